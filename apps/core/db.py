@@ -1,0 +1,34 @@
+"""Transactions and connections, for code that runs in many threads."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+OUTAGE = (OperationalError, InterfaceError)
+
+_turnstiles: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+
+
+@contextmanager
+def write_transaction(contending_for: Hashable = None) -> Iterator[None]:
+    """`atomic()`, with this process's writers waiting in line before they reach the database.
+
+    Waiting there is worse: SQLite sleeps between its tries, and PostgreSQL ties up a pooled connection.
+    """
+    if connection.in_atomic_block:
+        with transaction.atomic():
+            yield
+        return
+    key = "sqlite" if connection.vendor == "sqlite" else contending_for
+    with nullcontext() if key is None else _turnstiles[key], transaction.atomic():
+        yield
+
+
+def release_connection() -> None:
+    """Returns this thread's connection to the pool, before a wait. SQLite's is its own, and stays open."""
+    if connection.vendor != "sqlite" and not connection.in_atomic_block:
+        with suppress(*OUTAGE):
+            connection.close()

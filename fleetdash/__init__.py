@@ -1,0 +1,1 @@
+"""Runs fleets of Claude agents and explains what they did."""

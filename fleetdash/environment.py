@@ -1,0 +1,71 @@
+"""Turns environment variables and the data folder into settings."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+env = environ.Env()
+
+
+def positive(name: str, default: int) -> int:
+    text = os.environ.get(name, "").strip()
+    if not text:
+        return default
+    if not text.isdecimal() or int(text) < 1:
+        raise ImproperlyConfigured(f"{name} must be a whole number above 0, not {text!r}.")
+    return int(text)
+
+
+def data_folder(*, demo: bool) -> Path:
+    folder = Path(os.environ.get("FLEETDASH_HOME") or platformdirs.user_data_dir("fleetdash")).expanduser().resolve()
+    if demo:
+        folder /= "demo"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot create the data folder {folder}: {error.strerror}.") from error
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if key := os.environ.get("DJANGO_SECRET_KEY"):
+        return key
+    path = folder / "secret-key"
+    if not path.exists():
+        # Linking a finished file is atomic, so processes that start together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=folder) as draft:
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            try:
+                os.link(draft.name, path)
+            except FileExistsError:
+                return path.read_text().strip()
+    return path.read_text().strip()
+
+
+def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
+    config = env.db_url_config(url) if url else {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "db.sqlite3"}
+    if config.get("ENGINE") == "django.db.backends.sqlite3":
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
+        return {**config, "CONN_MAX_AGE": None, "OPTIONS": options}
+    if config.get("ENGINE") != "django.db.backends.postgresql":
+        raise ImproperlyConfigured("DATABASE_URL must begin with postgres:// or sqlite://.")
+    options = {
+        "pool": {
+            "min_size": 1,
+            "max_size": positive("FLEETDASH_DB_CONNECTIONS", 20),
+            "timeout": 5,
+            "reconnect_timeout": 2,
+        },
+        "connect_timeout": 5,
+        # A process that freezes inside a transaction must not hold its fleet's lock for ever.
+        "options": f"-c idle_in_transaction_session_timeout={lease_seconds}s",
+    }
+    return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options | config.get("OPTIONS", {})}

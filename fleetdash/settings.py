@@ -1,0 +1,102 @@
+"""One settings module for a laptop and a cluster; docs/operating.md lists the variables that it reads."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fleetdash import environment
+from fleetdash.environment import env
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates, static files and examples inside the package; a checkout has them beside it.
+RESOURCES = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+FLEETDASH_DEMO = env.bool("FLEETDASH_DEMO", False)
+FLEETDASH_HOME = environment.data_folder(demo=FLEETDASH_DEMO)
+FLEETDASH_URL = env.str("FLEETDASH_URL", "").rstrip("/")
+FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
+FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
+FLEETDASH_LEASE_SECONDS = environment.positive("FLEETDASH_LEASE_SECONDS", 30)
+FLEETDASH_PRICES = env.str("FLEETDASH_PRICES", "")
+FLEETDASH_SIMULATED_MODEL = False  # only the demo turns this on
+
+# The demo never touches the database or the broker of a real installation.
+DATABASE_URL = "" if FLEETDASH_DEMO else env.str("DATABASE_URL", "")
+REDIS_URL = "" if FLEETDASH_DEMO else env.str("REDIS_URL", "")
+DATABASES = {
+    "default": environment.database(DATABASE_URL, folder=FLEETDASH_HOME, lease_seconds=FLEETDASH_LEASE_SECONDS),
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+DEBUG = env.bool("FLEETDASH_DEBUG", False)
+SECRET_KEY = environment.secret_key(FLEETDASH_HOME)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(FLEETDASH_URL).hostname])]
+CSRF_TRUSTED_ORIGINS = [FLEETDASH_URL] if FLEETDASH_URL else []
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.humanize",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "apps.core",
+    "apps.accounts",
+    "apps.fleets",
+    "apps.traces",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+ROOT_URLCONF = "fleetdash.urls"
+WSGI_APPLICATION = "fleetdash.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [RESOURCES / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [RESOURCES / "static"]
+WHITENOISE_USE_FINDERS = True  # so that no installation needs a collectstatic step
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "/sign-in/"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = LOGIN_URL
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,27 @@
+"""The real settings, kept away from the data, keys and services of whoever runs the tests."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_home = tempfile.mkdtemp(prefix="fleetdash-test-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+for _name in [
+    name for name in os.environ if name.startswith(("ANTHROPIC_", "FLEETDASH_", "SLACK_", "OTEL_", "EMAIL_"))
+]:
+    del os.environ[_name]
+os.environ |= {
+    "FLEETDASH_HOME": _home,
+    "FLEETDASH_PRIVATE_HOSTS": "127.0.0.1",
+    "DATABASE_URL": os.environ.get("TEST_DATABASE_URL", ""),
+    "REDIS_URL": "",
+    "NO_PROXY": "127.0.0.1,localhost",
+}
+
+from fleetdash.settings import *  # noqa: E402, F403
+from fleetdash.settings import DATABASE_URL, DATABASES  # noqa: E402
+
+# A file and not SQLite's in-memory database, so that threads lock and wait as they do in the product.
+DATABASES["default"]["TEST"] = {"NAME": f"test_fleetdash_{os.getpid()}" if DATABASE_URL else f"{_home}/test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
