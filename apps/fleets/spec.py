@@ -1,48 +1,87 @@
-"""The fleet file as typed objects: every key, with its default."""
+"""The fleet file as typed objects: every key, with its default.
+
+These only give values their types, so that a stored definition always loads, and quickly. See `checks` for the rest.
+"""
 
 from datetime import timedelta
-from typing import Any, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from apps.fleets.fields import Duration, OneOrMany
+from apps.fleets.fields import (
+    INHERIT_OR_LIST,
+    Amount,
+    Count,
+    Cron,
+    Duration,
+    Email,
+    JsonSchema,
+    NewValue,
+    OneOrMany,
+    Text,
+    Word,
+)
+from apps.fleets.shorthand import compile_shorthand
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
 LISTABLE_TOOLS = ("fetch_page", "watch_page", "escalate")
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, serialize_by_alias=True
+    )
+
+    @classmethod
+    def known_keys(cls) -> dict[str, Any]:
+        """Each key as the file spells it, with its type."""
+        return {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, data: Any) -> Any:
+        if isinstance(data, dict) and None in data.values():
+            return {key: value for key, value in data.items() if value is not None or key not in cls.known_keys()}
+        return {} if data is None else data
+
+    def as_written(self) -> dict[str, Any]:
+        """The keys that were set, also those that were set to their default."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def as_meant(self) -> dict[str, Any]:
+        """With every default filled in, so that two spellings of one thing are equal."""
+        return self.model_dump(mode="json", exclude_none=True)
 
 
 class Limits(Section):
-    max_parallel_runs: int = 3
-    max_parallel_runs_per_role: int = 2
+    max_parallel_runs: Count = 3
+    max_parallel_runs_per_role: Count = 2
     queue_timeout: Duration = timedelta(seconds=60)
-    max_delegation_depth: int = 3
+    max_delegation_depth: int = Field(default=3, ge=0, le=100)
     approval_timeout: Duration = timedelta(days=3)
-    busy_reply: str = "I'm busy right now. Please ask again in a minute."
+    busy_reply: Text = "I'm busy right now. Please ask again in a minute."
 
 
 class BudgetSpec(Section):
-    usd: float | None = None
-    tokens: int | None = None
+    usd: Amount | None = Field(default=None, gt=0, le=10**9)
+    tokens: Count | None = None
     per: Literal["run", "day", "week", "month"]
     role: str | None = None
 
 
 class Destination(Section):
-    slack: str | None = None
-    email: str | None = None
-    webhook: str | None = None
-    secret: str | None = None  # signs a webhook
+    slack: Word | None = None
+    email: Email | None = None
+    webhook: Word | None = None
+    secret: Text | None = None  # signs a webhook
 
 
 class TriggerSpec(Section):
-    cron: str | None = None
-    slack: str | None = None
-    webhook: str | None = None
-    secret: str | None = None  # verifies a webhook
+    cron: Cron | None = None
+    slack: Word | None = None
+    webhook: Word | None = None
+    secret: Text | None = None  # verifies a webhook
     input: str = ""  # what a cron run is asked
 
 
@@ -54,25 +93,25 @@ class Grants(Section):
 class EvalSpec(Section):
     name: str
     check: str | None = None
-    judge: str | None = None
-    model: str | None = None
-    sample: float = 1
+    judge: Text | None = None
+    model: Word | None = None
+    sample: Amount = Field(default=1, ge=0, le=1)
 
 
 class RoleSpec(Section):
-    prompt: str
+    prompt: Text
     description: str = ""
-    owner: str | None = None
-    model: str = DEFAULT_MODEL
+    owner: Email | None = None
+    model: Word = DEFAULT_MODEL
     timeout: Duration = timedelta(minutes=10)
-    max_turns: int = 50
-    max_tokens: int | None = None
+    max_turns: Count = 50
+    max_tokens: Count | None = None
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
-    sources: list[str] = []
-    tools: list[str] | Literal["inherit"] = []
+    sources: OneOrMany = []
+    tools: Annotated[list[str] | Literal["inherit"], INHERIT_OR_LIST] = []
     memory: Grants = Grants()
-    delegates: list[str] = []
-    knowledge: list[str] = []
+    delegates: OneOrMany = []
+    knowledge: OneOrMany = []
     triggers: list[TriggerSpec] = []
     deliver: list[Destination] = []
     evals: list[EvalSpec] = []
@@ -86,17 +125,27 @@ class HandoffSpec(Section):
     description: str = ""
     optional: bool = False
     approval: bool = False
-    not_before: str | None = None
+    not_before: Cron | None = None
+    shorthand: dict[str, Any] | None = Field(default=None, alias="schema")  # pydantic has a `schema` of its own
+    json_schema: JsonSchema | None = None
+
+    @cached_property
+    def compiled_schema(self) -> dict[str, Any]:
+        return _compiled(self.shorthand or {}, self.json_schema)
+
+    @property
+    def tool_name(self) -> str:
+        return handoff_tool_name(self.handoff)
 
 
 class NamespaceSpec(Section):
     ttl: Duration | None = None
-    max_entries: int | None = None
+    max_entries: Count | None = None
 
 
 class OutcomeSpec(Section):
     role: str
-    due: str | None = None
+    due: Cron | None = None
     expect: str | None = None
 
 
@@ -114,12 +163,16 @@ class McpSpec(Section):
 class ToolSpec(Section):
     description: str = ""
     input: dict[str, Any] = {}
-    json_schema: dict[str, Any] | None = None
+    json_schema: JsonSchema | None = None
     http: HttpSpec | None = None
     mcp: McpSpec | None = None
-    python: str | None = None  # the name of a tool registered through fleetdash.extend
+    python: Word | None = None  # the name of a tool registered through fleetdash.extend
     idempotent: bool | None = None
     timeout: Duration = timedelta(seconds=60)
+
+    @cached_property
+    def compiled_schema(self) -> dict[str, Any]:
+        return _compiled(self.input, self.json_schema)
 
 
 class HookSpec(Section):
@@ -129,17 +182,17 @@ class HookSpec(Section):
     when: str | None = None
     decision: Literal["allow", "ask", "deny"] | None = None
     reason: str = ""
-    set: dict[str, str] = {}
-    python: str | None = None  # the name of a hook registered through fleetdash.extend
+    set: dict[str, NewValue] = {}
+    python: Word | None = None  # the name of a hook registered through fleetdash.extend
 
 
 class FleetSpec(Section):
     fleet: str
     description: str = ""
     timezone: str = "UTC"
-    team: str | None = None
-    owner: str | None = None
-    backup_owner: str | None = None
+    team: Word | None = None
+    owner: Email | None = None
+    backup_owner: Email | None = None
     limits: Limits = Limits()
     budgets: list[BudgetSpec] = []
     alerts: list[Destination] = []
@@ -149,3 +202,14 @@ class FleetSpec(Section):
     outcomes: dict[str, OutcomeSpec] = {}
     tools: dict[str, ToolSpec] = {}
     hooks: list[HookSpec] = []
+
+    def handoff(self, name: str) -> HandoffSpec | None:
+        return next((handoff for handoff in self.handoffs if handoff.handoff == name), None)
+
+
+def handoff_tool_name(name: str) -> str:
+    return "handoff_" + name.replace("-", "_")
+
+
+def _compiled(shorthand: dict[str, Any], json_schema: dict[str, Any] | None) -> dict[str, Any]:
+    return compile_shorthand(shorthand) if json_schema is None else {"type": "object", **json_schema}
