@@ -1,19 +1,27 @@
-from functools import cached_property
+import json
+from functools import cached_property, lru_cache
 from zoneinfo import ZoneInfo
 
 from django.db import models
 
 from apps.accounts.models import Team, User
 from apps.core import clock
-from apps.fleets.spec import FleetSpec, RoleSpec
+from apps.fleets.columns import OrderedJSONField
+from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
+
+
+@lru_cache(maxsize=256)
+def _fleet_spec(definition: str) -> FleetSpec:
+    """Keyed by content and not by revision, which a rolled-back transaction would use twice."""
+    return FleetSpec.model_validate(json.loads(definition))
 
 
 class Fleet(models.Model):
     """`definition` is the truth; roles, contracts, schedules and the owner columns are kept in step with it."""
 
     slug = models.CharField(max_length=64, unique=True)
-    definition = models.JSONField()
-    last_applied = models.JSONField(null=True)  # the base against which a file and browser edits are merged
+    definition = OrderedJSONField()
+    last_applied = OrderedJSONField(null=True)  # the base against which a file and browser edits are merged
     revision = models.PositiveIntegerField(default=0)
     team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="fleets")
     owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="owned_fleets")
@@ -21,12 +29,17 @@ class Fleet(models.Model):
     paused = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=clock.now)
 
+    _parsed: tuple[object, FleetSpec] | None = None
+
     def __str__(self) -> str:
         return self.slug
 
-    @cached_property
+    @property
     def spec(self) -> FleetSpec:
-        return FleetSpec.model_validate(self.definition)
+        """Shared between instances and threads: never change what it holds."""
+        if self._parsed is None or self._parsed[0] is not self.definition:
+            self._parsed = (self.definition, _fleet_spec(json.dumps(self.definition)))
+        return self._parsed[1]
 
     @property
     def zone(self) -> ZoneInfo:
@@ -51,7 +64,7 @@ class Version(models.Model):
     """One edit. Versions are never changed."""
 
     number = models.PositiveIntegerField()
-    definition = models.JSONField()
+    definition = OrderedJSONField()
     author = models.CharField(max_length=254)
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(default=clock.now)
@@ -91,10 +104,14 @@ class Contract(models.Model):
 
 class ContractVersion(Version):
     contract = models.ForeignKey(Contract, models.CASCADE, related_name="versions")
-    schema = models.JSONField()  # JSON Schema, compiled from the definition
+    schema = OrderedJSONField()  # JSON Schema, compiled from the definition
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["contract", "number"], name="one_contract_version")]
+
+    @cached_property
+    def spec(self) -> HandoffSpec:
+        return HandoffSpec.model_validate(self.definition)
 
 
 class Schedule(models.Model):
@@ -107,3 +124,29 @@ class Schedule(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["role", "cron"], name="one_schedule_for_each_cron_line")]
+
+
+class ApiToken(models.Model):
+    """A key to the API. With no fleet and the access `own`, it is an administrator's."""
+
+    class Access(models.TextChoices):
+        VIEW = "view"
+        RUN = "run"
+        INGEST = "ingest"
+        OWN = "own"
+
+    name = models.CharField(max_length=100)
+    fleet = models.ForeignKey(Fleet, models.CASCADE, null=True, blank=True, related_name="tokens")
+    access = models.CharField(max_length=10, choices=Access)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    prefix = models.CharField(max_length=12, editable=False)  # enough to tell tokens apart
+    created_by = models.CharField(max_length=254)
+    created_at = models.DateTimeField(default=clock.now)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API token"
+
+    def __str__(self) -> str:
+        return self.name

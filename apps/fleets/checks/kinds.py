@@ -1,0 +1,56 @@
+"""Rules about which keys of one section go together."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from apps.core.schemas import show
+from apps.fleets.checks.select import sections
+from apps.fleets.checks.values import DESTINATIONS
+from apps.fleets.problems import Problem
+
+_EXACTLY_ONE = [
+    (("roles.*.triggers.*",), ("cron", "slack", "webhook")),
+    (DESTINATIONS, ("slack", "email", "webhook")),
+    (("budgets.*",), ("usd", "tokens")),
+    (("roles.*.evals.*",), ("check", "judge")),
+    (("tools.*",), ("http", "mcp", "python")),
+    (("handoffs.*",), ("schema", "json_schema")),
+]
+_ONLY_WITH = [
+    (("roles.*.triggers.*", *DESTINATIONS), "secret", "webhook"),
+    (("roles.*.triggers.*",), "input", "cron"),
+    (("roles.*.evals.*",), "model", "judge"),
+]
+_NEVER_TOGETHER = [
+    ("tools.*", "json_schema", "input"),
+    ("tools.*", "input", "mcp"),
+    ("tools.*", "json_schema", "mcp"),
+    ("hooks.*", "set", "python"),
+    ("hooks.*", "decision", "python"),
+]
+
+
+def problems(data: dict[str, Any]) -> Iterator[Problem]:
+    for patterns, kinds in _EXACTLY_ONE:
+        for path, section in sections(data, *patterns):
+            present = [kind for kind in kinds if section.get(kind) is not None]
+            if len(present) != 1:
+                has = " and ".join(present) or "none"
+                yield Problem(path, f"needs exactly one of {', '.join(kinds)}, and has {has}.")
+    for patterns, key, kind in _ONLY_WITH:
+        for path, section in sections(data, *patterns):
+            if section.get(key) and section.get(kind) is None:
+                yield Problem((*path, key), f"has an effect only beside {kind}.")
+    for pattern, key, other in _NEVER_TOGETHER:
+        for path, section in sections(data, pattern):
+            if section.get(key) and section.get(other):
+                yield Problem((*path, key), f"cannot be used beside {other}.")
+    for path, hook in sections(data, "hooks.*"):
+        if not any(hook.get(action) for action in ("set", "decision", "python")):
+            yield Problem(path, "does nothing. Give it set, decision or python.")
+        if hook.get("decision") and hook.get("event") == "post_tool_use":
+            message = f"{show(hook['decision'])} comes too late once the tool has run. Use the event pre_tool_use."
+            yield Problem((*path, "decision"), message)
+    for path, handoff in sections(data, "handoffs.*"):
+        if handoff.get("consumer") == []:
+            yield Problem((*path, "consumer"), "is empty. A hand-off needs at least one consumer.")

@@ -1,0 +1,106 @@
+"""Rules about names that must exist, or must be there only once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from apps.core.schemas import field_name, show
+from apps.core.text import did_you_mean
+from apps.fleets.checks.select import keys, sections, texts
+from apps.fleets.checks.values import MAX_NAME
+from apps.fleets.problems import Path, Problem
+from apps.fleets.spec import LISTABLE_TOOLS, handoff_tool_name
+
+_GRANTED_BY = {
+    "memory_read": "`memory: {read: [NAMESPACE]}`",
+    "memory_list": "`memory: {read: [NAMESPACE]}`",
+    "memory_write": "`memory: {write: [NAMESPACE]}`",
+    "delegate": "`delegates: [ROLE]`",
+    "search_knowledge": "`knowledge: [COLLECTION]`",
+}
+_NAMING_A_ROLE = (
+    "handoffs.*.producer",
+    "handoffs.*.consumer.*",
+    "roles.*.delegates.*",
+    "outcomes.*.role",
+    "budgets.*.role",
+)
+
+
+def problems(data: dict[str, Any]) -> Iterator[Problem]:
+    if roles := {name for _, name in keys(data, "roles")}:
+        for path, name in texts(data, *_NAMING_A_ROLE):
+            if name not in roles:
+                yield Problem(path, f"{show(name)} is not a role of this fleet.{did_you_mean(name, roles)}")
+    yield from _tools(data)
+    yield from _cycle(data)
+    yield from _repeats(texts(data, "handoffs.*.handoff"), identity=handoff_tool_name)
+    for pattern in ("hooks.*.name", "roles.*.triggers.*.slack", "roles.*.triggers.*.webhook"):
+        yield from _repeats(texts(data, pattern))
+    for path, role in sections(data, "roles.*"):
+        for pattern in ("evals.*.name", "triggers.*.cron", "tools.*"):
+            yield from _repeats(((*path, *rest), name) for rest, name in texts(role, pattern))
+
+
+def _repeats(found: Iterable[tuple[Path, str]], identity: Callable[[str], str] = str) -> Iterator[Problem]:
+    first: dict[str, Path] = {}
+    for path, name in found:
+        if (earlier := first.setdefault(identity(name), path)) != path:
+            yield Problem(path, f"{show(name)} is already used by {field_name(earlier)}, and may be used only once.")
+
+
+def _cycle(data: dict[str, Any]) -> Iterator[Problem]:
+    producers: defaultdict[str, dict[str, Path]] = defaultdict(dict)
+    for path, handoff in sections(data, "handoffs.*"):
+        for _, producer in texts(handoff, "producer"):
+            for _, consumer in texts(handoff, "consumer.*"):
+                producers[consumer][producer] = (*path, "consumer")
+    try:
+        TopologicalSorter(producers).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        message = f"the hand-offs form a cycle, which would never end: {' → '.join(cycle)}."
+        yield Problem(producers[cycle[-1]][cycle[-2]], message)
+
+
+def _tools(data: dict[str, Any]) -> Iterator[Problem]:
+    own = {name for _, name in keys(data, "tools")}
+    prefixes = tuple(f"{path[1]}__" for path, _ in sections(data, "tools.*.mcp"))
+    handoffs = {handoff_tool_name(name) for _, name in texts(data, "handoffs.*.handoff")}
+    granted = _GRANTED_BY | dict.fromkeys(handoffs, "being that hand-off's `producer`")
+    listable = {*LISTABLE_TOOLS, *own}
+
+    for path, name in keys(data, "tools"):
+        if name in LISTABLE_TOOLS or name in granted or name.startswith("handoff_"):
+            yield Problem(path, f"{show(name)} is kept for a built-in tool. Choose another name.")
+        elif name.startswith(prefixes):
+            yield Problem(path, f"{show(name)} could be taken for a tool of an MCP server. Choose another name.")
+
+    for path, name in texts(data, "roles.*.tools.*"):
+        if name in granted:
+            yield Problem(path, f"{show(name)} is not listed under tools: a role gets it by {granted[name]}.")
+        elif name not in listable and (path[-1], name) != ("tools", "inherit") and not _is_mcp_tool(name, prefixes):
+            hint = did_you_mean(name, listable) or f" The tools are {', '.join(sorted(listable)[:20])}."
+            yield Problem(path, f"{show(name)} is not a tool.{hint}")
+
+    callable_tools = {name for name in (*listable, *granted) if f"{name}__" not in prefixes}
+    for path, pattern in texts(data, "hooks.*.tool.*"):
+        if f"{pattern}__" in prefixes:
+            yield Problem(path, f"{show(pattern)} is an MCP server. For all its tools, write '{pattern}__*'.")
+        elif not _may_match(pattern, callable_tools, prefixes):
+            yield Problem(path, f"{show(pattern)} matches no tool.{did_you_mean(pattern, callable_tools)}")
+
+
+def _is_mcp_tool(name: str, prefixes: tuple[str, ...]) -> bool:
+    return name.startswith(prefixes) and name not in prefixes and len(name) <= MAX_NAME
+
+
+def _may_match(pattern: str, tools: set[str], prefixes: tuple[str, ...]) -> bool:
+    if any(fnmatchcase(tool, pattern) for tool in tools):
+        return True
+    # Only a server knows its tools, so any pattern that can begin as their names do may match.
+    return any(
+        fnmatchcase(prefix, pattern[:end]) for prefix in prefixes for end in range(1, min(len(pattern), MAX_NAME) + 1)
+    )

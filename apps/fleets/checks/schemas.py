@@ -1,0 +1,63 @@
+"""Rules for the schemas of hand-offs and tools."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from apps.core.schemas import show
+from apps.core.text import clip
+from apps.fleets.checks.select import sections
+from apps.fleets.fields import typed_schema
+from apps.fleets.problems import InvalidDefinition, Path, Problem
+from apps.fleets.shorthand import compile_shorthand
+
+
+def problems(data: dict[str, Any]) -> Iterator[Problem]:
+    for path, shorthand in sections(data, "handoffs.*.schema", "tools.*.input"):
+        try:
+            compile_shorthand(shorthand)
+        except InvalidDefinition as error:
+            yield from (Problem((*path, *problem.path), problem.message) for problem in error.problems)
+    for path, schema in sections(data, "handoffs.*.json_schema", "tools.*.json_schema"):
+        yield from _json_schema(typed_schema(schema), path)
+
+
+def _json_schema(schema: dict[str, Any], path: Path) -> Iterator[Problem]:
+    from jsonschema import Draft202012Validator, FormatChecker, validators
+
+    dialect: Any = Draft202012Validator
+    if isinstance(schema.get("$schema"), str):
+        dialect = validators.validator_for(schema, default=dialect)
+    formats = FormatChecker([])
+    formats.checks("regex", (re.error, OverflowError))(lambda text: not isinstance(text, str) or bool(re.compile(text)))
+    errors = {
+        tuple(error.absolute_path): error.context[0] if error.context else error
+        for error in dialect(dialect.META_SCHEMA, format_checker=formats).iter_errors(schema)
+    }
+    for place, error in errors.items():
+        yield Problem((*path, *place), f"is not valid JSON Schema: {clip(error.message, 200)}.")
+    if errors:
+        return
+    if schema.get("type", "object") != "object":
+        message = f"{show(schema['type'])} cannot stand at the top: a tool's input is an object. Put it in a field."
+        yield Problem((*path, "type"), message)
+    for reference in _dangling_references(schema):
+        yield Problem(path, f"$ref {show(reference)} is not a part of this schema. Others are never fetched.")
+
+
+def _dangling_references(schema: dict[str, Any]) -> Iterator[str]:
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    pending = [(root, Registry().resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        pending += [(part, resolver.in_subresource(part)) for part in resource.subresources()]
+        if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
+            try:
+                if not isinstance(resolver.lookup(reference).contents, dict | bool):
+                    yield reference
+            except (Unresolvable, ValueError, TypeError):
+                yield reference

@@ -1,0 +1,141 @@
+"""Rules for one value at a time. Each returns its complaint, or None."""
+
+import re
+import zoneinfo
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+
+from apps.core import cron, expressions, secrets
+from apps.core.schemas import is_web_address, show
+from apps.core.text import did_you_mean
+from apps.fleets.checks.select import keys, texts
+from apps.fleets.problems import Problem
+
+Rule = Callable[[str], str | None]
+
+MAX_NAME = 64  # the Messages API's limit for a tool's name, too
+MAX_HANDOFF_NAME = MAX_NAME - len("handoff_")
+VARIABLES = ("input", "output", "role", "tool", "succeeded")
+DESTINATIONS = ("alerts.*", "roles.*.deliver.*")
+URLS = ("tools.*.http.url", "tools.*.mcp.url", *(f"{place}.webhook" for place in DESTINATIONS))
+HEADERS = ("tools.*.http.headers", "tools.*.mcp.headers")
+SIGNING_SECRETS = tuple(f"{place}.secret" for place in (*DESTINATIONS, "roles.*.triggers.*"))
+WITH_SECRETS = (*URLS, *SIGNING_SECRETS, *(f"{place}.*" for place in HEADERS))
+
+
+def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
+    rules = [
+        (_name(), texts(data, "fleet", "roles.*.triggers.*.webhook")),
+        (_name(), keys(data, "roles", "tools", "outcomes")),
+        (_name(MAX_HANDOFF_NAME), texts(data, "handoffs.*.handoff")),
+        (_name(), texts(data, "hooks.*.name", "roles.*.evals.*.name", "roles.*.knowledge.*")),
+        (_at_most(100), texts(data, "team", "roles.*.model", "roles.*.evals.*.model")),
+        (_namespace, texts(data, "roles.*.memory.read.*", "roles.*.memory.write.*")),
+        (_namespace, keys(data, "memory")),
+        (_zone, texts(data, "timezone")),
+        (_cron, texts(data, "roles.*.triggers.*.cron", "handoffs.*.not_before", "outcomes.*.due")),
+        (_expression, texts(data, "hooks.*.when", "hooks.*.set.*", "roles.*.evals.*.check", "outcomes.*.expect")),
+        (_email, texts(data, "owner", "backup_owner", "roles.*.owner", *(f"{at}.email" for at in DESTINATIONS))),
+        (_channel, texts(data, "roles.*.triggers.*.slack")),
+        (_url, texts(data, "roles.*.sources.*")),
+        (_url_with_secrets, texts(data, *URLS)),
+        (_secret_references, texts(data, *WITH_SECRETS)),
+        (_header_name, keys(data, *HEADERS)),
+        (_header_value, texts(data, *(f"{place}.*" for place in HEADERS))),
+    ]
+    for rule, found in rules:
+        yield from (Problem(path, f"{show(text)} {complaint}") for path, text in found if (complaint := rule(text)))
+    for path, name in texts(data, "fleet"):
+        if slug is not None and name != slug:
+            yield Problem(path, f"{show(name)} is not the fleet that is being changed, {show(slug)}.")
+    if data.get("roles") == {}:
+        yield Problem(("roles",), "is empty. A fleet needs at least one role.")
+
+
+def _at_most(limit: int) -> Rule:
+    return lambda text: f"is longer than {limit} characters." if len(text) > limit else None
+
+
+def _name(limit: int = MAX_NAME) -> Rule:
+    def rule(text: str) -> str | None:
+        if re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]*", text):
+            return _at_most(limit)(text)
+        return "is not a name. Use the letters a to z, digits, - and _, and do not start with -."
+
+    return rule
+
+
+def _namespace(text: str) -> str | None:
+    if re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", text):
+        return _at_most(200)(text)
+    return "is not a namespace. Write one such as watchlist or watchlist/findings; it covers every key below it."
+
+
+@cache
+def _zones() -> set[str]:
+    return zoneinfo.available_timezones() - {"localtime"}
+
+
+def _zone(text: str) -> str | None:
+    if text == "UTC" or text in _zones():
+        return None
+    city = text.lower().replace(" ", "_").rpartition("/")[2]
+    same_city = [zone for zone in _zones() if zone.lower().rpartition("/")[2] == city]
+    hint = f" Did you mean {min(same_city, key=len)!r}?" if same_city else did_you_mean(text, _zones())
+    return f"is not a time zone.{hint or ' Write one such as Europe/Berlin.'}"
+
+
+def _cron(text: str) -> str | None:
+    try:
+        cron.check(text)
+    except ValueError as error:
+        return f'is not a cron line: {error}. "0 9 * * MON" is Mondays at 09:00.'
+    return _at_most(200)(text)
+
+
+def _expression(text: str) -> str | None:
+    try:
+        expressions.check(text, VARIABLES)
+    except expressions.ExpressionError as error:
+        return f"is not a valid expression: {error}" + ("" if str(error).endswith("?") else ".")
+    return None
+
+
+def _email(text: str) -> str | None:
+    try:
+        validate_email(text.strip())
+    except ValidationError:
+        return "is not an email address."
+    return _at_most(254)(text)
+
+
+def _channel(text: str) -> str | None:
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text):
+        return None
+    return "is not a Slack channel's ID. That looks like C0123456, and stands at the foot of the channel's details."
+
+
+def _url(text: str) -> str | None:
+    return None if is_web_address(text) else "is not a URL that starts with http:// or https://."
+
+
+def _url_with_secrets(text: str) -> str | None:
+    return None if secrets.REFERENCE.match(text) else _url(secrets.REFERENCE.sub("1", text))
+
+
+def _secret_references(text: str) -> str | None:
+    if "${" in secrets.REFERENCE.sub("", text):
+        return "does not name a secret properly. Write ${NAME}, with letters, digits and _."
+    return None
+
+
+def _header_name(text: str) -> str | None:
+    return None if re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", text) else "is not the name of an HTTP header."
+
+
+def _header_value(text: str) -> str | None:
+    return None if re.fullmatch(r"[ -~\t]*", text) else "cannot be sent in a header, which holds one line of ASCII."

@@ -1,0 +1,117 @@
+"""Changing a fleet, by a file or from the browser, and printing it back."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from apps.accounts import audit
+from apps.accounts.audit import Actor
+from apps.core import secrets
+from apps.core.db import write_transaction
+from apps.core.errors import Conflict
+from apps.core.schemas import field_name
+from apps.core.text import storable
+from apps.fleets import saving
+from apps.fleets.checks.select import texts
+from apps.fleets.checks.values import WITH_SECRETS
+from apps.fleets.merge import differences, merge
+from apps.fleets.models import Fleet
+from apps.fleets.problems import InvalidDefinition, Problem
+from apps.fleets.spec import FleetSpec
+from apps.fleets.validation import parse_file, validate
+from apps.fleets.writer import to_yaml
+
+__all__ = ["Applied", "Conflict", "InvalidDefinition", "Problem", "apply_file", "edit", "export"]
+
+
+@dataclass(frozen=True)
+class Applied:
+    fleet: Fleet  # after a dry run, as it would be: read its `spec`, and do not save it
+    changes: list[str]  # what changed, then which browser edits were kept, then warnings
+    changed: bool
+
+
+def apply_file(
+    content: bytes | str,
+    *,
+    actor: Actor,
+    slug: str | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    note: str = "",
+) -> Applied:
+    """Loads a fleet file, all or nothing. `slug` is the only fleet that it may name."""
+    file = parse_file(content, slug=slug)
+    with write_transaction():
+        # Of two first applies, the unique slug makes the second wait here and then find the other's row.
+        fleet, created = Fleet.objects.select_for_update(no_key=True).get_or_create(
+            slug=file.fleet, defaults={"definition": {}}
+        )
+        spec, remarks = (file, []) if created else _with_browser_edits(fleet, file, force=force)
+        fleet.last_applied = file.as_written()
+        changes = _store(fleet, spec, "fleet.apply", actor, note)
+        transaction.set_rollback(dry_run)
+    return Applied(fleet, [*changes, *remarks, *_warnings(spec)], bool(changes))
+
+
+def edit(
+    fleet: Fleet, change: Callable[[dict[str, Any]], None], *, actor: Actor, note: str = "", dry_run: bool = False
+) -> Applied:
+    """Lets `change` alter a copy of the newest definition, under the fleet's lock, and saves it as a file would be."""
+    with write_transaction():
+        fleet = Fleet.objects.select_for_update(no_key=True).get(pk=fleet.pk)
+        definition = copy.deepcopy(fleet.definition)
+        change(definition)
+        spec = validate(definition, slug=fleet.slug)
+        changes = _store(fleet, spec, "fleet.edit", actor, note)
+        transaction.set_rollback(dry_run)
+    return Applied(fleet, [*changes, *_warnings(spec)], bool(changes))
+
+
+def export(fleet: Fleet) -> str:
+    return to_yaml(fleet.definition)
+
+
+def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[FleetSpec, list[str]]:
+    merged = merge(FleetSpec.model_validate(fleet.last_applied or fleet.definition), fleet.spec, file)
+    advice = "Nothing was changed. Bring the file in line with `fleetdash export`, or force it to let the file win."
+    if merged.conflicts and not force:
+        raise Conflict("\n".join(["Conflict: changed both in the browser and in the file.", *merged.conflicts, advice]))
+    try:
+        spec = validate(merged.definition) if merged.kept else FleetSpec.model_validate(merged.definition)
+    except InvalidDefinition as error:
+        if force:
+            return file, [f"Dropped the browser's edit of {field}" for field in merged.kept]
+        raise Conflict(f"Conflict: the file does not fit the edits made in the browser.\n{error}\n{advice}") from error
+    return spec, [f"Kept the browser's edit of {field}" for field in merged.kept]
+
+
+def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) -> list[str]:
+    before = fleet.definition or None
+    if before:
+        changes = differences(fleet.spec, spec)
+    else:
+        changes = [f"Created the fleet {fleet.slug}", *(f"Added roles.{name}" for name in spec.roles)]
+        changes += [f"Added handoffs.{handoff.handoff}" for handoff in spec.handoffs]
+    if changes:
+        saving.save(fleet, spec, actor=actor, note=storable(note))
+        subject = "\n".join(changes)
+        audit.record(actor, action, fleet=fleet.slug, subject=subject, before=before, after=fleet.definition, note=note)
+    else:  # at most the spelling or the order is new
+        fleet.definition = spec.as_written()
+        fleet.save(update_fields=["definition", "last_applied"])
+    return changes
+
+
+def _warnings(spec: FleetSpec) -> Iterator[str]:
+    """What is wrong only on this machine. The workers' environment may differ, so it refuses nothing."""
+    for path, text in texts(spec.as_written(), *WITH_SECRETS):
+        for name in secrets.REFERENCE.findall(text):
+            try:
+                if len(secrets.value_of(name)) < secrets.SHORTEST_MASKED:
+                    yield f"Warning: {field_name(path)}: ${{{name}}} is too short to be masked in records."
+            except secrets.MissingSecret as error:
+                yield f"Warning: {field_name(path)}: {error}"

@@ -1,0 +1,28 @@
+import shlex
+from argparse import ArgumentParser
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from apps.core.commands import FleetdashCommand
+from apps.core.errors import Refused
+
+
+class Command(FleetdashCommand):
+    help = "Writes a commented starter fleet.yaml."
+    needs_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("directory", nargs="?", default=".", help="where to write it (default: here)")
+
+    def handle(self, *, directory: str, **options: Any) -> None:
+        path = Path(directory, "fleet.yaml")
+        if path.exists():
+            raise Refused(f"{path} already exists, and was left as it is.")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.write(files("apps.fleets").joinpath("starter.yaml").read_bytes())
+        except OSError as error:
+            raise Refused(f"{path} cannot be written: {error.strerror}.") from error
+        self.stdout.write(f"Wrote {path}. Edit it, then run: fleetdash apply {shlex.quote(str(path))}")
