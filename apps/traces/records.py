@@ -48,6 +48,7 @@ class SpanRecord:
     cost: Decimal | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     links: list[tuple[str, str]] = field(default_factory=list)  # (trace id, span id)
+    otlp: dict[str, Any] = field(default_factory=dict)  # what else a sender gave: events, resource, scope, kind
 
 
 def new_trace_id() -> str:

@@ -1,0 +1,78 @@
+"""From a record to its rows. All text is made safe here, and nowhere else."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.backends.utils import CursorWrapper
+
+from apps.core.secrets import mask
+from apps.core.text import clip, storable
+from apps.llm.usage import Usage
+from apps.traces.models import ERROR_LENGTH, LABEL_LENGTH, NAME_LENGTH, USAGE_COLUMNS
+from apps.traces.records import SpanRecord
+from apps.traces.store import sql
+
+SPAN_KEY = ("fleet_id", "trace_id", "span_id")
+SPAN_VALUES = (
+    *("parent_span_id", "run_id", "name", "kind", "status", "started_at", "ended_at", "role", "model", "error"),
+    *("cost", "counted", *USAGE_COLUMNS),
+)
+NO_USAGE = Usage()
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False, default=str).encode
+
+
+def safe(value: Any) -> Any:
+    return mask(storable(value))
+
+
+def counts(usage: Usage) -> tuple[int, ...]:
+    return usage.fresh_input, usage.cache_read, usage.cache_write_5m, usage.cache_write_1h, usage.output
+
+
+@dataclass(slots=True)
+class Prepared:
+    """A record with its text cleaned and its payload encoded: the slow work, done before any lock is taken."""
+
+    record: SpanRecord
+    name: str
+    role: str
+    model: str
+    error: str
+    body: str
+    counts: tuple[int, ...]
+    counted: bool
+
+    def row(self, fleet_id: int, time: Callable[[datetime], Any]) -> sql.Row:
+        record = self.record
+        return (
+            *(fleet_id, record.trace_id, record.span_id, record.parent_span_id, record.run_id and record.run_id.hex),
+            *(self.name, str(record.kind), str(record.status)),
+            *(time(record.started_at), record.ended_at and time(record.ended_at)),
+            *(self.role, self.model, self.error, record.cost, self.counted, *self.counts),
+        )
+
+
+def prepare(records: Sequence[SpanRecord]) -> list[Prepared]:
+    # One call for the batch, since each call looks the secrets up anew.
+    texts = safe([(each.name, each.role, each.model, each.error, each.attributes, each.otlp) for each in records])
+    prepared = []
+    for record, (name, role, model, error, attributes, otlp) in zip(records, texts, strict=True):
+        payload = {"attributes": attributes}
+        if otlp:
+            payload["otlp"] = otlp
+        if record.links:
+            payload["links"] = record.links
+        if len(error) > ERROR_LENGTH:
+            payload["error"] = error
+        usage = counts(record.usage or NO_USAGE)
+        labels = clip(name, NAME_LENGTH), clip(role, LABEL_LENGTH), clip(model, LABEL_LENGTH), clip(error, ERROR_LENGTH)
+        prepared.append(Prepared(record, *labels, body=_to_json(payload), counts=usage, counted=any(usage)))
+    return prepared
+
+
+def queue_for_search(cursor: CursorWrapper, span_pks: Sequence[int]) -> None:
+    sql.insert(cursor, "traces_searchbacklog", ["span_pks"], [[_to_json(list(pks))] for pks in sql.chunks(span_pks)])

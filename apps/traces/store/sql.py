@@ -1,0 +1,79 @@
+"""Bulk statements, and the few places where SQLite and PostgreSQL differ."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from django.db.backends.utils import CursorWrapper
+
+Row = Sequence[Any]
+T = TypeVar("T")
+
+ROWS_IN_A_STATEMENT = 500  # keeps the widest table under SQLite's 32,766 parameters
+
+
+def chunks(items: Sequence[T], size: int = ROWS_IN_A_STATEMENT) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def marks(count: int) -> str:
+    return ",".join(["%s"] * count)
+
+
+def time_adapter(cursor: CursorWrapper) -> Callable[[datetime], Any]:
+    """Gives times the form in which Django stores them."""
+    if cursor.db.vendor == "sqlite":
+        return lambda moment: moment.astimezone(UTC).isoformat(" ")[:-6]
+    return lambda moment: moment
+
+
+def aware(moment: datetime) -> datetime:
+    """SQLite hands times back without their zone."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def insert(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequence[Row], then: str = "") -> list[Row]:
+    """INSERT with a tail such as ON CONFLICT or RETURNING. Rows are taken, and so locked, in the order given."""
+    returned: list[Row] = []
+    for chunk in chunks(rows):
+        values = ",".join([f"({marks(len(columns))})"] * len(chunk))
+        cursor.execute(
+            f"INSERT INTO {table} ({','.join(columns)}) VALUES {values} {then}", [item for row in chunk for item in row]
+        )
+        if cursor.description:
+            returned += cursor.fetchall()
+    return returned
+
+
+def load(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    """The fastest way in for rows that are known to be new."""
+    if cursor.db.vendor == "sqlite":
+        cursor.executemany(f"INSERT INTO {table} ({','.join(columns)}) VALUES ({marks(len(columns))})", rows)
+        return
+    with cursor.db.wrap_database_errors, cursor.copy(f"COPY {table} ({','.join(columns)}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def reserve_ids(cursor: CursorWrapper, table: str, count: int) -> Sequence[int]:
+    if cursor.db.vendor == "sqlite":  # a write transaction has the database to itself
+        cursor.execute("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = %s", [table])
+        first = cursor.fetchone()[0]
+        return range(first, first + count)
+    cursor.execute(
+        "SELECT nextval((SELECT pg_get_serial_sequence(%s, 'id')::regclass)) FROM generate_series(1, %s)",
+        [table, count],
+    )
+    return [pk for (pk,) in cursor.fetchall()]
+
+
+def replacing(columns: Sequence[str]) -> str:
+    return ",".join(f"{column} = excluded.{column}" for column in columns)
+
+
+def adding(table: str, columns: Sequence[str]) -> str:
+    return ",".join(f"{column} = {table}.{column} + excluded.{column}" for column in columns)
+
+
+def keeping(table: str, column: str, when: str) -> str:
+    return f"{column} = CASE WHEN {when} THEN {table}.{column} ELSE excluded.{column} END"
