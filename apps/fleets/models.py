@@ -45,6 +45,25 @@ class Fleet(models.Model):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.spec.timezone)
 
+    def is_paused(self, role_name: str) -> bool:
+        role = self.spec.roles.get(role_name)
+        return self.paused or (role is not None and role.paused)
+
+
+class Membership(models.Model):
+    """Access to a fleet for someone who is not its owner, its backup, a role's owner or in its team."""
+
+    class Level(models.TextChoices):
+        VIEWER = "viewer"
+        ENGINEER = "engineer"
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    level = models.CharField(max_length=10, choices=Level, default=Level.VIEWER)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["fleet", "user"], name="one_membership_for_each_fleet")]
+
 
 class Role(models.Model):
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="roles")

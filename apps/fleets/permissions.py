@@ -1,0 +1,78 @@
+"""Who may do what. Pages, admin and the API all ask here."""
+
+from enum import Enum
+
+from django.db.models import Q, QuerySet
+
+from apps.accounts.models import User
+from apps.core.errors import Forbidden, NotFound
+from apps.core.text import storable
+from apps.fleets.models import ApiToken, Fleet, Membership, Role
+
+Principal = User | ApiToken
+
+
+class Action(Enum):
+    VIEW = "see this fleet"
+    RUN = "start, cancel or retry runs"
+    EDIT_ROLE = "edit this role"
+    MANAGE = "change this fleet"
+    DECIDE = "decide approvals"
+    INGEST = "send traces"
+
+
+_TOKEN_ACTIONS: dict[str, set[Action]] = {
+    ApiToken.Access.VIEW: {Action.VIEW},
+    ApiToken.Access.RUN: {Action.VIEW, Action.RUN},
+    ApiToken.Access.INGEST: {Action.INGEST},
+    ApiToken.Access.OWN: set(Action),
+}
+
+
+def is_administrator(who: Principal) -> bool:
+    if isinstance(who, ApiToken):
+        return who.fleet_id is None and who.access == ApiToken.Access.OWN
+    return who.is_active and who.is_superuser
+
+
+def visible_fleets(who: Principal) -> QuerySet[Fleet]:
+    if isinstance(who, ApiToken):
+        return Fleet.objects.filter(pk=who.fleet_id) if who.fleet_id else Fleet.objects.all()
+    if is_administrator(who):
+        return Fleet.objects.all()
+    return Fleet.objects.filter(
+        Q(owner=who)
+        | Q(backup_owner=who)
+        | Q(team__in=who.teams.all())
+        | Q(pk__in=who.memberships.values("fleet"))
+        | Q(pk__in=who.owned_roles.filter(archived=False).values("fleet"))
+    )
+
+
+def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Action]:
+    """What someone may do in a fleet; with a role, what they may do to that role and its runs."""
+    if isinstance(who, ApiToken):
+        return _TOKEN_ACTIONS[who.access] if who.fleet_id in (None, fleet.pk) else set()
+    if is_administrator(who) or who.pk in (fleet.owner_id, fleet.backup_owner_id):
+        return set(Action)
+    if role is not None and role.owner_id == who.pk and not role.archived:
+        return {Action.VIEW, Action.RUN, Action.EDIT_ROLE}
+    if who.memberships.filter(fleet=fleet, level=Membership.Level.ENGINEER).exists():
+        return {Action.VIEW, Action.RUN}
+    return {Action.VIEW} if visible_fleets(who).filter(pk=fleet.pk).exists() else set()
+
+
+def require(who: Principal, action: Action, fleet: Fleet, role: Role | None = None) -> None:
+    actions = allowed(who, fleet, role)
+    if not actions:
+        raise NotFound("Not found.")  # an outsider does not learn that it exists
+    if action not in actions:
+        raise Forbidden(f"You may not {action.value}.")
+
+
+def fleet_for(who: Principal, action: Action, slug: str) -> Fleet:
+    fleet = visible_fleets(who).filter(slug=storable(slug)).first()
+    if fleet is None:
+        raise NotFound(f"There is no fleet {slug!r}.")
+    require(who, action, fleet)
+    return fleet
