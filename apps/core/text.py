@@ -1,6 +1,7 @@
 """Small things done to text everywhere."""
 
 import difflib
+import hashlib
 import json
 import math
 import re
@@ -39,3 +40,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no choice is close."""
     nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable fingerprint of JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

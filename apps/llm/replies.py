@@ -1,0 +1,104 @@
+"""A model's reply, and how one is put together from a stream of events."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from apps.llm.usage import Usage
+
+Block = dict[str, Any]
+
+_GROWING_FIELD = {"text_delta": "text", "thinking_delta": "thinking"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: list[Block]
+    stop_reason: str
+    stop_details: dict[str, Any]
+    model: str
+    usage: Usage
+
+    @property
+    def is_usable(self) -> bool:
+        """Any other reply was cut off, refused or withdrawn."""
+        return self.stop_reason in ("end_turn", "stop_sequence", "tool_use", "pause_turn")
+
+
+class ModelFailure(Exception):
+    """The call gave no reply. `usage` is what a stream that broke off had used until then."""
+
+    def __init__(
+        self, message: str, *, passing: bool = False, retry_after: float = 0, usage: Usage | None = None
+    ) -> None:
+        super().__init__(message)
+        self.passing, self.retry_after, self.usage = passing, retry_after, usage
+
+
+def text_of(content: list[Block]) -> str:
+    # No separator: a reply with citations is split in mid-sentence.
+    return "".join(block["text"] for block in content if block["type"] == "text")
+
+
+class Assembler:
+    """Folds stream events into a message.
+
+    The SDK's own helper refuses a tool input with half an emoji, and adds fields that the API does not take back.
+    """
+
+    def __init__(self, message: dict[str, Any] | None = None) -> None:
+        self.message = message or {}
+        self._inputs: dict[int, str] = {}
+
+    @property
+    def usage(self) -> Usage | None:
+        return Usage.from_api(self.message.get("usage") or {}) if self.message else None
+
+    def add(self, event: dict[str, Any]) -> None:
+        match event["type"]:
+            case "message_start":
+                self.message = event["message"]
+            case "content_block_start":
+                self.message["content"].append(event["content_block"])
+            case "content_block_delta":
+                self._extend(event["index"], event["delta"])
+            case "message_delta":
+                self.message |= event["delta"]
+                # These are totals: they replace the counts of message_start.
+                counts = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
+                self.message["usage"] = (self.message.get("usage") or {}) | counts
+
+    def _extend(self, index: int, delta: dict[str, Any]) -> None:
+        block = self.message["content"][index]
+        if field := _GROWING_FIELD.get(delta["type"]):
+            block[field] = block.get(field, "") + delta[field]
+        elif delta["type"] == "signature_delta":
+            block["signature"] = delta["signature"]
+        elif delta["type"] == "citations_delta":
+            block["citations"] = [*(block.get("citations") or []), delta["citation"]]
+        elif delta["type"] == "input_json_delta":
+            self._inputs[index] = self._inputs.get(index, "") + delta["partial_json"]
+
+    def finish(self) -> Reply:
+        stop_reason = self.message.get("stop_reason")
+        if not stop_reason:
+            raise ModelFailure("The model's reply broke off.", passing=True, usage=self.usage)
+        content = self.message["content"]
+        for index, text in self._inputs.items():
+            try:
+                content[index]["input"] = json.loads(text or "{}")
+            except ValueError:
+                if stop_reason == "tool_use":  # any other reply is allowed to end in mid-call
+                    raise
+        for block in content:
+            _check(block)
+        details = self.message.get("stop_details") or {}
+        return Reply(content, stop_reason, details, self.message.get("model") or "", self.usage or Usage())
+
+
+def _check(block: Block) -> None:
+    needed = {"text": ("text",), "tool_use": ("id", "name")}.get(block["type"], ())
+    if not all(isinstance(block.get(field), str) for field in needed):
+        raise ValueError(f"a {block['type']} block lacks {' or '.join(needed)}")
+    if block["type"] == "tool_use":
+        block.setdefault("input", {})

@@ -1,0 +1,68 @@
+"""A run's journal: what has happened so far, from which the next step follows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from uuid import UUID
+
+from apps.llm.replies import Block
+from apps.runs.models import Run, Step, ToolCall
+
+
+def text_blocks(*texts: str) -> list[Block]:
+    return [{"type": "text", "text": text} for text in texts if text.strip()]
+
+
+def steps_of(run_ids: Sequence[UUID]) -> list[Step]:
+    """The journals of these runs, one after the other."""
+    by_run = defaultdict(list)
+    for step in Step.objects.filter(run_id__in=run_ids).order_by("turn", "position"):
+        by_run[step.run_id].append(step)
+    return [step for run_id in run_ids for step in by_run[run_id]]
+
+
+class Journal:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.steps = steps_of([run.id])
+        self.calls = {(call.turn, call.position): call for call in run.calls.all()} if self.steps else {}
+
+    @cached_property
+    def earlier_run_ids(self) -> list[UUID]:
+        """The runs before this one in its conversation."""
+        conversation = self.run.conversation
+        if conversation is None:
+            return []
+        own = conversation.runs.filter(conversation_turn__lt=self.run.conversation_turn).order_by("conversation_turn")
+        return [*map(UUID, conversation.inherited_run_ids), *own.values_list("id", flat=True)]
+
+    @cached_property
+    def earlier_steps(self) -> list[Step]:
+        return steps_of(self.earlier_run_ids)
+
+    @property
+    def history(self) -> list[Step]:
+        return self.earlier_steps + self.steps
+
+    @property
+    def next_turn(self) -> int:
+        return self.steps[-1].turn + 1 if self.steps else 0
+
+    @property
+    def last_turn(self) -> Step | None:
+        """The newest step that is not a tool's result."""
+        return next((step for step in reversed(self.steps) if step.position == 0), None)
+
+    def count(self, kind: Step.Kind, tag: str | None = None) -> int:
+        return sum(step.kind == kind and tag in (None, step.tag) for step in self.steps)
+
+    def append(self, kind: Step.Kind, content: list[Block], *, tag: str = "", span_id: str = "") -> Step:
+        step = Step.objects.create(
+            run=self.run, turn=self.next_turn, kind=kind, content=content, tag=tag[:50], span_id=span_id
+        )
+        self.steps.append(step)
+        return step
+
+    def append_result(self, call: ToolCall, block: Block, *, tag: str = "") -> None:
+        place = {"turn": call.turn, "position": call.position, "span_id": call.span_id}
+        self.steps.append(Step.objects.create(run=self.run, kind=Step.Kind.RESULT, content=[block], tag=tag, **place))

@@ -1,0 +1,221 @@
+import uuid
+from datetime import timedelta
+from decimal import Decimal
+
+from django.db import models
+from django.db.models import Q
+
+from apps.core import clock
+from apps.core.verbatim import VerbatimJSONField
+from apps.fleets.models import Fleet, Role, RoleVersion
+from apps.runs.vocabulary import UNFINISHED, Fault, Reason, Status, Trigger
+
+
+class Conversation(models.Model):
+    """Runs that share one history. Journals never change, so a fork points at its source's runs and copies nothing."""
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="conversations")
+    role = models.ForeignKey(Role, models.CASCADE, related_name="conversations")
+    name = models.CharField(max_length=200)
+    source = models.ForeignKey("self", models.SET_NULL, null=True, related_name="branches")
+    inherited_run_ids = models.JSONField(default=list)
+    restarted = models.BooleanField(default=False)  # the model sees a summary of the inherited runs
+    created_at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["fleet", "name"], name="one_conversation_for_each_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Setup(models.Model):
+    """The system prompt and tools that a run began with. Runs that had the same share one row."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    system = models.TextField()
+    tools = VerbatimJSONField()
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="runs", db_index=False)
+    role = models.ForeignKey(Role, models.CASCADE, related_name="runs", db_index=False)
+    role_version = models.ForeignKey(RoleVersion, models.RESTRICT, related_name="runs")
+    setup = models.ForeignKey(Setup, models.PROTECT, null=True, related_name="+")
+
+    # What was asked
+    trigger = models.CharField(max_length=10, choices=Trigger)
+    input = models.TextField(blank=True)
+    trial = models.BooleanField(default=False)
+    requested_by = models.CharField(max_length=254, blank=True)
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    reply_to = models.JSONField(null=True)  # where someone outside waits for the answer
+
+    # Where it comes from
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    root_id = models.UUIDField(db_index=True)  # the top of its delegation tree, which may be itself
+    ancestor_ids = models.JSONField(default=list)  # its callers, the root first
+    producer = models.ForeignKey("self", models.SET_NULL, null=True, related_name="consumers")
+    retry_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="retries")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
+    conversation_turn = models.PositiveIntegerField(null=True)
+    trace_id = models.CharField(max_length=32, db_index=True)
+    span_id = models.CharField(max_length=16)
+    parent_span_id = models.CharField(max_length=16, blank=True)
+    linked_span = models.JSONField(null=True)  # the run that it retries, or the conversation's turn before
+
+    # What a retry keeps
+    triggered_at = models.DateTimeField()  # when its chain began; {week} and {date} come from this
+    baseline_at = models.DateTimeField(null=True)  # pages are compared with what had been published by then
+    effect_key = models.CharField(max_length=64)  # the idempotency keys of its tool calls derive from this
+
+    # Scheduling
+    status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED)
+    begun = models.BooleanField(default=False)  # work under way is admitted first
+    wait_reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    rung_at = models.DateTimeField(null=True)
+    wake_at = models.DateTimeField(null=True)
+    give_up_at = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(null=True)
+    time_left = models.DurationField(null=True)  # takes the deadline's place while the clock stands still
+    attempt = models.PositiveIntegerField(default=0)
+    crashes = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=200, blank=True)
+    lease_expires_at = models.DateTimeField(null=True)
+
+    # How it went
+    created_at = models.DateTimeField(default=clock.now)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    output = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    fault = models.CharField(max_length=20, choices=Fault, blank=True)
+    fault_subjects = models.JSONField(default=list)
+    unrecovered = models.PositiveIntegerField(default=0)  # failed calls, its sub-agents' too, that were not made good
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.DecimalField(max_digits=18, decimal_places=9, null=True, default=Decimal)  # null: price unknown
+    followed_up = models.BooleanField(default=False)  # whether what is due after its end has been done
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["role", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_run_for_each_key"
+            ),
+            models.UniqueConstraint(fields=["conversation", "conversation_turn"], name="one_run_for_each_turn"),
+            models.CheckConstraint(
+                condition=Q(status__in=UNFINISHED, ended_at=None)
+                | (~Q(status__in=UNFINISHED) & Q(ended_at__isnull=False)),
+                name="only_finished_runs_have_an_end",
+            ),
+            models.CheckConstraint(
+                condition=~Q(status=Status.RUNNING) | Q(lease_expires_at__isnull=False), name="running_needs_a_lease"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["status", "fleet", "-begun", "created_at"], name="run_queue_order"),
+            models.Index(fields=["fleet", "created_at"], name="run_by_fleet"),
+            models.Index(fields=["role", "created_at"], name="run_by_role"),
+            models.Index(fields=["ended_at"], condition=Q(followed_up=False), name="run_not_followed_up"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.short_id}"
+
+    @property
+    def short_id(self) -> str:
+        return self.id.hex[:8]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.ended_at or clock.now()) - self.started_at if self.started_at else None
+
+    @property
+    def lineage_ids(self) -> list[str]:
+        """Its callers and itself: the runs whose unpublished work it sees."""
+        return [*self.ancestor_ids, str(self.id)]
+
+    def change(self, **fields: object) -> None:
+        """Writes these fields and no others, since a worker's heartbeat writes to the row too."""
+        for name, value in fields.items():
+            setattr(self, name, value)
+        self.save(update_fields=list(fields))
+
+
+class Step(models.Model):
+    """One entry of a run's journal. A reply is at position 0 of its turn, and the results of its calls follow."""
+
+    class Kind(models.TextChoices):
+        PROMPT = "prompt"
+        REPLY = "reply"
+        RESULT = "result"
+        DISCARDED = "discarded"  # a failed call or an unusable reply; the model never sees it again
+        SUMMARY = "summary"  # takes the place of everything before it
+        FORGET_THINKING = "forget_thinking"  # the thinking blocks before it no longer verify
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False)
+    turn = models.PositiveIntegerField()
+    position = models.PositiveIntegerField(default=0)
+    kind = models.CharField(max_length=16, choices=Kind)
+    tag = models.CharField(max_length=50, blank=True)  # a reply's stop reason, or why the step was added
+    content = VerbatimJSONField()  # Messages API content blocks
+    span_id = models.CharField(max_length=16, blank=True)
+    at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "turn", "position"], name="each_step_once")]
+
+
+class ToolCall(models.Model):
+    """Where one tool call stands, and how it ended. What the model was told is in the journal."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        ASKING = "asking"  # whether it may run
+        DEFERRED = "deferred"  # it runs elsewhere: in a sub-agent, or with a person
+        OK = "ok"
+        ERROR = "error"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="calls", db_index=False)
+    turn = models.PositiveIntegerField()
+    position = models.PositiveIntegerField()
+    name = models.CharField(max_length=200)
+    subject = models.TextField(blank=True)  # the URL, key, contract or role that it is about
+    state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
+    ready = models.BooleanField(default=False)  # what it waited for has happened
+    child = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="delegated_by")
+    fault = models.CharField(max_length=20, choices=Fault, blank=True)
+    fault_subjects = models.JSONField(default=list)
+    error = models.TextField(blank=True)
+    request_digest = models.CharField(max_length=32)
+    result_digest = models.CharField(max_length=32, blank=True)
+    span_id = models.CharField(max_length=16)
+    started_at = models.DateTimeField(default=clock.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "turn", "position"], name="each_call_once")]
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in (self.State.ASKING, self.State.DEFERRED)
+
+
+class Wait(models.Model):
+    """A stretch in the queue, with the reason and the slot holders of the moment that it began."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="waits")
+    reason = models.CharField(max_length=20, choices=Reason)
+    holder_ids = models.JSONField(default=list)
+    limit = models.PositiveIntegerField(null=True)
+    span_id = models.CharField(max_length=16)
+    started_at = models.DateTimeField(default=clock.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run"], condition=Q(ended_at=None), name="one_open_wait")]
