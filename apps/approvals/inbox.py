@@ -1,0 +1,82 @@
+"""Opens and closes approvals. Call these under the fleet's lock; what follows from a decision is the engine's."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from apps.approvals.models import Approval
+from apps.core import clock
+from apps.core.text import storable
+from apps.runs import spans
+from apps.runs.models import Run, ToolCall
+from apps.traces.records import Kind, new_span_id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    customer: Any = None
+    cause: str
+    amount: Any = None
+    recommendation: str
+
+
+def ask(
+    run: Run,
+    kind: Approval.Kind,
+    summary: Summary,
+    *,
+    tool: str,
+    input: Any,
+    below_span: str,
+    call: ToolCall | None = None,
+    hooks: Sequence[str] = (),
+) -> Approval:
+    approval = Approval.objects.create(
+        fleet=run.fleet,
+        run=run,
+        call=call,
+        kind=kind,
+        tool=tool,
+        hooks=list(hooks),
+        input=input,
+        summary=asdict(summary),
+        span_id=new_span_id(),
+        parent_span_id=below_span,
+        expires_at=clock.now() + run.fleet.spec.limits.approval_timeout,
+    )
+    _record_span(approval)
+    return approval
+
+
+def close(approval: Approval, status: Approval.Status, *, by: str = "", note: str = "") -> None:
+    approval.status, approval.decided_by, approval.note = status, by, storable(note)
+    approval.decided_at = clock.now()
+    approval.save(update_fields=["status", "decided_by", "note", "decided_at"])
+    _record_span(approval)
+
+
+def withdraw_all(run: Run) -> None:
+    for approval in run.approvals.filter(status=Approval.Status.PENDING):
+        close(approval, Approval.Status.EXPIRED, note="The run ended before anyone decided.")
+
+
+def _record_span(approval: Approval) -> None:
+    attributes = {
+        "fleetdash.approval.id": str(approval.id),
+        "fleetdash.approval.kind": approval.kind,
+        "fleetdash.approval.status": approval.status,
+        "fleetdash.approval.decided_by": approval.decided_by or None,
+        "fleetdash.approval.note": approval.note or None,
+    }
+    refused = approval.status in (Approval.Status.REJECTED, Approval.Status.EXPIRED)
+    spans.record(
+        approval.run,
+        Kind.OTHER,
+        f"approval {approval.tool}",
+        attributes,
+        span_id=approval.span_id,
+        parent=approval.parent_span_id,
+        started_at=approval.created_at,
+        running=approval.status == Approval.Status.PENDING,
+        error=approval.verdict if refused else "",
+    )

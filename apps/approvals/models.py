@@ -1,0 +1,56 @@
+import uuid
+
+from django.db import models
+from django.db.models import Q
+
+from apps.core import clock
+from apps.core.verbatim import VerbatimJSONField
+from apps.fleets.models import Fleet
+from apps.runs.models import Run, ToolCall
+
+
+class Approval(models.Model):
+    """A question for a person, with enough in `summary` to decide without reading the conversation."""
+
+    class Kind(models.TextChoices):
+        HOOK = "hook", "A rule asks before this call"
+        ESCALATION = "escalation", "The agent asks for help"
+        REPEAT = "repeat", "A call was interrupted"
+        HANDOFF = "handoff", "A hand-off is held"
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        EXPIRED = "expired"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="approvals", db_index=False)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="approvals")
+    call = models.ForeignKey(ToolCall, models.CASCADE, null=True, related_name="approvals")
+    kind = models.CharField(max_length=10, choices=Kind)
+    tool = models.CharField(max_length=200)
+    hooks = models.JSONField(default=list)  # the names of the rules that asked
+    input = VerbatimJSONField()
+    summary = VerbatimJSONField()  # customer, cause, amount, recommendation
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    note = models.TextField(blank=True)
+    decided_by = models.CharField(max_length=254, blank=True)
+    span_id = models.CharField(max_length=16)
+    parent_span_id = models.CharField(max_length=16)
+    created_at = models.DateTimeField(default=clock.now)
+    expires_at = models.DateTimeField()
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["call"], condition=Q(status="pending"), name="one_open_question_a_call")
+        ]
+        indexes = [models.Index(fields=["fleet", "created_at"]), models.Index(fields=["status", "expires_at"])]
+
+    @property
+    def verdict(self) -> str:
+        """The decision as a sentence, for the model and the trace."""
+        if self.status == self.Status.EXPIRED:
+            return self.note or "Nobody decided in time."
+        return f"{self.get_status_display()} by {self.decided_by}" + (f": {self.note}" if self.note else ".")

@@ -1,0 +1,97 @@
+"""The budgets that bind a run or a fleet, and how much of each is used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from functools import cached_property
+
+from django.db.models import Q, Sum
+
+from apps.budgets.ledger import TOKENS
+from apps.budgets.models import SharedBudget, Spend
+from apps.core import clock
+from apps.fleets.models import Fleet
+from apps.fleets.spec import BudgetSpec
+from apps.runs.models import Run
+
+
+@dataclass
+class Cap:
+    scope: str  # run, role, fleet, team or organisation
+    holder: str  # the role's, fleet's or team's name
+    budget: BudgetSpec | SharedBudget
+    spend: Q  # the ledger rows that count
+    since: datetime | None = None
+
+    @property
+    def in_dollars(self) -> bool:
+        return self.budget.usd is not None
+
+    @property
+    def limit(self) -> Decimal:
+        return Decimal(str(self.budget.usd if self.in_dollars else self.budget.tokens))
+
+    @cached_property
+    def used(self) -> Decimal:
+        rows = Spend.objects.filter(self.spend, Q(at__gte=self.since) if self.since else Q())
+        return Decimal(rows.aggregate(used=Sum("cost" if self.in_dollars else TOKENS))["used"] or 0)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.used >= self.limit
+
+    def amount(self, value: Decimal) -> str:
+        if not self.in_dollars:
+            return f"{value:,.0f} tokens"
+        return f"${value:,.2f}" if value >= 1 or value == round(value, 2) else f"${value:.4f}"
+
+    def __str__(self) -> str:
+        whose = {"fleet": "the fleet", "organisation": "the organisation", "team": f"team {self.holder}"}
+        return f"{whose.get(self.scope, self.holder)}'s budget of {self.amount(self.limit)} a {self.budget.per}"
+
+
+def period_start(per: str, zone: tzinfo) -> datetime:
+    today = clock.now().astimezone(zone).date()
+    first = {"day": today, "week": today - timedelta(days=today.weekday()), "month": today.replace(day=1)}[per]
+    return datetime.combine(first, time.min, zone).astimezone(UTC)
+
+
+def of_fleet(fleet: Fleet) -> Iterator[Cap]:
+    """Its caps for a period: its roles', its own, its team's and the organisation's."""
+    for budget in fleet.spec.budgets:
+        if budget.per == "run":
+            continue
+        since = period_start(budget.per, fleet.zone)
+        if budget.role:
+            role_id = fleet.roles.values_list("id", flat=True).get(name=budget.role)
+            yield Cap("role", budget.role, budget, Q(fleet=fleet, charged_roles__contains=f"/{role_id}/"), since)
+        else:
+            yield Cap("fleet", fleet.slug, budget, Q(fleet=fleet), since)
+    for shared in SharedBudget.objects.filter(Q(team=None) | Q(team_id=fleet.team_id)).select_related("team"):
+        since = period_start(shared.per, UTC)
+        if shared.team:
+            yield Cap("team", shared.team.name, shared, Q(team=shared.team), since)
+        else:
+            yield Cap("organisation", "", shared, Q(), since)
+
+
+def of_run(run: Run) -> list[Cap]:
+    """A sub-agent's use counts for its callers, so their caps bind it too."""
+    roles = {str(run.id): run.role.name}
+    if run.parent_id:
+        callers = Run.objects.filter(id__in=run.ancestor_ids).values_list("id", "role__name")
+        roles |= {str(run_id): role for run_id, role in callers}
+    caps = []
+    for budget in run.fleet.spec.budgets:
+        if budget.per == "run":
+            bound = [key for key in roles if roles[key] == budget.role] if budget.role else [str(run.root_id)]
+            caps += [Cap("run", roles[run_id], budget, _tree_below(run, run_id)) for run_id in bound]
+    return caps + [cap for cap in of_fleet(run.fleet) if cap.scope != "role" or cap.holder in roles.values()]
+
+
+def _tree_below(run: Run, top_id: str) -> Q:
+    if top_id == str(run.root_id):
+        return Q(run__root_id=run.root_id)
+    tree = Run.objects.filter(root_id=run.root_id).values_list("id", "ancestor_ids")
+    return Q(run_id__in=[top_id, *(run_id for run_id, ancestor_ids in tree if top_id in ancestor_ids)])

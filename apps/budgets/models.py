@@ -1,0 +1,64 @@
+from django.db import models
+from django.db.models import Q
+
+from apps.accounts.models import Team
+from apps.core import clock
+from apps.fleets.models import Fleet, Role
+from apps.runs.models import Run
+
+
+class Spend(models.Model):
+    """The ledger: one row for each model call. Every budget reads it."""
+
+    class Purpose(models.TextChoices):
+        TURN = "turn"
+        SUMMARY = "summary"
+        JUDGE = "judge"
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="spend", db_index=False)
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+", db_index=False)
+    role = models.ForeignKey(Role, models.CASCADE, related_name="spend")
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="spend")
+    charged_roles = models.TextField()  # the ids of its role and its callers' roles, as /3/7/
+    purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.TURN)
+    model = models.CharField(max_length=200)
+    fresh_input = models.PositiveBigIntegerField()
+    cache_read = models.PositiveBigIntegerField()
+    cache_write_5m = models.PositiveBigIntegerField()
+    cache_write_1h = models.PositiveBigIntegerField()
+    output = models.PositiveBigIntegerField()
+    cost = models.DecimalField(max_digits=18, decimal_places=9, null=True)  # null: price unknown
+    at = models.DateTimeField(default=clock.now, db_index=True)
+
+    class Meta:
+        verbose_name_plural = "spend"
+        indexes = [models.Index(fields=["fleet", "at"]), models.Index(fields=["team", "at"])]
+
+
+class SharedBudget(models.Model):
+    """A cap on several fleets: a team's, or without a team the whole organisation's. Its periods are in UTC."""
+
+    class Period(models.TextChoices):
+        DAY = "day"
+        WEEK = "week"
+        MONTH = "month"
+
+    team = models.ForeignKey(
+        Team, models.CASCADE, null=True, blank=True, related_name="budgets", help_text="Empty: the whole organisation."
+    )
+    usd = models.DecimalField("dollars", max_digits=12, decimal_places=2, null=True, blank=True)
+    tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    per = models.CharField(max_length=5, choices=Period, default=Period.MONTH)
+
+    class Meta:
+        verbose_name = "team or organisation budget"
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(usd__isnull=False, usd__gte=0, tokens=None) | Q(usd=None, tokens__isnull=False),
+                name="budget_in_dollars_or_tokens",
+                violation_error_message="Give the budget in dollars or in tokens, not both.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.team or 'Organisation'}, each {self.per}"

@@ -1,0 +1,80 @@
+"""Holds a payload against its contract, as the contract is now."""
+
+from dataclasses import asdict
+from typing import Any
+
+from apps.core.schemas import Violation, storage_keys, violations
+from apps.core.text import clip
+from apps.fleets.models import Contract, ContractVersion
+from apps.handoffs.models import Handoff
+from apps.memory import access
+from apps.runs import placeholders, spans
+from apps.traces.records import Kind
+
+
+def judge(handoff: Handoff) -> bool:
+    """Sets the hand-off's errors and the version that found them, without saving. Returns whether it fits.
+
+    For a payload that does not, it also notes whether the version before would have taken it.
+    """
+    contract = Contract.objects.select_related("current").get(pk=handoff.contract_id)
+    version = contract.current
+    assert version is not None
+    broken = violations(version.schema, handoff.payload)
+    handoff.fitted_version = _earlier_fit(handoff, version) if broken else None
+    broken += _missing_keys(handoff, version.schema)
+    if contract.archived:
+        broken = [Violation("", f"The contract {contract} is no longer part of the fleet.")]
+    handoff.contract_version, handoff.errors = version, [asdict(violation) for violation in broken]
+    return not broken
+
+
+def _earlier_fit(handoff: Handoff, version: ContractVersion) -> ContractVersion | None:
+    # Edits that left the schema alone, such as a new consumer, are passed over.
+    earlier = version.contract.versions.filter(number__lt=version.number).order_by("-number")[:20]
+    before = next((other for other in earlier if other.schema != version.schema), None)
+    return before if before and not violations(before.schema, handoff.payload) else None
+
+
+def _missing_keys(handoff: Handoff, schema: dict[str, Any]) -> list[Violation]:
+    run = handoff.producer_run
+    return [
+        Violation(field, f"there is no memory entry {clip(key, 100)!r}")
+        for field, key in storage_keys(schema, handoff.payload)
+        if access.visible(run, placeholders.expand(key, run)) is None
+    ]
+
+
+def count_items(payload: Any) -> int | None:
+    if isinstance(payload, list):
+        return len(payload)
+    counts = [count_items(value) for value in payload.values()] if isinstance(payload, dict) else []
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def save(handoff: Handoff, status: Handoff.Status) -> None:
+    """Stores the hand-off and brings its span up to date."""
+    handoff.status = status
+    handoff.save()
+    spec = handoff.producer_run.fleet.spec.handoff(handoff.contract.name)
+    attributes = {
+        "gen_ai.transfer.target.name": ", ".join(spec.consumer) if spec else None,
+        "fleetdash.handoff.id": str(handoff.id),
+        "fleetdash.handoff.contract": handoff.contract.name,
+        "fleetdash.handoff.contract_version": handoff.contract_version.number,
+        "fleetdash.handoff.status": status.value,
+        "fleetdash.handoff.item_count": handoff.item_count,
+        "fleetdash.handoff.errors": handoff.errors or None,
+    }
+    spans.record(
+        handoff.producer_run,
+        Kind.HANDOFF,
+        f"handoff {handoff.contract.name}",
+        attributes,
+        span_id=handoff.span_id,
+        parent=handoff.parent_span_id,
+        started_at=handoff.created_at,
+        ended_at=handoff.delivered_at or handoff.created_at,
+        error=handoff.problems if status == Handoff.Status.REJECTED else "",
+    )

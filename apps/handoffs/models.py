@@ -1,0 +1,51 @@
+import uuid
+
+from django.db import models
+
+from apps.approvals.models import Approval
+from apps.core import clock
+from apps.core.verbatim import VerbatimJSONField
+from apps.fleets.models import Contract, ContractVersion, Fleet
+from apps.runs.models import Run
+
+
+class Handoff(models.Model):
+    """One payload that a producer submitted, and what became of it."""
+
+    class Status(models.TextChoices):
+        STAGED = "staged", "Staged"
+        HELD = "held", "Held"
+        DELIVERED = "delivered", "Delivered"
+        REJECTED = "rejected", "Rejected"
+        ROLLED_BACK = "rolled_back", "Rolled back"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="handoffs", db_index=False)
+    contract = models.ForeignKey(Contract, models.CASCADE, related_name="handoffs", db_index=False)
+    contract_version = models.ForeignKey(ContractVersion, models.RESTRICT, related_name="handoffs")  # the last judge
+    status = models.CharField(max_length=12, choices=Status)
+    payload = VerbatimJSONField()
+    item_count = models.PositiveIntegerField(null=True)  # over the payload's lists; null when it has none
+    size = models.PositiveIntegerField()  # in characters
+    errors = models.JSONField(default=list)  # each with field and message
+    fitted_version = models.ForeignKey(ContractVersion, models.RESTRICT, null=True, related_name="+")  # see judge()
+    producer_run = models.ForeignKey(Run, models.CASCADE, related_name="handoffs")
+    holder = models.ForeignKey(Run, models.CASCADE, related_name="+")  # the producer, then its callers
+    consumer_runs = models.ManyToManyField(Run, related_name="received_handoffs")
+    approval = models.OneToOneField(Approval, models.SET_NULL, null=True, related_name="handoff")
+    release_at = models.DateTimeField(null=True)
+    span_id = models.CharField(max_length=16)
+    parent_span_id = models.CharField(max_length=16)
+    created_at = models.DateTimeField(default=clock.now)
+    delivered_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["fleet", "created_at"]),
+            models.Index(fields=["contract", "created_at"]),
+            models.Index(fields=["status", "release_at"]),
+        ]
+
+    @property
+    def problems(self) -> str:
+        return "; ".join(": ".join(filter(None, (error["field"], error["message"]))) for error in self.errors)

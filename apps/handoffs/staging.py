@@ -1,0 +1,54 @@
+"""A hand-off's life inside its producer's run. Call these under the fleet's lock."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from apps.core.text import as_text
+from apps.handoffs import contracts
+from apps.handoffs.models import Handoff
+from apps.runs.models import Run
+from apps.traces.records import new_span_id
+
+Status = Handoff.Status
+
+
+def examine(run: Run, contract_name: str, payload: Any, *, below_span: str) -> Handoff:
+    """A judged hand-off. One that breaks the contract is kept as rejected; one that fits is not stored yet."""
+    handoff = Handoff(
+        fleet=run.fleet,
+        contract=run.fleet.contracts.get(name=contract_name),
+        producer_run=run,
+        holder=run,
+        span_id=new_span_id(),
+        parent_span_id=below_span,
+    )
+    _fill(handoff, payload)
+    if not contracts.judge(handoff):
+        contracts.save(handoff, Status.REJECTED)
+    return handoff
+
+
+def stage(handoff: Handoff, payload: Any) -> None:
+    """A second payload for the same contract replaces the first, so that a consumer never starts twice."""
+    for earlier in handoff.producer_run.handoffs.filter(contract=handoff.contract, status=Status.STAGED):
+        contracts.save(earlier, Status.ROLLED_BACK)
+    _fill(handoff, payload)
+    contracts.save(handoff, Status.STAGED)
+
+
+def held_by(run: Run) -> QuerySet[Handoff]:
+    return run.fleet.handoffs.filter(holder=run, status=Status.STAGED).select_related("contract").order_by("created_at")
+
+
+def pass_to_caller(run: Run, caller: Run) -> None:
+    held_by(run).update(holder=caller)
+
+
+def roll_back(run: Run) -> None:
+    for handoff in held_by(run):
+        contracts.save(handoff, Status.ROLLED_BACK)
+
+
+def _fill(handoff: Handoff, payload: Any) -> None:
+    handoff.payload, handoff.item_count, handoff.size = payload, contracts.count_items(payload), len(as_text(payload))

@@ -1,0 +1,26 @@
+"""Which entries have changed since a conversation looked at them."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from apps.memory import access
+from apps.memory.models import Event
+from apps.runs.models import Run
+
+
+def changes_since(run: Run, earlier_run_ids: Sequence[UUID]) -> dict[str, str]:
+    """Each such key, with what happened to it."""
+    ops = (Event.Op.READ, Event.Op.MISS, Event.Op.WRITE)
+    events = Event.objects.filter(run_id__in=earlier_run_ids, op__in=ops).exclude(reason=Event.Reason.LIST)
+    seen: dict[str, int | None] = {}
+    for op, key, version_id in events.order_by("id").values_list("op", "key", "version_id"):
+        if op != Event.Op.WRITE or key in seen:
+            seen[key] = version_id
+    changes = {}
+    for key, seen_id in seen.items():
+        now = access.visible(run, key)
+        if now is None and seen_id is not None:
+            changes[key] = "no longer exists"
+        elif now is not None and now.id != seen_id:
+            changes[key] = "has a new version" if seen_id else "exists now"
+    return changes
