@@ -1,0 +1,158 @@
+"""The one door for tool calls: offered? input valid? budget? deadline? hooks, execute, hooks, journal."""
+
+import functools
+import logging
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from django.db import Error as DatabaseError
+
+from apps.agents import permission, prompts
+from apps.agents.hooks import Hooks
+from apps.agents.results import record_result, record_waiting
+from apps.agents.tools.base import Call, Deferred, Outside, Tool, ToolError
+from apps.agents.tools.handoffs import HandoffTool
+from apps.approvals.models import Approval
+from apps.budgets import enforcement
+from apps.core.secrets import mask
+from apps.core.text import clip, did_you_mean, digest, storable
+from apps.runs import transcript
+from apps.runs.journal import Journal
+from apps.runs.lease import Interruption, Lease
+from apps.runs.models import Step, ToolCall
+from apps.runs.vocabulary import Fault, Reason, Suspension
+from apps.traces.records import new_span_id
+
+State = ToolCall.State
+logger = logging.getLogger(__name__)
+
+
+class CallRunner:
+    """Answers the tool calls of one reply. Those that block run in parallel."""
+
+    def __init__(self, lease: Lease, journal: Journal, tools: dict[str, Tool], reply: Step) -> None:
+        self.lease, self.journal, self.tools, self.reply, self.run = lease, journal, tools, reply, lease.run
+        self.in_flight: dict[Hashable, Call] = {}
+        calls = [self._call(position, use) for position, use in enumerate(transcript.tool_uses(reply), 1)]
+        # Hand-offs go last, since a payload may name a key that the same reply writes.
+        self.calls = sorted(calls, key=lambda call: isinstance(tools.get(call.record.name), HandoffTool))
+
+    @property
+    def has_open_calls(self) -> bool:
+        return any(call.record.ended_at is None for call in self.calls)
+
+    def answer_all(self) -> Suspension | None:
+        while self.has_open_calls:
+            self._budget_block = functools.cache(lambda: enforcement.find_block(self.run))
+            for call in self.calls:
+                if self._is_due(call):
+                    self._guarded(call, self._advance)
+            if self.in_flight:
+                for key in self.lease.wait(list(self.in_flight)):
+                    self._guarded(self.in_flight.pop(key), self._land)
+            elif self.has_open_calls and not self._any_became_ready():
+                pending = self.run.approvals.filter(status=Approval.Status.PENDING)
+                return Suspension(Reason.PERSON if pending.exists() else Reason.SUB_AGENT)
+        return None
+
+    def _call(self, position: int, use: dict[str, Any]) -> Call:
+        place, request = (self.reply.turn, position), digest(use["name"], use["input"])
+        if place not in self.journal.calls:
+            self.journal.calls[place] = ToolCall(
+                run=self.run,
+                turn=self.reply.turn,
+                position=position,
+                name=use["name"][:200],
+                request_digest=request,
+                span_id=new_span_id(),
+            )
+        # The same request is a new effect only after it has succeeded, or when one reply makes it twice.
+        earlier = sum(
+            other.request_digest == request and at < place and (other.state == State.OK or at[0] == place[0])
+            for at, other in self.journal.calls.items()
+        )
+        effect_key = digest(self.run.effect_key, request, earlier)
+        return Call(self.run, self.journal.calls[place], use["id"], use["input"], effect_key)
+
+    def _is_due(self, call: Call) -> bool:
+        record = call.record
+        return record.ended_at is None and call.key not in self.in_flight and (record.ready or not record.is_waiting)
+
+    def _any_became_ready(self) -> bool:
+        ready = set(self.run.calls.filter(turn=self.reply.turn, ready=True).values_list("position", flat=True))
+        for call in self.calls:
+            call.record.ready = call.record.position in ready
+        return bool(ready)
+
+    def _guarded(self, call: Call, step: Callable[[Call], None]) -> None:
+        """Whatever goes wrong with a tool is the model's to see, and never the end of the run."""
+        try:
+            step(call)
+        except ToolError as error:
+            record_result(self.journal, call, error=error)
+        except (Interruption, DatabaseError):
+            raise
+        except Exception as error:
+            logger.warning("The tool %s raised %s", call.record.name, type(error).__name__)
+            message = f"{call.record.name} failed: {type(error).__name__}: {clip(mask(str(error)), 1000)}"
+            record_result(self.journal, call, error=ToolError(message))
+
+    def _advance(self, call: Call) -> None:
+        record, tool = call.record, self.tools.get(call.record.name)
+        if tool is None:
+            hint = did_you_mean(record.name, self.tools)
+            raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)
+        if record.state == State.DEFERRED:
+            return self._deliver(call, tool.collect(call))
+        if record.state == State.ASKING:
+            permission.raise_unless_granted(call)
+        elif record.pk and self.lease.knows(call.key):  # still in flight after a database outage
+            self.in_flight[call.key] = call
+            return None
+        elif record.pk and not tool.idempotent:
+            permission.ask_to_repeat(call, self.journal)
+            return record_waiting(call, State.ASKING)
+        return self._admit(call, tool)
+
+    def _admit(self, call: Call, tool: Tool) -> None:
+        call.record.subject = tool.subject(call)
+        tool.validate(call)
+        if block := self._budget_block():
+            enforcement.record_block(self.run, block, below_span=call.record.span_id)
+            message = f"{block.message} {prompts.LAST_TURN}"
+            raise ToolError(message, Fault.BUDGET_EXCEEDED, brief=block.message, subjects=[str(block.cap)])
+        self.lease.check_deadline()
+        asking = self._hooks(call).before()
+        call.record.subject = tool.subject(call)
+        if self.run.trial and (asking or not tool.idempotent):
+            raise ToolError(f"This is a trial run, so {call.record.name} was not executed. Go on without it.", None)
+        if asking and not permission.was_granted(call):
+            permission.ask_for_rules(call, self.journal, asking)
+            return record_waiting(call, State.ASKING)
+        return self._execute(call, tool)
+
+    def _execute(self, call: Call, tool: Tool) -> None:
+        result = tool.begin(call)
+        if isinstance(result, Outside):
+            self.lease.plan(call.key, result.work)
+            self.in_flight[call.key] = call
+            record_waiting(call, State.RUNNING)
+        elif isinstance(result, Deferred):
+            record_waiting(call, State.DEFERRED)
+        else:
+            self._deliver(call, result)
+
+    def _land(self, call: Call) -> None:
+        self._deliver(call, self.tools[call.record.name].finish(call, self.lease.take(call.key)))
+
+    def _deliver(self, call: Call, output: Any) -> None:
+        record_result(self.journal, call, output=self._hooks(call).after(mask(storable(output))))
+
+    def _hooks(self, call: Call) -> Hooks:
+        return Hooks(self.lease, call, lambda: self._succeeded)
+
+    @functools.cached_property
+    def _succeeded(self) -> set[str]:
+        """Earlier turns only: calls of one reply run in parallel, so none can count on another."""
+        history = self.journal.history
+        return transcript.succeeded_tools(history[: history.index(self.reply)])

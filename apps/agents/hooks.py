@@ -1,0 +1,137 @@
+"""The fleet's hard rules, applied before and after each tool call. Each ruling is a span."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from apps.agents import extensions
+from apps.agents.extensions import Ruling, ToolUse
+from apps.agents.tools.base import Call, ToolError
+from apps.core import expressions
+from apps.core.text import as_text, clip, storable
+from apps.fleets.spec import HookSpec
+from apps.runs import spans
+from apps.runs.lease import Lease
+from apps.runs.vocabulary import Fault
+from apps.traces.records import Kind
+
+
+class HookFailure(Exception):
+    pass
+
+
+@dataclass
+class Hooks:
+    lease: Lease
+    call: Call
+    succeeded: Callable[[], set[str]]
+    output: Any = None
+
+    def before(self) -> dict[str, str]:
+        """Rewrites the call's input, raises if any rule denies, and returns the rules that ask, with their reasons."""
+        hooks = self._matching("pre_tool_use")
+        rulings = self._apply([hook for hook in hooks if hook.set], self._rewrite)
+        rulings += self._apply([hook for hook in hooks if hook.python], self._consult)
+        rulings += self._apply([hook for hook in hooks if hook.decision], self._decide)
+        _raise_if_denied(rulings, "The call was denied.")
+        return {name: ruling.reason for name, ruling in rulings if ruling.decision == "ask"}
+
+    def after(self, output: Any) -> Any:
+        """The output as the model is to see it."""
+        hooks, self.output = self._matching("post_tool_use"), output
+        rulings = self._apply([hook for hook in hooks if hook.set], self._rewrite)
+        rulings += self._apply([hook for hook in hooks if hook.python], self._consult)
+        _raise_if_denied(rulings, "The tool ran, but its result is withheld.")
+        return self.output
+
+    def _matching(self, event: str) -> list[HookSpec]:
+        name = self.call.record.name
+        return [
+            hook
+            for hook in self.call.run.fleet.spec.hooks
+            if hook.event == event and any(fnmatchcase(name, pattern) for pattern in hook.tool or ["*"])
+        ]
+
+    def _apply(
+        self, hooks: list[HookSpec], rule: Callable[[HookSpec, ToolUse], Ruling | None]
+    ) -> list[tuple[str, Ruling]]:
+        rulings = []
+        for hook in hooks:
+            call = self.call
+            use = ToolUse(call.run.role.name, call.record.name, call.input, self.output, sorted(self.succeeded()))
+            try:
+                ruling = rule(hook, use) if not hook.when or expressions.holds(hook.when, vars(use)) else None
+                if ruling and ruling.set and hook.event == "pre_tool_use":
+                    call.input = _with_fields(call.input, ruling.set)
+                elif ruling and ruling.set:
+                    self.output = _with_fields(self.output, ruling.set)
+            except (expressions.ExpressionError, HookFailure) as error:
+                ruling = Ruling("deny", f"The rule could not be applied: {clip(str(error), 300)}")
+            if ruling:
+                rulings.append((hook.name, ruling))
+                self._record(hook, ruling)
+        return rulings
+
+    def _rewrite(self, hook: HookSpec, use: ToolUse) -> Ruling:
+        return Ruling(set={field: expressions.evaluate(source, vars(use)) for field, source in hook.set.items()})
+
+    def _decide(self, hook: HookSpec, use: ToolUse) -> Ruling:
+        return Ruling(hook.decision, hook.reason)
+
+    def _consult(self, hook: HookSpec, use: ToolUse) -> Ruling | None:
+        return self.lease.call((*self.call.key, hook.name), lambda: _run_extension(hook, copy.deepcopy(use)))
+
+    def _record(self, hook: HookSpec, ruling: Ruling) -> None:
+        attributes = {
+            "fleetdash.hook.name": hook.name,
+            "fleetdash.hook.event": hook.event,
+            "fleetdash.hook.decision": ruling.decision or "set",
+            "fleetdash.hook.reason": ruling.reason or None,
+            "fleetdash.hook.set": clip(as_text(ruling.set), 2000) if ruling.set else None,
+        }
+        error = (ruling.reason or "Denied.") if ruling.decision == "deny" else ""
+        name = f"hook {hook.name}: {ruling.decision or 'set'}"
+        spans.record(self.call.run, Kind.HOOK, name, attributes, parent=self.call.record.span_id, error=error)
+
+
+def _run_extension(hook: HookSpec, use: ToolUse) -> Ruling | None:
+    function = extensions.find_hook(hook.python or "")
+    if function is None:
+        raise HookFailure(f"no installed extension offers the hook {hook.python!r}")
+    try:
+        ruling = function(use)
+        if ruling is None:
+            return None
+        if ruling.decision not in (None, "allow", "deny", "ask" if hook.event == "pre_tool_use" else None):
+            raise ValueError(f"{ruling.decision!r} is not a decision at {hook.event}")
+        return Ruling(
+            ruling.decision, storable(str(ruling.reason)) or hook.reason, to_jsonable_python(dict(ruling.set))
+        )
+    except Exception as error:
+        raise HookFailure(f"{type(error).__name__}: {error}") from error
+
+
+def _with_fields(value: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    """A copy with these fields replaced; `order.created` names a field inside another."""
+    result = copy.deepcopy(value)
+    for path, replacement in fields.items():
+        *parents, name = path.split(".")
+        target = result
+        for parent in parents:
+            target = target.setdefault(parent, {}) if isinstance(target, dict) else None
+        if not isinstance(target, dict):
+            raise HookFailure(f"{path} cannot be set, because there is no JSON object to set it in")
+        target[name] = storable(replacement)
+    return result
+
+
+def _raise_if_denied(rulings: list[tuple[str, Ruling]], consequence: str) -> None:
+    denials = {name: ruling.reason for name, ruling in rulings if ruling.decision == "deny"}
+    if denials:
+        reasons = " ".join(f"Rule {name}: {reason or 'not allowed.'}" for name, reason in denials.items())
+        brief = " ".join(filter(None, denials.values()))
+        raise ToolError(f"{consequence} {reasons}", Fault.HOOK_DENIED, brief=brief, subjects=list(denials))

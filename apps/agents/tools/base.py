@@ -1,0 +1,127 @@
+"""What every kind of tool has in common."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from apps.core.schemas import violations
+from apps.fleets.spec import ToolSpec
+from apps.runs.lease import Lease
+from apps.runs.models import Run, ToolCall
+from apps.runs.vocabulary import Fault
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool as it is pinned when a run begins: what the model is shown, and what is needed to execute it."""
+
+    kind: str
+    name: str
+    description: str
+    input_schema: Schema
+    config: Any = None
+
+
+@dataclass
+class Call:
+    run: Run
+    record: ToolCall
+    use_id: str
+    input: Any  # after any hook has changed it
+    effect_key: str  # the same whenever this effect is tried again
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        return "tool", self.record.turn, self.record.position
+
+
+class ToolError(Exception):
+    """The model sees the message and the run goes on. `brief` is the reason in a few words, for people."""
+
+    def __init__(
+        self, message: str, fault: Fault | None = Fault.TOOL_FAILED, *, brief: str = "", subjects: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.fault, self.brief, self.subjects = fault, brief or message, list(subjects)
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Work that may block. It runs in a thread with no database access, and its result goes to `Tool.finish`."""
+
+    work: Callable[[], Any]
+
+
+class Deferred:
+    """The result will come from a sub-agent or a person; `Tool.collect` fetches it then."""
+
+
+class Tool:
+    kind: ClassVar[str]
+
+    def __init__(self, offer: Offer) -> None:
+        self.offer = offer
+
+    @classmethod
+    def offers(cls, lease: Lease) -> Iterable[Offer]:
+        """The tools of this kind that the lease's run may use."""
+        raise NotImplementedError
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether it may run in a trial, and again after a crash without asking."""
+        return True
+
+    def subject(self, call: Call) -> str:
+        """The URL, key, contract or role that the call is about."""
+        return ""
+
+    def validate(self, call: Call) -> None:
+        if broken := violations(self.offer.input_schema, call.input):
+            problems = "; ".join(f"{violation.field or 'input'}: {violation.message}" for violation in broken)
+            raise ToolError(f"The input does not fit {self.offer.name}. {problems}", Fault.BAD_CALL)
+
+    def begin(self, call: Call) -> Any:
+        """Runs in the run's transaction. Returns the result, `Outside` or `Deferred`, or raises `ToolError`."""
+        raise NotImplementedError
+
+    def finish(self, call: Call, result: Any) -> Any:
+        return result
+
+    def collect(self, call: Call) -> Any:
+        raise NotImplementedError
+
+
+def object_schema(required: dict[str, Schema], optional: dict[str, Schema] | None = None) -> Schema:
+    properties = required | (optional or {})
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def text_field(description: str) -> Schema:
+    return {"type": "string", "description": description}
+
+
+def text_input(call: Call, field: str) -> str:
+    """A field of an input that has not been validated yet."""
+    value = call.input.get(field) if isinstance(call.input, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def listed_tools(run: Run) -> list[str]:
+    tools = run.role_version.spec.tools
+    if tools == "inherit":
+        return listed_tools(run.parent) if run.parent else []
+    return list(tools)
+
+
+def fleet_tools(run: Run) -> dict[str, ToolSpec]:
+    """The tools that the fleet defines and the role lists."""
+    return {name: spec for name in listed_tools(run) if (spec := run.fleet.spec.tools.get(name))}
+
+
+def from_outside(text: str) -> str:
+    """Marks text that strangers wrote, in a way that the text itself cannot undo."""
+    return f"<outside_data>\n{re.sub(r'(?i)<(?=[ /]*outside_data)', '&lt;', text)}\n</outside_data>"

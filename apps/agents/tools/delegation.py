@@ -1,0 +1,57 @@
+"""`delegate`: a sub-agent is a run of its own, and only its answer comes back."""
+
+from collections.abc import Iterator
+
+from apps.agents.tools.base import Call, Deferred, Offer, Tool, ToolError, object_schema, text_field, text_input
+from apps.core.errors import NotFound
+from apps.runs.creation import active_role, create_sub_agent
+from apps.runs.lease import Lease
+from apps.runs.models import Run
+from apps.runs.vocabulary import Fault, Status
+
+_DESCRIPTION = """\
+Gives a task to a specialist and returns its final answer. The specialist sees nothing of this conversation: put all \
+the findings that it needs into the task, each with its source. State the goal and what a good answer holds, not the \
+steps. Several calls in one reply run in parallel.
+
+Specialists:
+"""
+
+
+class Delegate(Tool):
+    kind = "delegate"
+
+    @classmethod
+    def offers(cls, lease: Lease) -> Iterator[Offer]:
+        roles = lease.run.fleet.spec.roles
+        if names := [name for name in lease.run.role_version.spec.delegates if name in roles]:
+            specialists = "\n".join(f"- {name}: {roles[name].description}".removesuffix(": ") for name in names)
+            task = text_field("The goal, with every finding and source that it needs.") | {"pattern": r"\S"}
+            schema = object_schema({"role": {"type": "string", "enum": names}, "task": task})
+            yield Offer(cls.kind, cls.kind, _DESCRIPTION + specialists, schema)
+
+    def subject(self, call: Call) -> str:
+        return text_input(call, "role")
+
+    def begin(self, call: Call) -> Deferred:
+        run, limit = call.run, call.run.fleet.spec.limits.max_delegation_depth
+        if len(run.ancestor_ids) >= limit:
+            message = f"Delegation may go to a depth of {limit} and no further. Do this task yourself."
+            raise ToolError(message, Fault.DEPTH_EXCEEDED, brief=f"the limit is a depth of {limit}")
+        try:
+            role = active_role(run.fleet, call.input["role"])
+        except NotFound as error:
+            raise ToolError(str(error)) from error
+        call.record.child = create_sub_agent(
+            run, role, call.input["task"], below_span=call.record.span_id, effect_key=call.effect_key
+        )
+        return Deferred()
+
+    def collect(self, call: Call) -> str:
+        child = Run.objects.select_related("role").get(delegated_by=call.record)
+        if child.status == Status.SUCCEEDED:
+            return child.output or f"{child.role} finished without an answer."
+        if child.status == Status.OVER_BUDGET and child.output:
+            return f"{child.output}\n\n({child.role} had to stop early. {child.error})"
+        message = f"{child.role} gave no answer; it ended as {child.status}. {child.error}"
+        raise ToolError(message, Fault.SUB_AGENT_FAILED, subjects=[str(child.id)])
