@@ -25,6 +25,7 @@ REDIS_URL = "" if FLEETDASH_DEMO else env.str("REDIS_URL", "")
 DATABASES = {
     "default": environment.database(DATABASE_URL, folder=FLEETDASH_HOME, lease_seconds=FLEETDASH_LEASE_SECONDS),
 }
+CELERY_APP = "fleetdash.celery.app"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DEBUG = env.bool("FLEETDASH_DEBUG", False)
@@ -44,6 +45,13 @@ INSTALLED_APPS = [
     "apps.accounts",
     "apps.fleets",
     "apps.traces",
+    "apps.runs",
+    "apps.memory",
+    "apps.budgets",
+    "apps.approvals",
+    "apps.handoffs",
+    "apps.engine",
+    "apps.worker",
 ]
 
 MIDDLEWARE = [

@@ -1,0 +1,99 @@
+"""The admission rule: which queued runs may start now, and what holds up the others.
+
+There are no counters. Slots are the fleet's `running` rows, counted under the fleet's lock before a claim.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from apps.fleets.models import Fleet
+from apps.runs.models import Run
+from apps.runs.vocabulary import UNFINISHED, Reason, Status
+
+
+class Slot(NamedTuple):
+    run_id: UUID
+    role_id: int
+    rung_at: datetime | None
+    wait_reason: str
+
+
+class Obstacle(NamedTuple):
+    reason: Reason
+    holder_ids: list[UUID]
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Admission:
+    fleet: Fleet
+    running: list[Slot]
+    admitted: list[Slot]  # queued, and free to be claimed
+
+    def admits(self, run_id: UUID) -> bool:
+        return any(slot.run_id == run_id for slot in self.admitted)
+
+    def obstacle(self, run: Run) -> Obstacle:
+        """What stands between a queued run and its start."""
+        fleet, limits, slots = self.fleet, self.fleet.spec.limits, self.running + self.admitted
+        if self.admits(run.id):
+            return Obstacle(Reason.NO_WORKER, [])
+        if fleet.is_paused(run.role.name):
+            return Obstacle(Reason.FLEET_PAUSED if fleet.paused else Reason.ROLE_PAUSED, [])
+        if run.conversation_id:
+            earlier = _earlier_turns(run.conversation_id, run.conversation_turn).order_by("conversation_turn")
+            if first := list(earlier.values_list("id", flat=True)[:1]):
+                return Obstacle(Reason.CONVERSATION_BUSY, first)
+        own = [slot.run_id for slot in slots if slot.role_id == run.role_id]
+        if len(own) >= limits.max_parallel_runs_per_role:
+            return Obstacle(Reason.ROLE_LIMIT, own, limits.max_parallel_runs_per_role)
+        return Obstacle(Reason.FLEET_LIMIT, [slot.run_id for slot in slots], limits.max_parallel_runs)
+
+
+def queued(fleet: Fleet) -> QuerySet[Run]:
+    """Work that has begun goes first, then the oldest."""
+    return fleet.runs.filter(status=Status.QUEUED).order_by("-begun", "created_at")
+
+
+def paused(fleet: Fleet) -> Q:
+    if fleet.paused:
+        return Q(fleet=fleet)
+    names = [name for name, role in fleet.spec.roles.items() if role.paused]
+    return Q(role__in=fleet.roles.filter(name__in=names)) if names else Q(pk__in=[])
+
+
+def decide(fleet: Fleet) -> Admission:
+    limits = fleet.spec.limits
+    running = _slots(fleet.runs.filter(status=Status.RUNNING))
+    admitted: list[Slot] = []
+    by_role = Counter(slot.role_id for slot in running)
+    free = limits.max_parallel_runs - len(running)
+    while free > 0:
+        full = [role_id for role_id, count in by_role.items() if count >= limits.max_parallel_runs_per_role]
+        passed_over = paused(fleet) | Q(role_id__in=full) | Q(id__in=[slot.run_id for slot in admitted])
+        turn_has_come = Q(conversation=None) | ~Exists(
+            _earlier_turns(OuterRef("conversation"), OuterRef("conversation_turn"))
+        )
+        candidates = _slots(queued(fleet).filter(turn_has_come).exclude(passed_over)[:free])
+        more_may_fit = len(candidates) == free
+        for slot in candidates:
+            if by_role[slot.role_id] < limits.max_parallel_runs_per_role:
+                admitted.append(slot)
+                by_role[slot.role_id] += 1
+                free -= 1
+        if not more_may_fit:
+            break
+    return Admission(fleet, running, admitted)
+
+
+def _slots(runs: QuerySet[Run]) -> list[Slot]:
+    return [Slot(*row) for row in runs.values_list("id", "role_id", "rung_at", "wait_reason")]
+
+
+def _earlier_turns(conversation: int | OuterRef, turn: int | OuterRef | None) -> QuerySet[Run]:
+    return Run.objects.filter(Q(conversation=conversation, conversation_turn__lt=turn, status__in=UNFINISHED))

@@ -1,0 +1,48 @@
+"""What follows when a person decides an approval, or nobody does in time."""
+
+from apps.accounts import audit
+from apps.accounts.audit import SYSTEM, Actor
+from apps.approvals import inbox
+from apps.approvals.models import Approval
+from apps.core import clock
+from apps.core.errors import Conflict
+from apps.engine import delivery, suspension
+from apps.engine.dispatch import dispatch
+from apps.runs.locking import locked_fleet
+from apps.runs.vocabulary import Status as RunStatus
+
+Status = Approval.Status
+
+
+def decide(approval: Approval, *, approve: bool, actor: Actor, note: str = "") -> Approval:
+    if approval.expires_at <= clock.now():
+        expire(approval)
+    with locked_fleet(approval.fleet) as fleet:
+        approval = fleet.approvals.get(pk=approval.pk)
+        if approval.status != Status.PENDING:
+            raise Conflict(f"This approval is {approval.status} already.")
+        _settle(approval, Status.APPROVED if approve else Status.REJECTED, actor, note)
+    return approval
+
+
+def expire(approval: Approval) -> None:
+    with locked_fleet(approval.fleet) as fleet:
+        if pending := fleet.approvals.filter(pk=approval.pk, status=Status.PENDING).first():
+            _settle(pending, Status.EXPIRED, SYSTEM, "")
+
+
+def _settle(approval: Approval, status: Status, actor: Actor, note: str) -> None:
+    fleet, run = approval.fleet, approval.run
+    inbox.close(approval, status, by=actor.name, note=note)
+    audit.record(
+        actor, "approval.decide", fleet=fleet.slug, subject=str(approval.id), before="pending", after=status, note=note
+    )
+    if approval.call_id:
+        run.calls.filter(pk=approval.call_id).update(ready=True)
+        if run.status == RunStatus.WAITING:
+            suspension.requeue(run)
+    elif status == Status.APPROVED:
+        delivery.deliver(fleet.handoffs.get(approval=approval))
+    else:
+        delivery.refuse(fleet.handoffs.get(approval=approval), approval.verdict)
+    dispatch(fleet)

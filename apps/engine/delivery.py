@@ -1,0 +1,119 @@
+"""Takes a hand-off from its producer to its consumers."""
+
+import json
+
+from apps.accounts import audit
+from apps.accounts.audit import Actor
+from apps.approvals import inbox
+from apps.approvals.models import Approval
+from apps.core import clock, cron
+from apps.core.errors import Conflict
+from apps.engine.dispatch import dispatch
+from apps.fleets.spec import HandoffSpec
+from apps.handoffs import contracts
+from apps.handoffs.models import Handoff
+from apps.memory import publishing
+from apps.runs.creation import active_role, create_run
+from apps.runs.locking import locked_fleet
+from apps.runs.vocabulary import Status as RunStatus
+from apps.runs.vocabulary import Trigger
+
+Status = Handoff.Status
+
+
+def deliver(handoff: Handoff) -> None:
+    """Judges it again, then rejects it, holds it or starts its consumers. Call it under the fleet's lock."""
+    spec = handoff.fleet.spec.handoff(handoff.contract.name)
+    if not contracts.judge(handoff) or spec is None:
+        contracts.save(handoff, Status.REJECTED)
+    elif spec.approval and not (handoff.approval and handoff.approval.status == Approval.Status.APPROVED):
+        handoff.approval = _ask_for_approval(handoff, spec)
+        contracts.save(handoff, Status.HELD)
+    elif spec.not_before and handoff.release_at is None:
+        handoff.release_at = cron.next_tick(spec.not_before, handoff.fleet.zone, clock.now())
+        contracts.save(handoff, Status.HELD)
+    else:
+        _start_consumers(handoff, spec)
+
+
+def refuse(handoff: Handoff, why: str) -> None:
+    handoff.errors = [{"field": "", "message": why}]
+    contracts.save(handoff, Status.REJECTED)
+
+
+def release(handoff: Handoff, *, actor: Actor) -> Handoff:
+    """Delivers a hand-off that is held for its `not_before` now."""
+    with locked_fleet(handoff.fleet) as fleet:
+        handoff = fleet.handoffs.get(pk=handoff.pk)
+        if handoff.status != Status.HELD:
+            raise Conflict(f"This hand-off is {handoff.get_status_display().lower()}, not held.")
+        if handoff.release_at is None:
+            raise Conflict("This hand-off waits for an approval. Decide that instead.")
+        deliver(handoff)
+        audit.record(actor, "handoff.release", fleet=fleet.slug, subject=str(handoff.id))
+        dispatch(fleet)
+    return handoff
+
+
+def deliver_again(handoff: Handoff, *, actor: Actor) -> Handoff:
+    """For a rejected payload, once the contract is mended. What its producer wrote to memory is published with it."""
+    with locked_fleet(handoff.fleet) as fleet:
+        handoff = fleet.handoffs.get(pk=handoff.pk)
+        _check_can_deliver_again(handoff)
+        if handoff.producer_run.status != RunStatus.SUCCEEDED:
+            publishing.restore(handoff.producer_run)
+        handoff.release_at = None
+        deliver(handoff)
+        if handoff.status == Status.REJECTED:  # raising also takes back what was restored
+            raise Conflict(f"The payload still breaks the contract {handoff.contract}. {handoff.problems}")
+        audit.record(actor, "handoff.deliver_again", fleet=fleet.slug, subject=str(handoff.id))
+        dispatch(fleet)
+    return handoff
+
+
+def _check_can_deliver_again(handoff: Handoff) -> None:
+    producer = handoff.producer_run
+    if handoff.status != Status.REJECTED:
+        raise Conflict(f"This hand-off is {handoff.get_status_display().lower()}, not rejected.")
+    if producer.trial:
+        raise Conflict("This payload is from a trial run, which delivers nothing.")
+    if handoff.fleet.runs.filter(id=producer.root_id, ended_at=None).exists():
+        raise Conflict(f"{producer.role} is still at work, and may mend the payload itself.")
+    if producer.handoffs.filter(contract=handoff.contract, status__in=(Status.DELIVERED, Status.HELD)).exists():
+        raise Conflict("Another payload of the same run has been handed over already.")
+
+
+def _ask_for_approval(handoff: Handoff, spec: HandoffSpec) -> Approval:
+    items = "" if handoff.item_count is None else f" with {handoff.item_count} items"
+    summary = inbox.Summary(
+        cause=f"{spec.producer} has finished {spec.handoff}{items}, which needs approval.",
+        recommendation=f"Hand it over to {', '.join(spec.consumer)}.",
+    )
+    return inbox.ask(
+        handoff.producer_run,
+        Approval.Kind.HANDOFF,
+        summary,
+        tool=spec.tool_name,
+        input=handoff.payload,
+        below_span=handoff.span_id,
+    )
+
+
+def _start_consumers(handoff: Handoff, spec: HandoffSpec) -> None:
+    fleet, producer = handoff.fleet, handoff.producer_run
+    handoff.delivered_at = clock.now()
+    contracts.save(handoff, Status.DELIVERED)
+    consumers = [
+        create_run(
+            fleet,
+            active_role(fleet, name),
+            Trigger.HANDOFF,
+            json.dumps(handoff.payload, ensure_ascii=False),
+            producer=producer,
+            trace_id=producer.trace_id,
+            parent_span_id=handoff.span_id,
+            triggered_at=producer.triggered_at,
+        )
+        for name in spec.consumer
+    ]
+    handoff.consumer_runs.add(*consumers)

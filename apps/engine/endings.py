@@ -1,0 +1,93 @@
+"""What happens when a run ends: publish or roll back, wake the caller, start the consumers."""
+
+from django.db.models import Sum
+
+from apps.approvals import inbox
+from apps.core import clock, doorbell
+from apps.core.durations import spell
+from apps.core.secrets import mask
+from apps.engine import deadlines, delivery, suspension, waits
+from apps.engine.dispatch import dispatch
+from apps.handoffs import staging
+from apps.memory import eviction, publishing
+from apps.runs import faults, spans
+from apps.runs.models import Run, ToolCall
+from apps.runs.vocabulary import UNFINISHED, Ending, Fault, Status
+
+FOLLOW_UP_TASK = "fleetdash.follow_up"
+
+
+def end(run: Run, ending: Ending) -> None:
+    """Call it under the fleet's lock, with an unfinished run."""
+    _close(run, ending)
+    if ending.status != Status.SUCCEEDED:
+        _cancel_sub_agents(run)
+    caller = run.fleet.runs.get(id=run.parent_id) if run.parent_id else None
+    if ending.status != Status.SUCCEEDED or (run.trial and not caller):
+        _roll_back(run)
+    elif caller:
+        publishing.pass_to_caller(run, caller)
+        staging.pass_to_caller(run, caller)
+    else:
+        _publish(run)
+    if caller:
+        suspension.wake_caller(run, caller)
+        deadlines.stop_or_start_clocks(caller)
+    dispatch(run.fleet)
+
+
+def out_of_time(run: Run) -> Ending:
+    timeout = run.role_version.spec.timeout
+    shared = run.parent_id and run.duration is not None and run.duration < timeout
+    error = "Its caller's time ran out." if shared else f"The run was not done within its timeout of {spell(timeout)}."
+    waited_for = [call.subject or call.name for call in run.calls.filter(ended_at=None)]
+    return Ending(Status.TIMED_OUT, error=error, fault=Fault.TIMED_OUT, subjects=waited_for)
+
+
+def _close(run: Run, ending: Ending) -> None:
+    now, succeeded = clock.now(), ending.status == Status.SUCCEEDED
+    waits.end(run, error=ending.error)
+    unrecovered = len(faults.unrecovered(run.calls.all()))
+    if run.role_version.spec.delegates:
+        unrecovered += run.children.filter(status=Status.SUCCEEDED).aggregate(sum=Sum("unrecovered"))["sum"] or 0
+    run.change(
+        status=ending.status,
+        output=mask(ending.output),
+        error=ending.error,
+        fault=ending.fault,
+        fault_subjects=ending.subjects,
+        unrecovered=unrecovered,
+        ended_at=now,
+        wait_reason="",
+        wake_at=None,
+        lease_expires_at=None,
+    )
+    if succeeded:
+        spans.record_run(run)
+    else:
+        why = f"Abandoned: the run ended as {ending.status}."
+        run.calls.filter(ended_at=None).update(state=ToolCall.State.ERROR, ready=False, error=why, ended_at=now)
+        inbox.withdraw_all(run)
+        spans.abandon_open(run, why)
+    doorbell.ring(FOLLOW_UP_TASK, run.id)
+
+
+def _cancel_sub_agents(run: Run) -> None:
+    error = f"Its caller {run.role} ended as {run.status}."
+    for member in run.fleet.runs.filter(root_id=run.root_id, status__in=UNFINISHED).select_related("role"):
+        if str(run.id) in member.ancestor_ids:
+            _close(member, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
+            _roll_back(member)
+
+
+def _roll_back(run: Run) -> None:
+    publishing.roll_back(run)
+    staging.roll_back(run)
+
+
+def _publish(run: Run) -> None:
+    wrote = publishing.publish(run)
+    for handoff in staging.held_by(run):
+        delivery.deliver(handoff)
+    if wrote:  # last, so that a full namespace shows as an eviction and not as a broken contract
+        eviction.enforce_size_caps(run)

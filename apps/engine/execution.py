@@ -1,0 +1,63 @@
+"""Drives a claimed run until it ends or waits, whatever goes wrong on the way."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from apps.agents.loop import Agent
+from apps.core.db import OUTAGE, release_connection
+from apps.engine import endings, suspension
+from apps.engine.dispatch import dispatch
+from apps.runs import spans
+from apps.runs.lease import Evicted, Lease, LeaseLost, OutOfTime
+from apps.runs.vocabulary import Ending, Fault, Suspension
+
+logger = logging.getLogger(__name__)
+
+OUTAGE_POLL_SECONDS = 0.5
+
+
+def execute(lease: Lease) -> None:
+    with suppress(LeaseLost):
+        try:
+            _commit(lease, lambda: _advance(lease), fresh=True)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            logger.exception("Run %s failed inside fleetdash", lease.run.id)
+            message = f"An error inside fleetdash ended the run ({type(error).__name__}). The worker's log has more."
+            _commit(lease, lambda: Ending.failure(Fault.INTERNAL_ERROR, message), fresh=False)
+    lease.abandon()
+
+
+def _advance(lease: Lease) -> Ending | Suspension:
+    try:
+        return Agent(lease).advance()
+    except OutOfTime:
+        return endings.out_of_time(lease.run)
+    except Evicted:
+        spans.abandon_open(lease.run, "The worker was stopped.")
+        return Suspension()
+
+
+def _commit(lease: Lease, work: Callable[[], Ending | Suspension], *, fresh: bool) -> None:
+    """Waits out a database outage, and then goes on from what was committed."""
+    run = lease.run
+    while True:
+        try:
+            with lease.held():
+                if not fresh:
+                    run.refresh_from_db()
+                stop = work()
+                if isinstance(stop, Ending):
+                    endings.end(run, stop)
+                else:
+                    suspension.suspend(run, stop)
+                    dispatch(run.fleet)
+            return
+        except OUTAGE as error:
+            logger.warning("Run %s waits for the database: %s", run.id, error)
+            release_connection()
+            fresh = False
+            if lease.abandoned.wait(OUTAGE_POLL_SECONDS):
+                return

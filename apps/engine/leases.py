@@ -1,0 +1,93 @@
+"""Claiming a run, keeping the claim alive, and taking it back from a worker that has gone silent."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+
+from apps.core import clock
+from apps.core.db import write_transaction
+from apps.engine import admission, deadlines, endings, suspension, waits
+from apps.engine.dispatch import dispatch
+from apps.runs import spans
+from apps.runs.lease import Lease
+from apps.runs.locking import locked_run
+from apps.runs.models import Run
+from apps.runs.vocabulary import PAUSED, Ending, Fault, Status
+from apps.traces.records import Kind
+
+MAX_CRASHES = 3
+
+
+def claim(run_id: UUID, worker: str) -> Lease | None:
+    """A lease on the run, if the admission rule lets it start now."""
+    found = Run.objects.select_related("fleet").filter(id=run_id, status=Status.QUEUED).first()
+    if found is None:
+        return None
+    with locked_run(found) as run:
+        if not admission.decide(run.fleet).admits(run.id):
+            return None
+        if run.started_at is None and run.role.archived:
+            endings.end(run, Ending.failure(Fault.ROLE_REMOVED, f"{run.role} is no longer part of the fleet."))
+            return None
+        was_paused = run.wait_reason in PAUSED
+        waits.end(run)
+        run.change(
+            status=Status.RUNNING,
+            attempt=run.attempt + 1,
+            worker=worker,
+            lease_expires_at=_expiry(),
+            wait_reason="",
+            **({} if run.started_at else _first_start(run)),
+        )
+        if was_paused:
+            deadlines.stop_or_start_clocks(run)
+    return Lease(run)
+
+
+def still_held(worker: str) -> set[tuple[UUID, int]]:
+    """The runs, each with its attempt, that are this worker's to advance."""
+    return set(Run.objects.filter(status=Status.RUNNING, worker=worker).values_list("id", "attempt"))
+
+
+def renew(worker: str, run_ids: Collection[UUID]) -> None:
+    with write_transaction():
+        # Waiting for a locked row could deadlock with a transaction that ends several runs. The next beat gets it.
+        free = Run.objects.filter(id__in=run_ids, status=Status.RUNNING, worker=worker)
+        free = free.select_for_update(skip_locked=True, no_key=True)
+        Run.objects.filter(id__in=list(free.values_list("id", flat=True))).update(lease_expires_at=_expiry())
+
+
+def expire(run: Run) -> None:
+    """Puts the run back in the queue, where the next worker takes it up from its journal."""
+    with locked_run(run) as run:
+        if run.status != Status.RUNNING or run.lease_expires_at is None or run.lease_expires_at > clock.now():
+            return
+        run.change(crashes=run.crashes + 1)
+        why = f"The worker {run.worker} stopped responding."
+        spans.record(run, Kind.OTHER, "worker lost", {"fleetdash.worker": run.worker}, error=why)
+        if run.crashes >= MAX_CRASHES:
+            endings.end(run, Ending.failure(Fault.WORKER_LOST, f"{why} That happened {MAX_CRASHES} times to this run."))
+            return
+        spans.abandon_open(run, why)
+        suspension.requeue(run)
+        dispatch(run.fleet)
+
+
+def _expiry() -> datetime:
+    return clock.now() + timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)
+
+
+def _first_start(run: Run) -> dict[str, object]:
+    if not run.role_version.draft and run.role.current_id != run.role_version_id and run.role.current:
+        run.role_version = run.role.current  # it was edited while the run was queued
+    now = clock.now()
+    return {
+        "role_version": run.role_version,
+        "started_at": now,
+        "begun": True,
+        "give_up_at": None,
+        "baseline_at": run.baseline_at or now,
+        "deadline": deadlines.first_deadline(run),
+    }

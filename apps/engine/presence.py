@@ -1,0 +1,25 @@
+"""Workers and schedulers say that they are alive."""
+
+import os
+import secrets
+import socket
+from datetime import timedelta
+
+from apps.core import clock
+from apps.core.db import write_transaction
+from apps.engine.models import Process
+
+FORGET_AFTER = timedelta(days=7)
+
+
+def new_name() -> str:
+    # The random part tells a restarted container from its predecessor, which had the same host name and pid.
+    return f"{socket.gethostname()[:100]}:{os.getpid()}:{secrets.token_hex(2)}"
+
+
+def report(name: str, kind: Process.Kind, *, threads: int = 0, busy: int = 0, stopped: bool = False) -> None:
+    state = {"threads": threads, "busy": busy, "stopped": stopped, "seen_at": clock.now()}
+    with write_transaction():
+        if not Process.objects.filter(name=name).update(**state):
+            Process.objects.filter(seen_at__lt=clock.now() - FORGET_AFTER).delete()
+            Process.objects.create(name=name, kind=kind, **state)

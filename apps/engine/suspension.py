@@ -1,0 +1,28 @@
+"""A run gives up its slot to wait, and is woken again. Call these under the fleet's lock, and dispatch afterwards."""
+
+from apps.engine import deadlines
+from apps.runs.models import Run
+from apps.runs.vocabulary import UNFINISHED, Reason, Status, Suspension
+
+
+def suspend(run: Run, suspension: Suspension) -> None:
+    if suspension.reason is None:
+        requeue(run)
+        return
+    run.change(status=Status.WAITING, wait_reason=suspension.reason, wake_at=suspension.until, lease_expires_at=None)
+    if suspension.reason == Reason.PERSON:
+        deadlines.stop_or_start_clocks(run)
+
+
+def requeue(run: Run) -> None:
+    asked_a_person = run.wait_reason == Reason.PERSON
+    run.change(status=Status.QUEUED, wait_reason="", wake_at=None, rung_at=None, lease_expires_at=None)
+    if asked_a_person:
+        deadlines.stop_or_start_clocks(run)
+
+
+def wake_caller(child: Run, caller: Run) -> None:
+    """The last sub-agent to end wakes its caller. A caller that is not asleep finds the mark before it sleeps."""
+    caller.calls.filter(child=child).update(ready=True)
+    if caller.status == Status.WAITING and not caller.children.filter(status__in=UNFINISHED).exists():
+        requeue(caller)

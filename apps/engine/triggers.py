@@ -1,0 +1,95 @@
+"""The ways in which a chain begins."""
+
+from typing import Any
+
+from apps.accounts import audit
+from apps.accounts.audit import Actor
+from apps.core.errors import Conflict, Invalid, TooLarge, TooMany
+from apps.core.text import storable
+from apps.engine import admission
+from apps.engine.dispatch import dispatch
+from apps.fleets.models import Fleet, RoleVersion
+from apps.runs import conversations
+from apps.runs.creation import active_role, create_run
+from apps.runs.locking import locked_fleet, locked_run
+from apps.runs.models import Run
+from apps.runs.vocabulary import Trigger
+
+MAX_QUEUE_DEPTH = 10_000
+MAX_INPUT_CHARACTERS = 1_000_000
+MAX_KEY_LENGTH = 255
+
+
+def start_run(
+    fleet: Fleet,
+    role_name: str,
+    trigger: Trigger,
+    text: str = "",
+    *,
+    actor: Actor,
+    conversation: str | None = None,
+    idempotency_key: str = "",
+    trial: bool = False,
+    draft: RoleVersion | None = None,
+    **fields: Any,
+) -> Run:
+    """Queues a run. With a key that the role has seen before, it returns that run and starts nothing."""
+    if len(text) > MAX_INPUT_CHARACTERS:
+        raise TooLarge(f"The input has {len(text):,} characters; a run takes at most {MAX_INPUT_CHARACTERS:,}.")
+    if len(idempotency_key) > MAX_KEY_LENGTH:
+        raise Invalid(f"An idempotency key has at most {MAX_KEY_LENGTH} characters.")
+    if (trial or draft) and conversation is not None:
+        raise Invalid("A trial run leaves no history, so it cannot be part of a conversation.")
+    key = storable(idempotency_key)
+    with locked_fleet(fleet) as fleet:
+        role = active_role(fleet, role_name)
+        if key and (existing := role.runs.filter(idempotency_key=key).first()):
+            return existing
+        _check_room(fleet)
+        run = create_run(
+            fleet,
+            role,
+            trigger,
+            text,
+            conversation=None if conversation is None else conversations.find_or_begin(fleet, role, conversation),
+            role_version=draft or role.current,
+            idempotency_key=key,
+            trial=trial or draft is not None,
+            requested_by=actor.name,
+            **fields,
+        )
+        dispatch(fleet)
+    return run
+
+
+def retry(run: Run, *, actor: Actor) -> Run:
+    """A new run with the same input, week, page baselines and idempotency keys, on the role's current version."""
+    with locked_run(run) as run:
+        if not run.is_finished:
+            raise Conflict(f"This run is still {run.status}. Cancel it first, or wait for it.")
+        if run.parent_id:
+            raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
+        _check_room(run.fleet)
+        again = create_run(
+            run.fleet,
+            active_role(run.fleet, run.role.name),
+            Trigger.MANUAL,
+            run.input,
+            conversation=run.conversation,
+            retry_of=run,
+            linked_span=[run.trace_id, run.span_id],
+            requested_by=actor.name,
+            **{
+                field: getattr(run, field)
+                for field in ("trial", "reply_to", "producer_id", "triggered_at", "baseline_at", "effect_key")
+            },
+        )
+        again.received_handoffs.set(run.received_handoffs.all())
+        audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))
+        dispatch(run.fleet)
+    return again
+
+
+def _check_room(fleet: Fleet) -> None:
+    if admission.queued(fleet).count() >= MAX_QUEUE_DEPTH:
+        raise TooMany(f"{fleet} has {MAX_QUEUE_DEPTH:,} runs in its queue, and takes no more until some have started.")

@@ -1,0 +1,29 @@
+"""What the long-running commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from apps.core.commands import FleetdashCommand
+from apps.core.errors import Invalid
+
+LOOPBACK = "127.0.0.1"
+
+
+def add_port_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=_port, default=8000, help="default: 8000; 0 picks a free one")
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a port between 0 and 65535")
+    return int(text)
+
+
+class SinglePartCommand(FleetdashCommand):
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        if connection.vendor != "postgresql" or not settings.REDIS_URL:
+            raise Invalid("Separate processes need DATABASE_URL (PostgreSQL) and REDIS_URL. Or use `fleetdash up`.")
+        return super().execute(*args, **options)

@@ -1,0 +1,34 @@
+"""What is due once a run has ended. The steps share one transaction with the mark that they were taken."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+
+from apps.core import clock
+from apps.core.sweeping import each
+from apps.runs.locking import locked_run
+from apps.runs.models import Run
+
+# Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
+STEPS: list[Callable[[Run], None]] = []
+
+OVERDUE_AFTER = timedelta(seconds=2)
+BATCH = 100
+
+
+def follow_up(run_id: UUID) -> None:
+    found = Run.objects.select_related("fleet").filter(id=run_id, followed_up=False, ended_at__isnull=False).first()
+    if found is None:
+        return
+    with locked_run(found) as run:
+        if not run.followed_up:
+            each(STEPS, lambda step: transaction.atomic()(step)(run))
+            run.change(followed_up=True)
+
+
+def catch_up(older_than: timedelta = OVERDUE_AFTER) -> None:
+    """For runs whose message was lost."""
+    overdue = Run.objects.filter(followed_up=False, ended_at__lte=clock.now() - older_than).order_by("ended_at")
+    each(overdue.values_list("id", flat=True)[:BATCH], follow_up)

@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from apps.core.commands import FleetdashCommand
+from apps.core.db import release_connection
+from apps.worker import parts
+from apps.worker.commands import LOOPBACK, add_port_argument
+
+
+class Command(FleetdashCommand):
+    help = "Runs the web server, a worker and the scheduler in one process, on this machine only."
+    migrates = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_port_argument(parser)
+
+    def handle(self, *, port: int, **options: Any) -> None:
+        with parts.web(LOOPBACK, port) as address, parts.scheduler(), parts.worker():
+            self.stdout.write(f"fleetdash is running at {address}")
+            self.stdout.flush()
+            release_connection()
+            parts.wait_for_shutdown()
+        parts.leave()

@@ -1,0 +1,147 @@
+"""The three parts of a running fleetdash. Each is a context manager that runs in threads of the calling process."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.core.servers.basehttp import get_internal_wsgi_application
+from django.utils.module_loading import import_string
+
+from apps.core import doorbell
+from apps.core.db import OUTAGE
+
+logger = logging.getLogger(__name__)
+
+GRACE_SECONDS = 20  # within the 30 that container platforms allow by default
+SPARE_THREADS = 4  # so that replies and deliveries go out while every run thread is busy
+WEB_THREADS = 12
+MAX_REQUEST_BYTES = 80 * 1024 * 1024
+
+shutdown = threading.Event()
+_crashed = threading.Event()
+
+
+@contextmanager
+def web(host: str, port: int) -> Iterator[str]:
+    """Gives the address at which it listens."""
+    import waitress
+
+    try:
+        server = waitress.create_server(
+            get_internal_wsgi_application(),
+            host=host,
+            port=port,
+            threads=WEB_THREADS,
+            connection_limit=1000,
+            asyncore_use_poll=True,
+            max_request_body_size=MAX_REQUEST_BYTES,
+            clear_untrusted_proxy_headers=False,  # Django's settings decide which to trust
+            ident="fleetdash",
+        )
+    except (OSError, ValueError) as error:
+        raise CommandError(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from error
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    address = f"http://{host}:{getattr(server, 'effective_port', port)}"
+    settings.FLEETDASH_URL = settings.FLEETDASH_URL or address
+    _in_background("web", server.run)
+    yield address
+
+
+@contextmanager
+def worker() -> Iterator[None]:
+    from apps.engine import presence
+    from apps.engine.models import Process
+    from apps.worker.runner import runner
+
+    doorbell.worker_in_this_process = True
+    stop = threading.Event()
+
+    def work() -> None:
+        _warm_up()
+        _in_background("heartbeat", lambda: runner.keep_alive(stop))
+        import_string(settings.CELERY_APP).WorkController(
+            hostname=runner.name,
+            pool_cls="threads",
+            concurrency=runner.threads + SPARE_THREADS,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        ).start()
+
+    _in_background("worker", work)
+    try:
+        yield
+    finally:
+        runner.drain(GRACE_SECONDS)
+        stop.set()
+        with suppress(*OUTAGE):
+            presence.report(runner.name, Process.Kind.WORKER, stopped=True)
+
+
+@contextmanager
+def scheduler() -> Iterator[None]:
+    from apps.engine import presence
+    from apps.engine.models import Process
+    from apps.worker.scheduler import Scheduler
+
+    ticker, stop = Scheduler(), threading.Event()
+    thread = _in_background("scheduler", lambda: ticker.run(stop))
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(5)
+        with suppress(*OUTAGE):
+            presence.report(ticker.name, Process.Kind.SCHEDULER, stopped=True)
+
+
+def wait_for_shutdown() -> None:
+    """Returns on SIGTERM or Ctrl-C, or when a part has died. A second signal ends the process at once."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: shutdown.set())
+    while not shutdown.wait(0.5):
+        pass
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def leave() -> NoReturn:
+    """Everything is committed by now. A normal exit would wait for Celery's threads and for abandoned calls."""
+    sys.stdout.flush()
+    logging.shutdown()
+    os._exit(1 if _crashed.is_set() else 0)
+
+
+def _warm_up() -> None:
+    """Slow imports happen before the first claim, not inside a run's timeout or under a fleet's lock."""
+    from apps.agents import extensions
+    from apps.fleets.spec import DEFAULT_MODEL
+    from apps.llm import client, prices
+
+    client.preload()
+    prices.has_price(DEFAULT_MODEL)
+    extensions.load()
+    if problem := client.missing_credentials():
+        logger.warning("%s Until then every run fails.", problem)
+
+
+def _in_background(name: str, work: Callable[[], object]) -> threading.Thread:
+    def run() -> None:
+        try:
+            work()
+        except BaseException:
+            logger.exception("The %s failed", name)
+        if not shutdown.is_set():  # a process with a dead part must not look healthy
+            _crashed.set()
+            shutdown.set()
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,63 @@
+"""The scheduler's tick. Any number of schedulers may run: each chore looks again under a lock before it acts."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+
+from apps.core.db import OUTAGE, release_connection
+from apps.core.sweeping import each
+from apps.engine import presence, sweeps
+from apps.engine.models import Process
+from apps.worker import followup
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.25
+
+Chore = Callable[[], None]
+
+# Each with the seconds between its turns.
+CHORES: dict[Chore, float] = {
+    sweeps.expire_leases: 0.5,
+    sweeps.time_out_runs: 0.5,
+    sweeps.turn_away_impatient: 0.5,
+    sweeps.wake_sleepers: 0,
+    sweeps.fire_schedules: 1,
+    sweeps.expire_approvals: 1,
+    sweeps.release_handoffs: 1,
+    sweeps.dispatch_queues: 0,
+    sweeps.evict_expired_memory: 10,
+    followup.catch_up: 1,
+}
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.name = presence.new_name()
+        self._intervals = {self._report: settings.FLEETDASH_LEASE_SECONDS / 4, **CHORES}
+        self._next_turn = dict.fromkeys(self._intervals, 0.0)
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                self._tick()
+            except OUTAGE as error:
+                logger.warning("The scheduler waits for the database: %s", error)
+                # Workers could not renew their leases either. Give them the chance before presuming them dead.
+                self._next_turn[sweeps.expire_leases] = time.monotonic() + settings.FLEETDASH_LEASE_SECONDS
+            release_connection()
+            stop.wait(TICK_SECONDS)
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        each([chore for chore, turn in self._next_turn.items() if turn <= now], self._do)
+
+    def _do(self, chore: Chore) -> None:
+        self._next_turn[chore] = time.monotonic() + self._intervals[chore]
+        chore()
+
+    def _report(self) -> None:
+        presence.report(self.name, Process.Kind.SCHEDULER)

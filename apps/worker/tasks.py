@@ -1,0 +1,44 @@
+"""Celery tasks. Each gets an id and calls a service; one that is lost is rung again by the scheduler."""
+
+import functools
+import logging
+from collections.abc import Callable
+from uuid import UUID
+
+from celery import shared_task
+
+from apps.core.db import OUTAGE, release_connection
+from apps.engine.dispatch import EXECUTE_TASK
+from apps.engine.endings import FOLLOW_UP_TASK
+from apps.worker import followup
+from apps.worker.runner import runner
+
+logger = logging.getLogger(__name__)
+
+Handler = Callable[[str], None]
+
+
+def task(name: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        @functools.wraps(handler)
+        def guarded(row_id: str) -> None:
+            try:
+                handler(row_id)
+            except OUTAGE as error:
+                logger.warning("%s waits for the database: %s", name, error)
+            finally:
+                release_connection()
+
+        return shared_task(name=name)(guarded)
+
+    return register
+
+
+@task(EXECUTE_TASK)
+def execute_run(run_id: str) -> None:
+    runner.execute(UUID(run_id))
+
+
+@task(FOLLOW_UP_TASK)
+def follow_up(run_id: str) -> None:
+    followup.follow_up(UUID(run_id))

@@ -1,0 +1,28 @@
+"""Celery is the doorbell: queue state, due times and results all live in the database."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
+
+# No Django fix-up: it runs the system checks at start, and closes the connection pool around tasks.
+app = Celery("fleetdash", include=["apps.worker.tasks"], fixups=[])
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    broker_transport_options=(
+        {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
+        if settings.REDIS_URL
+        else {"polling_interval": 0.005}
+    ),
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_default_queue="fleetdash",
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=0,  # a task that finds no free thread returns at once, so messages never pile up
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+)
+app.set_default()  # or the pool's threads would each fall back to an unconfigured app
