@@ -14,9 +14,9 @@ TOKENS = F("fresh_input") + F("cache_read") + F("cache_write_5m") + F("cache_wri
 def charge(run: Run, model: str, usage: Usage, purpose: Spend.Purpose = Spend.Purpose.TURN) -> Decimal | None:
     """Enters one model call in the ledger and returns its cost. A judge's call counts for budgets, not for the run."""
     cost = cost_of(model, usage)
-    caller_roles = (
-        Run.objects.filter(id__in=run.ancestor_ids).values_list("role_id", flat=True) if run.parent_id else []
-    )
+    role_ids = {run.role_id}
+    if run.parent_id:
+        role_ids |= set(Run.objects.filter(id__in=run.ancestor_ids).values_list("role_id", flat=True))
     Spend.objects.create(
         fleet_id=run.fleet_id,
         team_id=run.fleet.team_id,
