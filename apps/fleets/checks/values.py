@@ -32,7 +32,8 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_name(), texts(data, "fleet", "roles.*.triggers.*.webhook")),
         (_name(), keys(data, "roles", "tools", "outcomes")),
         (_name(MAX_HANDOFF_NAME), texts(data, "handoffs.*.handoff")),
-        (_name(), texts(data, "hooks.*.name", "roles.*.evals.*.name", "roles.*.knowledge.*")),
+        (_name(), texts(data, "hooks.*.name", "roles.*.knowledge.*")),
+        (_label, texts(data, "roles.*.evals.*.name")),
         (_at_most(100), texts(data, "team", "roles.*.model", "roles.*.evals.*.model")),
         (_namespace, texts(data, "roles.*.memory.read.*", "roles.*.memory.write.*")),
         (_namespace, keys(data, "memory")),
@@ -67,6 +68,11 @@ def _name(limit: int = MAX_NAME) -> Rule:
         return "is not a name. Use the letters a to z, digits, - and _, and do not start with -."
 
     return rule
+
+
+def _label(text: str) -> str | None:
+    """An eval's name is read in sentences ("mostly: too long"), and is never part of an address."""
+    return _at_most(MAX_NAME)(text) if text.strip() and text.isprintable() else "is not a name. Write a few words."
 
 
 def _namespace(text: str) -> str | None:
