@@ -1,0 +1,1 @@
+"""The OpenTelemetry protocol: `receive` takes spans in, and `export` gives them out."""

@@ -1,0 +1,92 @@
+"""What each convention calls things. To understand another framework, add its names here.
+
+Each tuple lists aliases, best first. One of them is read, never their sum.
+"""
+
+from apps.traces.records import Kind
+
+_MEMORY_OPERATIONS = [f"{verb}_memory" for verb in ("search", "create", "update", "upsert", "delete")]
+_VERCEL_FUNCTIONS = {"generateText": "doGenerate", "generateObject": "doGenerate"}
+_VERCEL_FUNCTIONS |= {"streamText": "doStream", "streamObject": "doStream"}
+
+# An attribute, and the kind that each of its values (in lower case) stands for.
+KINDS: dict[str, dict[str, Kind]] = {
+    "gen_ai.operation.name": {
+        **dict.fromkeys(["chat", "text_completion", "generate_content", "embeddings", "call_llm"], Kind.MODEL),
+        **dict.fromkeys(_MEMORY_OPERATIONS, Kind.MEMORY),
+        **dict.fromkeys(["create_agent", "invoke_workflow", "plan"], Kind.OTHER),
+        "invoke_agent": Kind.AGENT,
+        "execute_tool": Kind.TOOL,
+        "agent_handoff": Kind.HANDOFF,
+        "handoff": Kind.HANDOFF,
+    },
+    "openinference.span.kind": {
+        **dict.fromkeys(["llm", "embedding"], Kind.MODEL),
+        **dict.fromkeys(["tool", "retriever"], Kind.TOOL),
+        "agent": Kind.AGENT,
+        "guardrail": Kind.HOOK,
+        "chain": Kind.OTHER,
+    },
+    "traceloop.span.kind": {"agent": Kind.AGENT, "tool": Kind.TOOL, "handoff": Kind.HANDOFF},
+    "llm.request.type": dict.fromkeys(["chat", "completion", "embedding"], Kind.MODEL),
+    "ai.operationId": {  # Vercel AI SDK
+        **{f"ai.{function}".lower(): Kind.AGENT for function in _VERCEL_FUNCTIONS},
+        **{f"ai.{function}.{step}".lower(): Kind.MODEL for function, step in _VERCEL_FUNCTIONS.items()},
+        **dict.fromkeys(["ai.embed.doembed", "ai.embedmany.doembed"], Kind.MODEL),
+        "ai.toolcall": Kind.TOOL,
+    },
+    "span.type": {  # Monocle
+        **dict.fromkeys(["inference", "inference.framework", "inference.modelapi"], Kind.MODEL),
+        "agentic.invocation": Kind.AGENT,
+        "agentic.tool.invocation": Kind.TOOL,
+        "agentic.delegation": Kind.HANDOFF,
+    },
+}
+KINDS_BY_NAME = {
+    "claude_code.interaction": Kind.AGENT,
+    "claude_code.llm_request": Kind.MODEL,
+    "claude_code.tool": Kind.TOOL,
+    "claude_code.tool.blocked_on_user": Kind.HOOK,
+    "claude_code.hook": Kind.HOOK,
+}
+
+AGENT_NAME = (
+    *("gen_ai.agent.name", "agent.name", "graph.node.id", "traceloop.entity.name"),
+    *("ai.telemetry.functionId", "entity.1.name"),
+)
+MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "embedding.model_name", "ai.model.id")
+MODEL_ON_A_MODEL_CALL = (*MODEL, "model", "entity.2.name")  # elsewhere these two mean other things
+
+INPUT_WITH_CACHE = (
+    *("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    *("ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens", "prompt_tokens"),
+)
+INPUT_WITHOUT_CACHE = ("input_tokens",)  # Claude Code
+OUTPUT = (
+    *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    *("ai.usage.outputTokens", "ai.usage.completionTokens", "output_tokens", "completion_tokens"),
+)
+CACHE_READ = (
+    *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+    *("llm.token_count.prompt_details.cache_read", "ai.usage.cachedInputTokens", "cache_read_tokens"),
+)
+CACHE_WRITE = (
+    *("gen_ai.usage.cache_write.input_tokens", "gen_ai.usage.cache_creation.input_tokens"),
+    *("gen_ai.usage.cache_write_input_tokens", "gen_ai.usage.cache_creation_input_tokens"),
+    *("llm.token_count.prompt_details.cache_write", "cache_creation_tokens"),
+)
+USAGE_EVENT = "metadata"  # Monocle reports usage on an event
+
+ERROR = ("exception.message", "error.message", "error", "exception.type", "error.type")
+HTTP_STATUS = ("http.response.status_code", "http.status_code")
+
+INPUT_CONTENT = (
+    *("gen_ai.input.messages", "gen_ai.tool.call.arguments", "input.value", "traceloop.entity.input"),
+    *("ai.prompt.messages", "ai.prompt", "ai.toolCall.args", "gcp.vertex.agent.tool_call_args"),
+    *("gcp.vertex.agent.llm_request", "gen_ai.tool.args", "tool_arguments", "user_prompt"),
+)
+OUTPUT_CONTENT = (
+    *("gen_ai.output.messages", "gen_ai.tool.call.result", "output.value", "traceloop.entity.output"),
+    *("ai.response.text", "ai.response.toolCalls", "ai.toolCall.result", "gcp.vertex.agent.tool_response"),
+    *("gcp.vertex.agent.llm_response", "gen_ai.output", "tool_response", "final_result"),
+)

@@ -1,0 +1,108 @@
+"""OTLP/HTTP without the HTTP: a request's body in, the protocol's answer out."""
+
+import gzip
+import io
+import json
+import logging
+import zlib
+from dataclasses import dataclass
+
+from django.utils.http import parse_header_parameters
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from google.rpc import code_pb2, status_pb2
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from apps.core.errors import Invalid, Refused, TooLarge
+from apps.core.text import clip, storable
+from apps.traces.otlp import from_json, from_protobuf
+from apps.traces.otlp.mapping import to_record
+from apps.traces.otlp.wire import BadSpan, Batch
+from apps.traces.writer import write_spans
+
+logger = logging.getLogger(__name__)
+
+MAX_BYTES = 64 * 2**20
+JSON = "application/json"
+PROTOBUF = "application/x-protobuf"
+
+_RPC_CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}
+
+
+class Unsupported(Invalid):
+    http_status = 415
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    content_type: str
+    body: bytes
+
+
+def ingest(fleet_id: int, body: bytes, content_type: str, content_encoding: str = "") -> Answer:
+    """Stores a batch. Call it outside a transaction, so that 200 means committed."""
+    try:
+        batch = _decode(body, content_type, content_encoding)
+        records = []
+        for span in batch.spans:
+            try:
+                records.append(to_record(span))
+            except BadSpan as error:
+                batch.rejections.append(str(error))
+        write_spans(fleet_id, records)
+    except Refused as error:
+        return refusal(error.http_status, str(error), content_type)
+    except Exception:  # an exporter drops its batch on a 500, and sends it again on a 503
+        logger.exception("A batch of spans could not be stored.")
+        return refusal(503, "The spans could not be stored just now. Send them again.", content_type)
+
+    response = ExportTraceServiceResponse()
+    if batch.rejections:
+        response.partial_success.rejected_spans = len(batch.rejections)
+        response.partial_success.error_message = f"The first span was rejected because {batch.rejections[0]}."
+    return _answer(200, response, content_type)
+
+
+def refusal(status: int, message: str, content_type: str) -> Answer:
+    """An error as OTLP words it, in the request's encoding."""
+    code = _RPC_CODES.get(status, code_pb2.INVALID_ARGUMENT)
+    return _answer(status, status_pb2.Status(code=code, message=clip(storable(message), 500)), content_type)
+
+
+def _answer(status: int, message: Message, content_type: str) -> Answer:
+    if _media_type(content_type) == PROTOBUF:
+        return Answer(status, PROTOBUF, message.SerializeToString())
+    return Answer(status, JSON, json.dumps(json_format.MessageToDict(message)).encode())
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def _decode(body: bytes, content_type: str, content_encoding: str) -> Batch:
+    media_type = _media_type(content_type)
+    if media_type not in (JSON, PROTOBUF):
+        raise Unsupported(f"Content-Type must be {PROTOBUF} or {JSON}, not {media_type!r}.")
+    body = _unpack(body, content_encoding.strip().lower())
+    if len(body) > MAX_BYTES:
+        raise TooLarge(f"A request may be {MAX_BYTES // 2**20} MiB when unpacked. Send smaller batches.")
+    if media_type == PROTOBUF:
+        return from_protobuf.decode(body)
+    try:
+        charset = parse_header_parameters(content_type)[1].get("charset") or "utf-8"
+    except (ValueError, LookupError) as error:
+        raise Unsupported("Content-Type has a parameter that cannot be read.") from error
+    return from_json.decode(body, charset) if body else Batch()
+
+
+def _unpack(body: bytes, encoding: str) -> bytes:
+    if encoding in ("", "identity"):
+        return body
+    if encoding not in ("gzip", "x-gzip"):
+        raise Unsupported(f"Content-Encoding must be gzip or left out, not {encoding!r}.")
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(body)) as packed:
+            return packed.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise Invalid(f"The body is not valid gzip: {error}.") from error
