@@ -29,6 +29,10 @@ class User(AbstractBaseUser, PermissionsMixin):
     is_active = models.BooleanField(default=True)
     away_until = models.DateField(null=True, blank=True, help_text="Until this day, alerts also go to the backup.")
     created_at = models.DateTimeField(default=clock.now, editable=False)
+    # A link that an inviter could read proves nothing about the address: the inviter may have used it. Until the
+    # address is confirmed, such an account reaches only the fleets whose owners have accepted that.
+    vouched_for_by = models.CharField(max_length=254, blank=True, editable=False)
+    vouched_in = models.JSONField(default=list, editable=False)  # the slugs of those fleets
 
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = EMAIL_FIELD = "email"
@@ -42,6 +46,40 @@ class User(AbstractBaseUser, PermissionsMixin):
     @property
     def is_invited(self) -> bool:
         return not self.has_usable_password()
+
+    @property
+    def is_away(self) -> bool:
+        return self.away_until is not None and self.away_until >= clock.now().date()
+
+    def is_confirmed_for(self, fleet_slug: str) -> bool:
+        return not self.vouched_for_by or fleet_slug in self.vouched_in
+
+
+class OneTimeLink(models.Model):
+    """Only a hash of the link's secret is stored. A row is deleted when it is used."""
+
+    class Purpose(models.TextChoices):
+        FIRST_USER = "first_user"
+        SIGN_IN = "sign_in"
+        PASSWORD = "password"  # an invitation, or a forgotten password
+
+    digest = models.CharField(max_length=64, unique=True)
+    purpose = models.CharField(max_length=10, choices=Purpose)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    expires_at = models.DateTimeField()
+    # Set when someone who is no administrator was shown the link, to pass it on.
+    passed_on_by = models.CharField(max_length=254, blank=True)
+    passed_on_in = models.CharField(max_length=64, blank=True)
+
+
+class Attempt(models.Model):
+    """A recent try at a password, in the database so that every process counts the same ones."""
+
+    key = models.CharField(max_length=32)
+    at = models.DateTimeField(default=clock.now, db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "at"])]
 
 
 class Team(models.Model):

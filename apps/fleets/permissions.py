@@ -40,7 +40,7 @@ def visible_fleets(who: Principal) -> QuerySet[Fleet]:
         return Fleet.objects.filter(pk=who.fleet_id) if who.fleet_id else Fleet.objects.all()
     if is_administrator(who):
         return Fleet.objects.all()
-    return Fleet.objects.filter(
+    return _within_reach(who).filter(
         Q(owner=who)
         | Q(backup_owner=who)
         | Q(team__in=who.teams.all())
@@ -49,13 +49,33 @@ def visible_fleets(who: Principal) -> QuerySet[Fleet]:
     )
 
 
+def managed_fleets(user: User) -> QuerySet[Fleet]:
+    if is_administrator(user):
+        return Fleet.objects.all()
+    return _within_reach(user).filter(Q(owner=user) | Q(backup_owner=user))
+
+
+def may_create_fleet(user: User) -> bool:
+    return is_administrator(user) or managed_fleets(user).exists()
+
+
+def _within_reach(user: User) -> QuerySet[Fleet]:
+    if not user.is_active:
+        return Fleet.objects.none()
+    return Fleet.objects.filter(slug__in=user.vouched_in) if user.vouched_for_by else Fleet.objects.all()
+
+
 def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Action]:
     """What someone may do in a fleet; with a role, what they may do to that role and its runs."""
     if isinstance(who, ApiToken):
-        return _TOKEN_ACTIONS[who.access] if who.fleet_id in (None, fleet.pk) else set()
-    if is_administrator(who) or who.pk in (fleet.owner_id, fleet.backup_owner_id):
+        return set(_TOKEN_ACTIONS[who.access]) if who.fleet_id in (None, fleet.pk) else set()
+    if is_administrator(who):
         return set(Action)
-    if role is not None and role.owner_id == who.pk and not role.archived:
+    if not (who.is_active and who.is_confirmed_for(fleet.slug)):
+        return set()
+    if who.pk in (fleet.owner_id, fleet.backup_owner_id):
+        return set(Action)
+    if role is not None and (role.fleet_id, role.owner_id) == (fleet.pk, who.pk) and not role.archived:
         return {Action.VIEW, Action.RUN, Action.EDIT_ROLE}
     if who.memberships.filter(fleet=fleet, level=Membership.Level.ENGINEER).exists():
         return {Action.VIEW, Action.RUN}

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from apps.accounts import sign_in_links
 from apps.core.commands import FleetdashCommand
 from apps.core.db import release_connection
 from apps.worker import parts
@@ -17,6 +18,8 @@ class Command(FleetdashCommand):
     def handle(self, *, port: int, **options: Any) -> None:
         with parts.web(LOOPBACK, port) as address, parts.scheduler(), parts.worker():
             self.stdout.write(f"fleetdash is running at {address}")
+            if welcome := sign_in_links.welcome():
+                self.stdout.write(welcome)
             self.stdout.flush()
             release_connection()
             parts.wait_for_shutdown()

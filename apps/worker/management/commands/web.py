@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from apps.accounts import sign_in_links
 from apps.worker import parts
 from apps.worker.commands import LOOPBACK, SinglePartCommand, add_port_argument
 
@@ -15,6 +16,8 @@ class Command(SinglePartCommand):
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         with parts.web(host, port) as address:
             self.stdout.write(f"fleetdash is serving {address}")
+            if welcome := sign_in_links.welcome():
+                self.stdout.write(welcome)
             self.stdout.flush()
             parts.wait_for_shutdown()
         parts.leave()

@@ -1,0 +1,89 @@
+"""Links that work once: to create the first user, to sign in, and to choose a password."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+from django.db.models import QuerySet
+
+from apps.accounts.models import OneTimeLink, User
+from apps.core import clock, links
+from apps.core.db import write_transaction
+from apps.core.errors import NotFound
+
+Purpose = OneTimeLink.Purpose
+
+FIRST_USER_LIFETIME = timedelta(days=1)
+SIGN_IN_LIFETIME = timedelta(days=1)
+PASSWORD_LIFETIME = timedelta(hours=2)
+INVITATION_LIFETIME = timedelta(days=7)
+
+# The URLs are built from these, because reverse() would make a command import every view.
+PREFIXES = {Purpose.FIRST_USER: "welcome", Purpose.SIGN_IN: "sign-in/link", Purpose.PASSWORD: "password"}
+
+
+class DeadLink(NotFound):
+    def __init__(self) -> None:
+        super().__init__("This link has been used already, or has expired.")
+
+
+def path_for(user: User, *, next: str = "") -> str:
+    """Signs the user in, and leads to `next`."""
+    return _issue(Purpose.SIGN_IN, SIGN_IN_LIFETIME, user=user) + (f"?{urlencode({'next': next})}" if next else "")
+
+
+def password_path_for(user: User, *, passed_on_by: str = "", passed_on_in: str = "") -> str:
+    """Lets the user choose a password. Whoever can read it can become that user."""
+    lifetime = INVITATION_LIFETIME if user.is_invited else PASSWORD_LIFETIME
+    return _issue(Purpose.PASSWORD, lifetime, user=user, passed_on_by=passed_on_by[:254], passed_on_in=passed_on_in)
+
+
+def first_user_path() -> str:
+    return _issue(Purpose.FIRST_USER, FIRST_USER_LIFETIME)
+
+
+def welcome() -> str:
+    """What a starting server says while nobody can sign in; otherwise nothing."""
+    if anyone_can_sign_in():
+        return ""
+    return f"Create the first account with this link, which works once:\n{links.absolute(first_user_path())}"
+
+
+def anyone_can_sign_in() -> bool:
+    return User.objects.filter(is_active=True).exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists()
+
+
+def find(purpose: Purpose, secret: str) -> OneTimeLink:
+    link = _live(purpose).select_related("user").filter(digest=_digest(secret)).first()
+    if link is None or (link.user and not link.user.is_active):
+        raise DeadLink
+    if purpose == Purpose.FIRST_USER and anyone_can_sign_in():
+        raise DeadLink
+    if link.passed_on_by and link.user and not link.user.is_invited:
+        raise DeadLink
+    return link
+
+
+def use(link: OneTimeLink) -> None:
+    """Of two requests with one link, only the one whose DELETE finds the row goes on."""
+    with write_transaction():
+        if not OneTimeLink.objects.filter(pk=link.pk).delete()[0]:
+            raise DeadLink
+
+
+def _live(purpose: Purpose) -> QuerySet[OneTimeLink]:
+    return OneTimeLink.objects.filter(purpose=purpose, expires_at__gt=clock.now())
+
+
+def _issue(purpose: Purpose, lifetime: timedelta, **fields: object) -> str:
+    secret = secrets.token_urlsafe(24)
+    with write_transaction():
+        OneTimeLink.objects.filter(expires_at__lte=clock.now()).delete()
+        OneTimeLink.objects.create(digest=_digest(secret), purpose=purpose, expires_at=clock.now() + lifetime, **fields)
+    return f"/{PREFIXES[purpose]}/{secret}/"
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,75 @@
+"""What happens to an account: its creation, its password and its profile."""
+
+from datetime import date
+
+from django.contrib.auth.hashers import make_password
+
+from apps.accounts import audit, sign_in_links, throttle
+from apps.accounts.audit import Actor
+from apps.accounts.models import OneTimeLink, User
+from apps.core.db import write_transaction
+
+
+def invited(address: str) -> User:
+    """The user with this address; a new one has no password yet."""
+    defaults = {"email": address.strip().lower(), "password": make_password(None)}
+    return User.objects.get_or_create(email__iexact=address.strip(), defaults=defaults)[0]
+
+
+def create_first_user(link: OneTimeLink, *, email: str, name: str, password: str) -> User:
+    """An administrator. A fleet file that was applied earlier may have named the address already."""
+    hashed = make_password(password)
+    with write_transaction():
+        # Locking every such link makes two first users, each with a link of their own, wait for each other.
+        list(OneTimeLink.objects.select_for_update().filter(purpose=link.purpose).order_by("pk"))
+        sign_in_links.use(link)
+        OneTimeLink.objects.filter(purpose=link.purpose).delete()
+        user = invited(email)
+        user.name, user.password, user.is_superuser, user.is_active = name, hashed, True, True
+        user.vouched_for_by, user.vouched_in = "", []
+        user.save()
+        audit.record(Actor.of(user), "user.first", subject=user.email)
+    return user
+
+
+def set_password_by_link(link: OneTimeLink, *, password: str, name: str) -> User:
+    user, hashed = link.user, make_password(password)
+    assert user is not None
+    action = "user.join" if user.is_invited else "user.password"
+    with write_transaction():
+        sign_in_links.use(link)
+        user.name = name or user.name
+        user.vouched_for_by = link.passed_on_by
+        user.vouched_in = [link.passed_on_in] if link.passed_on_by else []
+        user.save(update_fields=["name", "vouched_for_by", "vouched_in"])
+        _store_password(user, hashed)
+        audit.record(Actor.of(user), action, fleet=link.passed_on_in, subject=user.email)
+    return user
+
+
+def change_password(user: User, password: str) -> None:
+    hashed = make_password(password)
+    with write_transaction():
+        _store_password(user, hashed)
+        audit.record(Actor.of(user), "user.password", subject=user.email)
+
+
+def update_profile(user: User, *, name: str, away_until: date | None) -> None:
+    before = _profile(user)
+    user.name, user.away_until = name, away_until
+    if _profile(user) != before:
+        with write_transaction():
+            user.save(update_fields=["name", "away_until"])
+            audit.record(Actor.of(user), "user.edit", subject=user.email, before=before, after=_profile(user))
+
+
+def _store_password(user: User, hashed: str) -> None:
+    """Ends the user's other sessions, as Django ties them to the hash, and every link that is still about."""
+    user.password = hashed
+    user.save(update_fields=["password"])
+    user.links.all().delete()
+    throttle.forgive(user.email)
+
+
+def _profile(user: User) -> dict[str, str | None]:
+    return {"name": user.name, "away_until": user.away_until.isoformat() if user.away_until else None}

@@ -1,0 +1,106 @@
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from apps.accounts import forms, sign_in_links, throttle, users
+from apps.accounts.models import User
+from apps.accounts.sign_in_links import DeadLink, Purpose
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    form_class = forms.SignInForm  # type: ignore[assignment]
+    redirect_authenticated_user = True
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | {"nobody_yet": not sign_in_links.anyone_can_sign_in()}
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        return self.render_to_response(self.get_context_data(form=form), status=429 if form.throttled else 200)
+
+
+def by_link(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[..., HttpResponse]:
+    @login_not_required
+    @never_cache
+    @sensitive_post_parameters()
+    @wraps(view)
+    def guarded(request: HttpRequest, secret: str) -> HttpResponse:
+        try:
+            return view(request, secret)
+        except DeadLink:
+            return render(request, "accounts/dead_link.html", status=404)
+
+    return guarded
+
+
+@by_link
+def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
+    try:
+        link = sign_in_links.find(Purpose.SIGN_IN, secret)
+    except DeadLink:
+        if request.user.is_authenticated:  # a second click, in the browser that the first one signed in
+            return redirect(_next(request))
+        raise
+    if request.method == "HEAD":  # a link checker
+        return HttpResponse()
+    assert link.user is not None
+    sign_in_links.use(link)
+    throttle.forgive(link.user.email)
+    auth.login(request, link.user)
+    return redirect(_next(request))
+
+
+@by_link
+def first_user(request: HttpRequest, secret: str) -> HttpResponse:
+    link = sign_in_links.find(Purpose.FIRST_USER, secret)
+    form = forms.FirstUserForm(request.POST or None)
+    if form.is_valid():
+        auth.login(request, users.create_first_user(link, **form.cleaned_data))
+        return redirect(settings.LOGIN_REDIRECT_URL)
+    return render(request, "accounts/first_user.html", {"form": form})
+
+
+@by_link
+def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
+    link = sign_in_links.find(Purpose.PASSWORD, secret)
+    assert link.user is not None
+    form = forms.ChoosePasswordForm(request.POST or None, initial={"name": link.user.name})
+    if form.is_valid():
+        auth.login(request, users.set_password_by_link(link, **form.cleaned_data))
+        return redirect(_next(request))
+    return render(request, "accounts/choose_password.html", {"form": form, "person": link.user})
+
+
+@sensitive_post_parameters()
+def profile(request: HttpRequest) -> HttpResponse:
+    user = cast(User, request.user)
+    changing_password = "new_password" in request.POST
+    initial = {"name": user.name, "away_until": user.away_until if user.is_away else None}
+    details = forms.ProfileForm(None if changing_password else request.POST or None, initial=initial)
+    password = forms.ChangePasswordForm(request, user, data=request.POST if changing_password else None)
+    if details.is_valid():
+        users.update_profile(user, **details.cleaned_data)
+        messages.success(request, "Saved.")
+    elif password.is_valid():
+        users.change_password(user, password.cleaned_data["new_password"])
+        auth.update_session_auth_hash(request, user)
+        messages.success(request, "Your password is changed, and your other browsers are signed out.")
+    else:
+        return render(request, "accounts/profile.html", {"details": details, "password": password})
+    return redirect("accounts:profile")
+
+
+def _next(request: HttpRequest) -> str:
+    path = request.GET.get("next", "")
+    is_ours = path.startswith("/") and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
+    return path if is_ours else settings.LOGIN_REDIRECT_URL

@@ -1,0 +1,138 @@
+from datetime import timedelta
+from io import StringIO
+from urllib.parse import urlsplit
+
+import pytest
+from django.contrib.auth import get_user
+from django.core.management import CommandError, call_command
+from django.test import Client
+
+from apps.accounts import sign_in_links, throttle, users
+from apps.accounts.models import AuditEntry, User
+from apps.core import clock
+
+pytestmark = pytest.mark.django_db
+
+PASSWORD = "a long enough one"
+
+
+@pytest.fixture
+def owner():
+    return User.objects.create_user("owner@example.com", PASSWORD)
+
+
+def sign_in(client, email="owner@example.com", password=PASSWORD, **extra):
+    return client.post("/sign-in/", {"email": email, "password": password}, **extra)
+
+
+def printed_path(*arguments):
+    out = StringIO()
+    call_command("link", *arguments, stdout=out)
+    return urlsplit(out.getvalue().strip()).path
+
+
+def test_the_address_may_be_typed_in_any_case(client, owner):
+    assert sign_in(client, " Owner@Example.com ").status_code == 302
+    assert get_user(client) == owner
+    client.post("/sign-out/")
+    assert not get_user(client).is_authenticated
+
+
+@pytest.mark.parametrize("email", ["owner@example.com", "stranger@example.com"])
+def test_a_wrong_password_and_an_unknown_address_read_the_same(client, owner, email):
+    page = sign_in(client, email, "wrong").text
+    assert "do not go together" in page
+    assert email in page
+
+
+def test_guessing_stops_at_the_limit_and_may_go_on_after_the_window(client, owner):
+    for _ in range(throttle.TRIES_FOR_AN_ACCOUNT):
+        assert sign_in(client, password="wrong").status_code == 200
+    assert sign_in(Client(), "OWNER@example.com", REMOTE_ADDR="192.0.2.7").status_code == 429
+    with clock.travel(throttle.WINDOW):
+        assert sign_in(client).status_code == 302
+
+
+def test_one_client_cannot_try_account_after_account(client, owner, monkeypatch):
+    monkeypatch.setattr(throttle, "TRIES_FROM_A_CLIENT", 3)
+    for _ in range(5):
+        assert sign_in(Client()).status_code == 302, "signing in does not count"
+    statuses = [sign_in(client, f"user{number}@example.com").status_code for number in range(4)]
+    assert statuses == [200, 200, 200, 429]
+
+
+def test_a_sign_in_link_works_once_and_outlasts_a_link_checker(client, owner):
+    path = sign_in_links.path_for(owner, next="/profile/?a=b")
+    Client().head(path)
+    assert client.get(path).url == "/profile/?a=b"
+    assert get_user(client) == owner
+    assert Client().get(path).status_code == 404
+    assert client.get(path).url == "/profile/?a=b"
+
+
+@pytest.mark.parametrize("target", ["https://example.com/", "//example.com/", "/\\example.com", "no-such-view"])
+def test_a_link_leads_nowhere_else(client, owner, target):
+    assert client.get(sign_in_links.path_for(owner, next=target)).url == "/"
+
+
+def test_a_link_expires_and_serves_one_purpose(client, owner):
+    path = sign_in_links.path_for(owner)
+    assert client.get(path.replace("sign-in/link", "password")).status_code == 404
+    with clock.travel(sign_in_links.SIGN_IN_LIFETIME):
+        assert client.get(path).status_code == 404
+
+
+def test_a_switched_off_account_has_no_way_in(client, owner):
+    path = sign_in_links.path_for(owner)
+    User.objects.update(is_active=False)
+    assert client.get(path).status_code == 404
+    assert sign_in(client).status_code == 200
+
+
+def test_the_first_user_is_an_administrator_and_ends_every_such_link(client):
+    named_in_a_file = users.invited("owner@example.com")
+    path, other = urlsplit(sign_in_links.welcome().split()[-1]).path, printed_path()
+    page = client.post(path, {"name": "First", "email": "owner@example.com", "password": "short"}).text
+    assert "too short" in page
+    assert 'value="First"' in page
+    client.post(path, {"name": "First", "email": "Owner@example.com", "password": PASSWORD})
+    assert get_user(client) == named_in_a_file
+    assert get_user(client).is_superuser
+    assert [Client().get(link).status_code for link in (path, other)] == [404, 404]
+    assert sign_in_links.welcome() == ""
+
+
+def test_a_printed_password_link_lifts_the_throttle_and_signs_other_browsers_out(client, owner):
+    elsewhere = Client()
+    elsewhere.force_login(owner)
+    for _ in range(throttle.TRIES_FOR_AN_ACCOUNT):
+        sign_in(client, password="wrong")
+    path = printed_path("owner@example.com", "--password")
+    assert client.get(path).status_code == 200
+    client.post(path, {"password": "another long one"})
+    assert not get_user(elsewhere).is_authenticated
+    assert sign_in(Client(), password="another long one").status_code == 302
+
+
+def test_the_command_names_the_nearest_address(owner):
+    with pytest.raises(CommandError, match=r"Did you mean 'owner@example\.com'"):
+        printed_path("ower@example.com")
+
+
+def test_changing_the_password_needs_the_current_one(client, owner):
+    client.force_login(owner)
+    refused = client.post("/profile/", {"current_password": "wrong", "new_password": "another long one"})
+    assert "not your current password" in refused.text
+    client.post("/profile/", {"current_password": PASSWORD, "new_password": "another long one"})
+    assert get_user(client).check_password("another long one")
+
+
+def test_an_away_date_is_logged_and_ends_by_itself(client, owner):
+    client.force_login(owner)
+    today = clock.now().date()
+    assert "That day is over" in client.post("/profile/", {"away_until": today - timedelta(days=1)}).text
+    client.post("/profile/", {"away_until": today})
+    assert get_user(client).is_away
+    assert AuditEntry.objects.get(action="user.edit").after["away_until"] == today.isoformat()
+    with clock.travel(timedelta(days=1)):
+        assert not get_user(client).is_away
