@@ -69,3 +69,11 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
         "options": f"-c idle_in_transaction_session_timeout={lease_seconds}s",
     }
     return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options | config.get("OPTIONS", {})}
+
+
+def mail_server(url: str) -> dict[str, Any]:
+    try:
+        config = env.email_url_config(url) if url else {}
+    except (ImproperlyConfigured, ValueError):
+        raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587.") from None
+    return {name: value for name, value in config.items() if name.startswith("EMAIL_") and value is not None}

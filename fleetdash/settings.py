@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "apps.fleets",
     "apps.traces",
     "apps.runs",
+    "apps.outbox",
     "apps.memory",
     "apps.budgets",
     "apps.approvals",
@@ -96,6 +97,15 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "/sign-in/"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = LOGIN_URL
+
+SLACK_BOT_TOKEN = env.str("SLACK_BOT_TOKEN", "").strip()
+SLACK_SIGNING_SECRET = env.str("SLACK_SIGNING_SECRET", "").strip()
+SLACK_APP_TOKEN = env.str("SLACK_APP_TOKEN", "").strip()
+SLACK_API_URL = env.str("SLACK_API_URL", "").strip() or "https://slack.com/api/"
+
+EMAIL_URL = env.str("EMAIL_URL", "").strip()
+globals().update(environment.mail_server(EMAIL_URL))
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "") or f"fleetdash@{urlsplit(FLEETDASH_URL).hostname or 'localhost'}"
 
 TIME_ZONE = "UTC"
 USE_I18N = False

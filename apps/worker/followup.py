@@ -10,9 +10,13 @@ from apps.core import clock
 from apps.core.sweeping import each
 from apps.runs.locking import locked_run
 from apps.runs.models import Run
+from apps.worker import deliveries
 
 # Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
-STEPS: list[Callable[[Run], None]] = []
+STEPS: list[Callable[[Run], None]] = [
+    deliveries.reply,
+    deliveries.deliver,
+]
 
 OVERDUE_AFTER = timedelta(seconds=2)
 BATCH = 100

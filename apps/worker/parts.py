@@ -20,7 +20,7 @@ from apps.core.db import OUTAGE
 logger = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20  # within the 30 that container platforms allow by default
-SPARE_THREADS = 4  # so that replies and deliveries go out while every run thread is busy
+SPARE_THREADS = 4  # so that finished runs are followed up while every run thread is busy
 WEB_THREADS = 12
 MAX_REQUEST_BYTES = 80 * 1024 * 1024
 
@@ -58,6 +58,7 @@ def web(host: str, port: int) -> Iterator[str]:
 def worker() -> Iterator[None]:
     from apps.engine import presence
     from apps.engine.models import Process
+    from apps.outbox import courier
     from apps.worker.runner import runner
 
     doorbell.worker_in_this_process = True
@@ -69,7 +70,7 @@ def worker() -> Iterator[None]:
         import_string(settings.CELERY_APP).WorkController(
             hostname=runner.name,
             pool_cls="threads",
-            concurrency=runner.threads + SPARE_THREADS,
+            concurrency=runner.threads + courier.THREADS + SPARE_THREADS,
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,

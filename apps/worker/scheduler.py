@@ -11,7 +11,7 @@ from apps.core.db import OUTAGE, release_connection
 from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
-from apps.worker import followup
+from apps.worker import deliveries, followup
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ CHORES: dict[Chore, float] = {
     sweeps.dispatch_queues: 0,
     sweeps.evict_expired_memory: 10,
     followup.catch_up: 1,
+    deliveries.catch_up: 0.5,
 }
 
 

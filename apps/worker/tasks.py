@@ -10,6 +10,8 @@ from celery import shared_task
 from apps.core.db import OUTAGE, release_connection
 from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.endings import FOLLOW_UP_TASK
+from apps.outbox import courier
+from apps.outbox.sending import SEND_TASK
 from apps.worker import followup
 from apps.worker.runner import runner
 
@@ -42,3 +44,8 @@ def execute_run(run_id: str) -> None:
 @task(FOLLOW_UP_TASK)
 def follow_up(run_id: str) -> None:
     followup.follow_up(UUID(run_id))
+
+
+@task(SEND_TASK)
+def send_messages(carrier: str) -> None:
+    courier.send_due(carrier)

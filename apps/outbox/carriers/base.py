@@ -1,0 +1,32 @@
+"""What the carriers share. Each has `parts(message)`: the requests that deliver it, in order."""
+
+from collections.abc import Callable
+
+from django.utils.http import parse_http_date_safe
+
+from apps.core import clock
+
+Part = Callable[[], object]  # runs in a thread with no database access
+
+TIMEOUT_SECONDS = 20
+
+
+class Undelivered(Exception):
+    """Says why, to people. A lasting failure needs someone to mend it, so it is not tried again."""
+
+    def __init__(self, reason: str, *, lasting: bool = False, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.lasting = lasting
+        self.retry_after = retry_after
+
+
+def is_passing(http_status: int) -> bool:
+    return http_status >= 500 or http_status in (408, 425, 429)
+
+
+def retry_after(header: str) -> float:
+    """The seconds that a Retry-After header asks for, given as a number or as a date."""
+    if header.strip().isdecimal():
+        return float(header)
+    moment = parse_http_date_safe(header)
+    return moment - clock.now().timestamp() if moment else 0

@@ -1,0 +1,56 @@
+"""Mail through the server that EMAIL_URL names, as plain text and as HTML."""
+
+import smtplib
+import ssl
+from email.utils import parseaddr
+from functools import partial
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import EmailMultiAlternatives, get_connection
+from django.core.validators import validate_email
+from django.utils.html import format_html
+
+from apps.outbox import markdown
+from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered
+from apps.outbox.models import Message
+
+
+def parts(message: Message) -> list[Part]:
+    if not settings.EMAIL_URL:
+        raise Undelivered("No mail server is set up. Set EMAIL_URL, then send this again.", lasting=True)
+    try:
+        validate_email(message.address)
+    except ValidationError:
+        raise Undelivered(f"{message.address!r} is not an email address.", lasting=True) from None
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    mail = EmailMultiAlternatives(
+        message.subject,
+        "\n\n".join(filter(None, [message.text, message.link])),
+        to=[message.address],
+        headers={"Message-ID": f"<{message.id}@{domain}>", "Auto-Submitted": "auto-generated"},
+        connection=get_connection(timeout=TIMEOUT_SECONDS),
+    )
+    link = format_html('<p><a href="{}">Open in fleetdash</a></p>', message.link) if message.link else ""
+    mail.attach_alternative(markdown.parser().render(message.text) + link, "text/html")
+    return [partial(_send, mail)]
+
+
+def _send(mail: EmailMultiAlternatives) -> None:
+    try:
+        mail.send()
+    except smtplib.SMTPRecipientsRefused as refusal:
+        raise _refused(*next(iter(refusal.recipients.values()))) from None
+    except smtplib.SMTPResponseException as refusal:
+        raise _refused(refusal.smtp_code, refusal.smtp_error) from None
+    except (smtplib.SMTPNotSupportedError, ssl.SSLCertVerificationError, ValueError) as error:
+        raise Undelivered(f"The mail cannot be sent as EMAIL_URL and EMAIL_FROM ask: {error}", lasting=True) from None
+    except OSError as error:
+        raise Undelivered(f"The mail server could not be reached: {error.strerror or error}.") from None
+    finally:
+        mail.get_connection().close()  # Django leaves it open when signing in fails
+
+
+def _refused(code: int, words: bytes | str) -> Undelivered:
+    words = words.decode(errors="replace") if isinstance(words, bytes) else words
+    return Undelivered(f"The mail server answered {code}: {words}", lasting=code >= 500)

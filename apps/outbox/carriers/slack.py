@@ -1,0 +1,87 @@
+"""Slack's Web API. A long message is several posts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.client import HTTPException
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from apps.outbox import mrkdwn
+from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
+from apps.outbox.models import Message
+
+if TYPE_CHECKING:
+    from slack_sdk import WebClient
+    from slack_sdk.web import SlackResponse
+
+MAX_POSTS = 50
+
+_PASSING = {"fatal_error", "internal_error", "rate_limited", "ratelimited", "request_timeout", "service_unavailable"}
+_REMEDIES = {
+    "account_inactive": "Install the Slack app again, and set its new token.",
+    "channel_not_found": "Check the channel's ID, and invite the app to the channel.",
+    "invalid_auth": "Check the token.",
+    "is_archived": "The channel is archived.",
+    "missing_scope": "Give the app the scopes in the manifest, and install it again.",
+    "not_in_channel": "Invite the app to the channel.",
+    "token_revoked": "Install the Slack app again, and set its new token.",
+}
+
+
+def client(timeout: int = TIMEOUT_SECONDS) -> "WebClient":
+    from slack_sdk import WebClient
+
+    # The SDK's own retry after a lost connection could post twice, unseen.
+    return WebClient(settings.SLACK_BOT_TOKEN, base_url=settings.SLACK_API_URL, timeout=timeout, retry_handlers=[])
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns whatever a call to Slack raises into `Undelivered`."""
+    from slack_sdk.errors import SlackApiError
+
+    try:
+        yield
+    except SlackApiError as error:
+        raise _refusal(error.response) from None
+    except (OSError, HTTPException) as error:
+        raise Undelivered(f"Slack could not be reached: {getattr(error, 'reason', error)}.") from None
+    except (ValueError, AttributeError):
+        raise Undelivered("Slack's answer could not be read. Check the token and SLACK_API_URL.") from None
+
+
+def parts(message: Message) -> list[Part]:
+    if not settings.SLACK_BOT_TOKEN:
+        raise Undelivered("Slack is not set up. Set SLACK_BOT_TOKEN, then send this again.", lasting=True)
+    return [partial(_post, message.address, message.thread, text) for text in _posts(message)]
+
+
+def _posts(message: Message) -> list[str]:
+    heading = f"*{mrkdwn.escape(message.subject)}*" if message.subject and not message.thread else ""
+    link = mrkdwn.link(message.link, "Open in fleetdash") if message.link else ""
+    posts = mrkdwn.split("\n\n".join(filter(None, [heading, mrkdwn.from_markdown(message.text), link])))
+    if len(posts) > MAX_POSTS:
+        return [*posts[: MAX_POSTS - 1], f"The rest is too long for Slack. {link}".strip()]
+    return posts or [mrkdwn.escape(message.text.strip()[:500]) or "(no text)"]
+
+
+def _post(channel: str, thread: str, text: str) -> None:
+    with explained():
+        # No previews: Slack would fetch whatever address a model wrote.
+        client().chat_postMessage(
+            channel=channel, thread_ts=thread or None, text=text, unfurl_links=False, unfurl_media=False
+        )
+
+
+def _refusal(response: "SlackResponse") -> Undelivered:
+    headers = {name.lower(): value for name, value in response.headers.items()}
+    wait = retry_after(str(headers.get("retry-after", "")))
+    code = str(response.data.get("error", "")) if isinstance(response.data, dict) else ""
+    if not code.isidentifier():  # not Slack's own answer: a proxy's, perhaps
+        lasting = response.status_code != 200 and not is_passing(response.status_code)
+        return Undelivered(f"Slack answered HTTP {response.status_code} without ok.", lasting=lasting, retry_after=wait)
+    passing = code in _PASSING or is_passing(response.status_code)
+    reason = f"Slack answered {code}. {_REMEDIES.get(code, '')}".strip()
+    return Undelivered(reason, lasting=not passing, retry_after=wait)

@@ -1,0 +1,62 @@
+"""A signed JSON POST, in the Standard Webhooks format."""
+
+import json
+from functools import partial
+from typing import Any
+
+from apps.core import clock, http, secrets
+from apps.outbox import signing
+from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
+from apps.outbox.models import Message
+
+
+def default_secret(fleet_slug: str, address: str) -> str:
+    """One for each address, so that no receiver can forge a call to another."""
+    return signing.derived_secret("outbound", fleet_slug, address)
+
+
+def parts(message: Message) -> list[Part]:
+    slug = message.fleet.slug if message.fleet else ""
+    try:
+        signer = signing.signer(message.secret or default_secret(slug, message.address))
+    except ValueError:
+        raise Undelivered(f"The secret starts with {signing.PREFIX}, but no base64 follows.", lasting=True) from None
+    body, now = json.dumps(_payload(message, slug), ensure_ascii=False).encode(), clock.now()
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": str(message.id),  # the same in every attempt, so that the receiver can drop a repeat
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": signer.sign(str(message.id), now, body),
+    }
+    return [partial(_post, secrets.expand(message.address), headers, body)]
+
+
+def _payload(message: Message, slug: str) -> dict[str, Any]:
+    run = message.run
+    return {
+        "type": f"fleetdash.{message.purpose}",
+        "timestamp": message.created_at.isoformat(),
+        "data": {
+            "fleet": slug,
+            "role": run.role.name if run else None,
+            "run_id": str(run.id) if run else None,
+            "subject": message.subject,
+            "text": message.text,
+            "link": message.link,
+        },
+    }
+
+
+def _post(url: str, headers: dict[str, str], body: bytes) -> None:
+    try:
+        answer = http.request("POST", url, headers=headers, content=body, timeout=TIMEOUT_SECONDS)
+    except http.HttpFailure as failure:
+        lasting = failure.kind not in ("unreachable", "timeout")
+        raise Undelivered(f"The webhook could not be called: {failure}.", lasting=lasting) from None
+    if not answer.ok:
+        hint = " Redirects are not followed: use the final address." if 300 <= answer.status < 400 else ""
+        raise Undelivered(
+            f"The webhook answered HTTP {answer.status}.{hint}",
+            lasting=not is_passing(answer.status),
+            retry_after=retry_after(answer.headers.get("retry-after", "")),
+        )

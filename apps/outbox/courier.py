@@ -1,0 +1,81 @@
+"""Takes due messages to their carriers."""
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from django.conf import settings
+
+from apps.core import doorbell
+from apps.core.db import OUTAGE, release_connection
+from apps.core.secrets import MissingSecret
+from apps.outbox import claims
+from apps.outbox.carriers import mail, slack, webhook
+from apps.outbox.carriers.base import Part, Undelivered
+from apps.outbox.models import Message
+from apps.outbox.sending import SEND_TASK
+
+logger = logging.getLogger(__name__)
+
+# Each carrier has threads of its own, so that a slow webhook holds up neither runs nor Slack's replies.
+THREADS_PER_CARRIER = 3
+THREADS = THREADS_PER_CARRIER * len(Message.Carrier)
+MAX_PART_SECONDS = 120  # the Slack and SMTP clients only limit each read
+
+_PARTS = {"slack": slack.parts, "webhook": webhook.parts, "email": mail.parts}
+_threads = {carrier: threading.BoundedSemaphore(THREADS_PER_CARRIER) for carrier in _PARTS}
+
+
+def send_due(*carriers: str) -> None:
+    """Sends until nothing is due: for these carriers, or for all."""
+    for carrier in carriers or _PARTS:
+        if _threads[carrier].acquire(blocking=False):  # otherwise those at work will come to it
+            try:
+                waiting = claims.due().filter(carrier=carrier).select_related("fleet", "run__role").order_by("due_at")
+                while message := waiting.first():
+                    send(message)
+            finally:
+                _threads[carrier].release()
+
+
+def ring_for_due() -> None:
+    """For retries, and for messages whose ring or sender was lost."""
+    for carrier in claims.due().values_list("carrier", flat=True).distinct():
+        doorbell.ring(SEND_TASK, carrier)
+
+
+def send(message: Message) -> None:
+    """One attempt, if this sender wins the claim."""
+    if not claims.claim(message):
+        return
+    try:
+        for part in _PARTS[message.carrier](message)[message.parts_sent :]:
+            _perform(part, message)
+            if not claims.record_part(message):
+                return
+    except Undelivered as failure:
+        claims.record_failure(message, failure)
+    except MissingSecret as missing:
+        claims.record_failure(message, Undelivered(str(missing), lasting=True))
+    except OUTAGE:
+        raise
+    except Exception as error:
+        logger.exception("Sending message %s failed", message.id)
+        claims.record_failure(message, Undelivered(f"An internal error ({type(error).__name__}); see the log."))
+    else:
+        claims.record_sent(message)
+
+
+def _perform(part: Part, message: Message) -> None:
+    """Runs the request in a thread of its own, and keeps the lease alive meanwhile."""
+    release_connection()
+    pool = ThreadPoolExecutor(1, "courier")
+    request = pool.submit(part)
+    pool.shutdown(wait=False)
+    give_up_at = time.monotonic() + MAX_PART_SECONDS
+    while not wait([request], settings.FLEETDASH_LEASE_SECONDS / 4).done:
+        if time.monotonic() > give_up_at or not claims.renew(message):
+            raise Undelivered("No answer came in time.")
+        release_connection()
+    request.result()

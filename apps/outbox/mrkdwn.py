@@ -1,0 +1,123 @@
+"""Markdown in Slack's own format. Every mention begins with `<`, and the only `<` that is sent opens a web link."""
+
+import html
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from apps.outbox import markdown
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode as Node
+
+MAX_POST_LENGTH = 3900  # Slack advises 4,000
+MAX_LINK_LENGTH = 3000
+FENCE = "```"
+
+_LINE_ROOM = MAX_POST_LENGTH - 2 * len(f"{FENCE}\n")
+_MARKS = {"strong": "*", "em": "_", "s": "~"}
+_UNBREAKABLE = re.compile(r"<[^<>]*>|(?:&\w+;|[^\s<]){1,200}\s?|.", re.DOTALL)
+
+
+def escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def link(url: str, label: str) -> str:
+    """`label` is escaped already."""
+    if not re.fullmatch(r"(?i)(https?://|mailto:)[^\s|]+", url) or len(escape(url) + label) > MAX_LINK_LENGTH:
+        return f"{label} ({escape(url)})" if url else label
+    return f"<{escape(url)}|{' '.join(label.split())}>" if label.strip() else f"<{escape(url)}>"
+
+
+def from_markdown(text: str) -> str:
+    from markdown_it.tree import SyntaxTreeNode
+
+    return _blocks(SyntaxTreeNode(markdown.parser().parse(text)))
+
+
+def split(text: str) -> list[str]:
+    """Posts that Slack takes whole: cut between lines where possible, and never inside a link or an entity."""
+    posts, post, in_code = [], "", False
+    for line in _lines(text):
+        fence = line.strip() == FENCE
+        # Room is kept for a closing fence.
+        if len(post) + len(line) > MAX_POST_LENGTH - len(f"\n{FENCE}") and not (fence and in_code):
+            posts.append(f"{post.rstrip()}\n{FENCE}" if in_code else post)
+            post = f"{FENCE}\n" if in_code else ""
+        post += line
+        in_code ^= fence
+    whole = (post.removesuffix(f"{FENCE}\n{FENCE}").strip("\n") for post in [*posts, post])
+    return [post for post in whole if post.strip()]
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in text.splitlines(keepends=True):
+        piece = ""
+        for word in [line] if len(line) <= _LINE_ROOM else _UNBREAKABLE.findall(line):
+            if len(piece) + len(word) > _LINE_ROOM:
+                yield piece
+                piece = ""
+            piece += word
+        yield piece
+
+
+def _blocks(parent: "Node", between: str = "\n\n") -> str:
+    return between.join(map(_block, parent.children))
+
+
+def _block(node: "Node") -> str:
+    match node.type:
+        case "heading":
+            title = _inline(node, marks=False)
+            return f"*{title}*" if title else ""
+        case "fence" | "code_block":
+            return _code(escape(node.content))
+        case "blockquote":
+            return "\n".join(f"> {line}" for line in _blocks(node).split("\n"))
+        case "bullet_list":
+            return "\n".join(_item("•", item) for item in node.children)
+        case "ordered_list":
+            first = int(node.attrs.get("start", 1))
+            return "\n".join(_item(f"{number}.", item) for number, item in enumerate(node.children, first))
+        case "table":
+            return _table(node)
+        case "hr":
+            return "———"
+    return _inline(node)
+
+
+def _item(bullet: str, item: "Node") -> str:
+    return f"{bullet} " + _blocks(item, "\n").replace("\n", "\n    ")
+
+
+def _table(table: "Node") -> str:
+    """Slack has no tables, so the columns are lined up in a block of code."""
+    rows = [[_inline(cell, marks=False) for cell in row.children] for part in table.children for row in part.children]
+    widths = [min(max(map(_width, column)), 40) for column in zip(*rows, strict=True)]
+    padded = ([cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)] for row in rows)
+    return _code("\n".join("  ".join(row).rstrip() for row in padded))
+
+
+def _width(cell: str) -> int:
+    return len(html.unescape(re.sub(r"<[^|>]*\||[<>]", "", cell)))
+
+
+def _code(text: str) -> str:
+    inner = text.rstrip("\n").replace(FENCE, "`\u200b`\u200b`")  # or it would end the block
+    return f"{FENCE}\n{inner}\n{FENCE}"
+
+
+def _inline(node: "Node", *, marks: bool = True, in_link: bool = False) -> str:
+    if node.type in ("softbreak", "hardbreak"):
+        return "\n"
+    if node.type == "text":
+        return escape(node.content)
+    if node.type == "code_inline":
+        return f"`{escape(node.content)}`" if marks else escape(node.content)
+    is_link = node.type == "link"
+    inner = "".join(_inline(child, marks=marks and not is_link, in_link=in_link or is_link) for child in node.children)
+    if is_link and not in_link:
+        return link(str(node.attrs["href"]), inner)
+    mark = _MARKS.get(node.type, "") if marks else ""
+    return f"{mark}{inner}{mark}"

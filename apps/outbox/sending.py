@@ -1,0 +1,63 @@
+"""Putting a message on its way. Nothing here touches the network, so all of it can share a caller's transaction."""
+
+from apps.accounts import audit
+from apps.accounts.audit import Actor
+from apps.core import clock, doorbell, links
+from apps.core.db import write_transaction
+from apps.core.errors import Conflict
+from apps.core.secrets import mask
+from apps.core.text import clip, digest, storable
+from apps.fleets.models import Fleet
+from apps.fleets.spec import Destination
+from apps.outbox.models import Message
+from apps.runs.models import Run
+
+SEND_TASK = "fleetdash.send_messages"
+MAX_SUBJECT_LENGTH = 200
+
+
+def enqueue(
+    fleet: Fleet | None,
+    destination: Destination,
+    *,
+    subject: str,
+    text: str,
+    purpose: str,
+    key: str,
+    run: Run | None = None,
+    link: str = "",
+    thread: str = "",
+) -> Message:
+    """Stores a message, to be sent after the commit. A key that was used before gives that message and adds nothing.
+
+    `text` is Markdown, `link` a URL or a path in fleetdash, and `thread` the Slack thread to answer in.
+    """
+    carrier = next(carrier for carrier in Message.Carrier if getattr(destination, carrier))
+    fields = {
+        "fleet": fleet,
+        "run": run,
+        "purpose": Message.Purpose(purpose),
+        "carrier": carrier,
+        "address": storable(getattr(destination, carrier)),
+        "thread": storable(thread),
+        "secret": destination.secret or "",
+        "subject": clip(" ".join(storable(mask(subject)).split()), MAX_SUBJECT_LENGTH),  # one line: it is a header
+        "text": storable(mask(text)),
+        "link": links.absolute(link) if link.startswith("/") else link,
+    }
+    with write_transaction():
+        message, created = Message.objects.get_or_create(key=digest(key), defaults=fields)
+        if created:
+            doorbell.ring(SEND_TASK, carrier.value)
+    return message
+
+
+def send_again(message: Message, *, actor: Actor) -> None:
+    """Gives a failed message a fresh set of attempts. Parts that have arrived are not repeated."""
+    with write_transaction():
+        failed = Message.objects.filter(pk=message.pk, status=Message.Status.FAILED)
+        if not failed.update(status=Message.Status.PENDING, due_at=clock.now(), tries=0, ended_at=None, error=""):
+            raise Conflict("This message has been sent, or is on its way.")
+        fleet = message.fleet.slug if message.fleet else ""
+        audit.record(actor, "message.send_again", fleet=fleet, subject=str(message.id))
+        doorbell.ring(SEND_TASK, message.carrier)

@@ -1,0 +1,117 @@
+import email
+import email.policy
+import socket
+from datetime import timedelta
+
+import pytest
+from aiosmtpd.controller import Controller
+from django.core.exceptions import ImproperlyConfigured
+
+from apps.core import clock
+from apps.outbox.courier import send_due
+from fleetdash import environment
+
+
+class Mailbox:
+    def __init__(self):
+        self.received, self.refusals = [], []
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.refusals:
+            return self.refusals.pop(0)
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.received.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.SMTP)))
+        return "250 OK"
+
+
+@pytest.fixture
+def port(settings):
+    """Where EMAIL_URL points. Nothing listens there yet."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    settings.EMAIL_URL = f"smtp://127.0.0.1:{port}"
+    for name, value in environment.mail_server(settings.EMAIL_URL).items():
+        setattr(settings, name, value)
+    return port
+
+
+@pytest.fixture
+def mailbox(port):
+    controller = Controller(Mailbox(), hostname="127.0.0.1", port=port, server_hostname="test")
+    controller.start()
+    yield controller.handler
+    controller.stop()
+
+
+def test_a_mail_arrives_as_text_and_as_html(mailbox, post):
+    message = post("Prüfung: **59** <script>x</script> ![](http://a.example/p)", email="a@example.com", link="/runs/1/")
+    send_due()
+    [(recipients, mail)] = mailbox.received
+    html = mail.get_body("html").get_content()
+    assert (recipients, mail["Subject"]) == (["a@example.com"], "Briefing")
+    assert str(message.id) in mail["Message-ID"]
+    assert "Prüfung: **59**" in mail.get_body("plain").get_content()
+    assert "<strong>59</strong> &lt;script&gt;" in html
+    assert 'href="http://127.0.0.1:8000/runs/1/"' in html
+    assert "<img" not in html
+
+
+def test_a_subject_cannot_add_a_header(mailbox, post):
+    post(subject="Hello\r\nBcc: b@example.com\u2028x", email="a@example.com")
+    send_due()
+    [(recipients, mail)] = mailbox.received
+    assert (recipients, mail["Bcc"], mail["Subject"]) == (["a@example.com"], None, "Hello Bcc: b@example.com x")
+
+
+@pytest.mark.parametrize("address", ["a@example.com\nBcc: b@example.com", "a@example.com, b@example.com"])
+def test_an_address_cannot_add_a_recipient(mailbox, post, address):
+    message = post(email=address)
+    send_due()
+    message.refresh_from_db()
+    assert (message.status, mailbox.received) == ("failed", [])
+    assert "is not an email address" in message.error
+
+
+def test_without_a_mail_server_it_fails_once_and_says_what_to_set(post):
+    message = post(email="a@example.com")
+    send_due()
+    message.refresh_from_db()
+    assert (message.status, message.attempts.count()) == ("failed", 1)
+    assert "EMAIL_URL" in message.error
+
+
+@pytest.mark.parametrize(("refusal", "status"), [("451 Try later", "sent"), ("550 No such user", "failed")])
+def test_only_a_passing_refusal_is_tried_again(mailbox, post, refusal, status):
+    mailbox.refusals = [refusal]
+    message = post(email="a@example.com")
+    send_due()
+    with clock.travel(timedelta(seconds=2)):
+        send_due()
+    message.refresh_from_db()
+    assert message.status == status
+    assert refusal[4:] in message.attempts.first().error
+
+
+def test_a_mail_server_that_is_down_is_tried_again(port, post):
+    message = post(email="a@example.com")
+    send_due()
+    message.refresh_from_db()
+    assert message.status == "pending"
+    assert "could not be reached" in message.error
+
+
+def test_an_invitation_is_erased_once_sent(mailbox, post):
+    message = post("Welcome", email="a@example.com", purpose="invitation", link="/join/one-time/")
+    send_due()
+    message.refresh_from_db()
+    assert "/join/one-time/" in mailbox.received[0][1].get_body("plain").get_content()
+    assert (message.status, message.text, message.link) == ("sent", "", "")
+
+
+@pytest.mark.parametrize("url", ["mail.example.com", "smtp://user:hunter2@host:port"])
+def test_a_bad_email_url_is_named_without_its_password(url):
+    with pytest.raises(ImproperlyConfigured, match=r"^EMAIL_URL must look like \S+$"):
+        environment.mail_server(url)
