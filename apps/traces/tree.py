@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 
 from django.db import connection
 
@@ -12,6 +11,7 @@ from apps.traces.records import Status
 from apps.traces.shape import depth_first
 
 PAGE_SIZE = 200
+REMEMBERED_FROM = 2000  # spans; a smaller outline is read in a few milliseconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Outline:
     """The shape of a whole trace, without its spans' rows."""
 
     order: list[tuple[str, int]]  # span id and depth
-    parents: dict[str, str]
+    with_children: set[str]
     above_failure: set[str]
 
 
@@ -60,9 +60,8 @@ def tree_page(
     shown = order[offset : offset + limit]
     found = Span.objects.filter(fleet_id=trace.fleet_id, trace_id=trace.trace_id, span_id__in=[row[0] for row in shown])
     spans = {span.span_id: span for span in found}
-    parents = set(shape.parents.values())
     rows = [
-        TreeRow(spans[span_id], depth, span_id in parents, span_id in shape.above_failure)
+        TreeRow(spans[span_id], depth, span_id in shape.with_children, span_id in shape.above_failure)
         for span_id, depth in shown
         if span_id in spans
     ]
@@ -70,11 +69,17 @@ def tree_page(
 
 
 def outline(trace: Trace) -> Outline:
-    return _outline(trace.fleet_id, trace.trace_id, (trace.pk, trace.revision, trace.started_at))
+    if trace.span_count < REMEMBERED_FROM:
+        return _read_outline(trace.fleet_id, trace.trace_id)
+    return _remembered_outline(trace.fleet_id, trace.trace_id, trace.pk, trace.revision)
 
 
 @functools.lru_cache(maxsize=4)
-def _outline(fleet_id: int, trace_id: str, version: tuple[int, int, datetime]) -> Outline:
+def _remembered_outline(fleet_id: int, trace_id: str, *version: int) -> Outline:
+    return _read_outline(fleet_id, trace_id)
+
+
+def _read_outline(fleet_id: int, trace_id: str) -> Outline:
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT span_id, parent_span_id, status = %s FROM traces_span"
@@ -88,7 +93,7 @@ def _outline(fleet_id: int, trace_id: str, version: tuple[int, int, datetime]) -
         while parent in parents and parent not in above_failure:
             above_failure.add(parent)
             parent = parents[parent]
-    return Outline(depth_first(parents), parents, above_failure)
+    return Outline(depth_first(parents), set(parents.values()), above_failure)
 
 
 def _without_folded(order: list[tuple[str, int]], folded: set[str]) -> list[tuple[str, int]]:
