@@ -1,0 +1,26 @@
+import pytest
+
+from tests.support.crew import Crew
+from tests.support.outside import Outside
+
+
+@pytest.fixture(scope="session")
+def _outside_server():
+    server = Outside()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def outside(_outside_server, monkeypatch):
+    """The scripted model and sites. A request that the real Messages API would refuse fails the test."""
+    _outside_server.reset()
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "scripted")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", _outside_server.url)
+    yield _outside_server
+    assert _outside_server.broken_rules == []
+
+
+@pytest.fixture
+def crew(db, outside):
+    return Crew()

@@ -1,0 +1,74 @@
+"""Runs fleets through the real engine, in the test's own thread."""
+
+import json
+from datetime import timedelta
+
+from apps.accounts.audit import Actor
+from apps.core import clock
+from apps.engine import admission, leases, triggers
+from apps.engine.execution import execute
+from apps.fleets import definitions
+from apps.fleets.models import Fleet
+from apps.runs.models import Run
+from apps.runs.vocabulary import Reason, Status, Trigger
+from apps.traces.models import Span
+from apps.worker import followup, scheduler
+
+TESTER = Actor("a test")
+
+
+def tick():
+    """One turn of every chore of the scheduler."""
+    for chore in scheduler.CHORES:
+        chore()
+    followup.catch_up(older_than=timedelta())
+
+
+def claim_next():
+    for fleet in Fleet.objects.filter(runs__status=Status.QUEUED).distinct():
+        for slot in admission.decide(fleet).admitted:
+            if lease := leases.claim(slot.run_id, "test-worker"):
+                return lease
+    return None
+
+
+def drain():
+    """Executes runs one at a time until none can start. Back-offs are cut short; waits for people are not."""
+    while True:
+        while lease := claim_next():
+            execute(lease)
+        Run.objects.filter(status=Status.WAITING, wait_reason=Reason.RETRY).update(wake_at=clock.now())
+        tick()
+        if not (lease := claim_next()):
+            return
+        execute(lease)
+
+
+class Crew:
+    """One fleet, and short ways to work it."""
+
+    def __init__(self, slug="crew"):
+        self.slug = slug
+
+    @property
+    def fleet(self):
+        return Fleet.objects.get(slug=self.slug)
+
+    def apply(self, roles, **keys):
+        file = json.dumps({"fleet": self.slug, "roles": roles, **keys})
+        return definitions.apply_file(file, actor=TESTER).fleet
+
+    def start(self, role, text="Go.", trigger=Trigger.MANUAL, **options):
+        return triggers.start_run(self.fleet, role, trigger, text, actor=TESTER, **options)
+
+    def run(self, role, text="Go.", **options):
+        """Starts a run, drains the queue, and gives the run as it stands then."""
+        run = self.start(role, text, **options)
+        drain()
+        return Run.objects.get(pk=run.pk)
+
+    def runs(self, role):
+        return list(self.fleet.runs.filter(role__name=role).order_by("created_at"))
+
+    def spans(self, run, **filters):
+        return list(Span.objects.filter(run_id=run.id, **filters).order_by("started_at", "id"))
