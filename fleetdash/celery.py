@@ -10,7 +10,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
 # No Django fix-up: it runs the system checks at start, and closes the connection pool around tasks.
 app = Celery("fleetdash", include=["apps.worker.tasks"], fixups=[])
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
+    broker_url=settings.REDIS_URL or "memory://localhost/",
     broker_transport_options=(
         {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
         if settings.REDIS_URL

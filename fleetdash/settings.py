@@ -68,6 +68,8 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
 ]
 
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+
 ROOT_URLCONF = "fleetdash.urls"
 WSGI_APPLICATION = "fleetdash.wsgi.application"
 TEMPLATES = [

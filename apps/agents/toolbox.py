@@ -5,7 +5,6 @@ from apps.agents.tools.delegation import Delegate
 from apps.agents.tools.escalation import Escalate
 from apps.agents.tools.handoffs import HandoffTool
 from apps.agents.tools.http import HttpTool
-from apps.agents.tools.knowledge import SearchKnowledge
 from apps.agents.tools.memory import MemoryTool
 from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.agents.tools.python import ExtensionTool
@@ -19,7 +18,6 @@ KINDS: dict[str, type[Tool]] = {
         WatchPage,
         HttpTool,
         ExtensionTool,
-        SearchKnowledge,
         MemoryTool,
         Delegate,
         Escalate,

@@ -5,7 +5,7 @@ from apps.accounts.audit import SYSTEM, Actor
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.core import clock
-from apps.core.errors import Conflict
+from apps.core.errors import Conflict, Invalid
 from apps.engine import delivery, suspension
 from apps.engine.dispatch import dispatch
 from apps.runs.locking import locked_fleet
@@ -13,8 +13,12 @@ from apps.runs.vocabulary import Status as RunStatus
 
 Status = Approval.Status
 
+MAX_NOTE_CHARACTERS = 10_000
+
 
 def decide(approval: Approval, *, approve: bool, actor: Actor, note: str = "") -> Approval:
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise Invalid(f"note: it has {len(note):,} characters, and may have {MAX_NOTE_CHARACTERS:,}.")
     if approval.expires_at <= clock.now():
         expire(approval)
     with locked_fleet(approval.fleet) as fleet:

@@ -16,7 +16,7 @@ from apps.agents.tools.base import (
     text_field,
     text_input,
 )
-from apps.core import pages
+from apps.core import diffs, pages
 from apps.core.secrets import mask
 from apps.core.text import clip, digest, storable
 from apps.memory import access, baselines
@@ -57,7 +57,7 @@ class WatchPage(FetchPage):
 
         def compare() -> tuple[str, str | None]:
             text = _read(call.input["url"])
-            return text, None if before is None else pages.diff(before, text)
+            return text, None if before is None else diffs.diff(before, text)
 
         return Outside(compare)
 

@@ -1,0 +1,124 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import ninja
+from django.http import HttpRequest
+from ninja import Body, Query, Router, Schema
+from pydantic import ConfigDict
+
+from apps.api.access import actor, fleet_for, run_for
+from apps.api.lists import Listing, Paging, listing
+from apps.core.text import as_text, storable
+from apps.engine import controls, queue, triggers
+from apps.fleets.permissions import Action
+from apps.runs.presenting import describe
+from apps.runs.vocabulary import Status, Trigger
+
+router = Router()
+
+
+class UsageOut(Schema):
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class RunOut(Schema):
+    id: UUID
+    fleet: str
+    role: str
+    role_version: int
+    status: Status
+    trigger: Trigger
+    trial: bool
+    parent_id: UUID | None
+    retry_of: UUID | None
+    conversation: str | None
+    trace_id: str
+    input: str
+    output: str
+    error: str | None
+    usage: UsageOut
+    total_usage: UsageOut
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class QueuedRunOut(RunOut):
+    position: int
+    reason: str
+    waits_for: list[UUID]
+
+
+class QueueOut(Schema):
+    running: list[RunOut]
+    queued: list[QueuedRunOut]
+    queued_count: int
+
+
+class RunIn(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    input: Any = None
+    conversation: str | None = None
+    idempotency_key: str | None = None
+    trial: bool = False
+
+
+class RunFilter(Paging):
+    role: str | None = None
+    status: Status | None = None
+    trigger: Trigger | None = None
+
+
+@router.post("/fleets/{fleet}/roles/{role}/runs", response={202: RunOut})
+def start_run(request: HttpRequest, fleet: str, role: str, body: Body[RunIn] = RunIn()) -> Any:  # noqa: B008
+    """Queues a run. An input that is not text reaches the model as JSON."""
+    run = triggers.start_run(
+        fleet_for(request, fleet, Action.RUN),
+        role,
+        Trigger.API,
+        "" if body.input is None else as_text(body.input),
+        actor=actor(request),
+        conversation=body.conversation,
+        idempotency_key=body.idempotency_key or request.headers.get("Idempotency-Key", ""),
+        trial=body.trial,
+    )
+    return ninja.Status(202, describe([run])[0])
+
+
+@router.get("/fleets/{fleet}/runs", response=Listing[RunOut])
+def list_runs(request: HttpRequest, fleet: str, query: Query[RunFilter]) -> Any:
+    wanted = {"role__name": storable(query.role), "status": query.status, "trigger": query.trigger}
+    runs = fleet_for(request, fleet).runs.filter(**{field: value for field, value in wanted.items() if value})
+    return listing(runs.select_related("role", "role_version", "conversation"), "-created_at", query, describe)
+
+
+@router.get("/runs/{run_id}", response=RunOut)
+def get_run(request: HttpRequest, run_id: str) -> Any:
+    return describe([run_for(request, run_id)])[0]
+
+
+@router.post("/runs/{run_id}/cancel", response=RunOut)
+def cancel_run(request: HttpRequest, run_id: str) -> Any:
+    return describe([controls.cancel(run_for(request, run_id, Action.RUN), actor=actor(request))])[0]
+
+
+@router.post("/runs/{run_id}/retry", response={202: RunOut})
+def retry_run(request: HttpRequest, run_id: str) -> Any:
+    """A new run with the same input, week and page baselines."""
+    again = triggers.retry(run_for(request, run_id, Action.RUN), actor=actor(request))
+    return ninja.Status(202, describe([again])[0])
+
+
+@router.get("/fleets/{fleet}/queue", response=QueueOut)
+def get_queue(request: HttpRequest, fleet: str) -> Any:
+    """The running runs, and the first 1,000 queued ones."""
+    now = queue.look(fleet_for(request, fleet))
+    queued = [
+        run | {"position": place.position, "reason": place.reason, "waits_for": place.waits_for}
+        for run, place in zip(describe([place.run for place in now.queued]), now.queued, strict=True)
+    ]
+    return {"running": describe(now.running), "queued": queued, "queued_count": now.queued_count}

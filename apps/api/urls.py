@@ -1,0 +1,28 @@
+from django.contrib.auth.decorators import login_not_required
+from django.urls import URLPattern, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+
+from apps.api import views
+from apps.api.app import api
+
+
+def for_programs(patterns: list[URLPattern]) -> list[URLPattern]:
+    """These routes know their callers by token or signature, and never by a session's cookie."""
+    for pattern in patterns:
+        pattern.callback = login_not_required(csrf_exempt(pattern.callback))
+    return patterns
+
+
+api_patterns, app_name_of_api, namespace = api.urls
+api_patterns = [pattern for pattern in api_patterns if pattern.name != "api-root"]
+
+urlpatterns = [
+    path("api/v1/", (for_programs(api_patterns), app_name_of_api, namespace)),
+    *for_programs(
+        [
+            re_path(r"^api/", views.no_such_route, name="no_such_api_route"),
+            path("healthz", views.health, name="health"),
+            path("hooks/<fleet>/<name>", views.webhook, name="webhook"),
+        ]
+    ),
+]
