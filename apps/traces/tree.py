@@ -19,6 +19,7 @@ class Outline:
     """The shape of a whole trace, without its spans' rows."""
 
     order: list[tuple[str, int]]  # span id and depth
+    pks: dict[str, int]
     with_children: set[str]
     above_failure: set[str]
 
@@ -58,7 +59,7 @@ def tree_page(
         offset = next((at - at % limit for at, (span_id, _) in enumerate(order) if span_id == holding), offset)
     offset = max(offset, 0)
     shown = order[offset : offset + limit]
-    found = Span.objects.filter(fleet_id=trace.fleet_id, trace_id=trace.trace_id, span_id__in=[row[0] for row in shown])
+    found = Span.objects.filter(pk__in=[shape.pks[span_id] for span_id, _ in shown])
     spans = {span.span_id: span for span in found}
     rows = [
         TreeRow(spans[span_id], depth, span_id in shape.with_children, span_id in shape.above_failure)
@@ -82,18 +83,19 @@ def _remembered_outline(fleet_id: int, trace_id: str, *version: int) -> Outline:
 def _read_outline(fleet_id: int, trace_id: str) -> Outline:
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT span_id, parent_span_id, status = %s FROM traces_span"
+            "SELECT span_id, parent_span_id, status = %s, id FROM traces_span"
             " WHERE fleet_id = %s AND trace_id = %s ORDER BY started_at, id",
             [Status.ERROR.value, fleet_id, trace_id],
         )
         rows = cursor.fetchall()
-    parents = {span_id: parent for span_id, parent, _ in rows}
+    parents = {span_id: parent for span_id, parent, _, _ in rows}
+    pks = {span_id: pk for span_id, _, _, pk in rows}
     above_failure: set[str] = set()
-    for parent in [parent for _, parent, failed in rows if failed]:
+    for parent in [parent for _, parent, failed, _ in rows if failed]:
         while parent in parents and parent not in above_failure:
             above_failure.add(parent)
             parent = parents[parent]
-    return Outline(depth_first(parents), set(parents.values()), above_failure)
+    return Outline(depth_first(parents), pks, set(parents.values()), above_failure)
 
 
 def _without_folded(order: list[tuple[str, int]], folded: set[str]) -> list[tuple[str, int]]:

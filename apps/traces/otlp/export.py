@@ -33,7 +33,7 @@ def spans_as_protobuf(spans: Iterable[Span], resource: dict[str, Any] | None = N
     """`resource` describes us. Ingested spans keep the resource that they came with."""
     request = ExportTraceServiceRequest()
     groups: dict[str, trace_pb2.ScopeSpans] = {}
-    ours = {"resource": OUR_RESOURCE | (resource or {}), "scope": "fleetdash"}
+    ours: dict[str, Any] = {"resource": OUR_RESOURCE | (resource or {}), "scope": "fleetdash"}
     for detail in details_of(spans):
         otlp = ours if detail.span.run_id else detail.otlp
         source = otlp.get("resource", {}), otlp.get("scope", ""), otlp.get("scope_version", "")

@@ -10,7 +10,7 @@ from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan,
 
 T = TypeVar("T")
 
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "text"}
+_TYPE_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 _KINDS = {spelling: number for name, number in Span.SpanKind.items() for spelling in (name, str(number))}
 
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from apps.core.text import storable
-from apps.llm.prices import cost_of
 from apps.llm.usage import Usage
 from apps.traces.models import LABEL_LENGTH
 from apps.traces.otlp import conventions
+from apps.traces.otlp.pricing import quick_cost
 from apps.traces.otlp.wire import BadSpan, WireSpan
 from apps.traces.records import Kind, SpanRecord, Status
 
@@ -51,7 +51,7 @@ def to_record(span: WireSpan) -> SpanRecord:
         role=_agent_name(span) if kind == Kind.AGENT else "",
         model=model,
         usage=usage,
-        cost=cost_of(model, usage) if usage and 0 < len(model) <= LABEL_LENGTH else None,
+        cost=quick_cost(model, usage) if usage and 0 < len(model) <= LABEL_LENGTH else None,
         attributes=span.attributes,
         links=[link for link in span.links if _is_trace_id(link[0]) and _is_span_id(link[1])],
         otlp=otlp,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from django.utils.http import parse_header_parameters
 from google.protobuf import json_format
 from google.protobuf.message import Message
-from google.rpc import code_pb2, status_pb2
+from google.rpc import code_pb2, status_pb2  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from apps.core.errors import Invalid, Refused, TooLarge

@@ -10,6 +10,10 @@ from apps.traces.store.rows import SPAN_KEY, SPAN_VALUES, Prepared, queue_for_se
 from apps.traces.store.summaries import TraceChange
 
 _REPLACE_SPAN = f"ON CONFLICT ({','.join(SPAN_KEY)}) DO UPDATE SET {sql.replacing(SPAN_VALUES)} RETURNING span_id, id"
+_EARLIER = (
+    f"SELECT status, counted, cost, {','.join(USAGE_COLUMNS)} FROM traces_span"
+    " WHERE fleet_id = %s AND trace_id = %s AND span_id"
+)
 _REPLACE_PAYLOAD = "ON CONFLICT (span_id) DO UPDATE SET body = excluded.body"
 
 
@@ -31,11 +35,13 @@ def write(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequ
 
 def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
     for ids in sql.chunks(span_ids):
-        cursor.execute(
-            f"SELECT status, counted, cost, {','.join(USAGE_COLUMNS)} FROM traces_span"
-            f" WHERE fleet_id = %s AND trace_id = %s AND span_id IN ({sql.marks(len(ids))})",
-            [fleet_id, change.trace_id, *ids],
-        )
+        if cursor.db.vendor == "sqlite":
+            cursor.execute(f"{_EARLIER} IN ({sql.marks(len(ids))})", [fleet_id, change.trace_id, *ids])
+        else:  # given a list, PostgreSQL expects a small trace and reads all of it
+            cursor.execute(
+                f"SELECT found.* FROM unnest(%s::text[]) AS wanted, LATERAL ({_EARLIER} = wanted LIMIT 1) AS found",
+                [ids, fleet_id, change.trace_id],
+            )
         for status, counted, cost, *counts in cursor.fetchall():
             change.count(status, -1)
             if counted:

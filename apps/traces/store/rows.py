@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -22,11 +23,26 @@ SPAN_VALUES = (
 )
 NO_USAGE = Usage()
 
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False, default=str).encode
+_to_json = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), check_circular=False, allow_nan=False, default=str
+).encode
 
 
 def safe(value: Any) -> Any:
-    return mask(storable(value))
+    return storable(_redact(value))
+
+
+def _redact(value: Any) -> Any:
+    return mask(value)
+
+
+def _storable_json(value: Any) -> str:
+    """Nearly every payload is storable as it is, and its JSON shows that far sooner than a walk through it."""
+    with suppress(ValueError):  # from NaN, or from half a character
+        text = _to_json(value)
+        if b"\\u0000" not in text.encode():
+            return text
+    return _to_json(storable(value))
 
 
 def counts(usage: Usage) -> tuple[int, ...]:
@@ -58,9 +74,11 @@ class Prepared:
 
 def prepare(records: Sequence[SpanRecord]) -> list[Prepared]:
     # One call for the batch, since each call looks the secrets up anew.
-    texts = safe([(each.name, each.role, each.model, each.error, each.attributes, each.otlp) for each in records])
+    texts = _redact([(each.name, each.role, each.model, each.error, each.attributes, each.otlp) for each in records])
     prepared = []
     for record, (name, role, model, error, attributes, otlp) in zip(records, texts, strict=True):
+        if not (name + role + model + error).isprintable():
+            name, role, model, error = storable((name, role, model, error))
         payload = {"attributes": attributes}
         if otlp:
             payload["otlp"] = otlp
@@ -70,7 +88,7 @@ def prepare(records: Sequence[SpanRecord]) -> list[Prepared]:
             payload["error"] = error
         usage = counts(record.usage or NO_USAGE)
         labels = clip(name, NAME_LENGTH), clip(role, LABEL_LENGTH), clip(model, LABEL_LENGTH), clip(error, ERROR_LENGTH)
-        prepared.append(Prepared(record, *labels, body=_to_json(payload), counts=usage, counted=any(usage)))
+        prepared.append(Prepared(record, *labels, body=_storable_json(payload), counts=usage, counted=any(usage)))
     return prepared
 
 

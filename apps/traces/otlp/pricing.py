@@ -1,0 +1,31 @@
+"""`cost_of` for thousands of calls a second. The price library takes longer over one call than storing it does."""
+
+import functools
+from decimal import Decimal
+
+from django.conf import settings
+
+from apps.core import clock
+from apps.llm.prices import cost_of
+from apps.llm.usage import Usage
+from apps.traces.models import USAGE_COLUMNS
+
+SIZE_STEP = 16_000  # tokens
+
+
+def quick_cost(model: str, usage: Usage) -> Decimal | None:
+    half_hour = int(clock.now().timestamp()) // 1800  # some prices change with the date or the time of day
+    rates = _flat_rates(model, (usage.input // SIZE_STEP + 1) * SIZE_STEP, half_hour, settings.FLEETDASH_PRICES)
+    if rates is None:
+        return cost_of(model, usage)
+    fresh, read, write_5m, write_1h, output = rates
+    cache = usage.cache_read * read + usage.cache_write_5m * write_5m + usage.cache_write_1h * write_1h
+    return usage.fresh_input * fresh + cache + usage.output * output
+
+
+@functools.lru_cache(maxsize=1024)
+def _flat_rates(model: str, up_to: int, *valid_for: object) -> list[Decimal] | None:
+    """The price of one token of each kind, if a call with `up_to` input tokens still pays just that."""
+    rates = [cost_of(model, Usage(**{column: 1})) or Decimal(0) for column in USAGE_COLUMNS]
+    share = up_to // 4
+    return rates if cost_of(model, Usage(share, share, share, share, share)) == share * sum(rates) else None
