@@ -37,7 +37,7 @@ def previous_tick(line: str, zone: ZoneInfo, before: datetime) -> datetime:
 
 
 def describe(line: str) -> str:
-    """A few words, such as "Mon 09:00" or "Every 15 minutes"."""
+    """A few words, such as "Mon 09:00" or "Weekdays 08:30"."""
     cron = CronSim(line, _ANY_DAY)
     minute, hour, day, month, weekday = line.split()
     if (hour, day, month, weekday) == ("*", "*", "*", "*") and minute.isdigit():

@@ -35,8 +35,8 @@ def _readings(text: str) -> list[datetime]:
     # dateutil reads GMT+2 the POSIX way, as two hours behind; no API means that.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text)
     return [
-        parser.parse(text, datetime(2000, 1, 1, 0), dayfirst=dotted, tzinfos=_zone),  # noqa: DTZ001
-        parser.parse(text, datetime(2004, 3, 2, 1), dayfirst=not year_first, tzinfos=_zone),  # noqa: DTZ001
+        parser.parse(text, default=datetime(2000, 1, 1, 0), dayfirst=dotted, tzinfos=_zone),  # noqa: DTZ001
+        parser.parse(text, default=datetime(2004, 3, 2, 1), dayfirst=not year_first, tzinfos=_zone),  # noqa: DTZ001
     ]
 
 

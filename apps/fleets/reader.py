@@ -26,6 +26,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _ONLY_JSON_ALLOWS = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep."
 _QUOTE_IT = "Put the whole value in quotes."
 _HINTS = {
     r"^\s*\t": "Indent with spaces, not tabs.",
@@ -90,10 +91,12 @@ def _as_yaml(text: str) -> str:
 
 def _syntax_problem(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     at_fault = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and may meet its own limit before ours
+        return Problem((), _TOO_DEEP, at_fault + 1)
     opened = error.context_mark.line if error.context_mark else at_fault
-    if "simple key" in (error.context or "") or at_fault >= len(lines) - 1:  # noticed only after the faulty line
-        at_fault = opened
-    source = lines[min(at_fault, len(lines) - 1)]
+    source = "".join(lines[at_fault : at_fault + 1])
+    if "simple key" in (error.context or "") or not source.strip():  # noticed only after the faulty line
+        at_fault, source = opened, "".join(lines[opened : opened + 1])
     message = f"{show(source.strip())} is not valid YAML: {error.problem}"
     if opened != at_fault:
         message += f" ({error.context} that starts on line {opened + 1})"
@@ -184,7 +187,7 @@ class _Builder:
         self.count += node.count
         self.length += node.length
         if len(path) + node.height > MAX_DEPTH:
-            _refuse(line, f"values are nested more than {MAX_DEPTH} deep.")
+            _refuse(line, _TOO_DEEP)
         if self.count > MAX_VALUES or self.length > MAX_BYTES:
             _refuse(line, f"with its aliases expanded, the file holds more than {MAX_VALUES:,} values or 1 MB.")
 

@@ -1,0 +1,100 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from apps.core.expressions import ExpressionError, check, evaluate, holds
+
+VARIABLES = {
+    "input": {"whole": 500, "part": 900.5, "text": "hé😀", "none": None, "huge": 10**30, "items": [{"n": 1}, {}]},
+    "succeeded": ["verify"],
+}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "input.whole == 500.0 && input.part > 500 && 500 < input.part && input.huge > 1",
+        "input.whole in [500.0] && [1, {'a': 2}] == [1.0, {'a': 2.0}]",
+        "input.whole + 0.5 == 500.5 && input.part * 2 == 1801 && 1999 / 100 == 19.99 && -7 % 3 == -1",
+        "size(input.text) == 3 && input.text.size() == 3",
+        "has(input.none) && !has(input.missing) && input.none == null && input.whole != null",
+        "input.missing > 1 || true",
+        "has(input.missing) ? input.missing > 1 : true",
+        "!(has(input.missing) && input.missing > 1)",
+        "!('refund' in succeeded) && 'text' in input",
+        "input.whole != '500' && true != 1",
+        "input.items.exists(item, has(item.n) && item.n == 1.0)",
+        "' A '.trim().lowerAscii() + 'b' == 'ab' && 'abc'.matches('^a') && 'abc'.contains('b')",
+        "timestamp('2024-01-02T00:00:00Z') - duration('1h') > timestamp('2024-01-01T00:00:00Z')",
+    ],
+)
+def test_it_holds(source):
+    check(source, list(VARIABLES))
+    assert holds(source, VARIABLES)
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("input.missing > 500", "no field 'missing'"),
+        ("!(input.missing > 500)", "no field 'missing'"),
+        ("input.missing > 500 && input.gone > 1", None),
+        ("input.missing > 500 ? true : false", None),
+        ("size([input.missing]) == 1", "missing"),
+        ("input.missing.contains('a')", "missing"),
+        ("input.items.all(item, item.n > 0)", None),
+        ("size(input.items.filter(item, item.n > 0)) > 0", None),
+        ("size(input.items.map(item, item.n)) > 0", None),
+        ("input.text > 500", "mixes kinds"),
+        ("size(input.none) == 0", "no size"),
+        ("'h' in input.text", "contains"),
+        ("1 / 0 > 1", "zero"),
+        ("input.text.matches('(')", "regular expression"),
+        ("input.whole", "500, not true or false"),
+        ("1 +", "does not parse"),
+        ("(" * 1500 + "true" + ")" * 1500, "recursion"),
+        ("1" * 4001, "longer than"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_it_is_an_error(source, reason):
+    with pytest.raises(ExpressionError, match=reason):
+        holds(source, VARIABLES)
+
+
+def test_results_are_plain_json():
+    result = evaluate("{'a': [true, 1, 1.5, 'x', null]}", {})
+    assert repr(result) == "{'a': [True, 1, 1.5, 'x', None]}"
+
+
+def test_threads_share_an_expression_and_not_its_variables():
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda n: evaluate("n * 2", {"n": n}), range(100))) == list(range(0, 200, 2))
+
+
+@pytest.mark.parametrize(
+    ("value", "iso"),
+    [
+        (1700000000, "2023-11-14T22:13:20Z"),
+        ("1700000000", "2023-11-14T22:13:20Z"),
+        (1700000000000, "2023-11-14T22:13:20Z"),
+        ("2024-01-02", "2024-01-02"),
+        ("20240102", "2024-01-02"),
+        ("2024/01/02 10:00", "2024-01-02T10:00:00"),
+        ("March 5, 2024", "2024-03-05"),
+        ("5 Mar 2024", "2024-03-05"),
+        ("01.02.2024", "2024-02-01"),
+        ("13/02/2024", "2024-02-13"),
+        ("02/13/2024", "2024-02-13"),
+        ("Tue, 05 Mar 2024 00:00:00 GMT", "2024-03-05T00:00:00Z"),
+        ("Tue Mar 05 2024 10:00:00 GMT+0200 (Eastern European Time)", "2024-03-05T10:00:00+02:00"),
+    ],
+)
+def test_iso_date(value, iso):
+    assert evaluate("iso_date(value)", {"value": value}) == iso
+
+
+@pytest.mark.parametrize("value", ["01/02/2024", "March 2024", "March 5", "10:00", "soon", "", None, True, 10**30])
+def test_iso_date_never_guesses(value):
+    with pytest.raises(ExpressionError, match=r"ambiguous|not a date"):
+        evaluate("iso_date(value)", {"value": value})

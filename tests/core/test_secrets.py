@@ -1,0 +1,32 @@
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from apps.core.secrets import MissingSecret, expand, mask
+
+SECRET = 'p"ä/ss word'
+
+
+@pytest.fixture(autouse=True)
+def _secret(monkeypatch):
+    monkeypatch.setenv("FLEETDASH_SECRET_BILLING", SECRET + "\n")
+
+
+def test_only_fleetdash_secrets_expand():
+    assert expand("Bearer ${BILLING} $5 {week}") == f"Bearer {SECRET} $5 {{week}}"
+    with pytest.raises(MissingSecret, match="FLEETDASH_SECRET_PATH"):
+        expand("${PATH}")
+
+
+@pytest.mark.parametrize("spelling", [SECRET, json.dumps(SECRET)[1:-1], quote(SECRET), quote_plus(SECRET)])
+def test_every_spelling_is_masked_at_any_depth(spelling):
+    assert mask({spelling: [f"<{spelling}>", 1, None]}) == {"${BILLING}": ["<${BILLING}>", 1, None]}
+
+
+def test_keys_numbers_and_secrets_within_secrets(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-123456-abc")
+    monkeypatch.setenv("FLEETDASH_SECRET_PIN", "123456")
+    monkeypatch.setenv("FLEETDASH_SECRET_PART", "BILL")
+    masked = mask(["sk-ant-123456-abc", 123456, SECRET])
+    assert masked == mask(masked) == ["${ANTHROPIC_API_KEY}", "${PIN}", "${BILLING}"]
