@@ -41,14 +41,14 @@ def parse(source: str) -> Any:
 
 def check_names(tree: Any, variables: Collection[str] | None) -> None:
     functions = {*base_functions, *_FUNCTIONS, *_BINDING_MACROS, "has", "dyn"}
-    calls = [(node.children[0], None) for node in tree.find_data("ident_arg")]
+    calls: list[tuple[Any, Any]] = [(node.children[0], None) for node in tree.find_data("ident_arg")]
     calls += [(node.children[1], node.children[-1]) for node in tree.find_data("member_dot_arg")]
     bound = set()
     for name, arguments in calls:
         if name not in functions:
             raise Failure(f"there is no function {str(name)!r}.{did_you_mean(name, functions)}".removesuffix("."))
         if name in _BINDING_MACROS and getattr(arguments, "children", None):
-            bound |= _variables(arguments.children[0])  # type: ignore[union-attr]
+            bound |= _variables(arguments.children[0])
     if variables is not None and (unknown := sorted(_variables(tree) - bound - functions - set(variables))):
         hint = did_you_mean(unknown[0], variables) or f""" Text needs quotes of its own, as in '"{unknown[0]}"'"""
         raise Failure(f"{unknown[0]!r} is not one of its variables ({', '.join(variables)}).{hint}")

@@ -40,7 +40,10 @@ def describe(line: str) -> str:
     """A few words, such as "Mon 09:00" or "Weekdays 08:30"."""
     cron = CronSim(line, _ANY_DAY)
     minute, hour, day, month, weekday = line.split()
-    if (hour, day, month, weekday) == ("*", "*", "*", "*") and minute.isdigit():
+    hourly = (hour, day, month, weekday) == ("*", "*", "*", "*")
+    if hourly and minute in ("*/2", "*/5", "*/10", "*/15", "*/20", "*/30"):
+        return f"Every {minute[2:]} minutes"
+    if hourly and minute.isdigit():
         return "Hourly" if int(minute) == 0 else f"Hourly at :{int(minute):02}"
     times = [f"{hour:02}:{minute:02}" for hour in sorted(cron.hours) for minute in sorted(cron.minutes)]
     if len(times) > 3 or month != "*":

@@ -76,7 +76,7 @@ def _decode(content: bytes | str) -> str:
         try:
             content = content.decode(json.detect_encoding(content), "surrogatepass")
         except UnicodeDecodeError as error:
-            _refuse(content.count(b"\n", 0, error.start) + 1, "this is not UTF-8 text. Save the file as UTF-8.")
+            _refuse(error.object.count(b"\n", 0, error.start) + 1, "this is not UTF-8 text. Save the file as UTF-8.")
     return re.sub("\r\n?", "\n", storable(content).removeprefix("\ufeff"))
 
 
@@ -101,6 +101,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     if opened != at_fault:
         message += f" ({error.context} that starts on line {opened + 1})"
     hint = next((f" {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, source[:500])), "")
+    for number, line in enumerate(lines[: at_fault + 1], 1):
+        if re.match(r"[ -]*([\w-]+:)?\xa0", line):
+            hint += f" Line {number} has a no-break space where YAML needs a plain one."
+            break
     return Problem((), f"{message}.{hint}", at_fault + 1)
 
 

@@ -81,6 +81,7 @@ def test_nul_and_half_an_emoji_are_replaced():
     ("content", "line", "said"),
     [
         ("# nothing", 1, "empty"),
+        (BASE.replace(": f", ":\xa0f"), 2, "Line 1 has a no-break space"),
         ("- a", 1, "not a mapping"),
         (BASE.encode("latin-1", "ignore"), 4, "UTF-8"),
         (BASE + "---\n" + BASE, 6, "second document"),
