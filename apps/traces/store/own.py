@@ -40,7 +40,7 @@ def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange
         else:  # given a list, PostgreSQL expects a small trace and reads all of it
             cursor.execute(
                 f"SELECT found.* FROM unnest(%s::text[]) AS wanted, LATERAL ({_EARLIER} = wanted LIMIT 1) AS found",
-                [ids, fleet_id, change.trace_id],
+                [list(ids), fleet_id, change.trace_id],
             )
         for status, counted, cost, *counts in cursor.fetchall():
             change.count(status, -1)
