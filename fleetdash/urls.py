@@ -3,4 +3,5 @@ from django.urls import include, path
 urlpatterns = [
     path("", include("apps.api.urls")),
     path("", include("apps.accounts.urls")),
+    path("", include("apps.dashboard.urls")),
 ]

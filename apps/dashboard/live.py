@@ -1,0 +1,54 @@
+"""Parts of a page that keep themselves up to date.
+
+A live region polls the address that drew it. The view runs as usual, `{% live %}` keeps the region's HTML here, and the
+middleware answers with that alone, or with 204 when the browser has it already.
+"""
+
+import re
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+from django_htmx.http import HTMX_STOP_POLLING
+
+from apps.core.text import digest
+
+_CSRF_TOKEN = re.compile(r'name="csrfmiddlewaretoken" value="\w+"')  # masked anew for each response
+
+
+@dataclass(frozen=True)
+class Region:
+    html: str
+    version: str
+    stopped: bool
+
+
+def polled_region(request: HttpRequest) -> str:
+    """The id of the region that is asking, or nothing for an ordinary request."""
+    return request.headers.get("X-Live-Region", "")
+
+
+def version_of(state: object) -> str:
+    return digest(_CSRF_TOKEN.sub("", str(state)))
+
+
+def is_current(request: HttpRequest, state: object) -> bool:
+    """Lets a costly view return `nothing_new()` early. `state` is what it gives to `{% live version=... %}`."""
+    return request.headers.get("X-Live-Version") == version_of(state)
+
+
+def nothing_new() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+def keep(request: HttpRequest, region_id: str, region: Region) -> None:
+    if region_id == polled_region(request):
+        vars(request)["live_region"] = region
+
+
+def answer(request: HttpRequest) -> HttpResponse:
+    region: Region | None = vars(request).get("live_region")
+    if region is None:  # the page has changed so much that it no longer has this region
+        return HttpResponse(status=204, headers={"HX-Refresh": "true"})
+    if region.stopped:
+        return HttpResponse(region.html, status=HTMX_STOP_POLLING)
+    return nothing_new() if region.version == request.headers.get("X-Live-Version") else HttpResponse(region.html)

@@ -1,0 +1,46 @@
+"""Answers that are not pages."""
+
+import csv
+from collections.abc import Iterable, Sequence
+
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+
+from apps.core.text import storable
+from apps.dashboard import formats
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def back(request: HttpRequest) -> HttpResponseRedirect:
+    """To the form's `next`, or the page that it was sent from, and never to another site."""
+    for address in (request.POST.get("next", ""), request.headers.get("Referer", "")):
+        if url_has_allowed_host_and_scheme(address, {request.get_host()}):
+            return HttpResponseRedirect(address)
+    return redirect("dashboard:home")
+
+
+def download(value: object, name: str) -> HttpResponse:
+    """The whole of a payload that its page shows cut: text as text, anything else as JSON."""
+    ending, kind = (".txt", "text/plain") if isinstance(value, str) else (".json", "application/json")
+    response = _attachment(name + ending, kind)
+    response.write(storable(formats.payload(value)))
+    return response
+
+
+def spreadsheet(rows: Iterable[Sequence[object]], name: str) -> HttpResponse:
+    response = _attachment(f"{name}.csv", "text/csv")
+    csv.writer(response, quoting=csv.QUOTE_NONNUMERIC).writerows([_never_a_formula(c) for c in row] for row in rows)
+    return response
+
+
+def _never_a_formula(cell: object) -> object:
+    if isinstance(cell, str) and (cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))):
+        return f"'{cell}"
+    return cell
+
+
+def _attachment(filename: str, kind: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=filename) or "attachment"
+    return HttpResponse(content_type=f"{kind}; charset=utf-8", headers={"Content-Disposition": disposition})

@@ -1,0 +1,60 @@
+"""What base.html needs to know. It asks by tag, so that any app's page gets the shell by extending it."""
+
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.http import HttpRequest
+from django.template import Context
+
+from apps.accounts.models import User
+from apps.approvals.models import Approval
+from apps.dashboard import live
+from apps.fleets import permissions
+from apps.fleets.models import Fleet
+from apps.llm.client import missing_credentials
+
+SWITCHER_FLEETS = 50
+
+register = template.Library()
+
+
+@register.filter
+def is_poll(request: HttpRequest | str) -> bool:
+    return isinstance(request, HttpRequest) and bool(live.polled_region(request))
+
+
+@register.simple_tag
+def installation() -> dict[str, Any]:
+    simulated = settings.FLEETDASH_SIMULATED_MODEL
+    return {
+        "demo": settings.FLEETDASH_DEMO,
+        "simulated": simulated,
+        "missing_key": "" if simulated or settings.FLEETDASH_DEMO else missing_credentials(),
+    }
+
+
+@register.simple_tag
+def fleet_slugs(user: User) -> list[str]:
+    return list(permissions.visible_fleets(user).order_by("slug").values_list("slug", flat=True)[:SWITCHER_FLEETS])
+
+
+@register.simple_tag
+def pending_approvals(fleet: Fleet) -> int:
+    return fleet.approvals.filter(status=Approval.Status.PENDING).count()
+
+
+@register.simple_tag
+def may_manage(user: User, fleet: Fleet, can: dict[str, bool] | str) -> bool:
+    return can["manage"] if isinstance(can, dict) else permissions.Action.MANAGE in permissions.allowed(user, fleet)
+
+
+@register.inclusion_tag("components/nav_link.html", takes_context=True)
+def nav_link(
+    context: Context, url: str, label: str, icon: str, *, exact: bool = False, also: str = "", count: int = 0
+) -> dict[str, Any]:
+    """Current on its own address and those below it, and on the pages whose URL names are in `also`."""
+    request = context["request"]
+    here = request.path == url if exact else request.path.startswith(url)
+    related = request.resolver_match and request.resolver_match.url_name in also.split()
+    return {"url": url, "label": label, "symbol": icon, "current": here or related, "count": count}

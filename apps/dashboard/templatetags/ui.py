@@ -1,0 +1,163 @@
+"""The components of docs/interface-design.md."""
+
+from datetime import datetime, tzinfo
+from typing import Any
+
+from django import template
+from django.forms import BoundField
+from django.template import Context
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from apps.core import diffs
+from apps.core.text import storable
+from apps.dashboard import formats, icons, live, statuses
+from apps.dashboard.paging import Page
+from apps.runs.models import Run
+
+PAYLOAD_CHARACTERS = 20_000
+MARKDOWN_CHARACTERS = 100_000
+DIFF_LINES = 1000
+
+register = template.Library()
+for _format in (formats.duration, formats.tokens, formats.money, formats.percent):
+    register.filter(_format)
+
+
+def _component(name: str, /, **values: Any) -> SafeString:
+    return render_to_string(f"components/{name}.html", values)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    path = icons.PATHS[name]
+    return format_html(
+        '<svg class="icon icon-{}" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>', name, path
+    )
+
+
+@register.filter
+def look(subject: Run | statuses.Look | str) -> statuses.Look:
+    if isinstance(subject, statuses.Look):
+        return subject
+    return statuses.of_run(subject) if isinstance(subject, Run) else statuses.of_state(str(subject))
+
+
+@register.simple_tag
+def status(subject: Run | statuses.Look | str, word: str = "", *, pill: bool = False, bare: bool = False) -> SafeString:
+    """Give it the run and not `run.status`, which cannot tell a clean success from one with errors."""
+    shown = look(subject)
+    if bare:
+        html = '<span class="status {0}" role="img" title="{2}" aria-label="{2}">{1}</span>'
+    else:
+        html = '<span class="status {0} pill">{1}{2}</span>' if pill else '<span class="status {0}">{1}{2}</span>'
+    return format_html(html, shown.tone, icon(shown.icon), word or shown.word)
+
+
+@register.simple_tag
+def when(moment: datetime | None, zone: tzinfo | None = None, *, exact: bool = False) -> str:
+    if not moment:
+        return formats.NOTHING
+    local = timezone.localtime(moment, zone)
+    full = formats.exact(local)
+    shown = full if exact else formats.relative(local)
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(timespec="seconds"), full, shown)
+
+
+@register.filter
+def markdown(text: str | None) -> SafeString:
+    text = storable(str(text or ""))
+    html = mark_safe(formats.markdown(text[:MARKDOWN_CHARACTERS]))
+    return _component("markdown", html=html, shown=MARKDOWN_CHARACTERS, size=len(text))
+
+
+@register.simple_tag
+def payload(value: object, download: str = "", limit: int = PAYLOAD_CHARACTERS) -> SafeString:
+    text = formats.payload(value)
+    return _component("payload", text=storable(text[:limit]), shown=limit, size=len(text), download=download)
+
+
+@register.simple_tag
+def diff(before: object, after: object) -> SafeString:
+    return unified_diff(diffs.diff(formats.payload(before), formats.payload(after)))
+
+
+@register.simple_tag
+def unified_diff(text: str) -> SafeString:
+    kinds = {"+": "added", "-": "removed", "@": "hunk"}
+    lines = storable(text[:MARKDOWN_CHARACTERS]).splitlines()[:DIFF_LINES]
+    rows = [(kinds.get(line[:1], "same"), line) for line in lines]
+    return _component("diff", rows=rows, cut=len(text) > MARKDOWN_CHARACTERS or text.count("\n") >= DIFF_LINES)
+
+
+@register.simple_block_tag
+def card(content: str, title: str = "", *, hint: str = "", url: str = "", link: str = "", flush: bool = False) -> str:
+    return _component("card", content=content, title=title, hint=hint, url=url, link=link, flush=flush)
+
+
+@register.simple_block_tag
+def table(content: str, label: str) -> SafeString:
+    """A wide table scrolls inside its card, and the keyboard can reach the scrolling."""
+    return _component("table", content=content, label=label)
+
+
+@register.simple_block_tag
+def notice(content: str, tone: str = "info") -> SafeString:
+    symbol = {"good": "check-circle", "warn": "warning", "bad": "x-circle"}.get(tone, "info")
+    return _component("notice", content=content, tone=tone, symbol=symbol)
+
+
+@register.simple_block_tag
+def empty(content: str, title: str, icon: str = "circle") -> SafeString:
+    return _component("empty", content=content, title=title, symbol=icon)
+
+
+@register.simple_tag
+def stat(
+    label: str, value: object, *, of: object = "", hint: str = "", url: str = "", tone: str = "", share: Any = None
+) -> SafeString:
+    filled = None if share in (None, "") else f"{min(1, share):.1%}"
+    return _component("stat", label=label, value=value, of=of, hint=hint, url=url, tone=tone, filled=filled)
+
+
+@register.simple_tag(takes_context=True)
+def action(
+    context: Context, url: str, label: str, *, icon: str = "", style: str = "", confirm: str = "", **fields: object
+) -> str:
+    """A button that posts `fields` to `url`. Without a URL there is no button."""
+    values = {"url": url, "label": label, "symbol": icon, "style": style, "confirm": confirm, "fields": fields.items()}
+    return _component("action", csrf_token=context.get("csrf_token"), **values) if url else ""
+
+
+@register.simple_tag
+def field(bound: BoundField) -> SafeString:
+    return _component("field", field=bound)
+
+
+@register.simple_tag
+def form_fields(form: Any) -> SafeString:
+    return _component("form", form=form)
+
+
+@register.simple_tag
+def tab(url: str, label: str, current: object = False, count: int | None = None) -> SafeString:
+    return _component("tab", url=url, label=label, current=current, count=count)
+
+
+@register.simple_tag
+def pager(page: Page[Any], next_label: str = "Older", first_label: str = "Newest") -> SafeString:
+    return _component("pager", page=page, next_label=next_label, first_label=first_label)
+
+
+@register.simple_block_tag(takes_context=True, name="live")
+def live_region(
+    context: Context, content: str, id: str, *, every: int = 3, stop: object = False, url: str = "", version: Any = None
+) -> SafeString:
+    request = context["request"]
+    stamp = live.version_of(content if version is None else version)
+    address = url or request.get_full_path()
+    html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=stamp)
+    live.keep(request, id, live.Region(html, stamp, bool(stop)))
+    return html

@@ -1,0 +1,52 @@
+// The browser's half of {% live %}, and what every HTMX request shares.
+import { morph } from "./morph.js";
+
+const isLive = (element) => element.hasAttribute("data-live");
+const showConnection = (up) => (document.getElementById("connection-lost").hidden = up);
+
+htmx.defineExtension("morph", {
+  isInlineSwap: (style) => style === "morph",
+  handleSwap(style, target, fragment) {
+    if (style !== "morph") return false;
+    const focused = document.activeElement;
+    morph(target, fragment.firstElementChild);
+    if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+    return [target];
+  },
+});
+
+document.addEventListener("htmx:configRequest", (event) => {
+  const { elt, headers, verb } = event.detail;
+  if (verb !== "get") headers["X-CSRFToken"] = document.body.dataset.csrfToken;
+  if (!isLive(elt)) return;
+  if (document.hidden) return event.preventDefault();
+  headers["X-Live-Region"] = elt.id;
+  headers["X-Live-Version"] = elt.dataset.version;
+});
+
+document.addEventListener("visibilitychange", () => {
+  for (const region of document.querySelectorAll("[data-live]")) htmx.trigger(region, "refresh");
+});
+
+document.addEventListener("htmx:afterOnLoad", ({ detail }) => {
+  if (detail.xhr.status < 400) showConnection(true);
+});
+
+for (const failure of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(failure, ({ detail }) => {
+    if (isLive(detail.elt)) showConnection(false);
+    else showError("fleetdash could not be reached. Try again.");
+  });
+}
+
+document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
+  if (isLive(elt)) return xhr.status >= 500 ? showConnection(false) : location.reload();
+  const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showError(explained ? xhr.responseText : `That did not work (error ${xhr.status}). Reload the page and try again.`);
+});
+
+function showError(text) {
+  const toast = document.getElementById("error-toast").content.cloneNode(true);
+  toast.querySelector("span").textContent = text;
+  document.getElementById("toasts").append(toast);
+}

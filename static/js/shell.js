@@ -1,0 +1,85 @@
+// Menus, toasts, confirmations, copy buttons and Ctrl-K.
+
+const TOAST_MILLISECONDS = 8000;
+const openMenus = () => document.querySelectorAll("details.menu[open]");
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of openMenus()) menu.open = menu.contains(target);
+  target.closest("[data-dismiss]")?.closest(".toast").remove();
+  if (target.closest("[data-jump]")) openJump();
+  if (target.closest("[data-copy]")) copy(target.closest("[data-copy]"));
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    for (const menu of openMenus()) {
+      menu.open = false;
+      menu.querySelector("summary").focus();
+    }
+  } else if (event.key?.toLowerCase() === "k" && (event.ctrlKey || event.metaKey) && jump) {
+    event.preventDefault();
+    jump.open ? jump.close() : openJump();
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("change", ({ target }) => target.closest("form[data-submit-on-change]")?.requestSubmit());
+
+for (const toast of document.querySelectorAll(".toast.good")) setTimeout(() => toast.remove(), TOAST_MILLISECONDS);
+
+async function copy(button) {
+  const text = button.dataset.copy || location.href;
+  if (!navigator.clipboard) return prompt("Copy this:", text); // browsers offer no clipboard over plain HTTP
+  await navigator.clipboard.writeText(text);
+  button.toggleAttribute("data-copied", true);
+  setTimeout(() => button.removeAttribute("data-copied"), 1500);
+}
+
+const jump = document.getElementById("jump");
+const query = jump?.querySelector("input");
+const places = () => [...jump.querySelectorAll("a[role=option]")];
+const chosen = () => jump.querySelector("[aria-selected=true]");
+let stale = false; // the list is still that of what was typed before
+let goWhenFresh = false;
+
+function openJump() {
+  jump.showModal();
+  query.select();
+  stale = true;
+  goWhenFresh = false;
+  htmx.trigger(query, "opened");
+}
+
+function choose(place) {
+  for (const each of places()) each.setAttribute("aria-selected", each === place);
+  query.setAttribute("aria-activedescendant", place?.id ?? "");
+  place?.scrollIntoView({ block: "nearest" });
+}
+
+jump?.addEventListener("click", ({ target }) => target === jump && jump.close());
+
+jump?.addEventListener("input", () => {
+  stale = true;
+  goWhenFresh = false;
+});
+
+jump?.addEventListener("htmx:afterSwap", ({ detail }) => {
+  stale = detail.requestConfig.parameters.q !== query.value;
+  choose(places()[0]);
+  if (goWhenFresh && !stale) chosen()?.click();
+});
+
+query?.addEventListener("keydown", (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (step) {
+    event.preventDefault();
+    choose(places().at((places().indexOf(chosen()) + step) % places().length));
+  } else if (event.key === "Enter") {
+    goWhenFresh = stale;
+    if (!stale) chosen()?.click();
+  }
+});
