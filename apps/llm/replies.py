@@ -55,7 +55,7 @@ class Assembler:
         return Usage.from_api(self.message.get("usage") or {}) if self.message else None
 
     def add(self, event: dict[str, Any]) -> None:
-        match event["type"]:
+        match event.get("type"):
             case "message_start":
                 self.message = event["message"]
             case "content_block_start":

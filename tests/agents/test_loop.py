@@ -1,0 +1,222 @@
+"""The loop against every stop reason and error of the Messages API."""
+
+from decimal import Decimal
+
+import pytest
+
+from apps.budgets.models import Spend
+from apps.core import clock
+from apps.engine.execution import execute
+from apps.runs.models import Run
+from tests.support.crew import claim_next
+from tests.support.outside import Answer, Raw, api_error, calls, in_order, says, sse, stream_of, tool
+
+THINKING = {"type": "thinking", "thinking": "", "signature": "c2ln"}
+REDACTED = {"type": "redacted_thinking", "data": "b3BhcXVl"}
+WRITE = tool("memory_write", key="notes/a", value=1)
+
+
+@pytest.fixture
+def play(crew, outside):
+    def run(*answers, **keys):
+        crew.apply({"a": outside.role("a", in_order(*answers), memory={"write": ["notes"]}, **keys)})
+        return crew.run("a"), outside.requests["a"]
+
+    return run
+
+
+def test_the_request_streams_caches_and_carries_the_prompt(play):
+    run, [request] = play(says("Hello."), sources=["https://acme.example/"], effort="low")
+    assert (run.status, run.output) == ("succeeded", "Hello.")
+    assert request.body["stream"] is True
+    assert request.body["cache_control"] == request.body["system"][0]["cache_control"] == {"type": "ephemeral"}
+    assert request.body["output_config"] == {"effort": "low"}
+    assert "You play a." in request.system
+    assert "https://acme.example/" in request.system
+    assert not {"temperature", "thinking", "tool_choice"} & request.body.keys()
+
+
+def test_calls_in_a_reply_that_says_end_turn_are_not_run(play, crew):
+    run, requests = play(calls({"type": "text", "text": "Let me store that."}, WRITE, stop_reason="end_turn"))
+    assert (run.status, len(requests), crew.fleet.memory_entries.count()) == ("succeeded", 1, 0)
+
+
+def test_thinking_goes_back_unchanged_and_blank_text_does_not(play):
+    _, [_, second] = play(calls(THINKING, REDACTED, {"type": "text", "text": " "}, WRITE), says("Done."))
+    assert second.messages[1]["content"][:2] == [THINKING, REDACTED]
+    assert second.messages[1]["content"][2]["type"] == "tool_use"
+
+
+def test_an_empty_reply_is_nudged_once(play):
+    run, requests = play(says(""))
+    assert (run.status, run.output, len(requests)) == ("succeeded", "", 2)
+    assert "empty" in requests[1].messages[-1]["content"][0]["text"]
+
+
+def test_a_paused_turn_is_sent_back_as_it_is(play):
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "prices"}}
+    run, [_, second] = play(Answer([search], "pause_turn"), says("Found."))
+    assert second.messages[-1] == {"role": "assistant", "content": [search]}
+    assert run.output == "Found."
+
+
+def test_a_cut_off_reply_runs_nothing_and_is_tried_once_with_more_room(play, crew):
+    run, [first, second] = play(calls(WRITE, stop_reason="max_tokens"))
+    assert second.body["max_tokens"] > first.body["max_tokens"]
+    assert second.messages == first.messages
+    assert (run.status, run.fault, run.calls.count()) == ("failed", "output_truncated", 0)
+
+
+def test_a_roles_own_max_tokens_is_never_raised(play):
+    run, [request] = play(says("Half a sen", "max_tokens"), max_tokens=50)
+    assert (request.body["max_tokens"], run.fault) == (50, "output_truncated")
+
+
+def test_a_refusal_fails_the_run_with_its_details(play):
+    run, requests = play(says("I", "refusal", stop_details={"category": "cyber", "explanation": "Not this."}))
+    assert (run.status, run.fault, len(requests)) == ("failed", "model_refused", 1)
+    assert "cyber: Not this." in run.error
+
+
+def test_a_reply_that_failed_its_schema_is_discarded(play):
+    run, [first, second] = play(calls(WRITE, stop_reason="schema_enforcement_failed"), says("Done."))
+    assert (run.status, run.calls.count(), second.messages) == ("succeeded", 0, first.messages)
+
+
+@pytest.mark.parametrize("reason", ["compaction", "server_timeout", "something_new"])
+def test_an_unknown_stop_reason_fails_by_name(play, reason):
+    run, _ = play(says("So far.", reason))
+    assert (run.status, run.fault) == ("failed", "model_error")
+    assert reason in run.error
+
+
+def test_a_full_context_restarts_from_a_summary(play, outside):
+    outside.scripts[""] = in_order(says("THE SUMMARY"))
+    run, requests = play(calls(WRITE), says("", "model_context_window_exceeded"), says("Done."))
+    assert run.status == "succeeded"
+    assert "notes/a" in outside.requests[""][0].text
+    assert len(requests[-1].messages) == 1
+    assert "THE SUMMARY" in requests[-1].text
+
+
+def test_a_context_that_no_summary_mends_fails(play):
+    run, requests = play(says("", "model_context_window_exceeded"))
+    assert (run.fault, len(requests)) == ("output_truncated", 3)
+
+
+def broken_off(*events):
+    return Raw(stream_of(says("Half", None), "m").body + sse(*events), content_type="text/event-stream")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        api_error(429, "rate_limit_error"),
+        api_error(500, "api_error"),
+        api_error(529, "overloaded_error"),
+        Raw("<html>Bad gateway</html>", 502),
+        Raw("<html>A sign-in page</html>"),
+        Raw("event: message_start\ndata: {nonsense\n\n", content_type="text/event-stream"),
+        Raw("event: ping\n", content_type="text/event-stream", headers={"Content-Length": "99", "Connection": "close"}),
+        broken_off(),
+        broken_off({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
+    ],
+)
+def test_a_passing_fault_is_retried_with_the_same_history(play, crew, fault):
+    run, [first, second] = play(fault, says("Done."))
+    assert (run.status, run.output, second.messages) == ("succeeded", "Done.", first.messages)
+    assert [span.status for span in crew.spans(run, kind="model")] == ["error", "ok"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *(api_error(status, "invalid_request_error", "Because.") for status in (400, 401, 403, 404, 413)),
+        Raw({"error": {"message": "Because.", "details": {"error_code": "enforced_spend_limit_reached"}}}, 429),
+        broken_off({"type": "error", "error": {"type": "invalid_request_error", "message": "Because."}}),
+    ],
+)
+def test_a_lasting_fault_is_not_retried(play, fault):
+    run, requests = play(fault)
+    assert (run.status, run.fault, len(requests)) == ("failed", "model_error", 1)
+    assert "Because." in run.error
+
+
+def test_retries_give_up_after_five_attempts(play):
+    run, requests = play(api_error(529, "overloaded_error"))
+    assert (run.fault, len(requests)) == ("model_error", 5)
+
+
+@pytest.mark.parametrize(("headers", "seconds"), [({}, 1), ({"retry_after": "90"}, 90)])
+def test_a_back_off_frees_the_slot_and_obeys_retry_after(crew, outside, headers, seconds):
+    crew.apply({"a": outside.role("a", api_error(429, "rate_limit_error", **headers))})
+    crew.start("a")
+    before = clock.now()
+    execute(claim_next())
+    run = Run.objects.get()
+    assert (run.status, run.wait_reason) == ("waiting", "retry")
+    assert (run.wake_at - clock.now()).total_seconds() <= seconds <= (run.wake_at - before).total_seconds()
+
+
+def test_a_rejected_signature_drops_the_thinking_and_goes_on(play):
+    stale = api_error(400, "invalid_request_error", "messages.1.content.0: Invalid `signature` in `thinking` block")
+    run, requests = play(calls(THINKING, WRITE), stale, says("Done."))
+    assert run.status == "succeeded"
+    assert [block["type"] for block in requests[-1].messages[1]["content"]] == ["tool_use"]
+
+
+def test_a_gateway_may_answer_without_streaming(play):
+    message = {"content": [{"type": "text", "text": "Plain."}], "stop_reason": "end_turn", "usage": {"input_tokens": 7}}
+    run, _ = play(Raw(message))
+    assert (run.output, run.input_tokens) == ("Plain.", 7)
+
+
+def test_usage_keeps_five_counts_and_prices_each(play):
+    usage = {"input_tokens": 1000, "output_tokens": 100, "cache_read_input_tokens": 10_000}
+    usage |= {"cache_creation_input_tokens": 3000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
+    run, _ = play(says("Done.", usage=usage))
+    row = Spend.objects.values_list("fresh_input", "cache_read", "cache_write_5m", "cache_write_1h", "output").get()
+    assert row == (1000, 10_000, 2000, 1000, 100)
+    assert (run.input_tokens, run.output_tokens) == (14_000, 100)
+    assert run.cost == Decimal("0.002") + Decimal("0.001") + Decimal("0.005") + Decimal("0.004") + Decimal("0.001")
+
+
+def test_an_unknown_price_is_unknown_until_the_installation_gives_one(play, crew, settings):
+    run, _ = play(says("Done."), model="house-model")
+    assert run.cost is None
+    settings.FLEETDASH_PRICES = '{"house-model": {"input": 10, "output": 100}}'
+    assert crew.run("a").cost == Decimal("0.002")
+
+
+def test_max_turns_is_a_safety_net_that_fails_the_run(play):
+    run, requests = play(*[calls(tool("memory_write", key="notes/a", value=n)) for n in range(9)], max_turns=3)
+    assert (run.status, run.fault, len(requests)) == ("failed", "max_turns", 3)
+
+
+def test_a_repeated_call_is_warned_and_then_stopped(play):
+    run, requests = play(calls(WRITE))
+    assert ["Warning" in request.results[0]["content"] for request in requests[1:]] == [False, False, True, True]
+    assert (run.fault, run.fault_subjects) == ("loop_detected", ["memory_write"])
+
+
+def test_polling_until_a_result_changes_is_no_loop(crew, outside):
+    states = in_order(*[Raw({"done": n}) for n in range(8)])
+    script = outside.role("a", *[calls(tool("poll"))] * 8, says("Done."), tools=["poll"])
+    crew.apply({"a": script}, tools={"poll": outside.http_tool("poll", {}, states)})
+    assert crew.run("a").status == "succeeded"
+
+
+def test_nul_and_half_an_emoji_are_replaced_everywhere(crew, outside):
+    awkward = "a\x00b\ud83e"
+    script = [calls(tool("memory_write", key=f"notes/{awkward}", value={awkward: awkward})), says(awkward)]
+    crew.apply({"a": outside.role("a", *script, memory={"write": ["notes"]})})
+    run, clean = crew.run("a", awkward), "a\ufffdb\ufffd"
+    entry = crew.fleet.memory_entries.get()
+    assert (run.input, run.output, entry.key, entry.version.value) == (clean, clean, f"notes/{clean}", {clean: clean})
+
+
+def test_a_missing_key_is_a_clear_error(play, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    run, requests = play(says("Never."))
+    assert (run.status, requests) == ("failed", [])
+    assert "ANTHROPIC_API_KEY is not set" in run.error
