@@ -54,6 +54,7 @@ INSTALLED_APPS = [
     "apps.engine",
     "apps.worker",
     "apps.dashboard",
+    "apps.slack",
 ]
 
 MIDDLEWARE = [
@@ -104,12 +105,14 @@ LOGIN_URL = "/sign-in/"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = LOGIN_URL
 
-SLACK_BOT_TOKEN = env.str("SLACK_BOT_TOKEN", "").strip()
-SLACK_SIGNING_SECRET = env.str("SLACK_SIGNING_SECRET", "").strip()
-SLACK_APP_TOKEN = env.str("SLACK_APP_TOKEN", "").strip()
+# Nor does the demo use a real installation's Slack app or mail server.
+SLACK_BOT_TOKEN = "" if FLEETDASH_DEMO else env.str("SLACK_BOT_TOKEN", "").strip()
+SLACK_SIGNING_SECRET = "" if FLEETDASH_DEMO else env.str("SLACK_SIGNING_SECRET", "").strip()
+SLACK_APP_TOKEN = "" if FLEETDASH_DEMO else env.str("SLACK_APP_TOKEN", "").strip()
+SLACK_LISTENER = "apps.slack.socket_mode.listen"
 SLACK_API_URL = env.str("SLACK_API_URL", "").strip() or "https://slack.com/api/"
 
-EMAIL_URL = env.str("EMAIL_URL", "").strip()
+EMAIL_URL = "" if FLEETDASH_DEMO else env.str("EMAIL_URL", "").strip()
 globals().update(environment.mail_server(EMAIL_URL))
 DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "") or f"fleetdash@{urlsplit(FLEETDASH_URL).hostname or 'localhost'}"
 

@@ -4,4 +4,5 @@ urlpatterns = [
     path("", include("apps.api.urls")),
     path("", include("apps.accounts.urls")),
     path("", include("apps.dashboard.urls")),
+    path("", include("apps.slack.urls")),
 ]

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.crew import Crew
 from tests.support.outside import Outside
+from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +25,11 @@ def outside(_outside_server, monkeypatch):
 @pytest.fixture
 def crew(db, outside):
     return Crew()
+
+
+@pytest.fixture
+def slack(outside, settings):
+    slack = Slack(outside)
+    settings.SLACK_API_URL, settings.SLACK_BOT_TOKEN = slack.url, BOT_TOKEN
+    settings.SLACK_SIGNING_SECRET = SIGNING_SECRET
+    return slack

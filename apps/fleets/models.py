@@ -145,6 +145,13 @@ class Schedule(models.Model):
         constraints = [models.UniqueConstraint(fields=["role", "cron"], name="one_schedule_for_each_cron_line")]
 
 
+class SlackChannel(models.Model):
+    """A role's Slack trigger."""
+
+    role = models.ForeignKey(Role, models.CASCADE, related_name="slack_channels")
+    channel = models.CharField(max_length=64, unique=True)
+
+
 class ApiToken(models.Model):
     """A key to the API. With no fleet and the access `own`, it is an administrator's."""
 

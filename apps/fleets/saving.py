@@ -7,6 +7,7 @@ from django.contrib.auth.hashers import make_password
 from apps.accounts.audit import Actor
 from apps.accounts.models import Team, User
 from apps.core import clock, cron
+from apps.fleets import channels
 from apps.fleets.merge import same
 from apps.fleets.models import Contract, Fleet, Role, RoleVersion, Schedule
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
@@ -32,6 +33,7 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
         _save_schedules(role, role_spec, fleet, zone_changed)
     fleet.roles.exclude(name__in=spec.roles).update(archived=True)
     Schedule.objects.filter(role__fleet=fleet, role__archived=True).delete()
+    channels.claim(fleet, spec, actor=actor)
 
     contracts = {contract.name: contract for contract in fleet.contracts.select_related("current")}
     for handoff in spec.handoffs:

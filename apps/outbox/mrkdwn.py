@@ -88,7 +88,8 @@ def _block(node: "Node") -> str:
 
 
 def _item(bullet: str, item: "Node") -> str:
-    return f"{bullet} " + _blocks(item, "\n").replace("\n", "\n    ")
+    body = _blocks(item, "\n").replace("\n", "\n    ")
+    return f"{bullet} {body}".rstrip()
 
 
 def _table(table: "Node") -> str:

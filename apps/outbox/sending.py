@@ -52,6 +52,10 @@ def enqueue(
     return message
 
 
+def was_enqueued(key: str) -> bool:
+    return Message.objects.filter(key=digest(key)).exists()
+
+
 def send_again(message: Message, *, actor: Actor) -> None:
     """Gives a failed message a fresh set of attempts. Parts that have arrived are not repeated."""
     with write_transaction():

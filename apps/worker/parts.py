@@ -1,5 +1,6 @@
 """The three parts of a running fleetdash. Each is a context manager that runs in threads of the calling process."""
 
+import functools
 import logging
 import os
 import signal
@@ -77,6 +78,7 @@ def worker() -> Iterator[None]:
         ).start()
 
     _in_background("worker", work)
+    _listen_to_slack()
     try:
         yield
     finally:
@@ -94,6 +96,7 @@ def scheduler() -> Iterator[None]:
 
     ticker, stop = Scheduler(), threading.Event()
     thread = _in_background("scheduler", lambda: ticker.run(stop))
+    _listen_to_slack()
     try:
         yield
     finally:
@@ -118,6 +121,12 @@ def leave() -> NoReturn:
     sys.stdout.flush()
     logging.shutdown()
     os._exit(1 if _crashed.is_set() else 0)
+
+
+@functools.cache  # one connection for each process, whichever parts it runs
+def _listen_to_slack() -> None:
+    if settings.SLACK_APP_TOKEN:
+        _in_background("Slack listener", lambda: import_string(settings.SLACK_LISTENER)(shutdown))
 
 
 def _warm_up() -> None:

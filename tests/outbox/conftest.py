@@ -2,22 +2,10 @@ import pytest
 
 from apps.fleets.spec import Destination
 from apps.outbox.sending import enqueue
-from tests.support.website import Website
-
-
-@pytest.fixture(autouse=True)
-def _database(db):
-    pass
 
 
 @pytest.fixture
-def receiver():
-    with Website() as website:
-        yield website
-
-
-@pytest.fixture
-def post():
+def post(db):
     def post(text="Pro costs **59** now.", *, subject="Briefing", purpose="alert", key="key", link="", thread="", **to):
         return enqueue(
             None, Destination(**to), subject=subject, text=text, purpose=purpose, key=key, link=link, thread=thread

@@ -4,23 +4,24 @@ import json
 from functools import partial
 from typing import Any
 
-from apps.core import clock, http, secrets
-from apps.outbox import signing
+from standardwebhooks.webhooks import EmptyWebhookSecretError
+
+from apps.core import clock, http, secrets, signatures
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
 from apps.outbox.models import Message
 
 
 def default_secret(fleet_slug: str, address: str) -> str:
     """One for each address, so that no receiver can forge a call to another."""
-    return signing.derived_secret("outbound", fleet_slug, address)
+    return signatures.signing_secret(None, "out", fleet_slug, address)
 
 
 def parts(message: Message) -> list[Part]:
     slug = message.fleet.slug if message.fleet else ""
     try:
-        signer = signing.signer(message.secret or default_secret(slug, message.address))
-    except ValueError:
-        raise Undelivered(f"The secret starts with {signing.PREFIX}, but no base64 follows.", lasting=True) from None
+        signer = signatures.signer(secrets.expand(message.secret) or default_secret(slug, message.address))
+    except (ValueError, EmptyWebhookSecretError):
+        raise Undelivered(f"The secret starts with {signatures.PREFIX}, but no base64 follows.", lasting=True) from None
     body, now = json.dumps(_payload(message, slug), ensure_ascii=False).encode(), clock.now()
     headers = {
         "Content-Type": "application/json",

@@ -1,0 +1,86 @@
+"""Slack's Socket Mode: a connection from here to Slack, so that no public address is needed."""
+
+import logging
+import threading
+import time
+from contextlib import closing, suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import connection
+from slack_sdk.socket_mode import SocketModeClient
+from slack_sdk.socket_mode.client import BaseSocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
+
+from apps.core import clock
+from apps.core.db import OUTAGE, release_connection, write_transaction
+from apps.core.secrets import mask
+from apps.engine import presence
+from apps.outbox.carriers import slack
+from apps.outbox.carriers.base import Undelivered
+from apps.slack import mentions
+from apps.slack.models import Listener
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.5
+MAX_BACK_OFF_SECONDS = 60
+FORGET_AFTER = timedelta(days=1)
+
+
+def listen(stop: threading.Event) -> None:
+    """Keeps a connection until `stop` is set. It reconnects by itself, where the SDK would not say why it cannot."""
+    client = SocketModeClient(
+        settings.SLACK_APP_TOKEN,
+        web_client=slack.client(),
+        auto_reconnect_enabled=False,
+        concurrency=1,  # so that the messages of a thread keep their order
+    )
+    client.socket_mode_request_listeners.append(_receive)
+    name, error, failures, next_try, next_report = presence.new_name(), "", 0, 0.0, 0.0
+    with closing(client):
+        while not stop.is_set():
+            if client.is_connected():
+                next_report = 0 if error else next_report
+                error, failures = "", 0
+            elif time.monotonic() >= next_try:
+                error, next_report = _connect(client), 0
+                next_try = time.monotonic() + min(2**failures, MAX_BACK_OFF_SECONDS)
+                failures += 1
+            if time.monotonic() >= next_report:
+                _report(name, error)
+                next_report = time.monotonic() + settings.FLEETDASH_LEASE_SECONDS / 4
+            stop.wait(LOOK_SECONDS)
+
+
+def _connect(client: SocketModeClient) -> str:
+    """Why it failed, or nothing."""
+    try:
+        with slack.explained():
+            client.connect_to_new_endpoint()
+        error = "" if client.is_connected() else "Slack's WebSocket could not be opened."
+    except Undelivered as failure:
+        error = mask(str(failure))
+    except Exception as failure:  # Slack's troubles must not end the worker
+        error = f"Slack's WebSocket could not be opened ({type(failure).__name__})."
+    if error:
+        logger.warning("Socket Mode is not connected. %s", error)
+    return error
+
+
+def _receive(client: BaseSocketModeClient, request: SocketModeRequest) -> None:
+    """Acknowledges only what is stored. Slack sends the rest again."""
+    try:
+        if request.type == "events_api":
+            mentions.receive(request.payload)
+    finally:
+        connection.close()  # the SDK's thread ends without notice
+    client.send_socket_mode_response(SocketModeResponse(request.envelope_id))
+
+
+def _report(name: str, error: str) -> None:
+    with suppress(*OUTAGE), write_transaction():
+        Listener.objects.filter(seen_at__lt=clock.now() - FORGET_AFTER).delete()
+        Listener.objects.update_or_create(name=name, defaults={"error": error, "seen_at": clock.now()})
+    release_connection()
