@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     "apps.approvals",
     "apps.handoffs",
     "apps.engine",
+    "apps.diagnosis",
     "apps.worker",
     "apps.dashboard",
     "apps.slack",

@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from apps.core import clock
 from apps.core.schemas import Violation, storage_keys, violations
-from apps.core.text import clip
+from apps.core.text import clip, storable
 from apps.fleets.models import Contract, ContractVersion
 from apps.handoffs.models import Handoff
 from apps.memory import access
@@ -22,7 +23,9 @@ def judge(handoff: Handoff) -> bool:
     assert version is not None
     broken = violations(version.schema, handoff.payload)
     handoff.fitted_version = _earlier_fit(handoff, version) if broken else None
-    broken += _missing_keys(handoff, version.schema)
+    missing = _missing_keys(handoff, version.schema)
+    broken += [Violation(field, f"there is no memory entry {clip(key, 100)!r}") for field, key in missing]
+    handoff.missing_keys, handoff.judged_at = list(dict.fromkeys(key for _, key in missing)), clock.now()
     if contract.archived:
         broken = [Violation("", f"The contract {contract} is no longer part of the fleet.")]
     handoff.contract_version, handoff.errors = version, [asdict(violation) for violation in broken]
@@ -36,13 +39,10 @@ def _earlier_fit(handoff: Handoff, version: ContractVersion) -> ContractVersion 
     return before if before and not violations(before.schema, handoff.payload) else None
 
 
-def _missing_keys(handoff: Handoff, schema: dict[str, Any]) -> list[Violation]:
+def _missing_keys(handoff: Handoff, schema: dict[str, Any]) -> list[tuple[str, str]]:
     run = handoff.producer_run
-    return [
-        Violation(field, f"there is no memory entry {clip(key, 100)!r}")
-        for field, key in storage_keys(schema, handoff.payload)
-        if access.visible(run, placeholders.expand(key, run)) is None
-    ]
+    named = [(field, placeholders.expand(storable(key), run)) for field, key in storage_keys(schema, handoff.payload)]
+    return [(field, key) for field, key in named if access.visible(run, key) is None]
 
 
 def count_items(payload: Any) -> int | None:

@@ -28,6 +28,8 @@ class Handoff(models.Model):
     item_count = models.PositiveIntegerField(null=True)  # over the payload's lists; null when it has none
     size = models.PositiveIntegerField()  # in characters
     errors = models.JSONField(default=list)  # each with field and message
+    missing_keys = models.JSONField(default=list)  # the memory keys that it names and that were not there
+    judged_at = models.DateTimeField(default=clock.now)
     fitted_version = models.ForeignKey(ContractVersion, models.RESTRICT, null=True, related_name="+")  # see judge()
     producer_run = models.ForeignKey(Run, models.CASCADE, related_name="handoffs")
     holder = models.ForeignKey(Run, models.CASCADE, related_name="+")  # the producer, then its callers
@@ -49,3 +51,9 @@ class Handoff(models.Model):
     @property
     def problems(self) -> str:
         return "; ".join(": ".join(filter(None, (error["field"], error["message"]))) for error in self.errors)
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether it lacks a person's approval, as against breaking its contract."""
+        undecided_or_given = (Approval.Status.PENDING, Approval.Status.APPROVED)
+        return self.approval is not None and self.approval.status not in undecided_or_given

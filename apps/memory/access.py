@@ -105,6 +105,6 @@ def _log(
         error=error,
         links=[(version.trace_id, version.span_id)] if version and not writing else [],
     )
-    Event.objects.create(
-        fleet=run.fleet, op=op, key=key, role=run.role, run=run, version=version, reason=reason, span_id=span_id
+    run.memory_events.create(
+        fleet=run.fleet, op=op, key=key, role=run.role, version=version, reason=reason, count=count, span_id=span_id
     )

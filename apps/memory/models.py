@@ -74,6 +74,7 @@ class Event(models.Model):
     other_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")  # whose write was overwritten
     version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="events")
     reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    count = models.PositiveIntegerField(null=True)  # the keys that a listing found
     detail = models.CharField(max_length=300, blank=True)  # the rule or the person behind an eviction
     span_id = models.CharField(max_length=16, blank=True)
     at = models.DateTimeField(default=clock.now)

@@ -1,0 +1,79 @@
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Router, Schema
+
+from apps.api.access import fleet_for, run_for
+from apps.core.text import storable
+from apps.diagnosis.causes import Code
+from apps.diagnosis.explain import answer, explain_outcome, explain_run
+from apps.diagnosis.ingested import explain_trace
+from apps.diagnosis.occurrences import State, Verdict
+from apps.diagnosis.presenting import describe
+
+router = Router()
+
+
+class CauseOut(Schema):
+    code: Code
+    role: str | None
+    run_id: UUID | None
+    span_id: str | None
+    subjects: list[str]
+    text: str
+    fix: str
+    suspect: bool
+
+
+class StepOut(Schema):
+    text: str
+    at: datetime | None
+    code: Code | None
+    run_ids: list[UUID]
+
+
+class ChangeOut(Schema):
+    what: str
+    before: str
+    now: str
+
+
+class ChoiceOut(Schema):
+    kind: Literal["outcome", "role"]
+    name: str
+
+
+class DiagnosisOut(Schema):
+    verdict: Verdict
+    summary: str
+    causes: list[CauseOut]
+    state: State | None
+    outcome: str | None
+    run_id: UUID | None
+    under_way: bool
+    steps: list[StepOut]
+    last_good_run_id: UUID | None
+    changes: list[ChangeOut]
+    ruled_out: list[str]
+    evidence_expired: bool
+    choices: list[ChoiceOut]
+
+
+@router.get("/fleets/{fleet}/why", response=DiagnosisOut)
+def why(request: HttpRequest, fleet: str, q: str = "", outcome: str = "") -> Any:
+    """By an outcome's name, or by a question that names an outcome or a role. With neither, the worst outcome."""
+    found = fleet_for(request, fleet)
+    return describe(explain_outcome(found, outcome) if outcome else answer(found, q))
+
+
+@router.get("/runs/{run_id}/why", response=DiagnosisOut)
+def why_run(request: HttpRequest, run_id: str) -> Any:
+    return describe(explain_run(run_for(request, run_id)))
+
+
+@router.get("/fleets/{fleet}/traces/{trace_id}/why", response=DiagnosisOut)
+def why_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
+    """For a trace from elsewhere, the span in which its failure began."""
+    return describe(explain_trace(fleet_for(request, fleet), storable(trace_id).lower()))

@@ -1,0 +1,128 @@
+"""A cause: what went wrong, where, the evidence for it, and what to do about it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from django.db import models
+
+from apps.diagnosis.wording import sentence
+from apps.runs.models import Run
+
+
+class Code(models.TextChoices):
+    """Each has a rule of the same name in `rules`."""
+
+    SOURCE_UNREACHABLE = "source_unreachable", "Sites could not be reached"
+    TOOL_FAILED = "tool_failed", "A tool failed"
+    CONTRACT_CHANGED = "contract_changed", "The contract changed"
+    CONTRACT_VIOLATED = "contract_violated", "The hand-off broke its contract"
+    HANDOFF_MISSING = "handoff_missing", "Nothing was handed over"
+    MEMORY_EVICTED = "memory_evicted", "Memory was evicted"
+    MEMORY_NEVER_WRITTEN = "memory_never_written", "Not in memory"
+    MEMORY_DENIED = "memory_denied", "No access to memory"
+    QUEUE_BLOCKED = "queue_blocked", "Held up in the queue"
+    BUDGET_EXCEEDED = "budget_exceeded", "Over budget"
+    TIMED_OUT = "timed_out", "Out of time"
+    HOOK_DENIED = "hook_denied", "Not allowed"
+    APPROVAL_PENDING = "approval_pending", "No decision from a person"
+    MODEL_ERROR = "model_error", "The model failed"
+    MODEL_REFUSED = "model_refused", "The model refused"
+    OUTPUT_TRUNCATED = "output_truncated", "The answer was cut off"
+    LOOP_DETECTED = "loop_detected", "Going in circles"
+    MAX_TURNS = "max_turns", "Too many turns"
+    DEPTH_EXCEEDED = "depth_exceeded", "Delegation went too deep"
+    ROLE_CHANGED = "role_changed", "The role was changed"
+    ROLE_PAUSED = "role_paused", "Stopped by a person"
+    SCHEDULE_MISSED = "schedule_missed", "A scheduled run was missed"
+    NO_WORKER = "no_worker", "No worker carried it out"
+    DELIVERY_FAILED = "delivery_failed", "Not delivered"
+
+
+class Stage(IntEnum):
+    """Orders the causes of one run."""
+
+    BEFORE = auto()  # it kept the run from working at all
+    ENDING = auto()  # it ended the run, whatever else had happened
+    CALL = auto()  # a call failed and the run went on
+    AFTER = auto()  # it follows from the run's failed calls, if there are any
+
+
+class Place(Enum):
+    """Where people see evidence or mend a fault. Each door has its own address for these."""
+
+    RUN = auto()
+    SPAN = auto()
+    HANDOFF = auto()
+    CONTRACT = auto()
+    MEMORY_ENTRY = auto()
+    ROLE = auto()
+    QUEUE = auto()
+    APPROVALS = auto()
+    SPEND = auto()
+    DELIVERIES = auto()
+    EDIT_ROLE = auto()
+    EDIT_CONTRACT = auto()
+    EDIT_FLEET = auto()
+
+
+class Deed(Enum):
+    """What one press of a button does."""
+
+    START = auto()
+    RETRY = auto()
+    CANCEL = auto()
+    RESUME_FLEET = auto()
+    RESUME_ROLE = auto()
+    DELIVER_AGAIN = auto()
+    RELEASE = auto()
+    RESTORE_ROLE = auto()
+    RESTORE_CONTRACT = auto()
+    SEND_AGAIN = auto()
+
+
+class Link(NamedTuple):
+    label: str
+    to: Place | Deed
+    target: tuple[object, ...] = ()  # what it is about, within the fleet
+    role: str = ""  # whose owner may use it too
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    code: Code
+    role: str
+    run: Run | None = None  # none for the run that should exist and does not
+    span_id: str = ""
+    at: datetime | None = None
+    subjects: list[str] = field(default_factory=list)
+    clause: str  # short enough for a headline: "the scan could not reach 3 of 8 sites"
+    aside: str = ""  # the particulars, which follow the clause in brackets
+    effect: str = ""  # what came of it: "it handed over no findings"
+    detail: str = ""  # further sentences
+    fix: str
+    evidence: list[Link] = field(default_factory=list)
+    remedies: list[Link] = field(default_factory=list)
+    stage: Stage = Stage.ENDING
+    suspect: bool = False  # it came before the failure, and the records show no more than that
+
+    @property
+    def statement(self) -> str:
+        return self.clause + (f" ({self.aside})" if self.aside else "") + (f", so {self.effect}" if self.effect else "")
+
+    @property
+    def text(self) -> str:
+        return f"{sentence(self.statement)} {self.detail}".strip()
+
+
+def span_link(run: Run, span_id: str, label: str) -> Link:
+    return Link(label, Place.SPAN, (run.trace_id, span_id))
+
+
+def run_link(run: Run) -> Link:
+    return Link(f"Run {run.short_id}", Place.RUN, (run.id,))
+
+
+def edit_role(name: str, label: str = "") -> Link:
+    return Link(label or f"Edit {name}", Place.EDIT_ROLE, (name,), name)

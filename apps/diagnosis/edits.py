@@ -1,0 +1,43 @@
+"""How a role differs between two of its versions."""
+
+from dataclasses import dataclass
+
+from apps.diagnosis.lineage import Lineage, Member
+from apps.fleets.models import RoleVersion
+
+_WITHOUT_EFFECT_ON_A_RUN = {"description", "deliver", "evals", "triggers"}
+
+
+@dataclass(frozen=True)
+class Edit:
+    member: Member
+    before: RoleVersion
+
+    @property
+    def after(self) -> RoleVersion:
+        return self.member.run.role_version
+
+    @property
+    def fields(self) -> list[str]:
+        old, new = self.before.definition, self.after.definition
+        return [name for name in old | new if old.get(name) != new.get(name) and name not in _WITHOUT_EFFECT_ON_A_RUN]
+
+    def last_version(self) -> RoleVersion:
+        """The newest version that changed what the role does. A later one may only have changed its description."""
+        if self.after.number <= self.before.number + 1:
+            return self.after
+        between = self.after.role.versions.filter(number__gt=self.before.number, number__lte=self.after.number)
+        versions = list(between.order_by("-number"))
+        older = [*versions[1:], self.before]
+        changed = (
+            version
+            for version, earlier in zip(versions, older, strict=True)
+            if any(version.definition.get(name) != earlier.definition.get(name) for name in self.fields)
+        )
+        return next(changed, self.after)
+
+
+def since_last_good(lineage: Lineage) -> list[Edit]:
+    good = {member.role: member.run.role_version for member in lineage.last_good.members} if lineage.last_good else {}
+    newest = {member.role: member for member in lineage.members if member.role in good and member.run.started_at}
+    return [edit for role, member in newest.items() if (edit := Edit(member, good[role])).fields]

@@ -1,0 +1,108 @@
+"""What a run looked for in memory and did not find, and what had become of it."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import F, Q
+
+from apps.diagnosis import routes
+from apps.diagnosis.absences import Absence, skipped_start
+from apps.fleets.models import Fleet
+from apps.memory import keys
+from apps.memory.models import Event, Version
+from apps.runs import placeholders
+from apps.runs.models import Run
+from apps.runs.vocabulary import Status, Trigger
+
+_PERIOD = re.compile(r"\d{4}-(?:W\d\d|\d\d-\d\d)")
+
+
+@dataclass
+class Gap:
+    run: Run
+    key: str
+    at: datetime
+    span_id: str
+    listed: bool = False  # the run listed keys and found none; this one went last
+    in_payload: bool = False  # a hand-off named the key; nobody tried to read it
+    eviction: Event | None = None
+    denial: Event | None = None  # of a write
+    unpublished: Version | None = None  # rolled back, or still staged at the time
+    stalled: Run | None = None  # the last run that could have written it, which had not succeeded
+    absences: list[Absence] = field(default_factory=list)
+
+    @property
+    def writer_id(self) -> UUID | None:
+        """The run whose faults explain the gap."""
+        attempt = self.denial or self.unpublished
+        return attempt.run_id if attempt else self.stalled.id if self.stalled else None
+
+
+def look_into(fleet: Fleet, gaps: list[Gap], *, known_roles: set[str]) -> None:
+    """Fills in the last thing that happened to each key before it was missed."""
+    if not gaps:
+        return
+    wanted = Q(fleet=fleet, key__in={gap.key for gap in gaps})
+    refused = Q(op=Event.Op.DENIED, reason=Event.Reason.NO_WRITE_GRANT, run__trial=False)
+    events = Event.objects.filter(wanted, Q(op=Event.Op.EVICT) | refused).select_related("version")
+    unpublished = ~Q(state=Version.State.PUBLISHED) | Q(committed_at__gt=min(gap.at for gap in gaps))
+    writes = Version.objects.filter(wanted, unpublished, run__trial=False).annotate(at=F("written_at"))
+    history = [*events.defer("version__value"), *writes.defer("value")]
+    for gap in gaps:
+        last = max((row for row in history if _came_before(row, gap)), key=lambda row: row.at, default=None)
+        if isinstance(last, Version):
+            gap.unpublished = last
+        elif last and last.op == Event.Op.EVICT:
+            gap.eviction = last
+        elif last:
+            gap.denial = last
+    untouched = [gap for gap in gaps if not (gap.eviction or gap.writer_id)]
+    for gap in {gap.key.partition("/")[0]: gap for gap in untouched}.values():
+        _find_writer(fleet, gap, known_roles)
+
+
+def emptied_listing(listing: Event, run: Run) -> Gap | None:
+    """A listing that found nothing is a gap if what another role had put there was evicted."""
+    readable = keys.within(*run.role_version.spec.memory.read, *run.role_version.spec.memory.write)
+    evictions = Event.objects.filter(
+        keys.starting_with(listing.key), readable, fleet=run.fleet, op=Event.Op.EVICT, at__lte=listing.at
+    )
+    evictions = evictions.exclude(version__run__role=run.role_id).select_related("version").defer("version__value")
+    last = evictions.order_by("at", "id").last()
+    return Gap(run, last.key, listing.at, listing.span_id, listed=True, eviction=last) if last else None
+
+
+def _came_before(row: Event | Version, gap: Gap) -> bool:
+    if row.key != gap.key:
+        return False
+    if isinstance(row, Event):
+        return row.at <= gap.at
+    return row.written_at <= gap.at and (row.state != Version.State.PUBLISHED or row.committed_at > gap.at)
+
+
+def _find_writer(fleet: Fleet, gap: Gap, known_roles: set[str]) -> None:
+    """For a key that nobody touched. Only a role that alone may write there is held to account for it."""
+    writers = [name for name, role in fleet.spec.roles.items() if keys.any_covers(role.memory.write, gap.key)]
+    if len(writers) != 1 or writers[0] in known_roles:
+        return
+    roles = routes.leading_to(fleet.spec, writers[0])
+    runs = fleet.runs.filter(role__name__in=roles, trial=False, created_at__lte=gap.at)
+    last = (
+        runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
+        .defer("input")
+        .order_by("created_at")
+        .last()
+    )
+    if absence := skipped_start(fleet, roles, after=last.created_at if last else None, before=gap.at):
+        gap.absences = [absence] if absence.due_at and _is_of_period(gap.key, fleet, absence.due_at) else []
+    elif last and _is_of_period(gap.key, fleet, last.triggered_at):
+        in_time = last.status == Status.SUCCEEDED and last.ended_at and last.ended_at <= gap.at
+        gap.stalled = None if in_time else last
+
+
+def _is_of_period(key: str, fleet: Fleet, moment: datetime) -> bool:
+    """A run of this week would not have written last week's key."""
+    periods = placeholders.expand("{week} {date}", Run(fleet=fleet, triggered_at=moment)).split()
+    return all(period in periods for period in _PERIOD.findall(key))

@@ -1,0 +1,62 @@
+"""What a role's run is expected to yield."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef
+
+from apps.core import expressions
+from apps.core.errors import NotFound
+from apps.core.text import did_you_mean
+from apps.fleets.models import Fleet
+from apps.runs.models import Run
+from apps.runs.vocabulary import Status
+
+MAX_EARLIER_RUNS = 50  # how far back the last good one is looked for
+
+
+@dataclass(frozen=True)
+class Goal:
+    role: str
+    outcome: str = ""  # none for a role that yields no outcome
+    expect: str | None = None
+    due: str | None = None
+
+    @classmethod
+    def of_outcome(cls, fleet: Fleet, name: str) -> "Goal":
+        if (spec := fleet.spec.outcomes.get(name)) is None:
+            raise NotFound(f"{fleet} has no outcome {name!r}.{did_you_mean(name, fleet.spec.outcomes)}")
+        return cls(spec.role, name, spec.expect, spec.due)
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Goal":
+        """Of its role's outcomes, the first that it falls short of."""
+        fleet, role = run.fleet, run.role.name
+        goals = [cls.of_outcome(fleet, name) for name, spec in fleet.spec.outcomes.items() if spec.role == role]
+        return min(goals, key=lambda goal: goal.is_met_by(run), default=cls(role))
+
+    def is_met_by(self, run: Run) -> bool:
+        return run.status == Status.SUCCEEDED and not self.shortfall(run)
+
+    def shortfall(self, run: Run) -> str:
+        """What is wrong with the run's answer, if anything."""
+        if not self.expect:
+            return "" if run.output.strip() else "is blank"
+        variables = {"output": run.output, "role": self.role, "tool": "", "succeeded": []}
+        if "input" in self.expect:  # it may be long, so it is not read unless it is asked for
+            variables["input"] = run.input
+        if "succeeded" in self.expect:
+            variables["succeeded"] = list(run.calls.filter(state="ok").values_list("name", flat=True))
+        try:
+            return "" if expressions.holds(self.expect, variables) else f"does not meet `{self.expect}`"
+        except expressions.ExpressionError as error:
+            return f"could not be held against `{self.expect}`: {error}"
+
+    def last_good(self, fleet: Fleet, before: datetime) -> Run | None:
+        """The newest run that met it, in a chain where no failed call was left standing."""
+        troubled = Run.objects.filter(trace_id=OuterRef("trace_id"), unrecovered__gt=0, status=Status.SUCCEEDED)
+        runs = fleet.runs.filter(role__name=self.role, status=Status.SUCCEEDED, trial=False, created_at__lt=before)
+        runs = runs.exclude(Exists(troubled)).order_by("-created_at")
+        if "input" not in (self.expect or ""):
+            runs = runs.defer("input")
+        return next((run for run in runs[:MAX_EARLIER_RUNS] if self.is_met_by(run)), None)

@@ -1,0 +1,66 @@
+import json
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.core.serializers.json import DjangoJSONEncoder
+
+from apps.core.commands import FleetdashCommand
+from apps.core.errors import Invalid, NotFound
+from apps.diagnosis.explain import Diagnosis, answer, explain_run
+from apps.diagnosis.presenting import describe
+from apps.fleets.lookup import fleet_named
+from apps.fleets.models import Fleet
+from apps.runs.models import Run
+
+
+class Command(FleetdashCommand):
+    help = "Explains an outcome, a role or a run."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("fleet", metavar="FLEET")
+        parser.add_argument("question", nargs="*", help="names an outcome or a role; default: the worst outcome")
+        parser.add_argument("--run", metavar="ID", help="explain this run")
+        parser.add_argument("--json", action="store_true", help="print the diagnosis as the API does")
+
+    def handle(self, *, question: list[str], run: str | None, **options: Any) -> None:
+        fleet = fleet_named(options["fleet"])
+        diagnosis = explain_run(_run(fleet, run)) if run else answer(fleet, " ".join(question))
+        if options["json"]:
+            self.stdout.write(json.dumps(describe(diagnosis), cls=DjangoJSONEncoder, indent=2, ensure_ascii=False))
+        else:
+            # Errors quote pages and models, whose control characters must not reach the terminal.
+            for line in _lines(diagnosis):
+                self.stdout.write("".join(sign if sign.isprintable() else " " for sign in line))
+
+
+def _run(fleet: Fleet, run_id: str) -> Run:
+    try:
+        return fleet.runs.get(id=UUID(run_id))
+    except ValueError:
+        raise Invalid(f"{run_id!r} is not a run's id.") from None
+    except Run.DoesNotExist:
+        raise NotFound(f"{fleet} has no run {run_id}.") from None
+
+
+def _lines(diagnosis: Diagnosis) -> Iterator[str]:
+    yield diagnosis.summary
+    sections = {
+        "What happened": list(_steps(diagnosis)),
+        "Since the last good run": [f"- {it.what}: {it.before} → {it.now}" for it in diagnosis.changes],
+        "Ruled out": [f"- {note}" for note in diagnosis.ruled_out],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from ("", title, *(f"  {line}" for line in lines))
+
+
+def _steps(diagnosis: Diagnosis) -> Iterator[str]:
+    for number, step in enumerate(diagnosis.steps, 1):
+        yield f"{number}. {step.text}"
+        if cause := step.cause:
+            yield f"   {'Suspect' if cause.suspect else 'Cause'}: {cause.code}" + (
+                f", run {cause.run.id}" if cause.run else ""
+            )
+            yield f"   Fix: {cause.fix}"

@@ -1,0 +1,55 @@
+"""Matches a question to the outcome or role that it names. It knows no language, only the fleet's own names."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from apps.fleets.spec import FleetSpec
+
+MAX_QUESTION_CHARACTERS = 1000
+SHORTEST_PART = 4  # a shorter word of a name, such as "for" or "bot", says nothing by itself
+SIMILAR = 0.85  # allows an ending or a slip: "briefings", "breifing"
+
+
+class Choice(NamedTuple):
+    kind: Literal["outcome", "role"]
+    name: str
+
+
+def choices(spec: FleetSpec) -> list[Choice]:
+    return [*(Choice("outcome", name) for name in spec.outcomes), *(Choice("role", name) for name in spec.roles)]
+
+
+def match(spec: FleetSpec, question: str) -> list[Choice]:
+    """The best matches: one, several that are equally good, or none."""
+    words, named = _words(question), choices(spec)
+    scores = {choice: _score(choice, words) for choice in named}
+    best = max(scores.values())
+    return [choice for choice in named if scores[choice] == best] if best[0] else []
+
+
+def _score(choice: Choice, words: list[str]) -> tuple[float, bool]:
+    """A whole name beats a part of one, a longer name a shorter, and an outcome a role."""
+    parts = _words(choice.name)
+    if any(words[start : start + len(parts)] == parts for start in range(len(words))):
+        return 100 + len(parts), choice.kind == "outcome"
+    likeness = [max((_likeness(part, word) for word in words), default=0) for part in parts]
+    if parts and all(likeness):
+        return 50 + sum(likeness), choice.kind == "outcome"
+    telling = [alike for part, alike in zip(parts, likeness, strict=True) if len(part) >= SHORTEST_PART]
+    return sum(telling), choice.kind == "outcome"
+
+
+def _likeness(part: str, word: str) -> float:
+    if part == word or len(part) < SHORTEST_PART:
+        return part == word
+    # German and its kin join words: "Wochenbriefing".
+    within = word.startswith(part) or word.endswith(part)
+    return SIMILAR if within or SequenceMatcher(None, part, word).ratio() >= SIMILAR else 0
+
+
+def _words(text: str) -> list[str]:
+    """Names are ASCII, so any other script separates words; Japanese and Chinese write no spaces."""
+    plain = "".join(sign for sign in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(sign))
+    return re.findall(r"[a-z0-9]+", plain)

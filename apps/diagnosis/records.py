@@ -1,0 +1,49 @@
+"""The rows of whole chains, read once. A chain of any length costs the same four queries."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.db.models import Q
+
+from apps.fleets.models import Fleet
+from apps.handoffs.models import Handoff
+from apps.memory.models import Event
+from apps.runs.models import Run, ToolCall
+
+
+class Records:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self.runs: dict[UUID, Run] = {}
+        self.children: defaultdict[UUID | None, list[Run]] = defaultdict(list)
+        self.calls: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
+        self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
+        self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
+
+    def run(self, run_id: UUID) -> Run:
+        self.load([run_id])
+        return self.runs[run_id]
+
+    def chain(self, trace_id: str) -> list[Run]:
+        return [run for run in self.runs.values() if run.trace_id == trace_id]
+
+    def load(self, run_ids: Iterable[UUID]) -> None:
+        """Reads the chains that these runs belong to, oldest run first."""
+        if not (wanted := set(run_ids) - self.runs.keys()):
+            return
+        traces = Run.objects.filter(id__in=wanted).values("trace_id")
+        found = Run.objects.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
+        runs = {run.id: run for run in found.order_by("created_at") if run.id not in self.runs}
+        for run in runs.values():
+            run.fleet = self.fleet
+            self.children[run.parent_id].append(run)
+        self.runs |= runs
+        for call in ToolCall.objects.filter(run__in=runs).order_by("turn", "position"):
+            self.calls[call.run_id].append(call)
+        handoffs = Handoff.objects.filter(producer_run__in=runs).defer("payload").order_by("created_at")
+        for handoff in handoffs.select_related("contract", "contract_version", "fitted_version", "approval"):
+            self.handoffs[handoff.producer_run_id].append(handoff)
+        reads = Event.objects.filter(Q(version__isnull=False) | Q(count=0), run__in=runs, op=Event.Op.READ)
+        for event in reads.select_related("version").defer("version__value").order_by("at"):
+            self.reads[event.run_id].append(event)

@@ -1,0 +1,23 @@
+"""A budget was spent, so the run was stopped or never began."""
+
+from collections.abc import Iterator
+
+from apps.diagnosis.causes import Cause, Code, Link, Place, run_link
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.rules.shared import ended_by, in_run, retry
+from apps.diagnosis.wording import listing, the
+from apps.runs.vocabulary import Fault
+
+
+def find(lineage: Lineage) -> Iterator[Cause]:
+    for member in ended_by(lineage, Fault.BUDGET_EXCEEDED):
+        run = member.run
+        yield in_run(
+            Code.BUDGET_EXCEEDED,
+            run,
+            clause=f"{the(member.role)} was stopped by {listing(run.fault_subjects) or 'a budget'}",
+            detail=run.error,
+            fix="Raise the budget or wait for its next period, then run it again.",
+            evidence=[run_link(run), Link("Spend against the budgets", Place.SPEND)],
+            remedies=[Link("Raise the budget", Place.EDIT_FLEET), *retry(lineage, run)],
+        )

@@ -1,0 +1,46 @@
+"""A role was removed; or it was edited since the last good chain, which makes the edit a suspect."""
+
+from collections.abc import Iterator
+
+from apps.diagnosis import edits
+from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, edit_role
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.rules.shared import ended_by, in_run, retry
+from apps.diagnosis.wording import listing, the, when
+from apps.runs.vocabulary import Fault
+
+
+def find(lineage: Lineage) -> Iterator[Cause]:
+    for member in ended_by(lineage, Fault.ROLE_REMOVED):
+        yield in_run(
+            Code.ROLE_CHANGED,
+            member.run,
+            subjects=[member.role],
+            clause=f"{the(member.role)} was removed from the fleet while its run was queued",
+            fix="Put the role back in the fleet file, then run it again.",
+            remedies=[Link("Edit the fleet", Place.EDIT_FLEET)],
+        )
+    result = lineage.result
+    if not (lineage.is_under_way or lineage.is_quiet or (result and lineage.goal.is_met_by(result))):
+        for edit in edits.since_last_good(lineage):
+            yield _suspect(lineage, edit, "That came after the last good run; the records do not prove that it is why.")
+
+
+def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:
+    role, run, version, number = edit.member.role, edit.member.run, edit.last_version(), edit.before.number
+    restore = Link(f"Restore version {number} of {role}", Deed.RESTORE_ROLE, (role, number), role)
+    is_current = run.role.current_id == edit.after.pk
+    return in_run(
+        Code.ROLE_CHANGED,
+        run,
+        at=version.created_at,
+        subjects=edit.fields,
+        clause=f"{version.author} changed the {listing(edit.fields)} of {the(role)} "
+        + when(version.created_at, lineage.fleet),
+        aside=f"from version {number} to {'a draft' if edit.after.draft else edit.after.number}",
+        detail=detail,
+        fix=f"Compare the versions. If the edit is to blame, restore version {number} and run it again.",
+        evidence=[Link(f"Versions of {role}", Place.ROLE, (role,))],
+        remedies=[*([restore] if is_current else []), *retry(lineage, run), edit_role(role)],
+        suspect=True,
+    )

@@ -1,0 +1,49 @@
+"""What several rules have in common."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from apps.diagnosis.causes import Cause, Code, Deed, Link, Stage, run_link, span_link
+from apps.diagnosis.lineage import Lineage, Member
+from apps.handoffs.models import Handoff
+from apps.runs.models import Run, ToolCall
+from apps.runs.vocabulary import Fault
+
+MAX_EVIDENCE_LINKS = 10
+
+
+def ended_by(lineage: Lineage, fault: Fault) -> Iterator[Member]:
+    return (member for member in lineage.members if member.fault == fault)
+
+
+def in_run(code: Code, run: Run, **fields: Any) -> Cause:
+    defaults = {"span_id": run.span_id, "at": run.ended_at, "subjects": run.fault_subjects, "evidence": [run_link(run)]}
+    return Cause(code=code, role=run.role.name, run=run, **defaults | fields)
+
+
+def in_calls(code: Code, run: Run, calls: list[ToolCall], **fields: Any) -> Cause:
+    defaults = {
+        "span_id": calls[0].span_id,
+        "at": min(call.started_at for call in calls),
+        "subjects": list(dict.fromkeys(call.subject or call.name for call in calls)),
+        "evidence": [span_link(run, call.span_id, call.subject or call.name) for call in calls[:MAX_EVIDENCE_LINKS]],
+        "stage": Stage.CALL,
+    }
+    return in_run(code, run, **defaults | fields)
+
+
+def retry(lineage: Lineage, run: Run) -> list[Link]:
+    """A sub-agent cannot run alone, so it is its root that runs again."""
+    root = lineage.root_of(run)
+    return [Link(f"Run {root.role} again", Deed.RETRY, (root.id,), root.role.name)] if root.is_finished else []
+
+
+def start(role: str) -> Link:
+    return Link(f"Run {role} now", Deed.START, (role,), role)
+
+
+def empty_handed(lineage: Lineage, member: Member) -> str:
+    """The effect of a failed call, where the run went on to hand over an empty payload."""
+    handoffs = [handoff for handoff in lineage.handoffs_of(member) if handoff.status != Handoff.Status.REJECTED]
+    empty = [handoff.contract.name for handoff in handoffs if handoff.item_count == 0]
+    return f"it handed over no {empty[0]}" if empty else ""
