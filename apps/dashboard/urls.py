@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.dashboard.views import actions, home, overview
+from apps.dashboard.views import actions, home, outcome, overview, why
 
 app_name = "dashboard"
 
@@ -12,6 +12,10 @@ RUN = "runs/<uuid:run_id>"
 urlpatterns = [
     path("", home.home, name="home"),
     path(f"{FLEET}/", overview.overview, name="overview"),
+    path(f"{FLEET}/why/", why.why, name="why"),
+    path(f"{FLEET}/traces/<str:trace_id>/why/", why.trace_why, name="trace_why"),
+    path(f"{RUN}/why/", why.run_why, name="run_why"),
+    path(f"{FLEET}/outcomes/<str:name>/", outcome.outcome, name="outcome"),
     # Buttons that many pages share
     path(f"{FLEET}/pause/", actions.set_fleet_paused, {"paused": True}, name="pause_fleet"),
     path(f"{FLEET}/resume/", actions.set_fleet_paused, {"paused": False}, name="resume_fleet"),

@@ -65,6 +65,8 @@ class Place(Enum):
     EDIT_ROLE = auto()
     EDIT_CONTRACT = auto()
     EDIT_FLEET = auto()
+    RESTORE_ROLE = auto()
+    RESTORE_CONTRACT = auto()
 
 
 class Deed(Enum):
@@ -77,8 +79,6 @@ class Deed(Enum):
     RESUME_ROLE = auto()
     DELIVER_AGAIN = auto()
     RELEASE = auto()
-    RESTORE_ROLE = auto()
-    RESTORE_CONTRACT = auto()
     SEND_AGAIN = auto()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from apps.diagnosis.causes import Cause, Code, Deed, Link
+from apps.diagnosis.causes import Cause, Code, Link, Place
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.rejections import Rejection, in_rejections, rejections
 from apps.diagnosis.rules.shared import retry
@@ -37,4 +37,4 @@ def _restore(rejection: Rejection) -> list[Link]:
     if contract.archived or contract.current_id != rejection.handoff.contract_version_id:
         return []
     number = rejection.fitted_number
-    return [Link(f"Restore version {number} of the contract", Deed.RESTORE_CONTRACT, (contract.name, number))]
+    return [Link(f"Restore version {number} of the contract", Place.RESTORE_CONTRACT, (contract.name, number))]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from apps.diagnosis import edits
-from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, edit_role
+from apps.diagnosis.causes import Cause, Code, Link, Place, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import listing, the, when
@@ -28,7 +28,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
 
 def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:
     role, run, version, number = edit.member.role, edit.member.run, edit.last_version(), edit.before.number
-    restore = Link(f"Restore version {number} of {role}", Deed.RESTORE_ROLE, (role, number), role)
+    restore = Link(f"Restore version {number} of {role}", Place.RESTORE_ROLE, (role, number), role)
     is_current = run.role.current_id == edit.after.pk
     return in_run(
         Code.ROLE_CHANGED,

@@ -1,0 +1,49 @@
+"""The Outcome page: the answer as a document, and its archive."""
+
+from datetime import UTC, datetime
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from apps.core import clock, cron
+from apps.core.errors import NotFound
+from apps.dashboard import access
+from apps.dashboard.responses import download
+from apps.dashboard.views.why import chain_in, look_of, why_path
+from apps.diagnosis import outcomes
+from apps.diagnosis.goals import Goal
+
+ARCHIVE_PAGE_SIZE = 12
+
+
+def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    goal, chain, before = Goal.of_outcome(fleet, name), chain_in(request), _before(request)
+    shown = outcomes.of_chain(fleet, goal, chain) if chain else outcomes.newest(fleet, goal)
+    if "download" in request.GET and shown.run:
+        return download(shown.run.output, f"{name}-{shown.run.short_id}")
+    archive, older = outcomes.archive(fleet, goal, before=before, limit=ARCHIVE_PAGE_SIZE)
+    look = look_of(shown.state, shown.verdict)
+    context = {
+        "goal": goal,
+        "shown": shown,
+        "look": look,
+        "notice_tone": "info" if look.tone == "idle" else look.tone,
+        "why_url": why_path(fleet, name, chain),
+        "pinned": chain is not None,
+        "archive": [(occurrence, look_of(occurrence.state, occurrence.verdict)) for occurrence in archive],
+        "before": before,
+        "older": older.isoformat() if older else "",
+        "due": cron.describe(goal.due) if goal.due else "",
+        "next_due": cron.next_tick(goal.due, fleet.zone, clock.now()) if goal.due else None,
+        "settled": not shown.lineage.is_under_way,
+    }
+    return render(request, "dashboard/outcome/page.html", context)
+
+
+def _before(request: HttpRequest) -> datetime | None:
+    text = request.GET.get("before")
+    try:
+        return datetime.fromisoformat(text).astimezone(UTC) if text else None
+    except (ValueError, OverflowError):
+        raise NotFound("The link to that page of the archive is not valid.") from None

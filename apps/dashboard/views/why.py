@@ -1,0 +1,94 @@
+"""The Why page: one sentence, then the chain from cause to symptom."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from apps.core.errors import NotFound
+from apps.core.text import storable
+from apps.dashboard import access, statuses
+from apps.dashboard.fixes import Buttons
+from apps.diagnosis import explain, questions
+from apps.diagnosis.explain import Diagnosis
+from apps.diagnosis.ingested import explain_trace
+from apps.diagnosis.occurrences import State, Verdict
+from apps.fleets.models import Fleet
+
+
+def why(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    name, role, question = (storable(request.GET.get(key, "")) for key in ("outcome", "role", "q"))
+    chain = chain_in(request)
+    if name:
+        diagnosis = explain.explain_outcome(fleet, name, chain=chain)
+    else:
+        diagnosis = explain.explain_role(fleet, role) if role else explain.answer(fleet, question)
+    return _page(request, fleet, diagnosis, question=question, pinned=chain is not None)
+
+
+def run_why(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = access.run_for(request, run_id)
+    retry = run.fleet.runs.filter(retry_of__trace_id=run.trace_id).select_related("role").order_by("created_at").last()
+    return _page(request, run.fleet, explain.explain_run(run), pinned=True, retry=retry)
+
+
+def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
+    fleet, trace_id = access.fleet_for(request, slug), storable(trace_id).lower()
+    return _page(request, fleet, explain_trace(fleet, trace_id), trace_id=trace_id)
+
+
+def chain_in(request: HttpRequest) -> UUID | None:
+    text = request.GET.get("chain")
+    try:
+        return UUID(text) if text else None
+    except ValueError:
+        raise NotFound("The link to that chain is not valid.") from None
+
+
+def look_of(state: State | None, verdict: Verdict) -> statuses.Look:
+    if verdict == Verdict.NOTHING_TO_REPORT:
+        return statuses.Look("idle", "check-circle", verdict.label)
+    if state == State.PENDING and verdict == Verdict.EXPLAINED:
+        return statuses.Look("warn", "clock", "Held up")
+    return statuses.of_state(state)._replace(word=state.label) if state else statuses.Look("idle", "why", "")
+
+
+def why_path(fleet: Fleet, outcome: str, chain: UUID | None = None) -> str:
+    query = {"outcome": outcome} | ({"chain": str(chain)} if chain else {})
+    return reverse("dashboard:why", args=[fleet.slug], query=query)
+
+
+def _permalink(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> str:
+    """It leads to this answer next week too, when the same question gets another."""
+    if diagnosis.outcome and diagnosis.start and diagnosis.start != diagnosis.run:
+        return why_path(fleet, diagnosis.outcome, diagnosis.start.id)
+    run = diagnosis.run or diagnosis.start
+    return reverse("dashboard:run_why", args=[run.id]) if run else request.get_full_path()
+
+
+def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: Any) -> HttpResponse:
+    buttons, root = Buttons(access.user_of(request), fleet), next(iter(diagnosis.causes), None)
+    steps = [
+        {
+            "step": step,
+            "is_root": step.cause is not None and step.cause is root,
+            "evidence": buttons.of(step.evidence),
+            "remedies": buttons.of(step.remedies),
+        }
+        for step in diagnosis.steps
+    ]
+    context |= {
+        "diagnosis": diagnosis,
+        "look": look_of(diagnosis.state, diagnosis.verdict),
+        "root": root,
+        "remedies": buttons.of(root.remedies if root else diagnosis.remedies),
+        "steps": steps,
+        "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
+        "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
+        "settled": not diagnosis.under_way,
+        "longest_question": questions.MAX_QUESTION_CHARACTERS,
+    }
+    return render(request, "dashboard/why/page.html", context)
