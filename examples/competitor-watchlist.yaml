@@ -13,6 +13,7 @@ timezone: Europe/Berlin               # for the schedule, and for {week}
 limits:
   max_parallel_runs: 3
   max_parallel_runs_per_role: 2       # so that a rush of questions leaves a slot for the scan
+  queue_timeout: 20s                  # whoever has waited this long is told to ask again
 
 budgets:
   - {usd: 20, per: month}
@@ -59,7 +60,7 @@ roles:
     memory: {read: [watchlist]}
     # deliver: [{slack: C0123456}]    # or {email: ADDRESS}, {webhook: URL}
     evals:                            # scored after each run, for each version of the prompt
-      - {name: too long, check: size(output) < 1800}
+      - {name: too long, check: size(output) < 1400}
       - {name: links its evidence, check: 'size(output) <= 200 || output.contains("https://")'}
       - {name: grounded, judge: Every change that the briefing reports is one of the findings.}
 
@@ -76,7 +77,7 @@ roles:
       say so.
     memory: {read: [watchlist]}       # it has no tool to fetch with, so no research is paid for twice
     timeout: 2m
-    triggers: [{slack: C0123456}]     # mentions in this channel; put in your channel's id
+    # triggers: [{slack: C0123456}]   # answers mentions in this channel; without it, ask on the chat page
 
 handoffs:
   - handoff: watchlist-findings       # the writer starts only on a payload that fits this schema

@@ -10,8 +10,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     if command == "demo":
-        # The settings choose the data folder, so they must know before the command is parsed.
-        os.environ["FLEETDASH_DEMO"] = "true"
+        _set_demo_apart()
 
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
@@ -25,6 +24,14 @@ def main() -> None:
         sys.exit(BAD_USAGE)
     _refuse_unknown(command)
     execute_from_command_line(["fleetdash", *sys.argv[1:]])
+
+
+def _set_demo_apart() -> None:
+    """The settings choose the data folder and the services, so they must know before the command is parsed."""
+    os.environ["FLEETDASH_DEMO"] = "true"
+    os.environ["FLEETDASH_DEMO_LIVE"] = str("--live" in sys.argv)
+    for name in [name for name in os.environ if name.startswith(("SLACK_", "EMAIL_"))]:
+        del os.environ[name]  # its alerts must reach no real channel or mailbox
 
 
 def _refuse_unknown(command: str) -> None:

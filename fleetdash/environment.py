@@ -25,7 +25,7 @@ def positive(name: str, default: int) -> int:
 def data_folder(*, demo: bool) -> Path:
     folder = Path(os.environ.get("FLEETDASH_HOME") or platformdirs.user_data_dir("fleetdash")).expanduser().resolve()
     if demo:
-        folder /= "demo"
+        folder /= "demo-live" if env.bool("FLEETDASH_DEMO_LIVE", False) else "demo"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -17,7 +17,10 @@ FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
 FLEETDASH_LEASE_SECONDS = environment.positive("FLEETDASH_LEASE_SECONDS", 30)
 FLEETDASH_PRICES = env.str("FLEETDASH_PRICES", "")
-FLEETDASH_SIMULATED_MODEL = False  # only the demo turns this on
+# Only the demo leaves this mark. Whichever command opens that folder later, its pages say "simulated model".
+FLEETDASH_SIMULATED_MARK = FLEETDASH_HOME / "simulated-model"
+FLEETDASH_SIMULATED_MODEL = FLEETDASH_SIMULATED_MARK.exists()
+FLEETDASH_DEMO_HOSTS: dict[str, int] = {}  # made-up names with their loopback ports; only the demo fills it
 
 # The demo never touches the database or the broker of a real installation.
 DATABASE_URL = "" if FLEETDASH_DEMO else env.str("DATABASE_URL", "")
@@ -56,6 +59,7 @@ INSTALLED_APPS = [
     "apps.worker",
     "apps.dashboard",
     "apps.slack",
+    "apps.demo",
 ]
 
 MIDDLEWARE = [

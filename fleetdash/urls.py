@@ -5,4 +5,5 @@ urlpatterns = [
     path("", include("apps.accounts.urls")),
     path("", include("apps.dashboard.urls")),
     path("", include("apps.slack.urls")),
+    path("demo/", include("apps.demo.urls")),
 ]

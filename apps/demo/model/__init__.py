@@ -1,0 +1,1 @@
+"""The simulated model: rules that answer from the request alone, behind the Messages API."""

@@ -1,0 +1,42 @@
+"""Chooses a rule by what the request offers and asks. No rule knows a role's name, so copies of a fleet work too."""
+
+from collections.abc import Callable
+
+from apps.agents.prompts import SUMMARISE
+from apps.core.text import clip
+from apps.demo.model import briefing, questions, research, scan, support
+from apps.demo.model.turn import Answer, Turn, json_object
+
+SUMMARY_LINES = 12
+
+_BY_TOOL: dict[str, Callable[[Turn], Answer]] = {
+    "watch_page": scan.scan,
+    "refund": support.settle_billing,
+    "search_knowledge": support.answer_from_knowledge,
+    "search_library": research.search,
+    "fetch_page": research.analyse,
+    "memory_read": questions.answer,
+}
+
+
+def answer(turn: Turn) -> Answer:
+    if turn.system == SUMMARISE:
+        return _summarise(turn)
+    if isinstance(json_object(turn.task).get("findings"), list):
+        return briefing.write(turn)
+    if "delegate" in turn.tools:
+        return research.coordinate(turn) if "gap" in turn.system.lower() else support.route(turn)
+    return next((rule for tool, rule in _BY_TOOL.items() if tool in turn.tools), _admit_ignorance)(turn)
+
+
+def _summarise(turn: Turn) -> Answer:
+    spoken = [part for part in turn.task.split("\n\n") if part.startswith(("user: ", "assistant: "))]
+    lines = [f"- {clip(' '.join(part.split()), 300)}" for part in spoken[-SUMMARY_LINES:]]
+    return Answer("\n".join(lines) or "Nothing has been said yet.")
+
+
+def _admit_ignorance(turn: Turn) -> Answer:
+    return Answer(
+        f"I am the demo's simulated model, and have no rule for “{clip(turn.task, 200)}”. "
+        "To have Claude answer, start `fleetdash demo --live`."
+    )

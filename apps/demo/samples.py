@@ -1,0 +1,34 @@
+"""The sample fleets, and the user who owns them."""
+
+from pathlib import Path
+
+from django.conf import settings
+
+from apps.accounts.audit import Actor
+from apps.accounts.models import User
+from apps.core.db import write_transaction
+from apps.fleets import definitions
+from apps.fleets.models import Fleet
+
+WATCHLIST, SUPPORT, RESEARCH = "competitor-watchlist", "support", "research"
+SCAN, RESPONDER = "competitor-watchlist-scan", "slack-question-responder"
+OWNER_EMAIL = "owner@demo.example"
+
+_FAQ = Path(__file__).parent / "world" / "faq"
+
+
+def owner() -> User:
+    """Has no password, and signs in with the link that each start prints."""
+    existing = User.objects.filter(email=OWNER_EMAIL).first()
+    return existing or User.objects.create_superuser(OWNER_EMAIL, name="Demo owner")
+
+
+def install() -> None:
+    """Adds the sample fleets that are not there. Those that are keep their edits."""
+    actor = Actor.of(owner())
+    for slug in (WATCHLIST, SUPPORT, RESEARCH):
+        if Fleet.objects.filter(slug=slug).exists():
+            continue
+        text = (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text()
+        with write_transaction():
+            definitions.apply_file(f"{text}\nowner: {OWNER_EMAIL}\n", actor=actor)

@@ -1,0 +1,23 @@
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django import template
+from django.conf import settings
+from django.http import HttpRequest
+
+from apps.demo import faults, samples
+from apps.fleets.models import Fleet
+
+register = template.Library()
+
+
+@register.simple_tag
+def breakage(request: HttpRequest, fleet: Fleet) -> dict[str, Any] | None:
+    """What the panel shows, or nothing where it has no place."""
+    if not settings.FLEETDASH_DEMO_HOSTS or fleet.slug != samples.WATCHLIST:
+        return None
+    following = None
+    with suppress(ValueError):
+        following = fleet.runs.filter(id=UUID(request.GET.get("broke", ""))).first()
+    return {"faults": faults.FAULTS.values(), "planted": faults.planted(fleet), "following": following}

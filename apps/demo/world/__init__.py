@@ -1,0 +1,1 @@
+"""What the sample fleets work on: made-up sites and services, served on loopback."""

@@ -1,0 +1,38 @@
+"""The real `fleetdash demo`, in a process of its own."""
+
+import json
+import re
+
+from tests.support.product import FINISHED, Product, eventually
+
+WATCHLIST = "/fleets/competitor-watchlist"
+
+
+class Demo(Product):
+    def start_up(self, *arguments):
+        """Waits for the sign-in link, and signs the API client in."""
+        (self.home / "log.txt").write_text("")
+        self.folder = self.home / ("demo-live" if "--live" in arguments else "demo")
+        process = self.serve("demo", *arguments)
+
+        def link():
+            assert process.poll() is None, self.log
+            return re.search(r"http://\S+/sign-in/link/\S+", self.log)
+
+        self.link = eventually(link, "the sign-in link", seconds=180)[0]
+        if "Authorization" not in self.http.headers:
+            token = Product(self.folder)
+            self.http.headers["Authorization"] = f"Bearer {token.command('token', 'create', 'test').stdout.split()[-1]}"
+            token.close()
+        return process
+
+    @property
+    def world(self):
+        return json.loads((self.folder / "world.json").read_text())
+
+    def runs(self, role="", fleet=WATCHLIST):
+        """The oldest first."""
+        return self.api("GET", f"{fleet}/runs?limit=1000&role={role}")["items"][::-1]
+
+    def settle(self):
+        eventually(lambda: all(run["status"] in FINISHED for run in self.runs()), "the watchlist to finish")

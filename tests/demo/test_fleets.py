@@ -1,0 +1,111 @@
+"""The example fleets, run by the real engine and SDK against the world and the simulated model."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from django.conf import settings
+
+from apps.core import clock
+from apps.demo.samples import RESEARCH, RESPONDER, SCAN
+from apps.demo.world.state import WEEK
+from apps.engine import decisions
+from apps.fleets import definitions
+from apps.runs import conversations
+from tests.support.crew import TESTER, Crew, drain
+
+WRITER = "competitive-briefing-writer"
+ROUTER = "support-router"
+
+
+def test_the_briefing_and_the_answer_quote_the_prices_that_the_site_showed(watchlist, world):
+    scan = watchlist.run(SCAN, "")
+    finding = scan.handoffs.get().payload["findings"][0]
+    diff = watchlist.fleet.memory_entries.get(key=finding["raw_diff_ref"]).version.value["diff"]
+    old, new = re.findall(r"^[-+](.+ \| (\$\d+).+)", diff, re.MULTILINE)
+    assert f"from {old[1]} to {new[1]}" in watchlist.runs(WRITER)[-1].output
+
+    visits = world.read().visits
+    answer = watchlist.run(RESPONDER, "What exactly changed in Bolt's pricing?").output
+    assert f"Before: {old[0]}" in answer
+    assert f"Now: {new[0]}" in answer
+    assert world.read().visits == visits
+
+
+def test_the_responder_does_not_answer_about_a_competitor_that_it_has_nothing_on(watchlist):
+    watchlist.run(SCAN, "")
+    assert "nothing on that competitor" in watchlist.run(RESPONDER, "What changed in Zenith's pricing?").output
+
+
+def test_a_prompt_that_asks_for_less_gets_a_briefing_that_passes_the_length_check(watchlist):
+    def shorten(definition):
+        definition["roles"][WRITER]["prompt"] += "Keep it short."
+
+    with clock.travel(WEEK + timedelta(days=1)):
+        drain()  # the schedule starts the scan
+        definitions.edit(watchlist.fleet, shorten, actor=TESTER)
+        long = watchlist.runs(WRITER)[-1]
+        short = watchlist.run(WRITER, long.input)
+    limit = int(watchlist.fleet.spec.roles[WRITER].evals[0].check.split()[-1])
+    assert 200 < len(short.output) < limit < len(long.output)
+    assert short.output.count("https://") == long.output.count("https://")
+
+
+def test_a_copy_of_the_template_works_under_other_names(fleets):
+    text = (settings.RESOURCES / "examples/competitor-watchlist.yaml").read_text()
+    for old, new in [(SCAN, "scout"), (WRITER, "author"), ("competitor-watchlist", "rivals"), ("watchlist", "seen")]:
+        text = text.replace(old, new)
+    definitions.apply_file(text, actor=TESTER)
+    copy = Crew("rivals")
+    copy.run("scout", "")
+    copy.run("scout", "")
+    assert "## Bolt: pricing" in copy.runs("author")[-1].output
+
+
+def test_every_role_answers_small_talk(watchlist):
+    for crew in (watchlist, Crew("support"), Crew(RESEARCH)):
+        for role in crew.fleet.spec.roles:
+            run = crew.run(role, "Hello, what can you do?", conversation=role)
+            assert (run.status, bool(run.output)) == ("succeeded", True), (role, run.error)
+
+
+def test_a_restarted_conversation_starts_from_a_summary_of_what_was_said(watchlist):
+    watchlist.run(SCAN, "")
+    first = watchlist.run(RESPONDER, "What did Cirrus release?", conversation="old")
+    conversations.restart(first.conversation, "new", actor=TESTER)
+    assert "cirrus.example" in watchlist.run(RESPONDER, "Say that again, please.", conversation="new").output
+
+
+def test_a_small_refund_is_paid_at_once_and_a_second_concern_goes_to_the_other_specialist(support, world):
+    message = "Please refund A-1017 (office@tidewater.example, 20457). Also, the API gives us error 429."
+    reply = support.run(ROUTER, message).output
+    assert [(paid.order, paid.amount) for paid in world.read().payments.values()] == [("A-1017", 120)]
+    assert "refunded €120" in reply
+
+
+def test_a_customer_who_fails_the_check_gets_no_refund(support, world):
+    assert "could not match" in support.run(ROUTER, "Refund A-1017, office@tidewater.example, 99999.").output
+    assert world.read().payments == {}
+
+
+@pytest.mark.parametrize(("approve", "payments"), [(True, 1), (False, 0)])
+def test_a_large_refund_waits_for_a_person(support, world, approve, payments):
+    run = support.run(ROUTER, "Refund A-1042, accounts@larkspur.example, 10115.")
+    approval = support.fleet.approvals.get()
+    assert (approval.summary["customer"], approval.summary["amount"]) == ("accounts@larkspur.example", 900)
+    assert re.search(r"ordered on \d{4}-\d\d-\d\d\) is paid", approval.summary["recommendation"])  # the hook's work
+    assert world.read().payments == {}
+
+    decisions.decide(approval, approve=approve, actor=TESTER)
+    drain()
+    run.refresh_from_db()
+    assert (run.status, len(world.read().payments)) == ("succeeded", payments)
+
+
+def test_the_coordinator_delegates_again_for_a_gap_and_names_the_one_that_remains(fleets):
+    research = Crew(RESEARCH)
+    report = research.run("research-coordinator", "What is known about pricing and adoption?").output
+    topics = [run.input.splitlines()[0].removeprefix("Topic: ") for run in research.runs("searcher")]
+    assert topics == ["pricing", "adoption", "discounts", "the public sector"]
+    assert "saves 17% on average" in report
+    assert report.endswith("No source covers the public sector.")
