@@ -22,6 +22,13 @@ def positive(name: str, default: int) -> int:
     return int(text)
 
 
+def one_of(name: str, default: str, *others: str) -> str:
+    text = os.environ.get(name, "").strip().lower() or default
+    if text not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join((default, *others))}, not {text!r}.")
+    return text
+
+
 def data_folder(*, demo: bool) -> Path:
     folder = Path(os.environ.get("FLEETDASH_HOME") or platformdirs.user_data_dir("fleetdash")).expanduser().resolve()
     if demo:

@@ -1,5 +1,5 @@
 """The public Python API: write tools and hooks as functions. See docs/extending.md."""
 
-from apps.agents.extensions import Ruling, ToolUse, hook, tool
+from apps.agents.extensions import Ruling, ToolFailure, ToolUse, hook, idempotency_key, tool
 
-__all__ = ["Ruling", "ToolUse", "hook", "tool"]
+__all__ = ["Ruling", "ToolFailure", "ToolUse", "hook", "idempotency_key", "tool"]

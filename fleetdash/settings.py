@@ -21,6 +21,7 @@ FLEETDASH_PRICES = env.str("FLEETDASH_PRICES", "")
 FLEETDASH_SIMULATED_MARK = FLEETDASH_HOME / "simulated-model"
 FLEETDASH_SIMULATED_MODEL = FLEETDASH_SIMULATED_MARK.exists()
 FLEETDASH_DEMO_HOSTS: dict[str, int] = {}  # made-up names with their loopback ports; only the demo fills it
+FLEETDASH_MODEL_HOST = environment.one_of("FLEETDASH_MODEL_HOST", "anthropic", "bedrock", "vertex")
 
 # The demo never touches the database or the broker of a real installation.
 DATABASE_URL = "" if FLEETDASH_DEMO else env.str("DATABASE_URL", "")
@@ -127,8 +128,17 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {
+        "plain": {
+            "class": "apps.core.logs.MaskingFormatter",
+            "format": "{asctime} {levelname} {name}: {message}",
+            "style": "{",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "mcp.client": {"level": "CRITICAL"},  # it quotes answers cut short, where a secret cannot be masked
+    },
 }

@@ -98,7 +98,9 @@ class CallRunner:
             record_result(self.journal, call, error=ToolError(message))
 
     def _advance(self, call: Call) -> None:
-        record, tool = call.record, self.tools.get(call.record.name)
+        record = call.record
+        stand_ins = (tool for tool in self.tools.values() if tool.answers_to(record.name))
+        tool = self.tools.get(record.name) or next(stand_ins, None)
         if tool is None:
             hint = did_you_mean(record.name, self.tools)
             raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)

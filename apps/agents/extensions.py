@@ -3,7 +3,9 @@
 import functools
 import inspect
 import logging
+import uuid
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from typing import Any, Literal, TypeVar, overload
@@ -36,17 +38,23 @@ class Ruling:
     set: dict[str, Any] = field(default_factory=dict)
 
 
+class ToolFailure(Exception):
+    """Raised by a tool that cannot do what was asked. The model is told the message, and the run goes on."""
+
+
 @dataclass(frozen=True)
 class PythonTool:
     description: str
     idempotent: bool
-    arguments: TypeAdapter[Any]  # validating an input calls the function with it
+    input_schema: dict[str, Any]
+    call: Callable[[dict[str, Any]], Any]  # turns the input into the parameters' types first
 
 
 Hook = Callable[[ToolUse], Ruling | None]
 
 _tools: dict[str, PythonTool] = {}
 _hooks: dict[str, Hook] = {}
+effect_key: ContextVar[str] = ContextVar("effect_key", default="")
 
 
 @overload
@@ -57,10 +65,17 @@ def tool(function: Any = None, /, *, name: str = "", idempotent: bool = False) -
     """Offers a typed function as a tool. Its docstring is the description, and its parameters are the input."""
 
     def register(function: F) -> F:
-        if inspect.iscoroutinefunction(function):
-            raise TypeError(f"{function.__name__} is async; a tool is a plain function, and gets a thread of its own.")
+        _claim(name or function.__name__, function, _tools)
+        for parameter in inspect.signature(function).parameters.values():
+            by_name = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            if parameter.annotation is parameter.empty or not by_name:
+                raise TypeError(
+                    f"{function.__name__}: each parameter needs a name and a type, but there is {parameter}."
+                )
+        adapter: TypeAdapter[Any] = TypeAdapter(function)
+        description = inspect.getdoc(function) or ""
         _tools[name or function.__name__] = PythonTool(
-            inspect.getdoc(function) or "", idempotent, TypeAdapter(function)
+            description, idempotent, adapter.json_schema(), adapter.validate_python
         )
         return function
 
@@ -69,8 +84,14 @@ def tool(function: Any = None, /, *, name: str = "", idempotent: bool = False) -
 
 def hook(function: Hook, /) -> Hook:
     """Offers a function as a hook. It gets a `ToolUse`, and returns a `Ruling` or None."""
+    _claim(function.__name__, function, _hooks)
     _hooks[function.__name__] = function
     return function
+
+
+def idempotency_key() -> str:
+    """Inside a tool: a key that stays the same when this call is made again, to pass on to the system it changes."""
+    return effect_key.get() or uuid.uuid4().hex
 
 
 def find_tool(name: str) -> PythonTool | None:
@@ -88,6 +109,13 @@ def load() -> None:
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         try:
             entry_point.load()
-        except Exception:
+        except (Exception, SystemExit):
             # Its tools then fail and its hooks deny; fleets that do not use it are not held up.
             logger.exception("The extension %s could not be loaded", entry_point.name)
+
+
+def _claim(name: str, function: Callable[..., Any], taken: dict[str, Any]) -> None:
+    if inspect.iscoroutinefunction(function):
+        raise TypeError(f"{function.__name__} is async. Write a plain function: it gets a thread of its own.")
+    if name in taken:
+        raise ValueError(f"The name {name!r} is taken by another function.")

@@ -12,6 +12,7 @@ from apps.agents import extensions
 from apps.agents.extensions import Ruling, ToolUse
 from apps.agents.tools.base import Call, ToolError
 from apps.core import expressions
+from apps.core.secrets import mask
 from apps.core.text import as_text, clip, storable
 from apps.fleets.spec import HookSpec
 from apps.runs import spans
@@ -108,11 +109,10 @@ def _run_extension(hook: HookSpec, use: ToolUse) -> Ruling | None:
             return None
         if ruling.decision not in (None, "allow", "deny", "ask" if hook.event == "pre_tool_use" else None):
             raise ValueError(f"{ruling.decision!r} is not a decision at {hook.event}")
-        return Ruling(
-            ruling.decision, storable(str(ruling.reason)) or hook.reason, to_jsonable_python(dict(ruling.set))
-        )
+        reason, fields = mask(storable([str(ruling.reason), to_jsonable_python(dict(ruling.set))]))
+        return Ruling(ruling.decision, reason or hook.reason, fields)
     except Exception as error:
-        raise HookFailure(f"{type(error).__name__}: {error}") from error
+        raise HookFailure(f"{type(error).__name__}: {mask(str(error))}") from error
 
 
 def _with_fields(value: Any, fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from apps.budgets import ledger
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.text import digest
-from apps.llm import client
+from apps.llm import client, hosts
 from apps.llm.prices import has_price
 from apps.llm.replies import ModelFailure, Reply
 from apps.llm.usage import Usage
@@ -59,7 +59,7 @@ class ModelCall:
         model = self.body["model"]
         attributes = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": "anthropic",
+            "gen_ai.provider.name": hosts.provider_name(),
             "gen_ai.request.model": model,
             "gen_ai.request.max_tokens": self.body["max_tokens"],
             "fleetdash.purpose": self.purpose.value,

@@ -15,7 +15,7 @@ from apps.core import network
 from apps.core.network import HttpFailure, async_transport
 from apps.core.text import storable
 
-__all__ = ["HttpFailure", "Response", "async_transport", "request"]
+__all__ = ["HttpFailure", "Response", "async_transport", "reason", "request"]
 
 MEGABYTE = 1024 * 1024
 MAX_BYTES = 5 * MEGABYTE
@@ -78,7 +78,7 @@ def request(
         except httpx2.TimeoutException:
             raise HttpFailure("timeout", "timed out") from None
         except httpx2.HTTPError as error:
-            raise HttpFailure("unreachable", _reason(error)) from None
+            raise HttpFailure("unreachable", reason(error)) from None
 
 
 def _follow(client: httpx2.Client, outgoing: httpx2.Request, headers: Mapping[str, str], max_bytes: int) -> Response:
@@ -117,7 +117,8 @@ def _checked(headers: Mapping[str, str]) -> dict[str, str]:
     return checked
 
 
-def _reason(error: httpx2.HTTPError) -> str:
+def reason(error: httpx2.HTTPError) -> str:
+    """Why a request failed, in words that quote neither its address nor a header."""
     if isinstance(error, httpx2.DecodingError | httpx2.RemoteProtocolError):
         return "the answer was broken or cut short"
     if not isinstance(error, httpx2.ConnectError):

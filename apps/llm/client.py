@@ -1,13 +1,13 @@
 """One streamed call to the Messages API. It never retries: the caller knows better how long to wait."""
 
-import functools
 import json
-import os
 import threading
 from typing import TYPE_CHECKING, Any
 
 from apps.core.secrets import mask
 from apps.core.text import clip, storable
+from apps.llm import hosts
+from apps.llm.hosts import missing_credentials
 from apps.llm.replies import Assembler, ModelFailure, Reply
 
 if TYPE_CHECKING:
@@ -25,13 +25,6 @@ _LASTING_ERRORS = {
 _import_lock = threading.Lock()
 
 
-def missing_credentials() -> str:
-    """What must be set before a model can be called, or nothing."""
-    if os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-        return ""
-    return "ANTHROPIC_API_KEY is not set. Set it where the worker runs, and restart."
-
-
 def preload() -> None:
     """Importing the SDK takes seconds, so a worker does it before its first claim, and nothing else does."""
     with _import_lock:
@@ -46,9 +39,9 @@ def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threa
     import anthropic
     import httpx2
 
-    assembler = Assembler()
+    assembler, body = Assembler(), body | {"model": hosts.model_id(body["model"])}
     try:
-        with _client().messages.with_streaming_response.create(
+        with hosts.client().messages.with_streaming_response.create(
             model=body["model"],
             max_tokens=body["max_tokens"],
             messages=[],
@@ -75,26 +68,22 @@ def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threa
         raise ModelFailure(message, passing=True, usage=assembler.usage) from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ModelFailure(f"The model's reply could not be read: {clip(str(error), 200)}", passing=True) from error
+    except ModelFailure:
+        raise
+    except Exception as error:  # each cloud's sign-in has exceptions of its own
+        cause = f"{type(error).__name__}: {clip(mask(str(error)), 300)}"
+        raise ModelFailure(f"The model could not be called at {hosts.provider_name()}. {cause}") from error
     reply.content[:] = storable(reply.content)  # tool inputs are parsed only now
     return reply
 
 
-def _client() -> "anthropic.Anthropic":
-    return _client_for(*map(os.environ.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL")))
-
-
-@functools.cache
-def _client_for(*_environment: str | None) -> "anthropic.Anthropic":
-    import anthropic
-
-    return anthropic.Anthropic(max_retries=0, open_telemetry=False)
-
-
 def _describe(body: object) -> tuple[str, str]:
-    error = body.get("error") if isinstance(body, dict) else None
+    body = body[0] if isinstance(body, list) and body else body  # Google wraps a stream's error in a list
+    error = body.get("error", body) if isinstance(body, dict) else None  # Amazon does not wrap it at all
     if not isinstance(error, dict):
         return "", ""
-    return str(error.get("type") or ""), clip(mask(storable(str(error.get("message") or ""))), 500)
+    kind = error.get("type") or error.get("status") or ""
+    return str(kind), clip(mask(storable(str(error.get("message") or ""))), 500)
 
 
 def _stream_failure(body: object, assembler: Assembler) -> ModelFailure:

@@ -34,7 +34,7 @@ PIECES = ["<", ">", "!channel", "@U1", "|", "&", "&lt;", "\\", "[", "](", ")", "
 PIECES += ["\n", "\n\n", " ", "- ", "> ", "# ", "\n|a|b|\n|-|-|\n|", "word " * 500, "x" * 3000, "&" * 900]
 
 
-@settings(max_examples=300, deadline=None, database=None)
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_every_post_fits_and_can_ping_nobody(text):
     for post in split(from_markdown(text)):

@@ -75,6 +75,10 @@ class Tool:
         """Whether it may run in a trial, and again after a crash without asking."""
         return True
 
+    def answers_to(self, name: str) -> bool:
+        """Whether it takes a call to a tool that was not offered."""
+        return False
+
     def subject(self, call: Call) -> str:
         """The URL, key, contract or role that the call is about."""
         return ""

@@ -1,13 +1,19 @@
 """Tools that an extension wrote in Python."""
 
+import contextvars
 import copy
+import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from apps.agents import extensions
 from apps.agents.tools.base import Call, Offer, Outside, Tool, ToolError, fleet_tools
 from apps.runs.lease import Lease
+
+logger = logging.getLogger(__name__)
 
 
 class ExtensionTool(Tool):
@@ -24,8 +30,8 @@ class ExtensionTool(Tool):
                 cls.kind,
                 name,
                 spec.description or (found.description if found else ""),
-                found.arguments.json_schema() if found else {"type": "object"},
-                {"function": spec.python, "idempotent": idempotent},
+                found.input_schema if found else {"type": "object"},
+                {"function": spec.python, "idempotent": idempotent, "timeout": spec.timeout.total_seconds()},
             )
 
     @property
@@ -37,4 +43,21 @@ class ExtensionTool(Tool):
         found = extensions.find_tool(name)
         if found is None:
             raise ToolError(f"No installed extension offers the tool {name!r}.")
-        return Outside(lambda: to_jsonable_python(found.arguments.validate_python(copy.deepcopy(call.input))))
+        return Outside(lambda: self._run(found, call))
+
+    def _run(self, tool: extensions.PythonTool, call: Call) -> Any:
+        name, timeout = self.offer.name, self.offer.config["timeout"]
+        context = contextvars.Context()
+        context.run(extensions.effect_key.set, call.effect_key)
+        pool = ThreadPoolExecutor(1, "extension")
+        running = pool.submit(context.run, tool.call, copy.deepcopy(call.input))
+        pool.shutdown(wait=False)  # a thread cannot be stopped, only left behind
+        if not wait([running], timeout).done:
+            raise ToolError(f"{name} gave no answer within {timeout:g} s.", brief="timed out")
+        try:
+            return to_jsonable_python(running.result())
+        except extensions.ToolFailure as failure:
+            raise ToolError(str(failure)) from failure
+        except Exception:
+            logger.exception("The tool %s failed", name)  # its author needs the traceback
+            raise

@@ -13,6 +13,8 @@ from apps.fleets.checks.values import MAX_NAME
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import LISTABLE_TOOLS, handoff_tool_name
 
+MAX_SERVER_NAME = 40
+
 _GRANTED_BY = {
     "memory_read": "`memory: {read: [NAMESPACE]}`",
     "memory_list": "`memory: {read: [NAMESPACE]}`",
@@ -77,6 +79,12 @@ def _tools(data: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(path, f"{show(name)} is kept for a built-in tool. Choose another name.")
         elif name.startswith(prefixes):
             yield Problem(path, f"{show(name)} could be taken for a tool of an MCP server. Choose another name.")
+
+    for path, _ in sections(data, "tools.*.mcp"):
+        if len(str(path[1])) > MAX_SERVER_NAME:
+            yield Problem(
+                path[:2], f"{show(path[1])} begins its tools' names, so {MAX_SERVER_NAME} characters is the most."
+            )
 
     for path, name in texts(data, "roles.*.tools.*"):
         if name in granted:

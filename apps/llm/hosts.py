@@ -1,0 +1,60 @@
+"""Where Claude is called: at Anthropic or a compatible address, on Amazon Bedrock or on Google's Vertex AI."""
+
+import functools
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+if TYPE_CHECKING:
+    from anthropic import Anthropic, AnthropicBedrockMantle, AnthropicVertex
+
+    Client = Anthropic | AnthropicBedrockMantle | AnthropicVertex
+
+_PROVIDER_NAMES = {"anthropic": "anthropic", "bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai"}
+_EXTRA_MODULES = {"bedrock": "boto3", "vertex": "google.auth"}
+_VERTEX_VARIABLES = ("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION")
+_CLIENT_VARIABLES = ("ANTHROPIC_", "AWS_", "CLOUD_ML_", "GOOGLE_")
+
+
+def provider_name() -> str:
+    """As OpenTelemetry's conventions spell it."""
+    return _PROVIDER_NAMES[_host()]
+
+
+def missing_credentials() -> str:
+    """What must be set before a model can be called, or nothing. A cloud's own sign-in shows only when it is tried."""
+    host = _host()
+    if host in _EXTRA_MODULES and not find_spec(_EXTRA_MODULES[host]):
+        return f"FLEETDASH_MODEL_HOST is {host}, which needs an extra. Install fleetdash[{host}], and restart."
+    unset = [name for name in _VERTEX_VARIABLES if host == "vertex" and not os.environ.get(name)]
+    if host == "anthropic" and not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):
+        unset = ["ANTHROPIC_API_KEY"]
+    return f"{unset[0]} is not set. Set it where the worker runs, and restart." if unset else ""
+
+
+def model_id(model: str) -> str:
+    """So that one fleet file serves on every host. Any other spelling is the host's own, and stays."""
+    return f"anthropic.{model}" if _host() == "bedrock" and model.startswith("claude-") else model
+
+
+def client() -> "Client":
+    environment = tuple((name, os.environ.get(name)) for name in os.environ if name.startswith(_CLIENT_VARIABLES))
+    return _client_for(_host(), environment)
+
+
+def _host() -> str:
+    # The simulated model speaks Anthropic's protocol, and must never be swapped for a real one.
+    return "anthropic" if settings.FLEETDASH_SIMULATED_MODEL else settings.FLEETDASH_MODEL_HOST
+
+
+@functools.cache
+def _client_for(host: str, _environment: object) -> "Client":
+    import anthropic
+
+    if host == "bedrock":
+        return anthropic.AnthropicBedrockMantle(max_retries=0, open_telemetry=False)
+    if host == "vertex":
+        return anthropic.AnthropicVertex(max_retries=0, open_telemetry=False)
+    return anthropic.Anthropic(max_retries=0, open_telemetry=False)
