@@ -49,6 +49,7 @@ INSTALLED_APPS = [
     "apps.accounts",
     "apps.fleets",
     "apps.traces",
+    "apps.knowledge",
     "apps.runs",
     "apps.outbox",
     "apps.memory",

@@ -1,0 +1,125 @@
+"""Reading each kind of file into paragraphs. A file that cannot be read raises `Invalid`, with the reason."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+
+from apps.core.errors import Invalid, TooLarge
+from apps.core.text import storable
+from apps.knowledge.passages import Paragraph
+
+MAX_FILE_BYTES = 20 * 1024 * 1024
+MAX_TEXT_CHARACTERS = 2_000_000
+MAX_PDF_PAGES = 1000
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+
+def read(name: str, data: bytes) -> list[Paragraph]:
+    reader = READERS.get(PurePosixPath(name).suffix.lower())
+    if reader is None:
+        raise Invalid("Only Markdown (.md), text (.txt), HTML (.html) and PDF (.pdf) files can be read.")
+    if len(data) > MAX_FILE_BYTES:
+        raise TooLarge(f"The file is larger than {MAX_FILE_BYTES // 1024**2} MB. Split it into parts.")
+    paragraphs = list(reader(data)) if data else []
+    _check_length(sum(len(paragraph.text) for paragraph in paragraphs))
+    if not any(paragraph.text.strip() for paragraph in paragraphs):
+        raise Invalid("The file is empty: it holds no text.")
+    return paragraphs
+
+
+def _check_length(characters: int) -> None:
+    if characters > MAX_TEXT_CHARACTERS:
+        raise TooLarge(f"The file holds more than {MAX_TEXT_CHARACTERS:,} characters. Split it into parts.")
+
+
+def _decode(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # The high threshold keeps tables and code from being taken for noise.
+    match = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99, preemptive_behaviour=False
+    ).best()
+    text = str(match)
+    start = text[:4096]
+    if match is None or len(_CONTROL_CHARACTER.findall(start)) > 1 + len(start) // 50:
+        raise Invalid("The file cannot be read as text. Save it as UTF-8.")
+    return storable(unicodedata.normalize("NFC", "\n".join(text.splitlines())))
+
+
+def _text(data: bytes) -> Iterator[Paragraph]:
+    text = _decode(data)
+    _check_length(len(text))
+    return _paragraphs(text)
+
+
+def _paragraphs(text: str, page: int | None = None) -> Iterator[Paragraph]:
+    trimmed = "\n".join(line.rstrip() for line in text.splitlines())
+    return (Paragraph(part.strip("\n"), page=page) for part in trimmed.split("\n\n"))
+
+
+def _markdown(data: bytes) -> Iterator[Paragraph]:
+    """Only headings are interpreted. The rest stays as written, since a model reads Markdown well."""
+    from markdown_it import MarkdownIt
+
+    text = _decode(data)
+    _check_length(len(text))
+    lines = text.split("\n")
+    tokens = MarkdownIt().disable("inline").parse(text)
+    position = 0
+    for index, token in enumerate(tokens):
+        if token.type == "heading_open" and token.level == 0 and token.map:
+            yield from _paragraphs("\n".join(lines[position : token.map[0]]))
+            yield Paragraph(tokens[index + 1].content, heading_level=int(token.tag[1]))
+            position = token.map[1]
+    yield from _paragraphs("\n".join(lines[position:]))
+
+
+def _html(data: bytes) -> Iterator[Paragraph]:
+    from w3lib.encoding import html_body_declared_encoding, html_to_unicode
+
+    from apps.core.readable import TooDeep, read_html
+
+    # Editors change a file's encoding and leave its claim to be UTF-8, so only other claims are believed.
+    believed = html_body_declared_encoding(data) not in (None, "utf-8", "cp1252")
+    try:
+        page = read_html(storable(html_to_unicode(None, data)[1]) if believed else _decode(data))
+    except TooDeep:
+        raise Invalid("The HTML is nested too deeply to read.") from None
+    return (Paragraph(block.text, block.heading_level) for block in page.blocks)
+
+
+def _pdf(data: bytes) -> Iterator[Paragraph]:
+    from pypdf import PdfReader
+    from pypdf.errors import DependencyError, FileNotDecryptedError
+
+    texts = []
+    try:
+        pages = PdfReader(io.BytesIO(data)).pages
+        if len(pages) > MAX_PDF_PAGES:
+            raise TooLarge(f"The PDF has more than {MAX_PDF_PAGES:,} pages. Split it into parts.")
+        for page in pages:
+            texts.append(storable(page.extract_text()))
+            _check_length(sum(map(len, texts)))
+    except Invalid:
+        raise
+    except (FileNotDecryptedError, DependencyError):
+        raise Invalid("The PDF is encrypted. Save a copy without a password.") from None
+    except Exception as error:  # pypdf meets damage with errors of every type
+        raise Invalid("The file is damaged, or is not a PDF.") from error
+    if not any(text.strip() for text in texts):
+        raise Invalid("The PDF holds no text; it may be a scan. Run text recognition (OCR) on it first.")
+    for number, text in enumerate(texts, start=1):
+        yield from _paragraphs(text, page=number)
+
+
+READERS: dict[str, Callable[[bytes], Iterator[Paragraph]]] = {
+    ".md": _markdown,
+    ".markdown": _markdown,
+    ".txt": _text,
+    ".html": _html,
+    ".htm": _html,
+    ".pdf": _pdf,
+}
