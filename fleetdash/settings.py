@@ -38,12 +38,14 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(FLEE
 CSRF_TRUSTED_ORIGINS = [FLEETDASH_URL] if FLEETDASH_URL else []
 
 INSTALLED_APPS = [
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.humanize",
     "django.contrib.staticfiles",
+    "django.forms",
     "django_htmx",
     "apps.core",
     "apps.accounts",
@@ -62,6 +64,7 @@ INSTALLED_APPS = [
     "apps.dashboard",
     "apps.slack",
     "apps.demo",
+    "apps.backoffice",
 ]
 
 MIDDLEWARE = [
@@ -98,6 +101,7 @@ TEMPLATES = [
         },
     },
 ]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"  # so that widgets find their templates with the others
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [RESOURCES / "static"]

@@ -3,6 +3,7 @@ from django.urls import include, path
 urlpatterns = [
     path("", include("apps.api.urls")),
     path("", include("apps.accounts.urls")),
+    path("", include("apps.backoffice.urls")),
     path("", include("apps.dashboard.urls")),
     path("", include("apps.slack.urls")),
     path("demo/", include("apps.demo.urls")),

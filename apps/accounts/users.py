@@ -63,6 +63,22 @@ def update_profile(user: User, *, name: str, away_until: date | None) -> None:
             audit.record(Actor.of(user), "user.edit", subject=user.email, before=before, after=_profile(user))
 
 
+def accept_in(fleet_slug: str, user: User, *, actor: Actor) -> None:
+    """An owner lets an account with an unconfirmed address into their fleet."""
+    with write_transaction():
+        user = User.objects.select_for_update(no_key=True).get(pk=user.pk)
+        if not user.is_confirmed_for(fleet_slug):
+            user.vouched_in = [*user.vouched_in, fleet_slug]
+            user.save(update_fields=["vouched_in"])
+            audit.record(actor, "user.accept", fleet=fleet_slug, subject=user.email)
+
+
+def confirm_address(user: User, *, actor: Actor) -> None:
+    with write_transaction():
+        User.objects.filter(pk=user.pk).update(vouched_for_by="", vouched_in=[])
+        audit.record(actor, "user.confirm", subject=user.email)
+
+
 def _store_password(user: User, hashed: str) -> None:
     """Ends the user's other sessions, as Django ties them to the hash, and every link that is still about."""
     user.password = hashed

@@ -1,13 +1,17 @@
 """Who may do what. Pages, admin and the API all ask here."""
 
+from collections.abc import Iterator
 from enum import Enum
 
 from django.db.models import Q, QuerySet
 
 from apps.accounts.models import User
+from apps.core import secrets
 from apps.core.errors import Forbidden, NotFound
 from apps.core.text import storable
 from apps.fleets.models import ApiToken, Fleet, Membership, Role
+from apps.fleets.problems import Problem
+from apps.fleets.spec import RoleSpec
 
 Principal = User | ApiToken
 
@@ -32,7 +36,7 @@ _TOKEN_ACTIONS: dict[str, set[Action]] = {
 def is_administrator(who: Principal) -> bool:
     if isinstance(who, ApiToken):
         return who.fleet_id is None and who.access == ApiToken.Access.OWN
-    return who.is_active and who.is_superuser
+    return who.is_active and who.is_superuser and not who.vouched_for_by
 
 
 def visible_fleets(who: Principal) -> QuerySet[Fleet]:
@@ -53,6 +57,11 @@ def managed_fleets(user: User) -> QuerySet[Fleet]:
     if is_administrator(user):
         return Fleet.objects.all()
     return _within_reach(user).filter(Q(owner=user) | Q(backup_owner=user))
+
+
+def editable_roles(user: User) -> QuerySet[Role]:
+    own = Q(owner=user, fleet__in=_within_reach(user))
+    return Role.objects.filter(own | Q(fleet__in=managed_fleets(user)), archived=False)
 
 
 def may_create_fleet(user: User) -> bool:
@@ -96,3 +105,34 @@ def fleet_for(who: Principal, action: Action, slug: str) -> Fleet:
         raise NotFound(f"There is no fleet {slug!r}.")
     require(who, action, fleet)
     return fleet
+
+
+def require_administrator(who: Principal) -> None:
+    if not is_administrator(who):
+        raise Forbidden("Only an administrator may do that.")
+
+
+def beyond_role_owner(before: RoleSpec, after: RoleSpec) -> Iterator[Problem]:
+    """The parts of an edit that only the fleet's owners may make: whatever lets the role reach further."""
+    readable = [*before.memory.read, *before.memory.write]
+    gains: dict[tuple[str, ...], list[str]] = {
+        ("memory", "read"): [name for name in after.memory.read if not _is_covered(name, readable)],
+        ("memory", "write"): [name for name in after.memory.write if not _is_covered(name, before.memory.write)],
+        ("delegates",): [name for name in after.delegates if name not in before.delegates],
+        ("knowledge",): [name for name in after.knowledge if name not in before.knowledge],
+    }
+    for path, names in gains.items():
+        if names:
+            yield Problem(path, f"Only the fleet's owners can add {', '.join(names)}.")
+    for index, trigger in enumerate(after.triggers):
+        if not trigger.cron and trigger not in before.triggers:
+            yield Problem(("triggers", index, "slack"), "Only the fleet's owners can let others start this role.")
+    for index, destination in enumerate(after.deliver):
+        # Or a role owner could have any secret of the installation sent to an address of their own.
+        for key in ("webhook", "secret"):
+            if destination not in before.deliver and secrets.REFERENCE.search(getattr(destination, key) or ""):
+                yield Problem(("deliver", index, key), "Only the fleet's owners can use a ${SECRET} here.")
+
+
+def _is_covered(namespace: str, grants: list[str]) -> bool:
+    return any(f"{namespace}/".startswith(f"{grant}/") for grant in grants)

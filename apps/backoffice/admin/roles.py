@@ -1,0 +1,141 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+
+from apps.accounts.models import User
+from apps.backoffice import changes, role_changes
+from apps.backoffice.admin.base import DefinitionAdmin
+from apps.backoffice.admin.filters import FleetFilter
+from apps.backoffice.admin.site import site
+from apps.backoffice.editors.fields import Line, Text
+from apps.backoffice.editors.role import RoleEditor
+from apps.backoffice.versions import history_page
+from apps.backoffice.web import actor_of, user_of
+from apps.core import cron
+from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
+from apps.fleets import permissions
+from apps.fleets.definitions import Applied, InvalidDefinition
+from apps.fleets.models import Fleet, Role
+from apps.fleets.permissions import Action
+
+
+class NewRoleForm(forms.Form):
+    wide = ("prompt",)
+
+    fleet = forms.ModelChoiceField(Fleet.objects.none(), empty_label=None)
+    name = Line(required=True, example="weekly-summary")
+    prompt = Text(rows=10, required=True)
+
+    def __init__(self, data: Any, fleets: QuerySet[Fleet]) -> None:
+        super().__init__(data)
+        self.fields["fleet"].queryset = fleets.order_by("slug")  # type: ignore[attr-defined]
+
+
+@admin.register(Role, site=site)
+class RoleAdmin(DefinitionAdmin):
+    heading = "Roles"
+    icon = "role"
+    list_display = ("name", "fleet", "role_owner", "version", "schedule")
+    list_filter = (FleetFilter,)
+    list_select_related = ("fleet", "owner", "current")
+    search_fields = ("name",)
+    ordering = ("fleet__slug", "name")
+
+    def rows_for(self, user: User) -> QuerySet[Role]:
+        return permissions.editable_roles(user)
+
+    def is_open_to(self, user: User) -> bool:
+        return permissions.may_create_fleet(user) or self.rows_for(user).exists()
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return permissions.managed_fleets(user_of(request)).exists()
+
+    def own_routes(self) -> list[URLPattern]:
+        return [
+            *super().own_routes(),
+            self.route("add/", self.add, "add"),
+            self.route("<int:pk>/history/", self.history, "history"),
+            self.route("<int:pk>/restore/<int:number>/", self.restore, "restore"),
+        ]
+
+    @admin.display(description="Owner")
+    def role_owner(self, role: Role) -> User | None:
+        return role.owner
+
+    def version(self, role: Role) -> str:
+        return f"{role.current.number}, by {role.current.author}" if role.current else ""
+
+    def schedule(self, role: Role) -> str | None:
+        return "; ".join(cron.describe(line) for line in _schedule(role.fleet, role)) or None
+
+    def edit(self, request: HttpRequest, pk: int) -> HttpResponse:
+        role = _editable(request, pk)
+        editor = RoleEditor(role, user_of(request))
+        if request.method != "POST":
+            editor.open()
+        elif applied := editor.bind(request.POST).save():
+            return self._published(request, role, applied)
+        return self.editor_page(request, "role", role.name, editor, role=role)
+
+    def add(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise Forbidden("Only a fleet's owners may add a role.")
+        form = NewRoleForm(request.POST or None, permissions.managed_fleets(user_of(request)))
+        if form.is_valid():
+            try:
+                role = role_changes.add(**form.cleaned_data, actor=actor_of(request))
+            except InvalidDefinition as error:
+                form.add_error("name", [problem.message for problem in error.problems])
+            except (Conflict, Invalid) as error:
+                form.add_error("name", str(error))
+            else:
+                messages.success(request, f"Added {role}. Give it a schedule, tools and evals here.")
+                return redirect("admin:fleets_role_change", role.pk)
+        return self.page(request, "new_role", "New role", form=form)
+
+    def history(self, request: HttpRequest, pk: int) -> HttpResponse:
+        role = _editable(request, pk)
+        page = history_page(role.versions.filter(draft=False), request.GET.get("page"))
+        return self.page(request, "role_history", role.name, subject=role, fleet=role.fleet, versions=page)
+
+    def restore(self, request: HttpRequest, pk: int, number: int) -> HttpResponse:
+        role, problem = _editable(request, pk), None
+        version = get_object_or_404(role.versions, draft=False, number=number)
+        if request.method == "POST":
+            try:
+                applied = role_changes.restore(version, seen=request.POST.get("seen", ""), user=user_of(request))
+            except (Conflict, Invalid) as error:
+                problem, role = error, _editable(request, pk)
+            else:
+                return self._published(request, role, applied)
+        assert role.current is not None
+        context = {"role": role, "fleet": role.fleet, "version": version, "problem": problem}
+        context["changes"] = changes.between(role.current.definition, version.definition)
+        return self.page(request, "role_restore", role.name, problem.http_status if problem else 200, **context)
+
+    def _published(self, request: HttpRequest, role: Role, applied: Applied) -> HttpResponse:
+        number = Role.objects.values_list("current__number", flat=True).get(pk=role.pk)
+        self.report(request, applied, f"Published version {number}. New runs use it from now on.")
+        if _schedule(role.fleet, role) != _schedule(applied.fleet, role):
+            for name, outcome in applied.fleet.spec.outcomes.items():
+                if outcome.due:
+                    advice = "If it follows from this schedule, a fleet owner should move it, under Outcomes."
+                    messages.warning(request, f"The outcome {name} is still due {cron.describe(outcome.due)}. {advice}")
+        return redirect("admin:fleets_role_change", role.pk)
+
+
+def _editable(request: HttpRequest, pk: int) -> Role:
+    role = Role.objects.select_related("fleet", "current").filter(pk=pk, archived=False).first()
+    if role is None:
+        raise NotFound("Not found.")
+    permissions.require(user_of(request), Action.EDIT_ROLE, role.fleet, role)
+    return role
+
+
+def _schedule(fleet: Fleet, role: Role) -> list[str]:
+    return [trigger.cron for trigger in fleet.spec.roles[role.name].triggers if trigger.cron]

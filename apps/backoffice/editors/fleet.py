@@ -1,0 +1,185 @@
+"""The editors of a fleet's own settings, one for each tab."""
+
+from typing import Any, ClassVar
+
+from django import forms
+
+from apps.backoffice.editors.base import Editor
+from apps.backoffice.editors.destinations import DestinationRow
+from apps.backoffice.editors.fields import Line, Names, Text, When, Zone
+from apps.backoffice.editors.parts import RowForm, Section, SectionForm
+from apps.core.errors import Refused
+from apps.fleets.problems import Path
+from apps.fleets.spec import FleetSpec
+from apps.fleets.validation import parse_file
+from apps.fleets.writer import to_yaml
+
+
+class General(SectionForm):
+    description = Text()
+    timezone = Zone(help_text="For schedules, budget periods and the times on its pages.")
+
+
+class Limits(SectionForm):
+    title = "Limits"
+    wide = ("limits__busy_reply",)
+
+    limits__max_parallel_runs = forms.IntegerField(label="Runs at once", help_text="More wait in the queue.")
+    limits__max_parallel_runs_per_role = forms.IntegerField(label="Runs of one role at once")
+    limits__queue_timeout = Line(label="Longest wait in the queue", help_text="For someone who waits: 60s, 5m.")
+    limits__approval_timeout = Line(label="Longest wait for an approval", help_text="Such as 2h or 3d.")
+    limits__max_delegation_depth = forms.IntegerField(label="Levels of sub-agents")
+    limits__busy_reply = Text(label="Reply to someone who waited too long", rows=1)
+
+
+class BudgetRow(RowForm):
+    title, key, noun = "Budgets", "budgets", "budget"
+    hint = "When one is spent, runs under way get a last turn and new ones do not start."
+
+    amount = forms.FloatField()
+    unit = forms.ChoiceField(label="In", choices=[("usd", "dollars"), ("tokens", "tokens")], initial="usd")
+    per = forms.ChoiceField(choices=[(per, per) for per in ("run", "day", "week", "month")], initial="month")
+    role = forms.ChoiceField(label="For", required=False)
+
+    def prepare(self) -> None:
+        self.offer("role", {"": "the whole fleet"} | self.role_choices())
+
+    def read(self, section: Section) -> dict[str, Any]:
+        unit = "usd" if "usd" in section else "tokens"
+        return super().read(section) | {"unit": unit, "amount": section[unit]}
+
+    def item(self) -> Section:
+        typed = self.cleaned_data
+        return {typed["unit"]: typed["amount"], "per": typed["per"], "role": typed["role"]}
+
+    def field_at(self, path: Path) -> str:
+        return super().field_at(path) or "amount"
+
+
+class Assignments(Text):
+    """Lines such as `currency = "CHF"`."""
+
+    def prepare_value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return "\n".join(f"{name} = {' '.join(source.splitlines())}" for name, source in value.items())
+        return value
+
+    def to_python(self, value: Any) -> Any:
+        lines = filter(str.strip, super().to_python(self.prepare_value(value)).splitlines())
+        return {name.strip(): source.strip() for name, _, source in (line.partition("=") for line in lines)}
+
+    def validate(self, value: Any) -> None:
+        if not all(name and source for name, source in value.items()):
+            raise forms.ValidationError('Write a field, =, and its new value on each line: currency = "CHF"')
+
+
+class HookRow(RowForm):
+    title, key, noun = "Hooks", "hooks", "hook"
+    hint = "Rules about tool calls that no prompt can talk its way past. They apply at once, also to runs under way."
+    wide = ("when", "reason", "set")
+
+    name = Line(required=True, example="refund-cap")
+    event = forms.ChoiceField(
+        label="Applies",
+        choices=[("pre_tool_use", "before the tool runs"), ("post_tool_use", "to the tool's result")],
+        initial="pre_tool_use",
+    )
+    tool = Names(label="Tools", example="every tool")
+    decision = forms.ChoiceField(
+        required=False, choices=[("", "none"), ("deny", "deny"), ("ask", "ask a person"), ("allow", "allow")]
+    )
+    when = Text(label="Only if, such as input.amount > 500", rows=1, code=True)
+    reason = Text(label="Reason that the model and the approver see", rows=1)
+    set = Assignments(label='Fields to set, such as currency = "CHF"', rows=1, code=True)
+    python = Line(label="Python hook (optional)")
+
+
+class NamespaceRow(RowForm):
+    title, key, noun, named = "Memory namespaces", "memory", "namespace", True
+    hint = "A namespace that is not listed keeps everything. Lowering a limit evicts entries."
+
+    name = Line(required=True, example="watchlist")
+    ttl = Line(label="Keep entries for", example="for ever, or such as 90d")
+    max_entries = forms.IntegerField(label="Most entries", required=False)
+
+
+class OutcomeRow(RowForm):
+    title, key, noun, named = "Outcomes", "outcomes", "outcome", True
+    hint = "What the fleet is for. Its owners are told when one is missing or empty."
+    wide = ("due", "expect")
+
+    name = Line(required=True, example="briefing")
+    role = forms.ChoiceField(label="The answer of")
+    due = When(never="At no fixed time")
+    expect = Text(label="Counts as empty unless, such as size(output) > 200", rows=1, code=True)
+
+    def prepare(self) -> None:
+        self.offer("role", {"": "Choose a role"} | self.role_choices())
+
+
+class AlertRow(DestinationRow):
+    title, key, noun = "Alerts", "alerts", "destination"
+    hint = "Who hears of trouble, besides the owners, who are always told."
+
+
+class File(SectionForm):
+    title = "The whole definition"
+    hint = "As the export command prints it. For what has no form: tools, new contracts, and archiving a role."
+    wide = ("file",)
+
+    file = Text(label="Fleet file", rows=30, code=True, required=True)
+
+    def read(self, section: Section) -> dict[str, Any]:
+        return {"file": to_yaml(section)}
+
+    def clean_file(self) -> Section:
+        try:
+            return parse_file(self.cleaned_data["file"] + "\n", slug=self.spec.fleet).as_written()
+        except Refused as error:
+            raise forms.ValidationError(str(error).splitlines()) from error
+
+    def write(self, section: Section) -> None:
+        section.clear()
+        section.update(self.cleaned_data["file"])
+
+
+class Tab(Editor):
+    title: ClassVar[str]
+    keys: ClassVar[tuple[str, ...]]
+
+    def values(self, spec: FleetSpec) -> Section:
+        return spec.model_dump(mode="json", exclude_none=True, include=set(self.keys))
+
+
+class LimitsTab(Tab):
+    title, keys, layout = "Limits", ("description", "timezone", "limits"), (Limits, General)
+
+
+class BudgetsTab(Tab):
+    title, keys, layout = "Budgets", ("budgets",), (BudgetRow,)
+
+
+class OutcomesTab(Tab):
+    title, keys, layout = "Outcomes", ("outcomes",), (OutcomeRow,)
+
+
+class AlertsTab(Tab):
+    title, keys, layout = "Alerts", ("alerts",), (AlertRow,)
+
+
+class HooksTab(Tab):
+    title, keys, layout = "Hooks", ("hooks",), (HookRow,)
+
+
+class MemoryTab(Tab):
+    title, keys, layout = "Memory", ("memory",), (NamespaceRow,)
+
+
+class FileTab(Tab):
+    title, layout = "File", (File,)
+
+    def values(self, spec: FleetSpec) -> Section:
+        return spec.as_written()
+
+
+TABS = {tab.title.lower(): tab for tab in (LimitsTab, BudgetsTab, OutcomesTab, AlertsTab, HooksTab, MemoryTab, FileTab)}

@@ -1,0 +1,178 @@
+"""The editor of one role."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+
+from apps.accounts.models import User
+from apps.backoffice.editors.base import Editor
+from apps.backoffice.editors.destinations import DestinationRow
+from apps.backoffice.editors.fields import Addresses, Line, Names, Suggesting, Text, Ticks, When
+from apps.backoffice.editors.parts import RowForm, Section, SectionForm
+from apps.core.errors import NotFound
+from apps.fleets import permissions
+from apps.fleets.models import Role
+from apps.fleets.permissions import Action
+from apps.fleets.problems import Path, Problem
+from apps.fleets.saving import version_definition
+from apps.fleets.spec import DEFAULT_MODEL, FleetSpec
+
+MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]
+INHERIT = "inherit"
+BUILT_IN_TOOLS = {
+    "fetch_page": "reads a web page",
+    "watch_page": "finds what changed on a page since the last run",
+    "escalate": "asks a person, and waits",
+}
+
+
+class Instructions(SectionForm):
+    wide = ("prompt", "sources")
+
+    prompt = Text(rows=14, required=True, help_text="{week} and {date} stand for the week and the day of the run.")
+    sources = Addresses(rows=4, help_text="Web addresses, one on each line. The model gets them apart from the prompt.")
+
+
+class Abilities(SectionForm):
+    title = "Model and tools"
+    wide = ("tools",)
+
+    model = Line(required=True, widget=Suggesting(MODELS))
+    description = Line(help_text="Shown on the overview, and to roles that delegate to this one.")
+    tools = Ticks()
+
+    def prepare(self) -> None:
+        described = BUILT_IN_TOOLS | {name: tool.description for name, tool in self.spec.tools.items()}
+        described[INHERIT] = "as a sub-agent, use the caller's tools instead"
+        if not any(role.delegates for role in self.spec.roles.values()):
+            del described[INHERIT]
+        self.offer("tools", {name: f"{name}: {words}" if words else name for name, words in described.items()})
+
+    def read(self, section: Section) -> dict[str, Any]:
+        return super().read(section) | ({"tools": [INHERIT]} if section.get("tools") == INHERIT else {})
+
+    def clean_tools(self) -> list[str] | str:
+        tools = self.cleaned_data["tools"]
+        if INHERIT in tools and len(tools) > 1:
+            raise forms.ValidationError("A role either inherits its tools or has its own. Untick one of the two.")
+        return INHERIT if tools == [INHERIT] else tools
+
+
+class ScheduleRow(RowForm):
+    title, key, noun = "Schedule", "triggers", "schedule"
+    hint = "In the fleet's time zone."
+
+    cron = When(label="When", required=True, never="Choose a day")
+    input = Text(label="What each run is asked (optional)", rows=1)
+
+    @classmethod
+    def owns(cls, item: Section) -> bool:
+        return "cron" in item
+
+
+class DeliveryRow(DestinationRow):
+    title, key, noun = "Delivery", "deliver", "destination"
+    hint = "Where the answer of each successful run is sent."
+
+
+class EvalRow(RowForm):
+    title, key, noun = "Evals", "evals", "eval"
+    hint = "A check is a rule such as size(output) < 3000. A rubric is a sentence that a model judges, at a cost."
+    wide = ("rule",)
+
+    name = Line(required=True, example="too long", label="Name of the fault")
+    kind = forms.ChoiceField(choices=[("check", "Check"), ("judge", "Rubric")], initial="check")
+    percent = forms.FloatField(label="Runs graded, in %", min_value=0, max_value=100, initial=100)
+    model = Line(label="Judge's model (optional)")
+    rule = Text(label="What a good answer meets", rows=1, required=True)
+
+    def read(self, section: Section) -> dict[str, Any]:
+        kind = "check" if "check" in section else "judge"
+        percent = round(section.get("sample", 1) * 100, 10)
+        whole = int(percent) if percent % 1 == 0 else percent
+        return super().read(section) | {"kind": kind, "rule": section[kind], "percent": whole}
+
+    def item(self) -> Section:
+        typed = self.cleaned_data
+        sample = None if typed["percent"] == 100 else round(typed["percent"] / 100, 12)
+        return {"name": typed["name"], typed["kind"]: typed["rule"], "model": typed["model"], "sample": sample}
+
+    def field_at(self, path: Path) -> str:
+        return super().field_at(path) or "rule"
+
+
+class RunLimits(SectionForm):
+    title, folded = "Limits of a run", True
+
+    timeout = Line(required=True, help_text="Such as 90s, 10m or 2h.")
+    max_turns = forms.IntegerField(label="Most turns", help_text="A run that needs more fails.")
+    max_tokens = forms.IntegerField(label="Most tokens in one reply", required=False)
+    effort = forms.ChoiceField(
+        required=False,
+        choices=[("", "The model's default"), *((word, word) for word in ("low", "medium", "high", "xhigh", "max"))],
+    )
+
+
+class Access(SectionForm):
+    title, folded = "Memory, knowledge and sub-agents", True
+    hint = "A role owner can take access away. Only the fleet's owners can give more."
+    wide = ("delegates",)
+
+    memory__read = Names(label="Reads these namespaces")
+    memory__write = Names(label="Writes these namespaces")
+    knowledge = Names(label="Searches these collections")
+    delegates = Ticks(label="May delegate to")
+
+    def prepare(self) -> None:
+        self.offer("delegates", self.role_choices())
+
+
+class CallerRow(RowForm):
+    title, key, noun, folded = "Slack mentions and webhooks that start it", "triggers", "trigger", True
+
+    kind = forms.ChoiceField(choices=[("slack", "Mention in Slack"), ("webhook", "Webhook")], initial="slack")
+    address = Line(label="Channel ID, or the webhook's name", required=True)
+    secret = Line(label="Signing secret (webhooks only)", example="${NAME}")
+
+    @classmethod
+    def owns(cls, item: Section) -> bool:
+        return "cron" not in item
+
+    def read(self, section: Section) -> dict[str, Any]:
+        kind = "slack" if "slack" in section else "webhook"
+        return {"kind": kind, "address": section[kind], "secret": section.get("secret")}
+
+    def item(self) -> Section:
+        return {self.cleaned_data["kind"]: self.cleaned_data["address"], "secret": self.cleaned_data["secret"]}
+
+    def field_at(self, path: Path) -> str:
+        return "secret" if path == ("secret",) else "address"
+
+
+class RoleEditor(Editor):
+    layout = (Instructions, Abilities, ScheduleRow, DeliveryRow, EvalRow, RunLimits, Access, CallerRow)
+
+    def __init__(self, role: Role, user: User) -> None:
+        super().__init__(role.fleet, user)
+        self.role = role
+
+    def values(self, spec: FleetSpec) -> Section:
+        self._require_in(spec.roles)
+        return version_definition(spec.roles[self.role.name])
+
+    def locate(self, definition: Section) -> tuple[Path, Section]:
+        self._require_in(definition["roles"])
+        return ("roles", self.role.name), definition["roles"][self.role.name]
+
+    def check(self, before: FleetSpec, after: FleetSpec) -> Iterable[Problem]:
+        if Action.MANAGE in permissions.allowed(self.user, self.fleet):
+            return []
+        name = self.role.name
+        problems = permissions.beyond_role_owner(before.roles[name], after.roles[name])
+        return [replace(problem, path=("roles", name, *problem.path)) for problem in problems]
+
+    def _require_in(self, roles: Section) -> None:
+        if self.role.name not in roles:
+            raise NotFound(f"The role {self.role} is no longer part of the fleet.")

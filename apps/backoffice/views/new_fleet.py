@@ -1,0 +1,128 @@
+"""Choosing a template, filling it in, and the first trial."""
+
+from datetime import time
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.text import slugify
+
+from apps.backoffice import starters
+from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Line, Zone
+from apps.backoffice.web import actor_of, user_of
+from apps.core.db import release_connection
+from apps.core.errors import Conflict, Forbidden, Invalid
+from apps.core.text import digest
+from apps.engine import triggers
+from apps.fleets import permissions
+from apps.fleets.definitions import InvalidDefinition
+from apps.fleets.models import Fleet
+from apps.fleets.permissions import Action
+from apps.runs.vocabulary import Trigger
+
+
+class FleetForm(forms.Form):
+    name = Line(required=True, max_length=64)
+    timezone = Zone(initial="UTC")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["timezone"].widget.attrs["data-local-zone"] = not self.is_bound
+
+    def clean_name(self) -> str:
+        if not (slug := slugify(self.cleaned_data["name"])):
+            raise forms.ValidationError("The name needs a letter from a to z, or a digit.")
+        if Fleet.objects.filter(slug__iexact=slug).exists():
+            raise forms.ValidationError(f"There is a fleet {slug!r} already. Choose another name.")
+        return slug
+
+    def definition(self, template: str) -> dict[str, Any]:
+        return starters.example(template).as_written()
+
+
+class WatchlistForm(FleetForm):
+    wide = ("name", "sites")
+    field_order = ["name", "sites", "day", "at", "timezone", "channel", "email"]
+
+    sites = Addresses(
+        label="Pages to watch",
+        rows=7,
+        required=True,
+        help_text="Paste their addresses in any form. Pricing pages, changelogs and blogs work best.",
+    )
+    day = forms.ChoiceField(choices=list(WEEKDAYS.items()), initial="MON")
+    at = forms.TimeField(label="Time", initial=time(9), widget=forms.TimeInput({"type": "time"}, format="%H:%M"))
+    channel = forms.RegexField(
+        r"\A(?:https://\S+/archives/)?[CG][A-Z0-9]{5,63}/?\Z",
+        label="Slack channel (optional)",
+        required=False,
+        strip=True,
+        help_text="Gets the briefing, and can ask about it. Paste the channel's link, or its ID, such as C0123456.",
+        error_messages={"invalid": "That is not a channel's link or ID. In Slack, right-click the channel: Copy link."},
+    )
+    email = forms.EmailField(label="Mail it to (optional)", required=False, max_length=254)
+
+    def clean_sites(self) -> list[str]:
+        sites: list[str] = self.cleaned_data["sites"]
+        if len(sites) > starters.MAX_SITES:
+            raise forms.ValidationError(f"These are {len(sites)} pages. Start with at most {starters.MAX_SITES}.")
+        return sites
+
+    def clean_channel(self) -> str:
+        return str(self.cleaned_data["channel"]).rstrip("/").rpartition("/")[2]
+
+    def definition(self, template: str) -> dict[str, Any]:
+        return starters.watchlist(**{key: self.cleaned_data[key] for key in ("sites", "day", "at", "channel", "email")})
+
+
+def new_fleet(request: HttpRequest) -> HttpResponse:
+    _require_creator(request)
+    choices = [(name, title, starters.example(name)) for name, title in starters.TITLES.items()]
+    return render(request, "backoffice/new_fleet.html", {"choices": choices})
+
+
+def from_template(request: HttpRequest, template: str) -> HttpResponse:
+    _require_creator(request)
+    spec, is_watchlist = starters.example(template), template == starters.WATCHLIST
+    title = starters.TITLES[template]
+    form = (WatchlistForm if is_watchlist else FleetForm)(request.POST or None, initial={"name": title})
+    context = {"form": form, "title": title, "spec": spec}
+    if form.is_valid():
+        sites = form.cleaned_data.get("sites")
+        if sites and ("test" in request.POST or request.POST.get("tested") != digest(sites)):
+            release_connection()
+            tests = starters.try_sites(sites)
+            context |= {"tests": tests, "tested": digest(sites), "readable": sum(not test.problem for test in tests)}
+        elif fleet := _create(request, form, template):
+            if "trial" in request.POST and is_watchlist:
+                triggers.start_run(fleet, starters.SCAN, Trigger.MANUAL, actor=actor_of(request), trial=True)
+            messages.success(request, f"Created {fleet}. You are its owner.")
+            return redirect("backoffice:first_steps", fleet.slug)
+    return render(request, f"backoffice/{'new_watchlist' if is_watchlist else 'from_template'}.html", context)
+
+
+def first_steps(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = permissions.fleet_for(user_of(request), Action.MANAGE, slug)
+    trial = fleet.runs.filter(trial=True, parent=None).select_related("role").order_by("-created_at").first()
+    context = {"fleet": fleet, "trial": trial, "calls": trial.calls.order_by("turn", "position") if trial else []}
+    context["roles"] = fleet.roles.filter(archived=False).order_by("pk")
+    return render(request, "backoffice/first_steps.html", context)
+
+
+def _require_creator(request: HttpRequest) -> None:
+    if not permissions.may_create_fleet(user_of(request)):
+        raise Forbidden("Only administrators and the owners of a fleet may create another.")
+
+
+def _create(request: HttpRequest, form: FleetForm, template: str) -> Fleet | None:
+    typed = form.cleaned_data
+    try:
+        definition = form.definition(template)
+        return starters.create(definition, slug=typed["name"], timezone=typed["timezone"], owner=user_of(request))
+    except InvalidDefinition as error:
+        form.add_error(None, [str(problem) for problem in error.problems])
+    except (Conflict, Invalid) as error:
+        form.add_error("name", str(error))
+    return None

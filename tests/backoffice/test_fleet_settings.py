@@ -1,0 +1,143 @@
+import pytest
+
+from apps.accounts.models import AuditEntry, Team, User
+from apps.backoffice.editors.fleet import TABS
+from apps.budgets.models import SharedBudget
+from apps.engine import webhooks
+from apps.fleets import tokens
+from apps.fleets.models import ApiToken, Fleet
+from tests.support.crew import Crew
+from tests.support.forms import Form
+from tests.support.outside import calls, says, tool
+
+
+def tab(client, fleet, name):
+    return Form(client, f"/admin/fleets/fleet/{fleet.pk}/change/?tab={name}", "#editor")
+
+
+def saved():
+    return Fleet.objects.get(slug="crew").definition
+
+
+def test_saving_any_untouched_tab_changes_nothing(owner, fleet):
+    for name in TABS:
+        assert "Nothing had changed" in tab(owner, fleet, name).send().response.text, name
+    assert saved() == fleet.definition
+
+
+def test_limits_are_checked_as_a_file_is(owner, fleet):
+    refused = tab(owner, fleet, "limits").send(limits__max_parallel_runs="0", limits__queue_timeout="a while")
+    assert set(refused.errors) == {"limits__max_parallel_runs", "limits__queue_timeout"}
+    refused.send(limits__max_parallel_runs="5", limits__queue_timeout="2m")
+    assert saved()["limits"] == {"max_parallel_runs": 5, "queue_timeout": "2m"}
+
+
+def test_rows_are_changed_added_and_removed(owner, fleet):
+    budgets = tab(owner, fleet, "budgets").add_row("budget", amount="-1", unit="tokens", per="day", role="writer")
+    refused = budgets.send({"budget-0-amount": "12.5", "budget-1-DELETE": "on"})
+    assert set(refused.errors) == {"budget-2-amount"}
+    refused.send({"budget-2-amount": "1000"})
+    assert saved()["budgets"] == [{"usd": 12.5, "per": "month"}, {"tokens": 1000, "per": "day", "role": "writer"}]
+
+    hook = {"name": "ask", "event": "pre_tool_use", "tool": "watch_page", "decision": "ask", "when": "input.url != ''"}
+    tab(owner, fleet, "hooks").add_row("hook", **hook).add_row("hook", event="pre_tool_use").send()
+    assert saved()["hooks"] == [*fleet.definition["hooks"], hook | {"tool": ["watch_page"]}]
+
+
+def test_named_rows_cannot_share_a_name(owner, fleet):
+    form = tab(owner, fleet, "memory").add_row("namespace", name="notes", ttl="never")
+    assert "twice" in form.send().errors["namespace-2-name"]
+    assert "not a duration" in form.send({"namespace-2-name": "more"}).errors["namespace-2-ttl"]
+    form.send({"namespace-2-name": "more", "namespace-2-ttl": "7d"})
+    assert saved()["memory"] == {"notes": {"ttl": "90d"}, "spare": {}, "more": {"ttl": "7d"}}
+
+
+def test_the_file_tab_names_the_line_of_a_problem(owner, fleet):
+    form = tab(owner, fleet, "file")
+    assert "line 2" in form.send(file=form["file"].replace("timezone:", "timezon:")).errors["file"]
+    form.send(file=form["file"].replace("Europe/Berlin", "UTC"))
+    assert saved()["timezone"] == "UTC"
+
+
+def test_a_contract_says_what_it_would_reject_before_it_is_saved(owner, fleet, outside):
+    crew = Crew()
+    rest = {key: fleet.definition[key] for key in ("owner", "handoffs")}
+    crew.apply({"scan": outside.role("scan"), "writer": outside.role("writer", owner="editor@example.com")}, **rest)
+    for summary in ("Short.", "A good deal longer.", "Longer than ten."):
+        outside.role("scan", calls(tool("handoff_findings", findings=[{"summary": summary}])), says("Done."))
+        crew.run("scan")
+    contract = fleet.contracts.get()
+    form = Form(owner, f"/admin/fleets/contract/{contract.pk}/change/", "#editor")
+    assert [form[f"field-{row}-field"] for row in range(3)] == ["findings[].summary", "findings[].tags?[]", "note?"]
+    assert "is not a type" in form.send({"field-0-type": "strng"}).errors["field-0-type"]
+    assert "clashes" in form.send({"field-2-field": "findings"}).errors["field-2-field"]
+
+    review = form.send({"field-0-type": "string (max 10 chars)"})
+    assert "would reject 2 of the last 3 payloads" in review.text
+    assert "writer reads these payloads; its owner is editor@example.com" in review.text
+    review = review.send({"field-0-type": "string (max 17 chars)"})
+    assert "would reject 1 of the last 3 payloads" in review.text, "a further change is reviewed again"
+    assert contract.versions.count() == 1
+    review.send()
+    assert saved()["handoffs"][0]["schema"]["findings"] == [{"summary": "string (max 17 chars)", "tags?": ["string"]}]
+
+    Form(owner, f"/admin/fleets/contract/{contract.pk}/restore/1/", "#editor").send().send()
+    assert saved()["handoffs"] == rest["handoffs"]
+    assert "Restored version 1" in owner.get(f"/admin/fleets/contract/{contract.pk}/history/").text
+
+
+def test_a_json_schema_is_edited_as_text(owner, fleet):
+    schema = {"type": "object", "properties": {"n": {"type": "integer", "maximum": 5}}}
+    handoff = {"handoff": "findings", "producer": "scan", "consumer": "writer", "json_schema": schema}
+    Crew().apply(fleet.definition["roles"], owner="owner@example.com", handoffs=[handoff])
+    form = Form(owner, f"/admin/fleets/contract/{fleet.contracts.get().pk}/change/", "#editor")
+    assert "not valid JSON Schema" in form.send(schema="type: thing").errors["schema"]
+    form.send(schema=form["schema"].replace("5", "7")).send()
+    assert saved()["handoffs"][0]["json_schema"]["properties"]["n"]["maximum"] == 7
+
+
+def test_the_webhooks_tab_shows_the_secret_that_verifies(owner, fleet, monkeypatch):
+    monkeypatch.setenv("FLEETDASH_SECRET_PATH", "the-real-value")
+    page = owner.get(f"/admin/fleets/fleet/{fleet.pk}/webhooks/").text
+    assert webhooks.secret(fleet, webhooks.triggers_of(fleet)["now"][1]) in page
+    assert "/hooks/crew/now" in page
+    assert "the-real-value" not in page
+
+
+def test_a_token_is_shown_once_and_can_be_revoked(owner, fleet):
+    form = Form(owner, "/admin/fleets/apitoken/add/")
+    assert "fleet" in form.send(name="everything", access="own").errors, "only administrators reach every fleet"
+    response = owner.post(form.url, {"name": "reader", "access": "view", "fleet": fleet.pk})
+    text = response.context["token"]
+    assert tokens.authenticate(text).fleet == fleet
+    assert text not in owner.get("/admin/fleets/apitoken/").text
+    owner.post(f"/admin/fleets/apitoken/{ApiToken.objects.get().pk}/revoke/")
+    assert tokens.authenticate(text) is None
+
+
+def test_users_teams_and_shared_budgets_are_in_the_audit_log(administrator):
+    Form(administrator, "/admin/accounts/user/add/").send(email="New@Example.com")
+    new = User.objects.get(email="new@example.com")
+    assert new.is_invited
+    Form(administrator, f"/admin/accounts/user/{new.pk}/change/").send(is_superuser="on")
+    Form(administrator, "/admin/accounts/team/add/").send(name="marketing", members=new.pk)
+    budget = Form(administrator, "/admin/budgets/sharedbudget/add/")
+    assert "not both" in budget.send(usd="5", tokens="5").text
+    budget.send(usd="5", team=Team.objects.get().pk)
+    administrator.post(f"/admin/budgets/sharedbudget/{SharedBudget.objects.get().pk}/delete/", {"post": "yes"})
+    log = {entry.action: entry for entry in AuditEntry.objects.all()}
+    assert (log["user.edit"].before, log["user.edit"].after) == ({"is_superuser": False}, {"is_superuser": True})
+    assert log["team.create"].after["members"] == ["new@example.com"]
+    assert log["budget.delete"].before["usd"] == "5.00"
+
+
+def test_an_administrator_cannot_demote_themselves(administrator):
+    administrator.post(f"/admin/accounts/user/{administrator.user.pk}/change/", {"name": "Still here"})
+    assert User.objects.filter(name="Still here", is_superuser=True, is_active=True).exists()
+
+
+@pytest.mark.parametrize(
+    "query", ["?q=%00", "?fleet=%00", "?p=99", "?action=%00", "?o=7", "?user__password__startswith=m"]
+)
+def test_an_odd_address_of_a_list_is_no_server_error(owner, fleet, query):
+    assert owner.get(f"/admin/accounts/auditentry/{query}").status_code in (200, 302, 400)
