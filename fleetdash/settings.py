@@ -59,6 +59,7 @@ INSTALLED_APPS = [
     "apps.approvals",
     "apps.handoffs",
     "apps.engine",
+    "apps.evals",
     "apps.diagnosis",
     "apps.worker",
     "apps.dashboard",

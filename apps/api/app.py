@@ -13,7 +13,7 @@ from ninja.errors import AuthenticationError, ValidationError
 from ninja.parser import Parser
 
 from apps.api.access import BearerToken
-from apps.api.routes import approvals, conversations, fleets, handoffs, memory, runs, traces, why
+from apps.api.routes import approvals, conversations, evals, fleets, handoffs, memory, runs, traces, why
 from apps.core.db import OUTAGE
 from apps.core.errors import Refused
 from apps.core.text import storable
@@ -94,6 +94,7 @@ for module in (
     memory,
     approvals,
     conversations,
+    evals,
     why,
 ):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])

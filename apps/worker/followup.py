@@ -8,6 +8,7 @@ from django.db import transaction
 
 from apps.core import clock
 from apps.core.sweeping import each
+from apps.evals import grading
 from apps.runs.locking import locked_run
 from apps.runs.models import Run
 from apps.worker import deliveries
@@ -16,6 +17,7 @@ from apps.worker import deliveries
 STEPS: list[Callable[[Run], None]] = [
     deliveries.reply,
     deliveries.deliver,
+    grading.grade,
 ]
 
 OVERDUE_AFTER = timedelta(seconds=2)

@@ -59,6 +59,7 @@ def web(host: str, port: int) -> Iterator[str]:
 def worker() -> Iterator[None]:
     from apps.engine import presence
     from apps.engine.models import Process
+    from apps.evals import judging
     from apps.outbox import courier
     from apps.worker.runner import runner
 
@@ -71,7 +72,7 @@ def worker() -> Iterator[None]:
         import_string(settings.CELERY_APP).WorkController(
             hostname=runner.name,
             pool_cls="threads",
-            concurrency=runner.threads + courier.THREADS + SPARE_THREADS,
+            concurrency=runner.threads + courier.THREADS + judging.THREADS + SPARE_THREADS,
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,

@@ -11,6 +11,7 @@ from apps.core.db import OUTAGE, release_connection
 from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
+from apps.evals import judging
 from apps.worker import deliveries, followup
 
 logger = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ CHORES: dict[Chore, float] = {
     sweeps.evict_expired_memory: 10,
     followup.catch_up: 1,
     deliveries.catch_up: 0.5,
+    judging.catch_up: 2,
 }
 
 

@@ -10,6 +10,8 @@ from celery import shared_task
 from apps.core.db import OUTAGE, release_connection
 from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.endings import FOLLOW_UP_TASK
+from apps.evals import judging
+from apps.evals.grading import JUDGE_TASK
 from apps.outbox import courier
 from apps.outbox.sending import SEND_TASK
 from apps.worker import followup
@@ -49,3 +51,8 @@ def follow_up(run_id: str) -> None:
 @task(SEND_TASK)
 def send_messages(carrier: str) -> None:
     courier.send_due(carrier)
+
+
+@task(JUDGE_TASK)
+def judge(_: str) -> None:
+    judging.judge_due()

@@ -1,0 +1,98 @@
+"""Whether a role's score fell with an edit, and whether there are enough runs to say so."""
+
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+from math import comb
+
+from django.db.models import Exists, OuterRef
+
+from apps.evals.models import Grade
+from apps.evals.tally import GRADED, Tally, counted
+from apps.fleets.models import Role, RoleVersion
+from apps.fleets.spec import EvalSpec
+
+MAX_RUNS = 50  # the newest, of each version
+MIN_POINTS = 10
+MAX_CHANCE = Fraction(1, 20)
+
+
+@dataclass(frozen=True)
+class Drop:
+    before_version: RoleVersion
+    after_version: RoleVersion
+    before: Tally
+    after: Tally
+    worst: str  # the eval that fell most clearly
+    is_clear: bool  # otherwise so few runs could differ this much by chance
+
+    @property
+    def sentence(self) -> str:
+        version, kind = self.after_version, "model-judged score" if self.after.model_judged else "score"
+        fact = (
+            f"The {kind} of {version.role} fell from {self.before.percent}% "
+            f"(version {self.before_version.number}, {counted(self.before.runs, 'run')}) to {self.after.percent}% "
+            f"(version {version.number}, {counted(self.after.runs, 'run')}) after an edit by {version.author}, "
+            f"mostly: {self.worst}."
+        )
+        return fact if self.is_clear else f"{fact} That is too few runs to tell it from chance."
+
+
+def drop_after_edit(role: Role) -> Drop | None:
+    """The current version against the last one before it that was graded."""
+    current = role.current
+    if current is None or current.number == 1 or not current.spec.evals:
+        return None
+    graded = Grade.objects.filter(role_version=OuterRef("pk"), trial=False, status__in=GRADED)
+    earlier = role.versions.filter(Exists(graded), number__lt=current.number).order_by("-number").first()
+    return between(earlier, current) if earlier else None
+
+
+def between(earlier: RoleVersion, later: RoleVersion) -> Drop | None:
+    """A clear drop comes first, and a drop in the checks before one in the judges."""
+    names = shared_evals(earlier, later)
+    before, after = _newest_grades(earlier, names), _newest_grades(later, names)
+    # An eval that has graded only one side would move the score by itself.
+    on_both = {grade.name for grade in before} & {grade.name for grade in after}
+    drops = []
+    for kind in Grade.Kind:
+        old, new = ([it for it in side if it.kind == kind and it.name in on_both] for side in (before, after))
+        was, now = Tally.of(old, kind), Tally.of(new, kind)
+        if not now.failures or Fraction(was.passed, was.graded) <= Fraction(now.passed, now.graded):
+            continue
+        sizes = Counter(grade.name for grade in old), Counter(grade.name for grade in new)
+        chance, worst, points = min(
+            (
+                _chance(was.failures[name], sizes[0][name], failures, sizes[1][name]),
+                name,
+                100 * (Fraction(failures, sizes[1][name]) - Fraction(was.failures[name], sizes[0][name])),
+            )
+            for name, failures in now.failures.items()
+        )
+        if points >= MIN_POINTS:
+            drops.append(Drop(earlier, later, was, now, worst, is_clear=chance <= MAX_CHANCE))
+    return max(drops, key=lambda drop: drop.is_clear, default=None)
+
+
+def shared_evals(earlier: RoleVersion, later: RoleVersion) -> list[str]:
+    """Those that mean the same in both. A stricter check lowers the score without the role getting worse."""
+
+    def meaning(spec: EvalSpec) -> tuple[str | None, ...]:
+        return spec.name, spec.check, spec.judge, spec.model
+
+    known = {meaning(spec) for spec in earlier.spec.evals}
+    return [spec.name for spec in later.spec.evals if meaning(spec) in known]
+
+
+def _newest_grades(version: RoleVersion, names: list[str]) -> list[Grade]:
+    grades = version.grades.filter(trial=False, status__in=GRADED, name__in=names).order_by("-at", "run")
+    rows = list(grades.defer("reason")[: MAX_RUNS * len(names)])
+    newest_runs = set(list(dict.fromkeys(grade.run_id for grade in rows))[:MAX_RUNS])
+    return [grade for grade in rows if grade.run_id in newest_runs]
+
+
+def _chance(failed_before: int, runs_before: int, failed_after: int, runs_after: int) -> Fraction:
+    """Fisher's exact test, one-sided: how often so many failures would land after an edit that changed nothing."""
+    failed = failed_before + failed_after
+    ways = sum(comb(runs_after, k) * comb(runs_before, failed - k) for k in range(failed_after, failed + 1))
+    return Fraction(ways, comb(runs_before + runs_after, failed))

@@ -1,0 +1,55 @@
+"""Grades a run that has succeeded: its checks at once, and its judges as rows for a worker to take up."""
+
+from typing import Any
+
+from apps.core import clock, doorbell, expressions
+from apps.core.text import digest, storable
+from apps.evals.models import Grade
+from apps.fleets.spec import EvalSpec
+from apps.runs.models import Run, ToolCall
+from apps.runs.vocabulary import Status
+
+JUDGE_TASK = "fleetdash.judge"
+
+
+def grade(run: Run) -> None:
+    """With the evals of the version that ran. It calls no model, and a second call adds nothing."""
+    if run.status != Status.SUCCEEDED:
+        return
+    chosen = [spec for spec in run.role_version.spec.evals if _is_sampled(run, spec)]
+    if not chosen:
+        return
+    common = {"run": run, "role_version": run.role_version, "trial": run.trial, "at": run.ended_at}
+    variables = _variables(run)
+    grades = [
+        Grade(name=spec.name, **common, **(_checked(spec.check, variables) if spec.check else _to_judge(run, spec)))
+        for spec in chosen
+    ]
+    Grade.objects.bulk_create(grades, ignore_conflicts=True)
+    for spec in chosen:
+        if spec.judge:
+            doorbell.ring(JUDGE_TASK, run.id)
+
+
+def _is_sampled(run: Run, spec: EvalSpec) -> bool:
+    """By the run's id, so that evals with the same share see the same runs. A trial has too few runs to skip any."""
+    draw = 0 if run.trial else int(digest(str(run.id))[:8], 16) / 16**8
+    return draw < spec.sample
+
+
+def _variables(run: Run) -> dict[str, Any]:
+    succeeded = run.calls.filter(state=ToolCall.State.OK).values_list("name", flat=True).distinct()
+    return {"output": run.output, "input": run.input, "role": run.role.name, "tool": "", "succeeded": list(succeeded)}
+
+
+def _checked(check: str, variables: dict[str, Any]) -> dict[str, Any]:
+    try:
+        status, reason = Grade.Status.PASSED if expressions.holds(check, variables) else Grade.Status.FAILED, ""
+    except expressions.ExpressionError as error:
+        status, reason = Grade.Status.UNGRADED, storable(f"The check could not be evaluated: {error}.")
+    return {"kind": Grade.Kind.CHECK, "status": status, "reason": reason}
+
+
+def _to_judge(run: Run, spec: EvalSpec) -> dict[str, Any]:
+    model = spec.model or run.role_version.spec.model
+    return {"kind": Grade.Kind.JUDGE, "status": Grade.Status.PENDING, "model": model, "due_at": clock.now()}

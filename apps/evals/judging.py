@@ -1,0 +1,163 @@
+"""Asks the judges. A pending grade is claimed under a lease, and only the newest claim can settle it."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from apps.budgets import enforcement, ledger
+from apps.budgets.models import Spend
+from apps.core import clock, doorbell
+from apps.core.db import release_connection, write_transaction
+from apps.core.secrets import mask
+from apps.core.sweeping import each
+from apps.core.text import clip, storable
+from apps.engine.models import Process
+from apps.evals import rubric
+from apps.evals.grading import JUDGE_TASK
+from apps.evals.models import Grade
+from apps.llm import client
+from apps.llm.prices import has_price
+from apps.llm.replies import ModelFailure, Reply
+from apps.llm.usage import Usage
+from apps.runs import spans
+from apps.traces.records import Kind
+
+THREADS = 3  # of each worker; judges take no slot from the fleet
+BACK_OFF_SECONDS = (5, 60)
+MAX_ATTEMPTS = len(BACK_OFF_SECONDS) + 1
+MAX_CALL_SECONDS = 180
+MAX_REASON_LENGTH = 1000
+
+_threads = threading.BoundedSemaphore(THREADS)
+
+
+@dataclass
+class Call:
+    """One request to a judge, and what came of it."""
+
+    model: str
+    started_at: datetime = field(default_factory=clock.now)
+    usage: Usage | None = None
+    status: Grade.Status = Grade.Status.UNGRADED
+    reason: str = ""
+    retry_at: datetime | None = None
+
+
+def due() -> QuerySet[Grade]:
+    """Grades that wait for a first or another attempt, and those whose worker fell silent."""
+    return Grade.objects.filter(status=Grade.Status.PENDING, due_at__lte=clock.now())
+
+
+def judge_due() -> None:
+    """Works until nothing is due."""
+    if _threads.acquire(blocking=False):  # otherwise those at work will come to it
+        try:
+            waiting = due().select_related("run__fleet", "run__role", "role_version").order_by("due_at", "id")
+            each(iter(waiting.first, None), judge)
+        finally:
+            _threads.release()
+
+
+def catch_up() -> None:
+    """For retries, and for grades whose message or worker was lost."""
+    if due().exists() and Process.objects.alive(Process.Kind.WORKER).exists():
+        doorbell.ring(JUDGE_TASK, "due")
+
+
+def judge(grade: Grade) -> None:
+    """One attempt, if this worker wins the claim."""
+    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=_lease_end()):
+        return
+    grade.attempt += 1
+    try:
+        if grade.attempt > MAX_ATTEMPTS:
+            raise rubric.Ungradable(f"Judging was begun {MAX_ATTEMPTS} times, and the last try was interrupted.")
+        if block := enforcement.find_block(grade.run, grade.model):
+            raise rubric.Ungradable(f"The judge was not asked. {block.message}")
+        body = rubric.request_for(grade)
+    except rubric.Ungradable as why:
+        _change(grade, status=Grade.Status.UNGRADED, reason=str(why), due_at=None)
+    else:
+        _record(grade, _call(grade, body))
+
+
+def _call(grade: Grade, body: dict[str, Any]) -> Call:
+    call = Call(grade.model)
+    try:
+        reply = _ask(grade, body)
+        call.usage = reply.usage
+        call.model = reply.model if has_price(reply.model) else grade.model
+        ruling = rubric.read(reply)
+        call.status = Grade.Status.PASSED if ruling.verdict == "pass" else Grade.Status.FAILED
+        call.reason = ruling.reason
+    except rubric.Ungradable as why:
+        call.reason = str(why)
+    except ModelFailure as failure:
+        call.usage, call.reason = failure.usage, str(failure)
+        if failure.passing and grade.attempt < MAX_ATTEMPTS:
+            delay = max(BACK_OFF_SECONDS[grade.attempt - 1], failure.retry_after)
+            call.retry_at = clock.now() + timedelta(seconds=delay)
+    call.reason = clip(storable(mask(call.reason)), MAX_REASON_LENGTH)
+    return call
+
+
+def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
+    """Makes the request in a thread of its own, and keeps the lease alive meanwhile."""
+    release_connection()
+    abandoned, pool = threading.Event(), ThreadPoolExecutor(1, "judge")
+    request = pool.submit(client.ask, body, timeout=MAX_CALL_SECONDS, abandoned=abandoned)
+    pool.shutdown(wait=False)
+    give_up_at = time.monotonic() + MAX_CALL_SECONDS
+    while not wait([request], settings.FLEETDASH_LEASE_SECONDS / 4).done:
+        if time.monotonic() > give_up_at or not _change(grade, due_at=_lease_end()):
+            abandoned.set()
+            raise ModelFailure("The judge did not answer in time.", passing=True)
+        release_connection()
+    return request.result()
+
+
+def _record(grade: Grade, call: Call) -> None:
+    """A call that was made is charged and traced, also when another worker has taken the grade over."""
+    graded, usage = call.status != Grade.Status.UNGRADED, call.usage
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": "anthropic",
+        "gen_ai.request.model": grade.model,
+        "gen_ai.usage.input_tokens": usage.input if usage else None,
+        "gen_ai.usage.output_tokens": usage.output if usage else None,
+        "gen_ai.evaluation.name": grade.name,
+        "gen_ai.evaluation.score.label": call.status.value,
+        "gen_ai.evaluation.explanation": call.reason if graded else None,
+        "fleetdash.purpose": Spend.Purpose.JUDGE.value,
+        "fleetdash.judge.criterion": grade.spec.judge,
+    }
+    with write_transaction():
+        span_id = spans.record(
+            grade.run,
+            Kind.MODEL,
+            f"judge {grade.name}",
+            attributes,
+            started_at=call.started_at,
+            error="" if graded else call.reason,
+            model=grade.model,
+            usage=usage,
+            cost=ledger.charge(grade.run, call.model, usage, Spend.Purpose.JUDGE) if usage else None,
+        )
+        status = Grade.Status.PENDING if call.retry_at else call.status
+        _change(grade, status=status, reason=call.reason, span_id=span_id, due_at=call.retry_at)
+
+
+def _change(grade: Grade, among: QuerySet[Grade] | None = None, **fields: object) -> bool:
+    rows = Grade.objects.filter(status=Grade.Status.PENDING) if among is None else among
+    with write_transaction():
+        return bool(rows.filter(pk=grade.pk, attempt=grade.attempt).update(**fields))
+
+
+def _lease_end() -> datetime:
+    return clock.now() + timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)

@@ -1,0 +1,83 @@
+"""Grades added up, and the sentence that says how they went."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from apps.evals.models import Grade
+
+
+@dataclass
+class Tally:
+    """Either checks or judges. The two are never added together."""
+
+    model_judged: bool = False
+    passed: int = 0
+    ungraded: int = 0
+    pending: int = 0
+    runs: int = 0  # those with at least one grade: the sample size
+    failures: Counter[str] = field(default_factory=Counter)  # by eval
+
+    @classmethod
+    def of(cls, grades: Iterable[Grade], kind: str) -> "Tally":
+        tally, counted = cls(model_judged=kind == Grade.Kind.JUDGE), set()
+        for grade in grades:
+            if grade.kind == kind:
+                tally.add(grade.name, grade.status)
+                if grade.status in GRADED:
+                    counted.add(grade.run_id)
+        tally.runs = len(counted)
+        return tally
+
+    def add(self, name: str, status: str, count: int = 1) -> None:
+        match status:
+            case Grade.Status.PASSED:
+                self.passed += count
+            case Grade.Status.FAILED:
+                self.failures[name] += count
+            case Grade.Status.UNGRADED:
+                self.ungraded += count
+            case Grade.Status.PENDING:
+                self.pending += count
+
+    def __bool__(self) -> bool:
+        return bool(self.graded or self.ungraded or self.pending)
+
+    @property
+    def graded(self) -> int:
+        return self.passed + self.failures.total()
+
+    @property
+    def percent(self) -> int | None:
+        """Rounded, but never to 100 with a failure or to 0 with a pass."""
+        if not self.graded:
+            return None
+        rounded = int(100 * self.passed / self.graded + 0.5)
+        return min(max(rounded, 1), 99) if self.passed and self.failures else rounded
+
+    @property
+    def worst(self) -> str | None:
+        return min(self.failures, key=lambda name: (-self.failures[name], name), default=None)
+
+    @property
+    def sentence(self) -> str:
+        """Such as: 84%, mostly: too long"""
+        if not self.graded:
+            return "Being judged" if self.pending else "Ungraded" if self.ungraded else "No score yet"
+        mark = " (model-judged)" if self.model_judged else ""
+        return f"{self.percent}%{mark}" + (f", mostly: {self.worst}" if self.worst else "")
+
+    @property
+    def sample(self) -> str:
+        """Such as: 21 of 25 checks in 5 runs, 1 ungraded"""
+        noun = "judgement" if self.model_judged else "check"
+        parts = [f"{self.passed:,} of {counted(self.graded, noun)} in {counted(self.runs, 'run')}"] * bool(self.graded)
+        parts += [f"{self.ungraded:,} ungraded"] * bool(self.ungraded)
+        return ", ".join(parts)
+
+
+GRADED = (Grade.Status.PASSED, Grade.Status.FAILED)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
