@@ -18,6 +18,9 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
+chaos: install
+	CHAOS_RUNS=1000 CHAOS_FAULTS=56 $(BIN)/pytest tests/chaos --capture=no
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

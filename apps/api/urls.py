@@ -2,7 +2,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from apps.api import views
+from apps.api import otlp, views
 from apps.api.app import api
 
 
@@ -21,6 +21,7 @@ urlpatterns = [
     *for_programs(
         [
             re_path(r"^api/", views.no_such_route, name="no_such_api_route"),
+            path("v1/traces", otlp.receive_traces, name="otlp"),
             path("healthz", views.health, name="health"),
             path("hooks/<fleet>/<name>", views.webhook, name="webhook"),
         ]

@@ -133,11 +133,13 @@ def _listen_to_slack() -> None:
 def _warm_up() -> None:
     """Slow imports happen before the first claim, not inside a run's timeout or under a fleet's lock."""
     from apps.agents import extensions
+    from apps.core import expressions
     from apps.fleets.spec import DEFAULT_MODEL
     from apps.llm import client, prices
 
     client.preload()
     prices.has_price(DEFAULT_MODEL)
+    expressions.evaluate("true", {})
     extensions.load()
     if problem := client.missing_credentials():
         logger.warning("%s Until then every run fails.", problem)

@@ -12,13 +12,14 @@ from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
+from apps.traces import search
 from apps.worker import deliveries, followup
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 
-Chore = Callable[[], None]
+Chore = Callable[[], object]
 
 # Each with the seconds between its turns.
 CHORES: dict[Chore, float] = {
@@ -32,6 +33,7 @@ CHORES: dict[Chore, float] = {
     sweeps.dispatch_queues: 0,
     sweeps.evict_expired_memory: 10,
     followup.catch_up: 1,
+    search.index_backlog: 2,
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
 }

@@ -1,4 +1,3 @@
-import json
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -9,10 +8,9 @@ from ninja import Query, Router, Schema
 from apps.api.access import fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
 from apps.api.routes.runs import UsageOut
-from apps.core.errors import NotFound
-from apps.core.text import storable
 from apps.runs.presenting import usage
-from apps.traces.models import Span, SpanPayload, Trace
+from apps.traces import reading
+from apps.traces.models import Span
 from apps.traces.records import Kind, Status
 
 router = Router()
@@ -46,35 +44,26 @@ class TraceOut(Schema):
 @router.get("/runs/{run_id}/spans", response=Listing[SpanOut])
 def list_run_spans(request: HttpRequest, run_id: str, query: Query[Paging]) -> Any:
     """The run's own spans. Its trace also holds those of its sub-agents and consumers."""
-    return listing(Span.objects.filter(run_id=run_for(request, run_id).id), "started_at", query, _describe)
+    return listing(reading.spans_of_run(run_for(request, run_id).id), "started_at", query, _describe)
 
 
 @router.get("/fleets/{fleet}/traces/{trace_id}", response=TraceOut)
 def get_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
-    trace = _trace(request, fleet, trace_id)
+    trace = reading.get_trace(fleet_for(request, fleet).pk, trace_id)
     fields = {name: getattr(trace, name) for name in TraceOut.model_fields}
     return fields | {"usage": usage((trace.usage.input, trace.output, trace.cost))}
 
 
 @router.get("/fleets/{fleet}/traces/{trace_id}/spans", response=Listing[SpanOut])
 def list_trace_spans(request: HttpRequest, fleet: str, trace_id: str, query: Query[Paging]) -> Any:
-    trace = _trace(request, fleet, trace_id)
-    spans = Span.objects.filter(fleet_id=trace.fleet_id, trace_id=trace.trace_id)
-    return listing(spans, "started_at", query, _describe)
-
-
-def _trace(request: HttpRequest, fleet: str, trace_id: str) -> Trace:
-    trace = Trace.objects.filter(fleet=fleet_for(request, fleet), trace_id=storable(trace_id).lower()).first()
-    if trace is None:
-        raise NotFound(f"{fleet} has no trace {trace_id!r}.")
-    return trace
+    trace = reading.get_trace(fleet_for(request, fleet).pk, trace_id)
+    return listing(reading.spans_of_trace(trace.fleet_id, trace.trace_id), "started_at", query, _describe)
 
 
 def _describe(spans: list[Span]) -> list[dict[str, Any]]:
-    bodies = dict(SpanPayload.objects.filter(span__in=spans).values_list("span", "body"))
     return [
-        {name: getattr(span, name) for name in SpanOut.model_fields if name != "attributes"}
-        | {name: getattr(span, name) or None for name in ("parent_span_id", "error", "role")}
-        | {"attributes": json.loads(bodies.get(span.pk, "{}")).get("attributes", {})}
-        for span in spans
+        {name: getattr(detail.span, name) for name in SpanOut.model_fields if name != "attributes"}
+        | {name: getattr(detail.span, name) or None for name in ("parent_span_id", "error", "role")}
+        | {"attributes": detail.attributes}
+        for detail in reading.details_of(spans)
     ]

@@ -1,0 +1,32 @@
+"""OTLP/HTTP. Errors are in the protocol's own form, and a passing fault is 503, because a 500 loses the batch."""
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST
+
+from apps.api.access import BearerToken
+from apps.core.db import OUTAGE
+from apps.core.errors import Forbidden, Refused
+from apps.fleets import permissions
+from apps.fleets.permissions import Action
+
+
+@require_POST
+def receive_traces(request: HttpRequest) -> HttpResponse:
+    from apps.traces.otlp import receive  # protobuf is slow to import
+
+    content_type = request.headers.get("Content-Type", "")
+    try:
+        token = BearerToken()(request)
+        if token is None:
+            answer = receive.refusal(401, "Send a token of access `ingest` as `Authorization: Bearer`.", content_type)
+        elif token.fleet is None:
+            raise Forbidden("This token names no fleet for the spans. Make one of access `ingest` for a fleet.")
+        else:
+            permissions.require(token, Action.INGEST, token.fleet)
+            body = request.read(receive.MAX_BYTES + 1)
+            answer = receive.ingest(token.fleet.pk, body, content_type, request.headers.get("Content-Encoding", ""))
+    except Refused as error:
+        answer = receive.refusal(error.http_status, str(error), content_type)
+    except OUTAGE:
+        answer = receive.refusal(503, "The database cannot be reached. Send the spans again.", content_type)
+    return HttpResponse(answer.body, status=answer.status, content_type=answer.content_type)

@@ -1,0 +1,128 @@
+"""Real processes under real faults. `make chaos` sets CHAOS_RUNS and CHAOS_FAULTS for the long version."""
+
+import os
+import random
+import re
+import time
+from collections import Counter, defaultdict
+
+import pytest
+from tests.support.services import Postgres, Redis
+
+from tests.chaos import workload
+from tests.chaos.cluster import Cluster
+from tests.support.product import eventually
+
+RUNS = int(os.environ.get("CHAOS_RUNS", 40))
+FAULTS = int(os.environ.get("CHAOS_FAULTS", 7))
+SEED = int(os.environ.get("CHAOS_SEED", 1))
+
+pytestmark = [
+    pytest.mark.skipif(not (Postgres.available() and Redis.available()), reason="needs PostgreSQL and Redis installed"),
+    pytest.mark.timeout(300 + 30 * FAULTS + RUNS),
+]
+
+
+@pytest.fixture
+def cluster(tmp_path, outside):
+    with Postgres() as database, Redis() as broker:
+        cluster = Cluster(tmp_path, outside.url, database, broker, random.Random(SEED))
+        try:
+            cluster.start()
+            yield cluster
+        finally:
+            cluster.product.close()
+
+
+def test_nothing_is_lost_or_repeated(cluster, outside):
+    workload.define(cluster.product, outside)
+    users, began = workload.Users(cluster.product), time.monotonic()
+    users.start()
+    try:
+        faults = hurt(cluster, users)
+        users.enough.set()
+        eventually(
+            lambda: not cluster.count("runs_run WHERE ended_at IS NULL OR NOT followed_up"), "the queue to drain", 180
+        )
+    finally:
+        users.done.set()
+        users.join()
+    assert users.surprises == []
+    assert all(process.poll() is None for process in cluster.workers + cluster.schedulers), cluster.product.log[-4000:]
+
+    runs = check_no_run_is_lost(cluster, users)
+    check_no_step_is_repeated(cluster, outside)
+    check_each_hand_off_is_delivered_once(cluster)
+    peak = check_the_limits_held(cluster)
+    assert cluster.count("runs_run r JOIN fleets_role o ON o.id = role_id WHERE name = 'clock'") == cluster.count(
+        "engine_tick WHERE result = 'fired'"
+    )
+    repeats = cluster.count("approvals_approval WHERE kind = 'repeat'")
+    print(
+        f"\n{len(runs)} runs in {time.monotonic() - began:.0f} s: {dict(Counter(run['status'] for run in runs))}"
+        f"\n{faults.total()} faults: {dict(faults)}"
+        f"\n{sum(run['crashes'] for run in runs)} takeovers, {repeats} interrupted calls put to a person, peak {peak}"
+    )
+
+
+def hurt(cluster, users):
+    """Every kind of fault in turn, in a shuffled order, spread over the work."""
+    done, bag = Counter(), []
+    for number in range(1, FAULTS + 1):
+        eventually(lambda n=number: users.expected_runs >= RUNS * n / FAULTS, "the work to get on", 180)
+        bag = bag or cluster.dice.sample(cluster.faults, len(cluster.faults))
+        fault = bag.pop()
+        time.sleep(cluster.dice.random())
+        fault()
+        done[fault.__name__] += 1
+    return done
+
+
+def check_no_run_is_lost(cluster, users):
+    runs = cluster.query("SELECT id::text, status, fault, crashes, parent_id FROM runs_run WHERE trigger != 'cron'")
+    assert {run_id for _, run_id in users.jobs} <= {run["id"] for run in runs}
+    # The only other way to end is the documented one: a run whose worker died three times, and its sub-agents.
+    given_up = [run for run in runs if run["status"] != "succeeded"]
+    assert all(run["crashes"] == 3 or (run["status"] == "cancelled" and run["parent_id"]) for run in given_up), given_up
+    assert users.expected_runs - 2 * len(given_up) <= len(runs) <= users.expected_runs
+    assert (
+        cluster.count("traces_span s JOIN runs_run r ON r.id = run_id WHERE s.status = 'running' AND trigger != 'cron'")
+        == 0
+    )
+    return runs
+
+
+def check_no_step_is_repeated(cluster, outside):
+    stamps = defaultdict(set)
+    for role, requests in outside.requests.items():
+        for request in requests if role != "clock" else []:
+            job = re.search(r"job-\d+(-\w)?", request.text)[0]
+            for turn, message in enumerate(request.messages[1::2]):
+                stamps[role, job, turn].add(message["content"][0]["text"])
+    assert [step for step, versions in stamps.items() if len(versions) > 1] == []
+    assert cluster.count("budgets_spend") == cluster.count("runs_step WHERE kind = 'reply'")
+
+    payments = Counter(visit.json["job"] for visit in outside.visits["/pay"])
+    assert set(payments.values()) == {1}
+    confirmed = cluster.query(
+        "SELECT input FROM runs_toolcall c JOIN runs_run r ON r.id = run_id WHERE name = 'pay' AND state = 'ok'"
+    )
+    assert {row["input"] for row in confirmed} <= payments.keys()
+    assert (
+        cluster.count("runs_toolcall WHERE state = 'error' AND fault NOT IN ('not_approved', 'sub_agent_failed', '')")
+        == 0
+    )
+
+
+def check_each_hand_off_is_delivered_once(cluster):
+    consumers = cluster.query(
+        "SELECT p.status, (SELECT count(*) FROM runs_run c WHERE c.producer_id = p.id) AS started"
+        " FROM runs_run p JOIN fleets_role o ON o.id = p.role_id WHERE o.name = 'producer'"
+    )
+    assert all(row["started"] == (row["status"] == "succeeded") for row in consumers)
+
+
+def check_the_limits_held(cluster):
+    [peak] = cluster.query("SELECT max(in_fleet) AS fleet, max(in_role) AS role FROM chaos_peak")
+    assert peak == {"fleet": workload.FLEET_LIMIT, "role": workload.ROLE_LIMIT}
+    return peak

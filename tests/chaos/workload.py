@@ -1,0 +1,99 @@
+"""What the cluster works on while it is hurt: hand-offs, delegation, approvals, and a tool that must not repeat."""
+
+import itertools
+import json
+import re
+import threading
+import uuid
+from contextlib import suppress
+
+from tests.support.outside import calls, says, tool
+
+FLEET_LIMIT, ROLE_LIMIT = 5, 2
+RUNS_FOR_EACH_JOB = {"producer": 2, "router": 3, "cashier": 1}
+CAP = {"name": "cap", "event": "pre_tool_use", "tool": "pay", "when": "input.amount > 500", "decision": "ask"}
+
+
+def scripted(*turns):
+    """Each reply is stamped, so that a step which was made twice shows as two versions of one history."""
+
+    def answer(request):
+        job, stamp = re.search(r"job-\d+(-\w)?", request.text)[0], f"reply {uuid.uuid4().hex}"
+        if request.turn == len(turns):
+            return says(stamp, delay=0.1)
+        return calls({"type": "text", "text": stamp}, *turns[request.turn](job), delay=0.1)
+
+    return answer
+
+
+def define(product, outside):
+    def pay(amount):
+        return lambda job: [tool("pay", job=job, amount=amount)]
+
+    def hand_over(job):
+        return [tool("memory_write", key=f"jobs/{job}", value=job), tool("handoff_done", key=f"jobs/{job}")]
+
+    def delegate(job):
+        return [tool("delegate", role="specialist", task=f"{job}-{part}") for part in "ab"]
+
+    def read(job):
+        return [tool("memory_read", key=f"jobs/{job}")]
+
+    product.apply(
+        "chaos",
+        {
+            "producer": outside.role(
+                "producer", scripted(pay(5), hand_over), tools=["pay"], memory={"write": ["jobs"]}
+            ),
+            "consumer": outside.role("consumer", scripted(read), memory={"read": ["jobs"]}),
+            "router": outside.role("router", scripted(delegate), delegates=["specialist"]),
+            "specialist": outside.role("specialist", scripted(pay(5)), tools=["pay"]),
+            "cashier": outside.role("cashier", scripted(pay(900)), tools=["pay"]),
+            "clock": outside.role("clock", triggers=[{"cron": "* * * * *"}]),
+        },
+        tools={"pay": outside.http_tool("pay", {"job": "string", "amount": "number"}, delay=0.1)},
+        handoffs=[
+            {"handoff": "done", "producer": "producer", "consumer": "consumer", "schema": {"key": "storage-key"}}
+        ],
+        hooks=[CAP],
+        limits={"max_parallel_runs": FLEET_LIMIT, "max_parallel_runs_per_role": ROLE_LIMIT, "queue_timeout": "1h"},
+    )
+
+
+class Users(threading.Thread):
+    """Keeps the queue filled and the inbox empty, and tries again whenever the API answers 503."""
+
+    def __init__(self, product):
+        super().__init__(daemon=True)
+        self.product, self.jobs, self.roles = product, [], itertools.cycle(RUNS_FOR_EACH_JOB)
+        self.enough, self.done, self.surprises = threading.Event(), threading.Event(), []
+
+    @property
+    def expected_runs(self):
+        return sum(RUNS_FOR_EACH_JOB[role] for role, _ in self.jobs)
+
+    def run(self):
+        role, unanswered = next(self.roles), False
+        while not self.done.wait(0.1):
+            with suppress(ConnectionError):
+                self.decide()
+                if unanswered or (
+                    not self.enough.is_set() and self.ask("GET", "/fleets/chaos/queue")["queued_count"] < 6
+                ):
+                    job, unanswered = f"job-{len(self.jobs)}", True
+                    run = self.ask("POST", f"/fleets/chaos/roles/{role}/runs", {"input": job, "idempotency_key": job})
+                    self.jobs.append((role, run["id"]))
+                    role, unanswered = next(self.roles), False
+
+    def decide(self):
+        for approval in self.ask("GET", "/fleets/chaos/approvals?status=pending")["items"]:
+            decision = "reject" if approval["kind"] == "repeat" else "approve"
+            self.ask("POST", f"/approvals/{approval['id']}", {"decision": decision})
+
+    def ask(self, method, path, body=None):
+        response = self.product.http.request(method, f"/api/v1{path}", content=body and json.dumps(body))
+        if response.is_success:
+            return response.json()
+        if response.status_code not in (409, 503):
+            self.surprises.append(f"{method} {path}: {response.status_code} {response.text}")
+        raise ConnectionError

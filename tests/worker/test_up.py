@@ -1,0 +1,90 @@
+"""`fleetdash up` as a user runs it: real web server, Celery worker and scheduler, on the database under test."""
+
+import json
+import os
+import signal
+import threading
+
+import pytest
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from tests.support.services import Postgres, Redis
+
+from tests.support.outside import calls, says, tool
+from tests.support.product import Product, eventually
+
+
+@pytest.fixture(scope="module")
+def services():
+    if not os.environ.get("TEST_DATABASE_URL"):
+        yield {}
+        return
+    with Postgres() as database, Redis() as broker:
+        yield {"DATABASE_URL": database.url, "REDIS_URL": broker.url}
+
+
+@pytest.fixture(scope="module")
+def product(tmp_path_factory, _outside_server, services):
+    product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services)
+    try:
+        product.serve()
+        yield product
+    finally:
+        product.close()
+
+
+def test_a_chain_runs_from_the_command_line(product, outside):
+    product.apply(
+        "chain",
+        {"a": outside.role("a", calls(tool("handoff_h", text="Hi")), says("Grüezi.")), "b": outside.role("b")},
+        handoffs=[{"handoff": "h", "producer": "a", "consumer": "b", "schema": {"text": "string"}}],
+    )
+    done = product.command("run", "chain/a", "--wait", "--json")
+    assert (done.returncode, json.loads(done.stdout)["output"]) == (0, "Grüezi.")
+    assert "execute_tool handoff_h" in done.stderr
+    [consumer] = product.api("GET", "/fleets/chain/runs?role=b")["items"]
+    assert product.finished(consumer)["status"] == "succeeded"
+
+
+def test_commands_fail_with_a_cause_and_the_promised_code(product, outside):
+    product.apply("sad", {"a": outside.role("a", says("No.", "refusal"))})
+    for arguments, code, cause in [
+        (("run", "sad/a", "--wait"), 1, "refused"),
+        (("run", "sda/a"), 2, "Did you mean 'sad'"),
+        (("up", "--port", product.port), 1, "--port"),
+        (("rnu",), 2, "Did you mean 'run'"),
+    ]:
+        done = product.command(*arguments)
+        assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (code, True, False), done.stderr
+
+
+def test_the_stock_exporter_delivers(product, outside):
+    product.apply("seen", {"a": outside.role("a")})
+    token = product.api("POST", "/fleets/seen/tokens", {"name": "exporter", "access": "ingest"})["token"]
+    headers = {"Authorization": f"Bearer {token}"}
+    exporter = OTLPSpanExporter(f"{product.url}/v1/traces", headers=headers, compression=Compression.Gzip)
+    provider = TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    tracer, usage = provider.get_tracer("test"), {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 25}
+    with tracer.start_as_current_span("the root") as root:
+        tracer.start_span("chat", attributes=usage).end()
+    provider.shutdown()
+    trace = product.api("GET", f"/fleets/seen/traces/{root.get_span_context().trace_id:032x}")
+    assert (trace["name"], trace["span_count"], trace["usage"]["input_tokens"]) == ("the root", 2, 25)
+
+
+def test_sigterm_finishes_the_step_and_a_restart_goes_on_from_it(product, outside):
+    hold = threading.Event()
+    role = outside.role("a", calls(tool("pay"), hold=hold), says("Paid."), tools=["pay"])
+    product.apply("stop", {"a": role}, tools={"pay": outside.http_tool("pay", {})})
+    run, process = product.start("stop", "a"), product.processes[-1]
+    eventually(lambda: outside.requests["a"])
+    process.send_signal(signal.SIGTERM)
+    threading.Timer(1, hold.set).start()
+    assert process.wait(60) == 0
+    product.serve()
+    assert product.finished(run)["output"] == "Paid."
+    assert ([request.turn for request in outside.requests["a"]], len(outside.visits["/pay"])) == ([0, 1], 1)
+    assert "Traceback" not in product.log
