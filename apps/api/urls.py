@@ -13,11 +13,12 @@ def for_programs(patterns: list[URLPattern]) -> list[URLPattern]:
     return patterns
 
 
-api_patterns, app_name_of_api, namespace = api.urls
-api_patterns = [pattern for pattern in api_patterns if pattern.name != "api-root"]
+routes, app, namespace = api.urls
+# Ninja's own view of the root only raises a 404 page, but it needs the name to find its prefix.
+routes = [route for route in routes if route.name != "api-root"] + [path("", views.no_such_route, name="api-root")]
 
 urlpatterns = [
-    path("api/v1/", (for_programs(api_patterns), app_name_of_api, namespace)),
+    path("api/v1/", (for_programs(routes), app, namespace)),
     *for_programs(
         [
             re_path(r"^api/", views.no_such_route, name="no_such_api_route"),

@@ -1,5 +1,6 @@
 """The scheduler's tick. Any number of schedulers may run: each chore looks again under a lock before it acts."""
 
+import functools
 import logging
 import threading
 import time
@@ -33,7 +34,7 @@ CHORES: dict[Chore, float] = {
     sweeps.dispatch_queues: 0,
     sweeps.evict_expired_memory: 10,
     followup.catch_up: 1,
-    search.index_backlog: 2,
+    functools.partial(search.index_backlog, 1000): 0.5,  # a little at a time, or time-outs would be late
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
 }
