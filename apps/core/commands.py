@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from apps.core.db import OUTAGE
+from apps.core.db import OUTAGE, release_connection
 from apps.core.errors import Refused
 
 
@@ -21,14 +21,15 @@ class FleetdashCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             if self.needs_database:
-                self._prepare_database()
+                self.prepare_database()
+                release_connection()
             return super().execute(*args, **options)
         except Refused as error:
             raise CommandError(str(error), returncode=error.exit_code) from error
         except OUTAGE as error:
             raise CommandError(f"The database cannot be used: {error}") from error
 
-    def _prepare_database(self) -> None:
+    def prepare_database(self) -> None:
         if not pending_migrations():
             return
         if connection.vendor != "sqlite" and not self.migrates:

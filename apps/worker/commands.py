@@ -1,5 +1,6 @@
 """What the long-running commands share."""
 
+import time
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.conf import settings
 from django.db import connection
 
 from apps.core.commands import FleetdashCommand
+from apps.core.db import OUTAGE, release_connection
 from apps.core.errors import Invalid
 
 LOOPBACK = "127.0.0.1"
@@ -27,3 +29,13 @@ class SinglePartCommand(FleetdashCommand):
         if connection.vendor != "postgresql" or not settings.REDIS_URL:
             raise Invalid("Separate processes need DATABASE_URL (PostgreSQL) and REDIS_URL. Or use `fleetdash up`.")
         return super().execute(*args, **options)
+
+    def prepare_database(self) -> None:
+        """A part that starts while the database is down waits for it, as one that is running does."""
+        while True:
+            try:
+                return super().prepare_database()
+            except OUTAGE as error:
+                self.stderr.write(f"Waiting for the database: {error}")
+                release_connection()
+                time.sleep(1)
