@@ -16,10 +16,14 @@ demo: install
 	$(BIN)/fleetdash demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/chaos $(ARGS)
+
+RUNS ?= 1000
+FAULTS ?= 56
+SEED ?= 1
 
 chaos: install
-	CHAOS_RUNS=1000 CHAOS_FAULTS=56 $(BIN)/pytest tests/chaos --capture=no
+	CHAOS_RUNS=$(RUNS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) $(BIN)/pytest tests/chaos --capture=no
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ from apps.agents.tools.delegation import Delegate
 from apps.agents.tools.escalation import Escalate
 from apps.agents.tools.handoffs import HandoffTool
 from apps.agents.tools.http import HttpTool
+from apps.agents.tools.knowledge import SearchKnowledge
 from apps.agents.tools.mcp import McpTool, UnavailableTool
 from apps.agents.tools.memory import MemoryTool
 from apps.agents.tools.pages import FetchPage, WatchPage
@@ -21,6 +22,7 @@ KINDS: dict[str, type[Tool]] = {
         ExtensionTool,
         McpTool,
         UnavailableTool,
+        SearchKnowledge,
         MemoryTool,
         Delegate,
         Escalate,

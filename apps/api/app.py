@@ -6,14 +6,15 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, ValidationError
 from ninja.parser import Parser
 
 from apps.api.access import BearerToken
-from apps.api.routes import approvals, conversations, evals, fleets, handoffs, memory, runs, traces, why
+from apps.api.routes import approvals, conversations, evals, fleets, handoffs, knowledge, memory, runs, traces, why
 from apps.core.db import OUTAGE
 from apps.core.errors import Refused
 from apps.core.text import storable
@@ -42,6 +43,8 @@ def answer_for(exception: Exception) -> JsonResponse:
             return error(400, "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in exception.errors))
         case RequestDataTooBig():
             return error(413, "The request's body is too large.")
+        case TooManyFilesSent():
+            return error(413, f"Send at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files at a time.")
         case Http404():
             return error(404, "Not found.")
         case _ if isinstance(exception, OUTAGE):
@@ -95,6 +98,7 @@ for module in (
     approvals,
     conversations,
     evals,
+    knowledge,
     why,
 ):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])

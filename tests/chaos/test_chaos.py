@@ -1,4 +1,4 @@
-"""Real processes under real faults. `make chaos` sets CHAOS_RUNS and CHAOS_FAULTS for the long version."""
+"""Real processes under real faults. `make chaos` runs it, with RUNS, FAULTS and SEED."""
 
 import os
 import random
@@ -7,11 +7,11 @@ import time
 from collections import Counter, defaultdict
 
 import pytest
-from tests.support.services import Postgres, Redis
 
 from tests.chaos import workload
 from tests.chaos.cluster import Cluster
 from tests.support.product import eventually
+from tests.support.services import Postgres, Redis
 
 RUNS = int(os.environ.get("CHAOS_RUNS", 40))
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 7))

@@ -51,7 +51,7 @@ def define(product, outside):
             "cashier": outside.role("cashier", scripted(pay(900)), tools=["pay"]),
             "clock": outside.role("clock", triggers=[{"cron": "* * * * *"}]),
         },
-        tools={"pay": outside.http_tool("pay", {"job": "string", "amount": "number"}, delay=0.1)},
+        tools={"pay": outside.http_tool("pay", {"job": "string", "amount": "number"}, delay=0.3)},
         handoffs=[
             {"handoff": "done", "producer": "producer", "consumer": "consumer", "schema": {"key": "storage-key"}}
         ],

@@ -3,13 +3,14 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import httpx2
+
+from tests.support.services import free_port
 
 MANAGE = Path(__file__).parents[2] / "manage.py"
 FINISHED = {"succeeded", "failed", "timed_out", "over_budget", "turned_away", "cancelled"}
@@ -22,11 +23,6 @@ def eventually(probe, what="it", seconds=60):
         assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
         time.sleep(0.05)
     return result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Product:

@@ -10,10 +10,10 @@ from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from tests.support.services import Postgres, Redis
 
 from tests.support.outside import calls, says, tool
 from tests.support.product import Product, eventually
+from tests.support.services import Postgres, Redis
 
 
 @pytest.fixture(scope="module")

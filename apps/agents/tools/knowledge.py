@@ -1,0 +1,31 @@
+"""`search_knowledge`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from apps.agents.tools.base import Call, Offer, Tool, from_outside, object_schema, text_field
+from apps.knowledge.search import search
+from apps.runs.lease import Lease
+
+
+class SearchKnowledge(Tool):
+    kind = "search_knowledge"
+
+    @classmethod
+    def offers(cls, lease: Lease) -> Iterator[Offer]:
+        if collections := lease.run.role_version.spec.knowledge:
+            description = (
+                f"Searches the documents in {', '.join(collections)} and returns the best passages. "
+                "Name the document and page of whatever you use."
+            )
+            schema = object_schema({"query": text_field("Words that the passage would contain.")})
+            yield Offer(cls.kind, cls.kind, description, schema, collections)
+
+    def begin(self, call: Call) -> dict[str, Any]:
+        hits = search(call.run.fleet, self.offer.config, call.input["query"])
+        return {
+            "passages": [
+                {"content": from_outside(hit.content), "source": hit.source, "document": hit.document, "page": hit.page}
+                for hit in hits
+            ]
+        }
