@@ -145,6 +145,7 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "django.request": {"level": "ERROR"},
+        "pypdf": {"level": "ERROR"},  # it warns about every odd font on every page
         "mcp.client": {"level": "CRITICAL"},  # it quotes answers cut short, where a secret cannot be masked
     },
 }

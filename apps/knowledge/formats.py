@@ -39,14 +39,14 @@ def _decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # The high threshold keeps tables and code from being taken for noise.
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99, preemptive_behaviour=False
-    ).best()
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99, preemptive_behaviour=False)
+    # Valid UTF-8 is UTF-8, even where Windows-1252 scores better.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     text = str(match)
     start = text[:4096]
     if match is None or len(_CONTROL_CHARACTER.findall(start)) > 1 + len(start) // 50:
         raise Invalid("The file cannot be read as text. Save it as UTF-8.")
-    return storable(unicodedata.normalize("NFC", "\n".join(text.splitlines())))
+    return storable(unicodedata.normalize("NFC", "\n".join(text.replace("\xa0", " ").splitlines())))
 
 
 def _text(data: bytes) -> Iterator[Paragraph]:
@@ -101,7 +101,8 @@ def _pdf(data: bytes) -> Iterator[Paragraph]:
         if len(pages) > MAX_PDF_PAGES:
             raise TooLarge(f"The PDF has more than {MAX_PDF_PAGES:,} pages. Split it into parts.")
         for page in pages:
-            texts.append(storable(page.extract_text()))
+            # With the default of 200, tightly set lines lose their spaces and become one long word.
+            texts.append(storable(page.extract_text(space_width=100)))
             _check_length(sum(map(len, texts)))
     except Invalid:
         raise

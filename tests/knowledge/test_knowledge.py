@@ -183,3 +183,8 @@ def test_the_index_survives_a_flush(fleet):
     fleet = Fleet.objects.create(slug="support", definition={})
     add(fleet, "a.txt", "fresh")
     assert (found(fleet, "stale"), found(fleet, "fresh")) == ([], ["fresh"])
+
+
+def test_no_break_spaces_read_as_spaces(fleet):
+    add(fleet, "a.md", "#\xa0Fees\n5\xa0€")
+    assert found(fleet, "fee") == ["Fees\n5 €"]
