@@ -1,0 +1,90 @@
+"""Each fault is planted, the fleet runs, and the diagnosis has to find it from the records alone."""
+
+from datetime import timedelta
+
+import pytest
+
+from apps.accounts.models import User
+from apps.core import clock
+from apps.demo import faults, samples
+from apps.demo.samples import RESPONDER, SCAN
+from apps.diagnosis.explain import explain_outcome, explain_run
+from apps.fleets.models import Membership
+from tests.support.crew import TESTER, claim_next, drain, tick
+
+
+@pytest.fixture
+def owner(client, fleets):
+    client.force_login(samples.owner())
+    return client
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "named"),
+    [
+        ("sites", "source_unreachable", "bolt.example: consent wall"),
+        ("contract", "contract_changed", "screenshot_url"),
+        ("eviction", "memory_evicted", "at most 1"),
+    ],
+)
+def test_a_fault_is_the_first_cause_until_it_is_mended(watchlist, fault, code, named):
+    watchlist.run(SCAN, "")
+    faults.plant(watchlist.fleet, fault, actor=TESTER)
+    drain()
+    diagnosis = explain_outcome(watchlist.fleet, "briefing")
+    assert diagnosis.state in ("empty", "missing")
+    assert diagnosis.causes[0].code == code
+    assert named in diagnosis.causes[0].text
+    assert [planted.name for planted in faults.planted(watchlist.fleet)] == [fault]
+
+    faults.mend(watchlist.fleet, actor=TESTER)
+    watchlist.run(SCAN, "")
+    assert explain_outcome(watchlist.fleet, "briefing").verdict == "healthy"
+    assert faults.planted(watchlist.fleet) == []
+
+
+def test_the_last_question_of_a_storm_is_blocked_by_the_first_two_also_in_hindsight(watchlist):
+    last = faults.plant(watchlist.fleet, "storm", actor=TESTER)
+    holders = {str(claim_next().run.id), str(claim_next().run.id)}
+    for later in (timedelta(), watchlist.fleet.spec.limits.queue_timeout):
+        with clock.travel(later):
+            tick()
+            last.refresh_from_db()
+            cause = explain_run(last).causes[0]
+        assert (cause.code, cause.role, set(cause.subjects)) == ("queue_blocked", RESPONDER, holders)
+    assert last.status == "turned_away"
+
+
+def test_a_second_fault_takes_the_place_of_the_first(watchlist):
+    for fault in ("contract", "sites"):
+        faults.plant(watchlist.fleet, fault, actor=TESTER)
+    assert [planted.name for planted in faults.planted(watchlist.fleet)] == ["sites"]
+
+
+def test_the_panel_leads_to_the_diagnosis_once_the_chain_has_ended(watchlist, owner):
+    page = owner.post("/demo/break/", {"fault": "sites"}, follow=True)
+    follow = f"/demo/follow/{watchlist.runs(SCAN)[-1].id}/"
+    assert follow in page.text
+    assert owner.get(follow).status_code == 204
+    drain()
+    assert owner.get(follow).headers["HX-Redirect"] == "/fleets/competitor-watchlist/why/?outcome=briefing"
+
+
+def test_an_unknown_fault_is_named_and_starts_nothing(watchlist, owner):
+    page = owner.post("/demo/break/", {"fault": "sties"}, follow=True)
+    assert "Did you mean &#x27;sites&#x27;?" in page.text
+    assert len(watchlist.runs(SCAN)) == 1
+
+
+def test_someone_who_may_not_change_the_fleet_cannot_break_it(watchlist, client):
+    engineer = User.objects.create_user("engineer@demo.example")
+    Membership.objects.create(fleet=watchlist.fleet, user=engineer, level=Membership.Level.ENGINEER)
+    client.force_login(engineer)
+    assert client.post("/demo/break/", {"fault": "sites"}).status_code == 403
+    assert faults.planted(watchlist.fleet) == []
+
+
+def test_outside_the_demo_nothing_can_be_broken(owner, settings):
+    settings.FLEETDASH_DEMO_HOSTS = {}
+    assert owner.post("/demo/break/", {"fault": "contract"}).status_code == 404
+    assert "Break something" not in owner.get("/fleets/competitor-watchlist/").text
