@@ -19,6 +19,7 @@ from apps.demo.world.state import WEEK
 from apps.engine import presence
 from apps.engine.models import Process
 from apps.engine.triggers import start_run
+from apps.evals.models import Grade
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.vocabulary import Status, Trigger
@@ -112,8 +113,8 @@ def _report_worker() -> None:
 def _tick_and_look() -> bool:
     """Does the scheduler's chores, and says whether all work is over or waits for a person."""
     each(CHORES, lambda chore: chore())
-    under_way = Run.objects.filter(status__in=(Status.QUEUED, Status.RUNNING))
-    return not (under_way | Run.objects.filter(followed_up=False, ended_at__isnull=False)).exists()
+    open_runs = Run.objects.filter(followed_up=False).exclude(status=Status.WAITING)
+    return not (open_runs.exists() or Grade.objects.filter(status=Grade.Status.PENDING).exists())
 
 
 def _wait_until(done: Callable[[], bool]) -> None:

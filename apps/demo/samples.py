@@ -9,6 +9,7 @@ from apps.accounts.models import User
 from apps.core.db import write_transaction
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
+from apps.knowledge.documents import add_documents
 
 WATCHLIST, SUPPORT, RESEARCH = "competitor-watchlist", "support", "research"
 SCAN, RESPONDER = "competitor-watchlist-scan", "slack-question-responder"
@@ -31,4 +32,6 @@ def install() -> None:
             continue
         text = (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text()
         with write_transaction():
-            definitions.apply_file(f"{text}\nowner: {OWNER_EMAIL}\n", actor=actor)
+            fleet = definitions.apply_file(f"{text}\nowner: {OWNER_EMAIL}\n", actor=actor).fleet
+            if slug == SUPPORT:
+                add_documents(fleet, "faq", [(page.name, page.read_bytes()) for page in _FAQ.iterdir()], actor=actor)

@@ -10,7 +10,10 @@ from apps.core import clock
 from apps.demo.samples import RESEARCH, RESPONDER, SCAN
 from apps.demo.world.state import WEEK
 from apps.engine import decisions
+from apps.evals import judging, rubric
+from apps.evals.models import Grade
 from apps.fleets import definitions
+from apps.llm import client
 from apps.runs import conversations
 from tests.support.crew import TESTER, Crew, drain
 
@@ -62,6 +65,17 @@ def test_a_copy_of_the_template_works_under_other_names(fleets):
     assert "## Bolt: pricing" in copy.runs("author")[-1].output
 
 
+def test_the_simulated_judge_says_what_it_is_and_fails_a_price_that_was_made_up(watchlist):
+    watchlist.run(SCAN, "")
+    briefing = watchlist.runs(WRITER)[-1]
+    judging.judge_due()
+    grade = Grade.objects.get(run=briefing, name="grounded")
+    assert (grade.status, grade.reason.startswith("Simulated judge")) == ("passed", True)
+
+    grade.run.output += " The Team plan now costs $9999."
+    assert rubric.read(client.ask(rubric.request_for(grade))).verdict == "fail"
+
+
 def test_every_role_answers_small_talk(watchlist):
     for crew in (watchlist, Crew("support"), Crew(RESEARCH)):
         for role in crew.fleet.spec.roles:
@@ -81,6 +95,7 @@ def test_a_small_refund_is_paid_at_once_and_a_second_concern_goes_to_the_other_s
     reply = support.run(ROUTER, message).output
     assert [(paid.order, paid.amount) for paid in world.read().payments.values()] == [("A-1017", 120)]
     assert "refunded €120" in reply
+    assert "Retry-After" in reply
 
 
 def test_a_customer_who_fails_the_check_gets_no_refund(support, world):
