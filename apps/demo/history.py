@@ -1,5 +1,6 @@
 """The demo's past. The clock is set back, and the real scheduler, worker and tools live through each episode."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -51,10 +52,12 @@ def is_lived() -> bool:
     return state.read().episodes_lived >= len(list(_episodes()))
 
 
-def live_through() -> None:
-    """Needs a worker and no scheduler. After an interruption it goes on with the episode that it was in."""
+def live_through(stop: threading.Event) -> None:
+    """Needs a worker and no scheduler. It stops between two episodes, and the next start goes on from there."""
     _wait_until(Process.objects.alive(Process.Kind.WORKER).filter(name=runner.name).exists)
     for moment, happen in list(_episodes())[state.read().episodes_lived :]:
+        if stop.is_set():
+            break
         with clock.travel(moment):
             _report_worker()
             happen()

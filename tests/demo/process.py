@@ -9,10 +9,13 @@ WATCHLIST = "/fleets/competitor-watchlist"
 
 
 class Demo(Product):
+    def __init__(self, home, model_url="", *, folder="demo"):
+        super().__init__(home, model_url)
+        self.folder = self.home / folder
+
     def start_up(self, *arguments):
         """Waits for the sign-in link, and signs the API client in."""
         (self.home / "log.txt").write_text("")
-        self.folder = self.home / ("demo-live" if "--live" in arguments else "demo")
         process = self.serve("demo", *arguments)
 
         def link():

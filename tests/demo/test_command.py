@@ -4,7 +4,7 @@ import pytest
 
 from apps.demo.history import WEEKS
 from tests.demo.process import Demo
-from tests.support.product import Product
+from tests.support.product import Product, eventually
 from tests.support.website import Website
 
 WRITER = "competitive-briefing-writer"
@@ -20,6 +20,11 @@ def demo(tmp_path):
 def test_the_demo_lives_through_its_history_once_and_never_uses_a_key_that_is_set(demo):
     with Website() as real_api:
         demo.environment |= {"ANTHROPIC_API_KEY": "a-real-key", "ANTHROPIC_BASE_URL": real_api.serve("/", "")}
+        interrupted = demo.serve("demo")
+        eventually(lambda: demo.world["episodes_lived"] >= 3, "a part of the history")
+        interrupted.send_signal(signal.SIGINT)
+        assert interrupted.wait(30) == 0
+        assert "Open this link" not in demo.log
         process = demo.start_up()
         demo.settle()
         assert real_api.visits == []
@@ -53,7 +58,7 @@ def test_live_needs_a_key(demo):
 
 
 def test_live_has_a_folder_of_its_own_and_spends_nothing_unasked(tmp_path, outside):
-    demo = Demo(tmp_path, outside.url)
+    demo = Demo(tmp_path, outside.url, folder="demo-live")
     try:
         demo.start_up("--live")
         assert demo.runs() == []

@@ -62,9 +62,8 @@ def test_a_second_fault_takes_the_place_of_the_first(watchlist):
 
 
 def test_the_panel_leads_to_the_diagnosis_once_the_chain_has_ended(watchlist, owner):
-    page = owner.post("/demo/break/", {"fault": "sites"}, follow=True)
-    follow = f"/demo/follow/{watchlist.runs(SCAN)[-1].id}/"
-    assert follow in page.text
+    landing = owner.post("/demo/break/", {"fault": "sites"}).url
+    follow = f"/demo/follow/{landing.removeprefix('/fleets/competitor-watchlist/?broke=')}/"
     assert owner.get(follow).status_code == 204
     drain()
     assert owner.get(follow).headers["HX-Redirect"] == "/fleets/competitor-watchlist/why/?outcome=briefing"

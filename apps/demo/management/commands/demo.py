@@ -1,4 +1,5 @@
 import fcntl
+import signal
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,9 +38,12 @@ class Command(FleetdashCommand):
     def handle(self, *, port: int, live: bool, fault: str | None, **options: Any) -> None:
         if live and client.missing_credentials():
             raise Invalid("--live calls Claude, so it needs ANTHROPIC_API_KEY. Set it, or leave out --live.")
-        history.begin(weeks_ago=0 if live else history.WEEKS - 1)
+        # Also during the history: a run that is cut off in the past would time out in the present.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: parts.shutdown.set())
         with ExitStack() as running:
             running.enter_context(_only_demo())
+            history.begin(weeks_ago=0 if live else history.WEEKS - 1)
             running.enter_context(stage.world())
             model = None if live else running.enter_context(stage.simulated_model())
             address = running.enter_context(parts.web(LOOPBACK, port))
@@ -47,9 +51,10 @@ class Command(FleetdashCommand):
             if model:
                 self._live_through_history()
                 model.seconds_per_reply = SECONDS_PER_REPLY
-            samples.install()
-            running.enter_context(parts.scheduler())
-            self._open(address, live=live, fault=fault)
+            if not parts.shutdown.is_set():
+                samples.install()
+                running.enter_context(parts.scheduler())
+                self._open(address, live=live, fault=fault)
             release_connection()
             parts.wait_for_shutdown()
         parts.leave()
@@ -57,7 +62,7 @@ class Command(FleetdashCommand):
     def _live_through_history(self) -> None:
         if not history.is_lived():
             self._say(f"Running the sample fleets through their last {history.WEEKS} weeks. This happens only once.")
-            history.live_through()
+            history.live_through(parts.shutdown)
 
     def _open(self, address: str, *, live: bool, fault: str | None) -> None:
         owner, watchlist = samples.owner(), Fleet.objects.get(slug=samples.WATCHLIST)
