@@ -16,6 +16,7 @@ os.environ |= {
     "FLEETDASH_PRIVATE_HOSTS": "127.0.0.1",
     "DATABASE_URL": os.environ.get("TEST_DATABASE_URL", ""),
     "REDIS_URL": "",
+    "SLACK_API_URL": "http://127.0.0.1:1/",  # no test can reach the real one by forgetting to set it
     "NO_PROXY": "127.0.0.1,localhost",
 }
 

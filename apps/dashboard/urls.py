@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.dashboard.views import actions, home, outcome, overview, why
+from apps.dashboard.views import actions, deliveries, home, outcome, overview, why
 
 app_name = "dashboard"
 
@@ -16,6 +16,8 @@ urlpatterns = [
     path(f"{FLEET}/traces/<str:trace_id>/why/", why.trace_why, name="trace_why"),
     path(f"{RUN}/why/", why.run_why, name="run_why"),
     path(f"{FLEET}/outcomes/<str:name>/", outcome.outcome, name="outcome"),
+    path(f"{FLEET}/deliveries/", deliveries.deliveries, name="deliveries"),
+    path(f"{FLEET}/deliveries/<uuid:message_id>/send-again/", deliveries.send_again, name="send_again"),
     # Buttons that many pages share
     path(f"{FLEET}/pause/", actions.set_fleet_paused, {"paused": True}, name="pause_fleet"),
     path(f"{FLEET}/resume/", actions.set_fleet_paused, {"paused": False}, name="resume_fleet"),

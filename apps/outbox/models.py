@@ -43,6 +43,7 @@ class Message(models.Model):
 
     subject = models.CharField(max_length=200, blank=True)
     text = models.TextField(blank=True)  # Markdown
+    warning = models.TextField(blank=True)  # why the text is empty, or not to be trusted in full
     link = models.TextField(blank=True)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
@@ -52,7 +53,7 @@ class Message(models.Model):
     parts_sent = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=clock.now)
-    ended_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         indexes = [
@@ -62,6 +63,11 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_purpose_display()} to {self.recipient}"
+
+    @property
+    def markdown(self) -> str:
+        """For people. A webhook gets the two apart, so that an answer in JSON stays JSON."""
+        return f"> ⚠️ {self.warning}\n\n{self.text}" if self.warning else self.text
 
     @property
     def recipient(self) -> str:

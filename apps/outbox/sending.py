@@ -1,5 +1,7 @@
 """Putting a message on its way. Nothing here touches the network, so all of it can share a caller's transaction."""
 
+from datetime import timedelta
+
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core import clock, doorbell, links
@@ -14,6 +16,8 @@ from apps.runs.models import Run
 
 SEND_TASK = "fleetdash.send_messages"
 MAX_SUBJECT_LENGTH = 200
+KEPT_FOR = timedelta(days=400)
+BATCH = 500
 
 
 def enqueue(
@@ -27,10 +31,12 @@ def enqueue(
     run: Run | None = None,
     link: str = "",
     thread: str = "",
+    warning: str = "",
 ) -> Message:
     """Stores a message, to be sent after the commit. A key that was used before gives that message and adds nothing.
 
-    `text` is Markdown, `link` a URL or a path in fleetdash, and `thread` the Slack thread to answer in.
+    `text` is Markdown, and `warning` a sentence to go above it. `link` is a URL or a path in fleetdash, and `thread`
+    the Slack thread to answer in.
     """
     carrier = next(carrier for carrier in Message.Carrier if getattr(destination, carrier))
     fields = {
@@ -43,6 +49,7 @@ def enqueue(
         "secret": destination.secret or "",
         "subject": clip(" ".join(storable(mask(subject)).split()), MAX_SUBJECT_LENGTH),  # one line: it is a header
         "text": storable(mask(text)),
+        "warning": " ".join(storable(mask(warning)).split()),
         "link": links.absolute(link) if link.startswith("/") else link,
     }
     with write_transaction():
@@ -65,3 +72,9 @@ def send_again(message: Message, *, actor: Actor) -> None:
         fleet = message.fleet.slug if message.fleet else ""
         audit.record(actor, "message.send_again", fleet=fleet, subject=str(message.id))
         doorbell.ring(SEND_TASK, message.carrier)
+
+
+def forget_old() -> None:
+    if old := list(Message.objects.filter(ended_at__lt=clock.now() - KEPT_FOR).values_list("pk", flat=True)[:BATCH]):
+        with write_transaction():
+            Message.objects.filter(pk__in=old).only("pk").delete()

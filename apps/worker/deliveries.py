@@ -1,5 +1,12 @@
 """What goes out when a run ends: the reply to whoever waits, and the role's `deliver`."""
 
+import logging
+
+from django.db import transaction
+
+from apps.core.db import OUTAGE
+from apps.diagnosis.explain import explain_run
+from apps.diagnosis.outcomes import State
 from apps.engine.models import Process
 from apps.fleets.spec import Destination
 from apps.outbox import claims, courier
@@ -7,6 +14,8 @@ from apps.outbox.models import Message
 from apps.outbox.sending import enqueue
 from apps.runs.models import Run
 from apps.runs.vocabulary import Status
+
+logger = logging.getLogger(__name__)
 
 # Whoever asked in a channel may have no access to the fleet, so the cause stays behind the link.
 _NO_ANSWER: dict[str, str] = {
@@ -41,19 +50,36 @@ def reply(run: Run) -> None:
 
 
 def deliver(run: Run) -> None:
-    if run.status != Status.SUCCEEDED or run.parent_id or run.trial:
+    """An answer that is empty, or rests on something that failed, goes out only together with the reason."""
+    destinations = run.role_version.spec.deliver
+    if not destinations or run.status != Status.SUCCEEDED or run.parent_id or run.trial:
         return
-    for destination in run.role_version.spec.deliver:
+    warning = _warning(run)
+    title = next((name for name, outcome in run.fleet.spec.outcomes.items() if outcome.role == run.role.name), run.role)
+    for destination in destinations:
         enqueue(
             run.fleet,
             destination,
-            subject=f"{run.fleet}: {run.role}",
+            subject=f"{run.fleet}: {title}",
             text=run.output,
-            link=f"/runs/{run.id}/",
+            warning=warning,
+            link=f"/runs/{run.id}/why/" if warning else f"/runs/{run.id}/",
             purpose=Message.Purpose.DELIVERY,
             key=f"delivery:{run.id}:{destination.model_dump_json()}",
             run=run,
         )
+
+
+def _warning(run: Run) -> str:
+    try:
+        with transaction.atomic():
+            diagnosis = explain_run(run)
+    except OUTAGE:
+        raise
+    except Exception:  # the answer must still go out
+        logger.exception("Run %s could not be diagnosed", run.id)
+        return "fleetdash could not check whether anything went wrong on the way to this answer."
+    return "" if diagnosis.state == State.GOOD else diagnosis.summary
 
 
 def catch_up() -> None:

@@ -13,6 +13,7 @@ from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
+from apps.outbox import sending
 from apps.traces import search
 from apps.worker import deliveries, followup
 
@@ -37,6 +38,7 @@ CHORES: dict[Chore, float] = {
     functools.partial(search.index_backlog, 1000): 0.5,  # a little at a time, or time-outs would be late
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
+    sending.forget_old: 60,
 }
 
 

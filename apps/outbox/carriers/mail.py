@@ -26,13 +26,13 @@ def parts(message: Message) -> list[Part]:
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     mail = EmailMultiAlternatives(
         message.subject,
-        "\n\n".join(filter(None, [message.text, message.link])),
+        "\n\n".join(filter(None, [message.markdown, message.link])),
         to=[message.address],
         headers={"Message-ID": f"<{message.id}@{domain}>", "Auto-Submitted": "auto-generated"},
         connection=get_connection(timeout=TIMEOUT_SECONDS),
     )
     link = format_html('<p><a href="{}">Open in fleetdash</a></p>', message.link) if message.link else ""
-    mail.attach_alternative(markdown.parser().render(message.text) + link, "text/html")
+    mail.attach_alternative(markdown.parser().render(message.markdown) + link, "text/html")
     return [partial(_send, mail)]
 
 

@@ -61,7 +61,7 @@ def parts(message: Message) -> list[Part]:
 def _posts(message: Message) -> list[str]:
     heading = f"*{mrkdwn.escape(message.subject)}*" if message.subject and not message.thread else ""
     link = mrkdwn.link(message.link, "Open in fleetdash") if message.link else ""
-    posts = mrkdwn.split("\n\n".join(filter(None, [heading, mrkdwn.from_markdown(message.text), link])))
+    posts = mrkdwn.split("\n\n".join(filter(None, [heading, mrkdwn.from_markdown(message.markdown), link])))
     if len(posts) > MAX_POSTS:
         return [*posts[: MAX_POSTS - 1], f"The rest is too long for Slack. {link}".strip()]
     return posts or [mrkdwn.escape(message.text.strip()[:500]) or "(no text)"]

@@ -43,6 +43,7 @@ def _payload(message: Message, slug: str) -> dict[str, Any]:
             "run_id": str(run.id) if run else None,
             "subject": message.subject,
             "text": message.text,
+            "warning": message.warning or None,
             "link": message.link,
         },
     }

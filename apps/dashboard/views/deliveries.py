@@ -1,0 +1,64 @@
+"""What a fleet has sent, with each attempt."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Count, Q, QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+
+from apps.core.errors import NotFound
+from apps.dashboard import access
+from apps.dashboard.paging import paginate
+from apps.dashboard.responses import back
+from apps.fleets import permissions
+from apps.fleets.models import Fleet
+from apps.fleets.permissions import Action
+from apps.outbox import sending
+from apps.outbox.models import Message
+
+PAGE_SIZE = 25
+PREVIEW_CHARACTERS = 3000
+
+
+def deliveries(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    rows = _visible(request, fleet)
+    counts = dict(rows.values_list("status").annotate(Count("pk")))
+    status = request.GET.get("status") if request.GET.get("status") in Message.Status.values else None
+    rows = rows.filter(status=status) if status else rows
+    shown = (
+        rows.annotate(preview=Left("text", PREVIEW_CHARACTERS + 1))
+        .select_related("run__role")
+        .defer("text", "run__input", "run__output")
+        .prefetch_related("attempts")
+    )
+    context = {
+        "page": paginate(request, shown, size=PAGE_SIZE),
+        "selected": {status or "all": True},
+        "counts": dict.fromkeys(Message.Status.values, 0) | counts,
+        "preview_characters": PREVIEW_CHARACTERS,
+    }
+    return render(request, "dashboard/deliveries/page.html", context)
+
+
+@require_POST
+def send_again(request: HttpRequest, slug: str, message_id: UUID) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    message = _visible(request, fleet).filter(id=message_id).first()
+    if message is None:
+        raise NotFound(f"{fleet} has no such message.")
+    access.enter(request, fleet, Action.RUN, message.run.role if message.run else None)
+    sending.send_again(message, actor=access.actor_of(request))
+    messages.success(request, f"The message to {message.recipient} is on its way again.")
+    return back(request)
+
+
+def _visible(request: HttpRequest, fleet: Fleet) -> QuerySet[Message]:
+    """An invitation belongs to no fleet, so an administrator finds one that is stuck in every fleet's list."""
+    wanted = Q(fleet=fleet)
+    if permissions.is_administrator(access.user_of(request)):
+        wanted |= Q(fleet=None, purpose=Message.Purpose.INVITATION) & ~Q(error="")
+    return Message.objects.filter(wanted)

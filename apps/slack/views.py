@@ -1,0 +1,70 @@
+"""The settings page. All fleets share the Slack app, so it is the administrators'."""
+
+import uuid
+
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from apps.accounts.models import User
+from apps.core.errors import Forbidden
+from apps.fleets import permissions
+from apps.fleets.spec import Destination
+from apps.outbox import sending
+from apps.outbox.models import Message
+from apps.slack import setup
+
+TESTS_SHOWN = 3
+
+
+class ChannelForm(forms.Form):
+    channel = forms.RegexField(
+        r"^[A-Za-z0-9_-]+\Z",
+        max_length=64,
+        strip=True,
+        label="Channel ID",
+        help_text="It stands at the foot of the channel's details. Invite the app to the channel first.",
+        error_messages={"invalid": "That is not a channel's ID. One looks like C0123456."},
+        widget=forms.TextInput({"placeholder": "C0123456"}),
+    )
+
+
+def slack_settings(request: HttpRequest) -> HttpResponse:
+    user = _administrator(request)
+    form = ChannelForm(request.POST or None)
+    if form.is_valid():
+        sending.enqueue(
+            None,
+            Destination(slack=form.cleaned_data["channel"]),
+            subject="A test from fleetdash",
+            text=f"{user} sent this to see whether fleetdash can post here.",
+            purpose=Message.Purpose.TEST,
+            key=f"test:{uuid.uuid4()}",
+        )
+        return redirect("slack:settings")
+    usual = "events" if settings.SLACK_SIGNING_SECRET and not settings.SLACK_APP_TOKEN else "socket"
+    by_events = request.GET.get("mode", usual) == "events"
+    context = {
+        "form": form,
+        "by_events": by_events,
+        "by_socket": not by_events,
+        "manifest": setup.manifest(socket_mode=not by_events),
+        "socket_mode": setup.socket_mode(),
+        "events_api": setup.events_api(),
+        "channels": setup.channels(),
+        "tests": Message.objects.filter(fleet=None, purpose=Message.Purpose.TEST).order_by("-created_at")[:TESTS_SHOWN],
+    }
+    return render(request, "slack/settings.html", context)
+
+
+def identity(request: HttpRequest) -> HttpResponse:
+    """Loaded after the page, which then never waits for Slack."""
+    _administrator(request)
+    return render(request, "slack/check.html", {"check": setup.posting()})
+
+
+def _administrator(request: HttpRequest) -> User:
+    if not isinstance(request.user, User) or not permissions.is_administrator(request.user):
+        raise Forbidden("Only an administrator can set up Slack.")
+    return request.user
