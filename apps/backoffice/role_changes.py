@@ -1,13 +1,14 @@
 """Changes to a role that need no editor."""
 
-from dataclasses import replace
 from typing import Any
 
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
-from apps.core.errors import Conflict
+from apps.core.errors import Conflict, Invalid
+from apps.evals import trials
+from apps.evals.models import Trial
 from apps.fleets import definitions, permissions
-from apps.fleets.definitions import Applied, InvalidDefinition
+from apps.fleets.definitions import Applied
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.fleets.permissions import Action
 
@@ -31,13 +32,22 @@ def restore(version: RoleVersion, *, seen: str, user: User) -> Applied:
             raise Conflict(f"The role {role} is no longer part of the fleet.")
         if str(current.number) != seen:
             raise Conflict(f"{current.author} published version {current.number} meanwhile. Compare them again.")
-        if Action.MANAGE not in permissions.allowed(user, role.fleet):
-            refused = permissions.beyond_role_owner(current.spec, version.spec)
-            if problems := [replace(problem, path=problem.path[:1]) for problem in refused]:
-                raise InvalidDefinition(problems)
+        _require_within_rights(user, current, version)
         unversioned = {
             key: value for key, value in definition["roles"][role.name].items() if key in ("owner", "paused")
         }
         definition["roles"][role.name] = version.spec.model_dump(mode="json", exclude_defaults=True) | unversioned
 
     return definitions.edit(role.fleet, change, actor=Actor.of(user), note=f"Restored version {version.number}")
+
+
+def publish(trial: Trial, *, note: str, user: User) -> Applied:
+    _require_within_rights(user, trial.base, trial.draft)  # the draft may be an owner's
+    return trials.publish(trial, actor=Actor.of(user), note=note)
+
+
+def _require_within_rights(user: User, current: RoleVersion, proposed: RoleVersion) -> None:
+    if Action.MANAGE in permissions.allowed(user, current.role.fleet):
+        return
+    if problems := list(permissions.beyond_role_owner(current.spec, proposed.spec)):
+        raise Invalid("\n".join(f"{problem.path[0]}: {problem.message}" for problem in problems))

@@ -94,6 +94,8 @@ def test_a_json_schema_is_edited_as_text(owner, fleet):
     assert "not valid JSON Schema" in form.send(schema="type: thing").errors["schema"]
     form.send(schema=form["schema"].replace("5", "7")).send()
     assert saved()["handoffs"][0]["json_schema"]["properties"]["n"]["maximum"] == 7
+    Form(owner, form.url.replace("change", "restore/1"), "#editor").send().send()
+    assert saved()["handoffs"] == fleet.definition["handoffs"]
 
 
 def test_the_webhooks_tab_shows_the_secret_that_verifies(owner, fleet, monkeypatch):

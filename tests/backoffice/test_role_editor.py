@@ -1,8 +1,14 @@
+import re
+
 import pytest
 
 from apps.accounts.models import AuditEntry
 from apps.fleets.models import Fleet
+from tests.support.crew import Crew, drain
 from tests.support.forms import Form
+from tests.support.outside import says
+
+WRITER = {"owner": "editor@example.com", "evals": [{"name": "too-long", "check": "size(output) < 20"}]}
 
 
 def address(fleet, name="writer"):
@@ -123,3 +129,44 @@ def test_an_owner_adds_a_role(owner, fleet):
     assert "not a name" in form.send(name="two words", prompt="Hello.").errors["name"]
     form.send(name="helper", prompt="Help.")
     assert saved("helper") == {"prompt": "Help."}
+
+
+def trying(client, fleet, **typed):
+    form = editing(client, fleet)
+    return client.post(form.url, form.values | typed | {"try": ""})
+
+
+def test_a_draft_is_tried_on_the_last_five_inputs_and_changes_nothing(editor, fleet, outside):
+    crew = Crew()
+    crew.apply({"writer": outside.role("writer", says("A long, long, long answer."), **WRITER)})
+    outside.role("brief", says("Short."))
+    for number in range(7):
+        crew.run("writer", f"Question {number}")
+    assert "0%, mostly: too-long" in editing(editor, fleet).text
+
+    trial = trying(editor, fleet, prompt="You play brief.", note="Shorter").url
+    drain()
+    page = Form(editor, trial)
+    assert re.findall(r"Input \d Question (\d)", page.text) == ["6", "5", "4", "3", "2"]
+    assert re.search(r"Version 2 0%, mostly: too-long \$\S+ for 5 runs Draft 100% \$\S+ for 5 runs", page.text)
+    assert current(fleet).number == 2
+    page.send()
+    assert (saved()["prompt"], current(fleet).note) == ("You play brief.", "Shorter")
+
+
+def test_a_draft_outlives_an_edit_that_overtook_it(owner, editor, fleet):
+    trial = trying(editor, fleet, prompt="Draft.", **{"destination-0-DELETE": "on"}).url
+    publishing = Form(editor, trial)
+    editing(owner, fleet).send(timeout="3m")
+    assert "since this trial" in editor.post(trial, publishing.values, follow=True).text
+    refused = Form(editor, f"{trial}change/", "#editor").send()
+    assert "+3m" in refused.text
+    refused.send()
+    assert (saved()["prompt"], saved()["timeout"], len(saved()["deliver"])) == ("Draft.", "3m", 1)
+
+
+def test_a_trial_gives_a_role_owner_no_more_rights(owner, editor, fleet):
+    assert "Only the fleet&#x27;s owners" in trying(editor, fleet, memory__write="notes").text
+    assert not fleet.runs.exists()
+    editor.post(trying(owner, fleet, memory__write="notes").url)
+    assert current(fleet).number == 1

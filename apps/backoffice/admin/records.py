@@ -109,7 +109,8 @@ class AuditAdmin(RecordAdmin):
 
     def what(self, entry: AuditEntry) -> str:
         first, *more = entry.subject.splitlines() or [""]
-        return clip(first, 90) + (f", and {len(more)} more" if more else "")
+        summary = first.partition(": ")[0] if entry.action in ("fleet.edit", "fleet.apply") else first
+        return clip(summary, 90) + (f", and {len(more)} more" if more else "")
 
     def show(self, request: HttpRequest, record: AuditEntry) -> HttpResponse:
         context = {"entry": record, "changes": changes.between(record.before, record.after)}

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
@@ -12,12 +13,14 @@ from apps.backoffice import changes, role_changes
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.filters import FleetFilter
 from apps.backoffice.admin.site import site
+from apps.backoffice.editors.base import MAX_NOTE
 from apps.backoffice.editors.fields import Line, Text
 from apps.backoffice.editors.role import RoleEditor
 from apps.backoffice.versions import history_page
 from apps.backoffice.web import actor_of, user_of
 from apps.core import cron
-from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
+from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, TooMany
+from apps.evals import scores, trials
 from apps.fleets import permissions
 from apps.fleets.definitions import Applied, InvalidDefinition
 from apps.fleets.models import Fleet, Role
@@ -59,6 +62,8 @@ class RoleAdmin(DefinitionAdmin):
         return [
             *super().own_routes(),
             self.route("add/", self.add, "add"),
+            self.route("<int:pk>/trials/<uuid:trial_id>/", self.trial, "trial"),
+            self.route("<int:pk>/trials/<uuid:draft>/change/", self.edit, "draft"),
             self.route("<int:pk>/history/", self.history, "history"),
             self.route("<int:pk>/restore/<int:number>/", self.restore, "restore"),
         ]
@@ -73,14 +78,36 @@ class RoleAdmin(DefinitionAdmin):
     def schedule(self, role: Role) -> str | None:
         return "; ".join(cron.describe(line) for line in _schedule(role.fleet, role)) or None
 
-    def edit(self, request: HttpRequest, pk: int) -> HttpResponse:
+    def edit(self, request: HttpRequest, pk: int, draft: UUID | None = None) -> HttpResponse:
         role = _editable(request, pk)
         editor = RoleEditor(role, user_of(request))
-        if request.method != "POST":
+        if request.method != "POST" and draft:
+            editor.open_draft(get_object_or_404(role.trials, pk=draft))
+        elif request.method != "POST":
             editor.open()
-        elif applied := editor.bind(request.POST).save():
-            return self._published(request, role, applied)
-        return self.editor_page(request, "role", role.name, editor, role=role)
+        elif applied := editor.bind(request.POST).save(dry_run="try" in request.POST):
+            if "try" not in request.POST:
+                return self._published(request, role, applied)
+            try:
+                definition = applied.fleet.definition["roles"][role.name]
+                trial = trials.start(role, definition, actor=actor_of(request), note=editor.note)
+            except (Invalid, TooMany) as error:
+                editor.problems.append(str(error))
+            else:
+                return redirect("admin:fleets_role_trial", pk, trial.pk)
+        open_trials = role.trials.filter(base=role.current).select_related("draft").order_by("-created_at")
+        context = {"scores": scores.for_role(role), "drop": scores.drop_after_edit(role), "trials": open_trials[:3]}
+        return self.editor_page(request, "role", role.name, editor, role=role, **context)
+
+    def trial(self, request: HttpRequest, pk: int, trial_id: UUID) -> HttpResponse:
+        role = _editable(request, pk)
+        trial = get_object_or_404(role.trials.select_related("base", "draft"), pk=trial_id)
+        if request.method == "POST":  # a refusal goes back to this page, with its message
+            note = request.POST.get("note", "").strip()[:MAX_NOTE]
+            return self._published(request, role, role_changes.publish(trial, note=note, user=user_of(request)))
+        context = {"role": role, "fleet": role.fleet, "trial": trial, "comparison": trials.compare(trial)}
+        context["changes"] = changes.between(trial.base.definition, trial.draft.definition)
+        return self.page(request, "role_trial", f"Trial of {role}", **context)
 
     def add(self, request: HttpRequest) -> HttpResponse:
         if not self.has_add_permission(request):
@@ -101,7 +128,13 @@ class RoleAdmin(DefinitionAdmin):
     def history(self, request: HttpRequest, pk: int) -> HttpResponse:
         role = _editable(request, pk)
         page = history_page(role.versions.filter(draft=False), request.GET.get("page"))
-        return self.page(request, "role_history", role.name, subject=role, fleet=role.fleet, versions=page)
+        found = scores.for_role(role)
+        by_version = {score.version.pk: score for score in found.versions}
+        for version in page:
+            version.score = by_version.get(version.pk)
+        return self.page(
+            request, "role_history", role.name, subject=role, fleet=role.fleet, versions=page, scores=found
+        )
 
     def restore(self, request: HttpRequest, pk: int, number: int) -> HttpResponse:
         role, problem = _editable(request, pk), None

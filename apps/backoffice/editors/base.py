@@ -111,7 +111,7 @@ class Editor:
             return applied
         return None
 
-    def forms_for(self, values: Section) -> Iterable[type[SectionForm]]:
+    def forms_for(self, values: Section, data: QueryDict | None) -> Iterable[type[SectionForm]]:
         return self.layout
 
     @property
@@ -124,7 +124,7 @@ class Editor:
             Rows.of(form, data, spec=spec, initial=values)
             if issubclass(form, RowForm)
             else form(data, spec=spec, initial=values)
-            for form in self.forms_for(values)
+            for form in self.forms_for(values, data)
         ]
         return self
 

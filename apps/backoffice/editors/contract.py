@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
@@ -19,6 +20,7 @@ from apps.fleets.writer import to_yaml
 
 TYPES = ["string", "string (max 200 chars)", "integer", "number", "boolean", "date", "url", "storage-key", "enum[a, b]"]
 MAX_FIELD_NAME = 200
+LANGUAGES = {"schema": "fleetdash's shorthand", "json_schema": "JSON Schema"}
 
 
 def flatten(shorthand: Any, name: str = "") -> Iterator[Section]:
@@ -73,9 +75,13 @@ class FieldRows(Rows):
         for row in self.kept():
             try:
                 if not row.errors:
-                    place(shorthand, row.cleaned_data)
+                    place(shorthand, row.value())
             except ValueError as error:
                 row.add_error("field", str(error))
+
+    def write(self, section: Section) -> None:
+        section.pop("json_schema", None)
+        super().write(section)
 
 
 class FieldRow(RowForm):
@@ -108,14 +114,12 @@ class SchemaText(SectionForm):
     title = "Schema of the payload"
     wide = ("schema",)
 
+    language = forms.ChoiceField(choices=list(LANGUAGES.items()))
     schema = Text(label="As YAML or JSON", rows=16, code=True, required=True)
 
-    @property
-    def key(self) -> str:
-        return "json_schema" if "json_schema" in self.section else "schema"
-
     def read(self, section: Section) -> dict[str, Any]:
-        return {"schema": to_yaml(section[self.key])}
+        key = next(key for key in LANGUAGES if key in section)
+        return {"language": key, "schema": to_yaml(section[key])}
 
     def clean_schema(self) -> Any:
         try:
@@ -128,10 +132,12 @@ class SchemaText(SectionForm):
 
     def write(self, section: Section) -> None:
         if self.has_changed():
-            section[self.key] = self.cleaned_data["schema"]
+            for key in LANGUAGES:
+                section.pop(key, None)
+            section[self.cleaned_data["language"]] = self.cleaned_data["schema"]
 
     def field_at(self, path: Path) -> str | None:
-        return "schema" if path[:1] == (self.key,) else None
+        return "schema" if path and path[0] in LANGUAGES else None
 
 
 class ContractEditor(Editor):
@@ -139,8 +145,9 @@ class ContractEditor(Editor):
         super().__init__(contract.fleet, user)
         self.contract = contract
 
-    def forms_for(self, values: Section) -> Iterable[type[SectionForm]]:
-        return (FieldRow if _fits_a_table(values) else SchemaText, Terms)
+    def forms_for(self, values: Section, data: QueryDict | None) -> Iterable[type[SectionForm]]:
+        is_table = _fits_a_table(values) if data is None else "schema" not in data
+        return (FieldRow if is_table else SchemaText, Terms)
 
     def values(self, spec: FleetSpec) -> Section:
         if handoff := spec.handoff(self.contract.name):

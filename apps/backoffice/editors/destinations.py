@@ -12,7 +12,7 @@ CARRIERS = {"slack": "Slack channel", "email": "Mail", "webhook": "Webhook"}
 class DestinationRow(RowForm):
     carrier = forms.ChoiceField(label="By", choices=list(CARRIERS.items()), initial="slack")
     address = Line(label="To", required=True, example="C0123456, an address or a URL")
-    secret = Line(label="Signing secret (webhooks only)", example="${NAME}")
+    secret = Line(label="Signing secret (optional)", example="${NAME}")
 
     def read(self, section: Section) -> dict[str, Any]:
         carrier = next(carrier for carrier in CARRIERS if carrier in section)

@@ -81,17 +81,17 @@ class HookRow(RowForm):
     name = Line(required=True, example="refund-cap")
     event = forms.ChoiceField(
         label="Applies",
-        choices=[("pre_tool_use", "before the tool runs"), ("post_tool_use", "to the tool's result")],
+        choices=[("pre_tool_use", "before the call"), ("post_tool_use", "to its result")],
         initial="pre_tool_use",
     )
     tool = Names(label="Tools", example="every tool")
     decision = forms.ChoiceField(
         required=False, choices=[("", "none"), ("deny", "deny"), ("ask", "ask a person"), ("allow", "allow")]
     )
+    python = Line(label="Python hook (optional)")
     when = Text(label="Only if, such as input.amount > 500", rows=1, code=True)
     reason = Text(label="Reason that the model and the approver see", rows=1)
     set = Assignments(label='Fields to set, such as currency = "CHF"', rows=1, code=True)
-    python = Line(label="Python hook (optional)")
 
 
 class NamespaceRow(RowForm):
@@ -144,7 +144,6 @@ class File(SectionForm):
 
 
 class Tab(Editor):
-    title: ClassVar[str]
     keys: ClassVar[tuple[str, ...]]
 
     def values(self, spec: FleetSpec) -> Section:
@@ -152,34 +151,42 @@ class Tab(Editor):
 
 
 class LimitsTab(Tab):
-    title, keys, layout = "Limits", ("description", "timezone", "limits"), (Limits, General)
+    keys, layout = ("description", "timezone", "limits"), (Limits, General)
 
 
 class BudgetsTab(Tab):
-    title, keys, layout = "Budgets", ("budgets",), (BudgetRow,)
+    keys, layout = ("budgets",), (BudgetRow,)
 
 
 class OutcomesTab(Tab):
-    title, keys, layout = "Outcomes", ("outcomes",), (OutcomeRow,)
+    keys, layout = ("outcomes",), (OutcomeRow,)
 
 
 class AlertsTab(Tab):
-    title, keys, layout = "Alerts", ("alerts",), (AlertRow,)
+    keys, layout = ("alerts",), (AlertRow,)
 
 
 class HooksTab(Tab):
-    title, keys, layout = "Hooks", ("hooks",), (HookRow,)
+    keys, layout = ("hooks",), (HookRow,)
 
 
 class MemoryTab(Tab):
-    title, keys, layout = "Memory", ("memory",), (NamespaceRow,)
+    keys, layout = ("memory",), (NamespaceRow,)
 
 
 class FileTab(Tab):
-    title, layout = "File", (File,)
+    layout = (File,)
 
     def values(self, spec: FleetSpec) -> Section:
         return spec.as_written()
 
 
-TABS = {tab.title.lower(): tab for tab in (LimitsTab, BudgetsTab, OutcomesTab, AlertsTab, HooksTab, MemoryTab, FileTab)}
+TABS: dict[str, type[Tab]] = {
+    "limits": LimitsTab,
+    "budgets": BudgetsTab,
+    "outcomes": OutcomesTab,
+    "alerts": AlertsTab,
+    "hooks": HooksTab,
+    "memory": MemoryTab,
+    "file": FileTab,
+}

@@ -60,7 +60,8 @@ class SectionForm(forms.Form):
                 del holder[inner or outer]
 
     def field_at(self, path: Path) -> str | None:
-        return next((name for name in ("__".join(map(str, path[:2])), *path[:1]) if name in self.fields), None)  # type: ignore[misc]
+        names = ("__".join(map(str, path[:depth])) for depth in (2, 1))
+        return next((name for name in names if name in self.fields), None)
 
     def blame(self, path: Path, message: str) -> bool:
         if name := self.field_at(path):
@@ -91,7 +92,10 @@ class RowForm(SectionForm):
 
     def item(self) -> Section:
         """The row as a fleet file would have it."""
-        return {name: value for name, value in self.cleaned_data.items() if name != forms.formsets.DELETION_FIELD_NAME}
+        return _without(self.cleaned_data, forms.formsets.DELETION_FIELD_NAME)
+
+    def value(self) -> Section:
+        return self.item() if self.has_changed() else self.section
 
 
 class Rows(forms.BaseFormSet):  # type: ignore[type-arg]
@@ -111,8 +115,8 @@ class Rows(forms.BaseFormSet):  # type: ignore[type-arg]
     def clean(self) -> None:
         if self.form.named:
             seen = set()
-            for row in self.kept():
-                if (name := row.cleaned_data.get("name")) and name in seen:
+            for row in (row for row in self.kept() if not row.errors):
+                if (name := row.value()["name"]) in seen:
                     row.add_error("name", f"{name!r} is there twice.")
                 seen.add(name)
 
@@ -120,7 +124,7 @@ class Rows(forms.BaseFormSet):  # type: ignore[type-arg]
         return super().is_valid() and not any(row.errors for row in self.kept())
 
     def write(self, section: Section) -> None:
-        typed = [(row.item() if row.has_changed() else row.section, row) for row in self.kept()]
+        typed = [(row.value(), row) for row in self.kept()]
         self._section, self._written = section, [(_pruned(item), row) for item, row in typed]
         if [item for item, _ in typed] != (self.initial or []):
             others = [item for item in self.form.items(section) if not self.form.owns(item)]

@@ -12,6 +12,7 @@ from apps.backoffice.editors.destinations import DestinationRow
 from apps.backoffice.editors.fields import Addresses, Line, Names, Suggesting, Text, Ticks, When
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import NotFound
+from apps.evals.models import Trial
 from apps.fleets import permissions
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
@@ -85,7 +86,7 @@ class EvalRow(RowForm):
     name = Line(required=True, example="too long", label="Name of the fault")
     kind = forms.ChoiceField(choices=[("check", "Check"), ("judge", "Rubric")], initial="check")
     percent = forms.FloatField(label="Runs graded, in %", min_value=0, max_value=100, initial=100)
-    model = Line(label="Judge's model (optional)")
+    model = Line(label="Judge's model", example="the default")
     rule = Text(label="What a good answer meets", rows=1, required=True)
 
     def read(self, section: Section) -> dict[str, Any]:
@@ -134,7 +135,7 @@ class CallerRow(RowForm):
 
     kind = forms.ChoiceField(choices=[("slack", "Mention in Slack"), ("webhook", "Webhook")], initial="slack")
     address = Line(label="Channel ID, or the webhook's name", required=True)
-    secret = Line(label="Signing secret (webhooks only)", example="${NAME}")
+    secret = Line(label="Signing secret (optional)", example="${NAME}")
 
     @classmethod
     def owns(cls, item: Section) -> bool:
@@ -157,6 +158,10 @@ class RoleEditor(Editor):
     def __init__(self, role: Role, user: User) -> None:
         super().__init__(role.fleet, user)
         self.role = role
+
+    def open_draft(self, trial: Trial) -> None:
+        self.open(trial.draft.definition, base=version_definition(trial.base.spec), at=trial.created_at)
+        self.note = trial.draft.note
 
     def values(self, spec: FleetSpec) -> Section:
         self._require_in(spec.roles)
