@@ -60,6 +60,14 @@ def enter(request: HttpRequest, fleet: Fleet, action: Action = Action.VIEW, role
     timezone.activate(fleet.zone)
 
 
+def runnable_role_ids(request: HttpRequest, fleet: Fleet) -> set[int]:
+    """For a page with several roles' runs: a role's owner may run that role, and no other."""
+    user, roles = user_of(request), fleet.roles.all()
+    if Action.RUN in permissions.allowed(user, fleet):
+        return {role.pk for role in roles}
+    return {role.pk for role in roles.filter(owner=user) if Action.RUN in permissions.allowed(user, fleet, role)}
+
+
 def context(request: HttpRequest) -> dict[str, Any]:
     """The context processor that hands over what `enter` found."""
     return vars(request).get("fleet_context", {})

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.dashboard.views import actions, deliveries, home, outcome, overview, why
+from apps.dashboard.views import actions, compare, deliveries, home, outcome, overview, runs, trace, why
 
 app_name = "dashboard"
 
@@ -8,6 +8,8 @@ FLEET = "fleets/<str:slug>"
 ROLE = f"{FLEET}/roles/<str:name>"
 HANDOFF = f"{FLEET}/handoffs/<uuid:handoff_id>"
 RUN = "runs/<uuid:run_id>"
+TRACE = f"{FLEET}/traces/<str:trace_id>"
+SPAN = f"{TRACE}/spans/<str:span_id>"
 
 urlpatterns = [
     path("", home.home, name="home"),
@@ -18,6 +20,18 @@ urlpatterns = [
     path(f"{FLEET}/outcomes/<str:name>/", outcome.outcome, name="outcome"),
     path(f"{FLEET}/deliveries/", deliveries.deliveries, name="deliveries"),
     path(f"{FLEET}/deliveries/<uuid:message_id>/send-again/", deliveries.send_again, name="send_again"),
+    # Runs and traces
+    path(f"{FLEET}/runs/", runs.runs, name="runs"),
+    path(f"{FLEET}/traces/", runs.ingested_traces, name="traces"),
+    path(f"{RUN}/", trace.run, name="run"),
+    path(f"{RUN}/compare/", compare.compare, name="compare"),
+    path(f"{TRACE}/", trace.trace, name="trace"),
+    path(f"{TRACE}/otlp.json", trace.otlp, name="trace_otlp"),
+    path(f"{SPAN}/", trace.trace, name="span"),
+    path(f"{SPAN}/pane/", trace.pane, name="span_pane"),
+    path(f"{SPAN}/messages/", trace.earlier_messages, name="span_messages"),
+    path(f"{SPAN}/attributes/", trace.attributes, name="span_attributes"),
+    path(f"{SPAN}/download/<str:part>/", trace.download, name="span_download"),
     # Buttons that many pages share
     path(f"{FLEET}/pause/", actions.set_fleet_paused, {"paused": True}, name="pause_fleet"),
     path(f"{FLEET}/resume/", actions.set_fleet_paused, {"paused": False}, name="resume_fleet"),

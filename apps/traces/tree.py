@@ -23,6 +23,17 @@ class Outline:
     with_children: set[str]
     above_failure: set[str]
 
+    def above(self, span_ids: Collection[str]) -> set[str]:
+        """The ancestors of these spans."""
+        found: set[str] = set()
+        wanted_below = 0  # walking backwards, the next span that is shallower than this is an ancestor
+        for span_id, depth in reversed(self.order):
+            if depth < wanted_below:
+                found.add(span_id)
+            if depth < wanted_below or span_id in span_ids:
+                wanted_below = depth
+        return found
+
 
 @dataclass(frozen=True, slots=True)
 class TreeRow:
@@ -50,14 +61,26 @@ class TreePage:
 
 
 def tree_page(
-    trace: Trace, *, offset: int = 0, limit: int = PAGE_SIZE, holding: str = "", folded: Collection[str] = ()
+    trace: Trace,
+    *,
+    offset: int = 0,
+    limit: int = PAGE_SIZE,
+    holding: str = "",
+    folded: Collection[str] = (),
+    only: set[str] | None = None,
 ) -> TreePage:
-    """`holding` picks the page with that span, if there is one. Spans below a `folded` span are left out."""
+    """`holding` picks the page with that span, if there is one. Spans below a `folded` span are left out.
+
+    With `only`, the tree has just those spans and their ancestors. An offset past the end gives the last rows.
+    """
     shape = outline(trace)
     order = _without_folded(shape.order, set(folded)) if folded else shape.order
+    if only is not None:
+        kept = only | shape.above(only)
+        order = [row for row in order if row[0] in kept]
     if holding:
         offset = next((at - at % limit for at, (span_id, _) in enumerate(order) if span_id == holding), offset)
-    offset = max(offset, 0)
+    offset = max(offset if offset < len(order) else len(order) - limit, 0)
     shown = order[offset : offset + limit]
     found = Span.objects.filter(pk__in=[shape.pks[span_id] for span_id, _ in shown])
     spans = {span.span_id: span for span in found}

@@ -1,0 +1,121 @@
+"""Two runs side by side."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Any
+
+from apps.core.text import as_text
+from apps.dashboard import formats
+from apps.dashboard.explorer.messages import decoded
+from apps.runs.models import Run, Step, ToolCall
+from apps.runs.vocabulary import Status
+
+MAX_CALLS = 300
+RECENT_RUNS = 30
+MAX_COMPARED_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    before: str
+    after: str
+    change: str
+
+
+@dataclass(frozen=True)
+class CallPair:
+    before: ToolCall | None
+    after: ToolCall | None
+
+    @property
+    def call(self) -> ToolCall | None:
+        return self.after or self.before
+
+    @property
+    def change(self) -> tuple[str, str]:
+        """A tone and some words. Both are empty where nothing changed."""
+        if not self.before or not self.after:
+            return ("info", "New") if self.after else ("warn", "Not made")
+        failed = ToolCall.State.ERROR
+        if (self.before.state == failed) != (self.after.state == failed):
+            return ("bad", "Fails now") if self.after.state == failed else ("good", "Works now")
+        if self.before.request_digest != self.after.request_digest:
+            return "idle", "Other input"
+        return ("idle", "Other result") if self.before.result_digest != self.after.result_digest else ("", "")
+
+
+def last_good_run(run: Run) -> Run | None:
+    """The role's latest clean success before this run, or else its first one since."""
+    good = run.role.runs.filter(status=Status.SUCCEEDED, unrecovered=0, trial=False).order_by("created_at")
+    return good.filter(created_at__lt=run.created_at).last() or good.filter(created_at__gt=run.created_at).first()
+
+
+def candidates(run: Run, chosen: Run | None) -> list[Run]:
+    recent = list(run.role.runs.exclude(id=run.id).defer("input", "output").order_by("-created_at")[:RECENT_RUNS])
+    return recent if chosen is None or chosen in recent else [*recent, chosen]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Run
+    after: Run
+
+    @property
+    def sides(self) -> tuple[Run, Run]:
+        return self.before, self.after
+
+    def figures(self) -> list[Figure]:
+        return [
+            self._figure("Duration", lambda run: run.duration and run.duration.total_seconds(), formats.duration),
+            self._figure("Cost", lambda run: run.cost, formats.money),
+            self._figure("Input tokens", lambda run: run.input_tokens, formats.tokens),
+            self._figure("Output tokens", lambda run: run.output_tokens, formats.tokens),
+            self._figure("Turns", lambda run: run.steps.filter(kind=Step.Kind.REPLY).count(), formats.tokens),
+            self._figure("Tool calls", lambda run: run.calls.count(), formats.tokens),
+        ]
+
+    def _figure(self, label: str, measure: Callable[[Run], Any], show: Callable[[Any], str]) -> Figure:
+        before, after = measure(self.before), measure(self.after)
+        change = f"{after / before - 1:+,.0%}".replace("-", "−") if before and after is not None else ""
+        return Figure(label, show(before), show(after), "" if change in ("+0%", "−0%") else change)
+
+    def settings(self) -> list[tuple[str, str, str]]:
+        """What differs between the two versions, the prompt aside."""
+        before, after = (run.role_version.spec.model_dump(mode="json") for run in self.sides)
+        changed = [name for name in after if name != "prompt" and before[name] != after[name]]
+        return [(name, as_text(before[name]), as_text(after[name])) for name in changed]
+
+    def prompts(self) -> list[str]:
+        return [run.role_version.spec.prompt for run in self.sides]
+
+    def inputs(self) -> list[str]:
+        return [formats.payload(decoded(run.input))[:MAX_COMPARED_CHARACTERS] for run in self.sides]
+
+    def outputs(self) -> list[str]:
+        return [run.output[:MAX_COMPARED_CHARACTERS] for run in self.sides]
+
+    @property
+    def is_cut(self) -> bool:
+        texts = (self.before.input, self.before.output, self.after.input, self.after.output)
+        return max(map(len, texts)) > MAX_COMPARED_CHARACTERS or any(len(side) == MAX_CALLS for side in self._calls)
+
+    @cached_property
+    def _calls(self) -> list[list[ToolCall]]:
+        return [list(run.calls.order_by("turn", "position")[:MAX_CALLS]) for run in self.sides]
+
+    @cached_property
+    def calls(self) -> list[CallPair]:
+        """In order, with calls of the same tool about the same thing on one line."""
+        before, after = self._calls
+        keys = [[(call.name, call.subject) for call in side] for side in self._calls]
+        pairs = []
+        for change, i, i_end, j, j_end in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
+            if change == "equal":
+                pairs += map(CallPair, before[i:i_end], after[j:j_end])
+            else:
+                pairs += [CallPair(call, None) for call in before[i:i_end]]
+                pairs += [CallPair(None, call) for call in after[j:j_end]]
+        return pairs

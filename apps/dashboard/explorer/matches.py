@@ -1,0 +1,22 @@
+"""Which spans of one trace hold some text."""
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from apps.runs.models import Run, Step
+from apps.traces import reading, search
+from apps.traces.models import Trace
+
+MAX_MATCHES = 1000
+
+
+def matching_spans(trace: Trace, text: str) -> set[str]:
+    """Whole words from the index, and parts of words in names. Our runs' messages are in their journals."""
+    indexed = search.search_spans(trace.fleet_id, text, trace_id=trace.trace_id, limit=MAX_MATCHES)
+    named = reading.spans_of_trace(trace.fleet_id, trace.trace_id).filter(name__icontains=text)
+    found = {span.span_id for span in indexed} | set(named.values_list("span_id", flat=True)[:MAX_MATCHES])
+    if not trace.ingested:
+        runs = Run.objects.filter(trace_id=trace.trace_id).values("id")
+        steps = Step.objects.filter(run__in=runs).exclude(span_id="").alias(text=Cast("content", TextField()))
+        found.update(steps.filter(text__icontains=text).values_list("span_id", flat=True)[:MAX_MATCHES])
+    return found

@@ -1,0 +1,186 @@
+"""Everything about one span. Each part is read when the template first asks for it."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Count, Q
+
+from apps.core import clock
+from apps.core.errors import NotFound
+from apps.core.text import as_text, clip
+from apps.dashboard.explorer import conventions, decisions, labels, messages, verdict
+from apps.dashboard.explorer.decisions import Decision
+from apps.dashboard.explorer.messages import Message, Transcript, decoded
+from apps.dashboard.statuses import Look
+from apps.llm.replies import text_of
+from apps.memory.models import Event
+from apps.runs import faults, transcript
+from apps.runs.models import Run, Step, ToolCall
+from apps.traces import reading
+from apps.traces.models import Trace
+from apps.traces.records import Kind
+
+MAX_LISTED = 20
+MAX_ATTRIBUTES = 200
+ATTRIBUTE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    calls: int = 0
+    failures: int = 0
+
+
+class Pane:
+    def __init__(self, trace: Trace, span_id: str) -> None:
+        self.detail = reading.span_detail(trace.fleet_id, trace.trace_id, span_id)
+        self.span = span = self.detail.span
+        runs = Run.objects.select_related("role", "role_version", "setup", "conversation", "parent__role")
+        self.run = runs.select_related("producer__role").filter(id=span.run_id).first() if span.run_id else None
+        self.is_run = self.run is not None and self.run.span_id == span.span_id
+        self.title, self.icon = labels.title(span), labels.ICONS[span.kind]
+        self.look: Look = labels.look_of_span(span, self.run)
+        self.duration = (span.ended_at or clock.now()) - span.started_at
+        self.offset = span.started_at - trace.started_at
+
+    # The conversation
+
+    def transcript(self, before: int | None = None) -> Transcript:
+        """A run's whole conversation, or what one model call was sent."""
+        if self.run is None:
+            return conventions.sent(self.detail, before=before)
+        if self.is_run or before:
+            return messages.from_journal(self.run, before=before)
+        if self.span.kind != Kind.MODEL:
+            return Transcript()
+        later = self.run.steps.filter(at__gt=self.span.started_at).order_by("pk").values_list("pk", flat=True)
+        return messages.from_journal(self.run, before=self._step.pk if self._step else later.first())
+
+    @cached_property
+    def replies(self) -> list[Message]:
+        if self.run is None:
+            return conventions.replied(self.detail)
+        return messages.of_steps(self.run, [self._step]) if self.span.kind == Kind.MODEL and self._step else []
+
+    @cached_property
+    def _step(self) -> Step | None:
+        return self.run.steps.filter(span_id=self.span.span_id).first() if self.run else None
+
+    # Input and output. A span of ours holds a preview of them, and the journal the whole.
+
+    @cached_property
+    def input(self) -> Any:
+        if self.run and self.is_run:
+            return decoded(self.run.input)
+        if self.call and (reply := Step.objects.filter(run=self.call.run_id, turn=self.call.turn, position=0).first()):
+            for use in transcript.tool_uses(reply)[self.call.position - 1 :]:
+                return use["input"]
+        return decoded(self.detail.input)
+
+    @cached_property
+    def output(self) -> Any:
+        if self.run and self.is_run:
+            return self.run.output
+        if self.call and self._step and self._step.content:
+            return decoded(self._step.content[0]["content"])
+        return decoded(self.detail.output)
+
+    @cached_property
+    def call(self) -> ToolCall | None:
+        if self.run is None or self.span.kind != Kind.TOOL:
+            return None
+        return self.run.calls.select_related("child__role").filter(span_id=self.span.span_id).first()
+
+    @cached_property
+    def made_good_by(self) -> ToolCall | None:
+        """The later call that succeeded where this one failed."""
+        call = self.call
+        if call is None or not call.fault:
+            return None
+        about = Q(subject=call.subject) if call.subject else Q(name=call.name)
+        later = ToolCall.objects.filter(about, run=call.run_id, turn__gt=call.turn, state=ToolCall.State.OK)
+        return next(
+            (each for each in later.order_by("turn")[:MAX_LISTED] if not faults.unrecovered([call, each])), None
+        )
+
+    @property
+    def stack_trace(self) -> Any:
+        traces = (event["attributes"].get("exception.stacktrace") for event in self.detail.events)
+        return next(filter(None, traces), "")
+
+    @property
+    def stop_reason(self) -> Any:
+        reasons = self.detail.attributes.get("gen_ai.response.finish_reasons")
+        return reasons[0] if isinstance(reasons, list) and reasons else ""
+
+    # What the runtime decided
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return decisions.at(self.span, self.run) if self.run and self.span.kind != Kind.MODEL else []
+
+    @cached_property
+    def readers(self) -> list[Event]:
+        return decisions.readers(self.decisions)
+
+    # A run
+
+    @property
+    def waited(self) -> timedelta | None:
+        return self.run.started_at - self.run.created_at if self.run and self.run.started_at else None
+
+    @cached_property
+    def unrecovered(self) -> list[ToolCall]:
+        return verdict.unrecovered_calls(self.run) if self.run else []
+
+    @cached_property
+    def tools(self) -> list[ToolUse]:
+        """Those that it called, the busiest first, then those that it was offered and left alone."""
+        if self.run is None:
+            return []
+        counts = self.run.calls.values_list("name").annotate(
+            calls=Count("pk"), failures=Count("pk", filter=Q(state=ToolCall.State.ERROR))
+        )
+        used = [ToolUse(*row) for row in counts.order_by("-calls", "name")]
+        offered = [tool["name"] for tool in self.run.setup.tools] if self.run.setup else []
+        return used + [ToolUse(name) for name in offered if all(use.name != name for use in used)]
+
+    @property
+    def unused_tools(self) -> list[str]:
+        return [tool.name for tool in self.tools if not tool.calls]
+
+    # Raw
+
+    @property
+    def attributes(self) -> list[tuple[str, str]]:
+        first = list(self.detail.attributes.items())[:MAX_ATTRIBUTES]
+        return [(name, clip(as_text(value), ATTRIBUTE_CHARACTERS)) for name, value in first]
+
+    def whole(self, part: str) -> Any:
+        """What a download link gives, where the pane shows only the beginning."""
+        kind, _, key = part.partition("-")
+        value = None
+        if part in ("input", "output", "stack_trace"):
+            value = getattr(self, part)
+        elif part == "error":
+            value = self.detail.error
+        elif part == "attributes" and not self.detail.expired:
+            value = {"attributes": self.detail.attributes, **self.detail.otlp}
+        elif part == "system" and self.run and self.run.setup:
+            value = self.run.setup.system
+        elif part == "value":
+            value = next(
+                (each.event.version.value for each in self.decisions if each.event and each.event.version), None
+            )
+        elif part == "payload":
+            value = next((each.handoff.payload for each in self.decisions if each.handoff), None)
+        elif kind == "step" and self.run and key.isdecimal() and len(key) < 19:
+            for step in self.run.steps.filter(pk=int(key)):
+                only_text = all(block["type"] == "text" for block in step.content)
+                value = text_of(step.content) if only_text else step.content
+        if value is None:
+            raise NotFound("This span has no such content, or it has expired.")
+        return value

@@ -1,0 +1,191 @@
+"""A window of a trace's rows, placed on a time axis. The browser asks for another window as the reader scrolls."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+
+from django import forms
+
+from apps.core import clock
+from apps.dashboard import formats
+from apps.dashboard.explorer import labels
+from apps.dashboard.explorer.filters import Filters, TextFilter
+from apps.dashboard.explorer.matches import MAX_MATCHES, matching_spans
+from apps.dashboard.statuses import Look
+from apps.runs.models import Run, ToolCall
+from apps.traces import reading, tree
+from apps.traces.models import Span, Trace
+from apps.traces.records import Kind, Status
+
+WINDOW_ROWS = 100
+MAX_INDENT = 12
+MAX_TICKS = 4
+FOLD_ALL = "all"
+_ROUND_SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800)
+
+
+class View(Filters):
+    """How the reader has arranged the tree. All of it is in the address."""
+
+    q = TextFilter("Search this trace")
+    errors = forms.BooleanField(required=False)
+    fold = forms.CharField(required=False)  # span ids; after "all", they are the ones that stay open
+    zoom = forms.CharField(required=False)
+    row = forms.IntegerField(required=False, min_value=0)  # without it, the window holds the selected span
+    move = forms.ChoiceField(required=False, choices=[(to, to) for to in ("first", "last", "next", "previous")])
+
+
+@dataclass(frozen=True)
+class Axis:
+    start: datetime
+    seconds: float
+
+    def share(self, moment: datetime) -> float:
+        return min(1, max(0, (moment - self.start).total_seconds() / self.seconds))
+
+    @property
+    def ticks(self) -> list[tuple[str, str]]:
+        least = self.seconds / MAX_TICKS
+        step = next((step for step in _ROUND_SECONDS if step >= least), math.ceil(least / 3600) * 3600)
+        marks = [step * count for count in range(MAX_TICKS) if step * count < self.seconds * 0.85]
+        return [(f"{mark / self.seconds:.1%}", formats.duration(mark) if mark else "0") for mark in marks]
+
+
+@dataclass(frozen=True)
+class Row:
+    node: tree.TreeRow
+    title: str
+    note: str
+    icon: str
+    look: Look
+    left: str
+    width: str
+    duration: str
+    folded: bool
+    context_only: bool  # it is shown because a span below it matches
+
+    @property
+    def indent(self) -> int:
+        return min(self.node.depth, MAX_INDENT)
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    rows: list[Row]
+    page: tree.TreePage
+    axis: Axis
+    selected: str
+    fold: str
+    zoomed: Span | None
+    match_count: int | None  # None when nothing narrows the tree
+    window: int = WINDOW_ROWS
+
+    @property
+    def rows_after(self) -> int:
+        return self.page.total - self.page.offset - len(self.rows)
+
+    @property
+    def previous_offset(self) -> int:
+        return max(0, self.page.offset - WINDOW_ROWS)
+
+    @property
+    def matches_capped(self) -> bool:
+        return (self.match_count or 0) >= MAX_MATCHES
+
+
+def build(trace: Trace, view: View, selected: str) -> Waterfall:
+    spans = reading.spans_of_trace(trace.fleet_id, trace.trace_id)
+    move, offset = view.get("move"), view.get("row")
+    only = matching_spans(trace, view.get("q")) if view.get("q") else None
+    if view.get("errors"):
+        only = _failed(trace) if only is None else only & _failed(trace)
+    if move in ("next", "previous"):
+        selected = _neighbour(trace, selected, _failed(trace) if only is None else only, backwards=move == "previous")
+    elif move:
+        offset = 0 if move == "first" else trace.span_count
+
+    holding = selected if offset is None else ""
+    folded, fold = _folds(trace, view.get("fold") or "", keep_open=holding)
+    if only is not None:
+        folded = set()
+    page = tree.tree_page(trace, offset=offset or 0, limit=WINDOW_ROWS, holding=holding, folded=folded, only=only)
+    if page.rows and (move in ("first", "last") or not selected):
+        selected = page.rows[-1 if move == "last" else 0].span.span_id
+
+    now = clock.now()
+    zoomed = spans.filter(span_id=view.get("zoom")).first() if view.get("zoom") else None
+    start, end = trace.started_at, now if trace.running_count else trace.ended_at
+    if zoomed:
+        start, end = zoomed.started_at, zoomed.ended_at or now
+    axis = Axis(start, max((end - start).total_seconds(), 0.001))
+    rows = _rows(page.rows, axis, now, folded, only)
+    return Waterfall(rows, page, axis, selected, fold, zoomed, None if only is None else len(only))
+
+
+def _failed(trace: Trace) -> set[str]:
+    failed = reading.spans_of_trace(trace.fleet_id, trace.trace_id).filter(status=Status.ERROR)
+    return set(failed.order_by().values_list("span_id", flat=True))
+
+
+def _neighbour(trace: Trace, selected: str, among: set[str], *, backwards: bool) -> str:
+    """The nearest of `among` in the tree's order, going round at the end."""
+    stops = [span_id for span_id, _ in tree.outline(trace).order if span_id in among or span_id == selected]
+    if selected not in stops:
+        return stops[0] if stops else selected
+    return stops[(stops.index(selected) + (-1 if backwards else 1)) % len(stops)]
+
+
+def _folds(trace: Trace, fold: str, *, keep_open: str) -> tuple[set[str], str]:
+    """The folded spans, and how the address says so."""
+    if not fold:
+        return set(), ""
+    shape, named = tree.outline(trace), set(fold.split(","))
+    by_default = set()
+    if FOLD_ALL in named:
+        by_default = {span_id for span_id, depth in shape.order if depth and span_id in shape.with_children}
+    folded = by_default ^ (named & shape.with_children)
+    if keep_open:
+        folded -= shape.above({keep_open})
+    return folded, ",".join([*named & {FOLD_ALL}, *sorted(folded ^ by_default)])
+
+
+def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str], only: set[str] | None) -> list[Row]:
+    run_ids = {node.span.run_id for node in nodes if node.span.run_id}
+    runs = Run.objects.select_related("role_version").defer("input", "output", "role_version__definition")
+    runs_by_id = runs.in_bulk(run_ids)
+    calls = ToolCall.objects.filter(run__in=run_ids, span_id__in=[node.span.span_id for node in nodes])
+    subjects = dict(calls.values_list("span_id", "subject"))
+    rows = []
+    for node in nodes:
+        span = node.span
+        run, end = runs_by_id.get(span.run_id), span.ended_at or now
+        left, title = axis.share(span.started_at), labels.title(span)
+        row = Row(
+            node,
+            title,
+            note=_note(node, run, subjects.get(span.span_id, ""), title),
+            icon=labels.ICONS[span.kind],
+            look=labels.look_of_span(span, run),
+            left=f"{left:.2%}",
+            width=f"{max(0, axis.share(end) - left):.2%}",
+            duration=formats.duration(end - span.started_at),
+            folded=span.span_id in folded,
+            context_only=only is not None and span.span_id not in only,
+        )
+        rows.append(row)
+    return rows
+
+
+def _note(node: tree.TreeRow, run: Run | None, subject: str, title: str) -> str:
+    span = node.span
+    if node.detached:
+        return "its parent is missing"
+    if span.kind == Kind.AGENT:
+        return f"v{run.role_version.number}" if run and run.role_version.number else _unless_in(title, span.role)
+    if span.kind == Kind.MODEL and span.usage.total:
+        return f"{formats.tokens(span.usage.input)} → {formats.tokens(span.output)}"
+    return _unless_in(title.replace("_", "-"), subject.removeprefix("https://").removeprefix("http://")[:200])
+
+
+def _unless_in(title: str, note: str) -> str:
+    return "" if note in title else note

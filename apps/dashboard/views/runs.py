@@ -1,0 +1,42 @@
+"""A fleet's runs, and the traces that were sent to it."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from apps.dashboard import access
+from apps.dashboard.explorer import labels, listing
+from apps.dashboard.paging import paginate
+from apps.traces import reading
+
+OBSERVED_ROLES = 30
+
+
+def runs(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    filters = listing.RunFilters(request.GET, fleet)
+    found = listing.find(fleet, filters)
+    page, matches = paginate(request, listing.runs(fleet, filters, found)), found.by("run_id")
+    context = {
+        "filters": filters,
+        "found": found,
+        "page": page,
+        "rows": [(run, labels.look_of_run(run), matches.get(run.id)) for run in page],
+        "runnable": access.runnable_role_ids(request, fleet),
+    }
+    return render(request, "dashboard/runs/page.html", context)
+
+
+def ingested_traces(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    filters = listing.TraceFilters(request.GET)
+    found = listing.find(fleet, filters)
+    page = paginate(request, listing.ingested_traces(fleet, filters, found), ("-started_at", "-pk"))
+    matches = found.by("trace_id")
+    context = {
+        "filters": filters,
+        "found": found,
+        "page": page,
+        "rows": [(trace, labels.look_of_trace(trace), matches.get(trace.trace_id)) for trace in page],
+        "observed": reading.observed_roles(fleet.pk, limit=OBSERVED_ROLES),
+    }
+    return render(request, "dashboard/runs/ingested.html", context)
