@@ -87,6 +87,8 @@ def explain(occurrence: Occurrence) -> Diagnosis:
     unexplained = occurrence.verdict == Verdict.UNKNOWN and not lineage.is_under_way
     if unexplained and ruled_out:
         summary.append(f"Ruled out: {'; '.join(ruled_out)}.")
+    if occurrence.verdict == Verdict.HEALTHY:
+        summary += [step.text for member in lineage.members for step in story.waits(lineage, member)][-1:]
     traces = {member.run.trace_id for member in lineage.members}
     if expired := Trace.objects.filter(fleet=lineage.fleet, trace_id__in=traces, payloads_expired=True).exists():
         summary.append(EXPIRED)

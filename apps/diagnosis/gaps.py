@@ -35,9 +35,14 @@ class Gap:
 
     @property
     def writer_id(self) -> UUID | None:
-        """The run whose faults explain the gap."""
+        """The run that wrote the key in vain, or should have written it."""
         attempt = self.denial or self.unpublished
         return attempt.run_id if attempt else self.stalled.id if self.stalled else None
+
+    @property
+    def came_too_early(self) -> bool:
+        """The write has been published since, so no fault of its run is why it was missed."""
+        return self.unpublished is not None and self.unpublished.state == Version.State.PUBLISHED
 
 
 def look_into(fleet: Fleet, gaps: list[Gap], *, known_roles: set[str]) -> None:
@@ -97,9 +102,8 @@ def _find_writer(fleet: Fleet, gap: Gap, known_roles: set[str]) -> None:
     )
     if absence := skipped_start(fleet, roles, after=last.created_at if last else None, before=gap.at):
         gap.absences = [absence] if absence.due_at and _is_of_period(gap.key, fleet, absence.due_at) else []
-    elif last and _is_of_period(gap.key, fleet, last.triggered_at):
-        in_time = last.status == Status.SUCCEEDED and last.ended_at and last.ended_at <= gap.at
-        gap.stalled = None if in_time else last
+    elif last and last.status != Status.SUCCEEDED and _is_of_period(gap.key, fleet, last.triggered_at):
+        gap.stalled = last
 
 
 def _is_of_period(key: str, fleet: Fleet, moment: datetime) -> bool:

@@ -48,9 +48,9 @@ class Goal:
         if "succeeded" in self.expect:
             variables["succeeded"] = list(run.calls.filter(state="ok").values_list("name", flat=True))
         try:
-            return "" if expressions.holds(self.expect, variables) else f"does not meet `{self.expect}`"
+            return "" if expressions.holds(self.expect, variables) else f"is not what is expected ({self.expect})"
         except expressions.ExpressionError as error:
-            return f"could not be held against `{self.expect}`: {error}"
+            return f"could not be checked ({self.expect}: {error})"
 
     def last_good(self, fleet: Fleet, before: datetime) -> Run | None:
         """The newest run that met it, in a chain where no failed call was left standing."""

@@ -233,7 +233,7 @@ class Lineage:
         read = [(member, event.version) for member in members for event in member.reads if event.version]
         self.records.load(filter(None, [*(gap.writer_id for gap in found), *(version.run_id for _, version in read)]))
         for gap in found:
-            if gap.writer_id:
+            if gap.writer_id and not gap.came_too_early:
                 self._add_writer(gap.run, self.records.runs[gap.writer_id], None)
         for member, version in read:
             writer = self.records.runs.get(version.run_id) if version.run_id else None

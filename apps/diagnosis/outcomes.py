@@ -115,6 +115,12 @@ def _missed_due_time(fleet: Fleet, goal: Goal, chain: Occurrence | None) -> date
     runs = [member.run for member in chain.lineage.members] if chain else []
     if any(run.created_at > cron.previous_tick(goal.due, fleet.zone, last) for run in runs):
         return None
-    edits = AuditEntry.objects.filter(fleet=fleet.slug, at__gt=last)
-    promised_later = fleet.created_at > last or edits.filter(subject__contains=f"outcomes.{goal.outcome}").exists()
-    return None if promised_later else last
+    return None if _was_promised_after(fleet, goal.outcome, last) else last
+
+
+def _was_promised_after(fleet: Fleet, outcome: str, moment: datetime) -> bool:
+    """An outcome that is added on Tuesday, or gets its due time then, was not missed on Monday."""
+    field = f"outcomes.{outcome}"
+    edits = AuditEntry.objects.filter(fleet=fleet.slug, at__gt=moment, subject__contains=field)
+    lines = (line for subject in edits.values_list("subject", flat=True) for line in subject.splitlines())
+    return fleet.created_at > moment or any(line == f"Added {field}" or f" {field}.due:" in line for line in lines)

@@ -33,7 +33,7 @@ def tell(occurrence: Occurrence) -> list[Step]:
         own = [_of(cause) for cause in causes if cause.run == member.run]
         if own or member.run in lineage.results or len(steps) < MAX_STEPS_WITHOUT_A_CAUSE:
             faulty = any(not step.cause.suspect for step in own if step.cause)
-            steps += [*_waits(lineage, member), *own]
+            steps += [*waits(lineage, member), *own]
             if not faulty or (member.run == lineage.result and member.run.status == Status.SUCCEEDED):
                 steps.append(_ending(lineage, member))
             steps += _handoffs(lineage, member)
@@ -85,13 +85,15 @@ def _of(cause: Cause) -> Step:
     return Step(cause.text, cause.at, cause.evidence, cause.remedies, cause)
 
 
-def _waits(lineage: Lineage, member: Member) -> Iterator[Step]:
+def waits(lineage: Lineage, member: Member) -> Iterator[Step]:
     """Those that the run outlived, with the reason and the slot holders of that moment."""
     run = member.run
     for wait in lineage.waits[run.id]:
         outlived = wait.ended_at and (not run.ended_at or wait.ended_at < run.ended_at)
         if wait.ended_at and outlived and (wait.holder_ids or wait.ended_at - wait.started_at >= NOTABLE_WAIT):
             length, reason = how_long(wait.ended_at - wait.started_at), wait.get_reason_display().lower()
+            if wait.holder_ids:
+                reason += "; behind " + listing(f"run {holder[:8]}" for holder in wait.holder_ids)
             holders = [Link(f"Behind run {holder[:8]}", Place.RUN, (holder,)) for holder in wait.holder_ids[:10]]
             text = sentence(f"{the(member.role)} waited {length} in the queue ({reason})")
             yield Step(text, wait.started_at, [span_link(run, wait.span_id, "The wait"), *holders])
