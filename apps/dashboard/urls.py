@@ -18,6 +18,7 @@ urlpatterns = [
     path(f"{FLEET}/traces/<str:trace_id>/why/", why.trace_why, name="trace_why"),
     path(f"{RUN}/why/", why.run_why, name="run_why"),
     path(f"{FLEET}/outcomes/<str:name>/", outcome.outcome, name="outcome"),
+    path(f"{RUN}/rate/", outcome.rate, name="rate_run"),
     path(f"{FLEET}/deliveries/", deliveries.deliveries, name="deliveries"),
     path(f"{FLEET}/deliveries/<uuid:message_id>/send-again/", deliveries.send_again, name="send_again"),
     # Runs and traces

@@ -1,8 +1,11 @@
 """How a role differs between two of its versions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from apps.diagnosis.lineage import Lineage, Member
+from apps.evals import drops
+from apps.evals.models import Grade
 from apps.fleets.models import RoleVersion
 
 _WITHOUT_EFFECT_ON_A_RUN = {"description", "deliver", "evals", "triggers"}
@@ -41,3 +44,16 @@ def since_last_good(lineage: Lineage) -> list[Edit]:
     good = {member.role: member.run.role_version for member in lineage.last_good.members} if lineage.last_good else {}
     newest = {member.role: member for member in lineage.members if member.role in good and member.run.started_at}
     return [edit for role, member in newest.items() if (edit := Edit(member, good[role])).fields]
+
+
+def that_lowered_a_score(lineage: Lineage) -> Iterator[tuple[Edit, str]]:
+    """Each with its scores in a sentence. A drop that may be chance counts only for a run that failed an eval."""
+    for member in {member.role: member for member in lineage.members}.values():
+        run = member.run
+        if run.role_version_id != run.role.current_id or run.role_version.number < 2 or not run.role_version.spec.evals:
+            continue
+        drop = drops.drop_after_edit(run.role)
+        if drop is None or not (edit := Edit(member, drop.before_version)).fields:
+            continue
+        if drop.is_clear or run.grades.filter(status=Grade.Status.FAILED).exists():
+            yield edit, drop.sentence

@@ -119,6 +119,8 @@ class Occurrence:
         thing = the(self.name) if self.name else f"the answer of {the(self.role)}"
         if self.state == State.MISSING and self.lineage.is_under_way and self.overdue_at:
             return f"{thing} is late"
+        if self.state == State.DEGRADED and self.causes[0].suspect:
+            return f"{thing} is there, but scores have fallen"
         return f"{thing} {_SYMPTOMS[self.state]}"
 
     @property

@@ -1,6 +1,7 @@
 """Generates one chain, runs it through the real engine, and asks why."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -13,6 +14,7 @@ from apps.diagnosis.explain import explain_outcome
 from apps.runs.models import Run
 from benchmarks.diagnosis import faults, noise
 from benchmarks.diagnosis.fleets import World
+from benchmarks.diagnosis.players import Player
 from tests.support.outside import Outside
 
 A_TUESDAY = datetime(2027, 1, 5, 12, tzinfo=UTC)  # so that no chain straddles two weeks
@@ -28,7 +30,6 @@ class Result:
     verdict: str
     summary: str
     places: list[str]  # whether the planted role is the first of the pipeline, the last, or both
-    roles: int
     runs: int
 
     @property
@@ -37,21 +38,36 @@ class Result:
 
 
 def play(code: str, seed: str, outside: Outside) -> Result:
-    """`code` is a cause to plant, or HEALTHY. Nothing is left in the database."""
+    with chain(code, seed, outside) as (world, culprit):
+        diagnosis = explain_outcome(world.crew.fleet, "report")
+        return Result(
+            seed,
+            (code, culprit.name) if culprit else None,
+            next(((cause.code.value, cause.role) for cause in diagnosis.causes), None),
+            diagnosis.verdict.value,
+            diagnosis.summary,
+            [place for place, player in (("first", world.first), ("last", world.last)) if player is culprit],
+            Run.objects.count(),
+        )
+
+
+@contextmanager
+def chain(code: str, seed: str, outside: Outside) -> Iterator[tuple[World, Player | None]]:
+    """A fleet that has run with this cause planted, or HEALTHY, and the culprit. Nothing is left in the database."""
     for attempt in count():
         outside.reset()
-        with transaction.atomic(), clock.travel(A_TUESDAY), ExitStack() as travels:
+        with transaction.atomic(), clock.travel(A_TUESDAY), ExitStack() as cleanup:
+            cleanup.callback(transaction.set_rollback, True)
+            world = World(Random(f"{code} {seed} {attempt}"), outside, cleanup)
             try:
-                result = _play(code, seed, World(Random(f"{code} {seed} {attempt}"), outside, travels))
+                culprit = _run(code, world)
             except faults.DoesNotFit:
-                result = None
-            transaction.set_rollback(True)
-        if result:
-            return result
-    raise AssertionError
+                continue
+            yield world, culprit
+            return
 
 
-def _play(code: str, seed: str, world: World) -> Result:
+def _run(code: str, world: World) -> Player | None:
     if world.rng.random() < 0.25:
         noise.earlier_week(world)
         world.skip(timedelta(weeks=1))
@@ -61,14 +77,4 @@ def _play(code: str, seed: str, world: World) -> Result:
     culprit = None if code == HEALTHY else getattr(faults, code)(world, world.rng.choice(world.on_the_way))
     if code not in _LEAVE_THE_QUEUE_ALONE:
         noise.afterwards(world)
-    diagnosis = explain_outcome(world.crew.fleet, "report")
-    return Result(
-        seed,
-        (code, culprit.name) if culprit else None,
-        next(((cause.code.value, cause.role) for cause in diagnosis.causes), None),
-        diagnosis.verdict.value,
-        diagnosis.summary,
-        [place for place, player in (("first", world.first), ("last", world.last)) if player is culprit],
-        len(world.players),
-        Run.objects.count(),
-    )
+    return culprit

@@ -76,6 +76,7 @@ def memory_never_written(world: World, player: Player) -> Player:
 def memory_denied(world: World, player: Player) -> Player:
     if player.writes:
         player.definition["memory"]["write"] = ["elsewhere"]
+        player.writes_when_empty = True
     else:
         player.extra_turns.append(calls(tool("memory_read", key="payroll/salaries")))
     return _run_spoilt(world, player)

@@ -1,7 +1,9 @@
 """A scan that hands findings to a writer, and a responder that reads them from memory."""
 
 from apps.diagnosis.explain import explain_outcome
+from apps.traces.writer import write_spans
 from tests.support.outside import calls, says, tool
+from tests.traces.spans import TRACE, agent, record
 
 KEY = "watchlist/findings/{week}"
 FINDING = {"domain": "acme.example", "summary": "Pro went from 49 to 59."}
@@ -29,6 +31,12 @@ def briefer(key=KEY):
 
 def found(diagnosis):
     return [(cause.code, cause.role) for cause in diagnosis.causes]
+
+
+def send_failed_trace(fleet):
+    search = record(2, 1, name="search", kind="tool", status="error", error="<b>quota</b> used up")
+    write_spans(fleet.pk, [agent(1, "planner", status="error"), search])
+    return TRACE
 
 
 class Watchlist:

@@ -1,17 +1,21 @@
 """The Outcome page: the answer as a document, and its archive."""
 
 from datetime import UTC, datetime
+from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_POST
 
 from apps.core import clock, cron
-from apps.core.errors import NotFound
+from apps.core.errors import Invalid, NotFound
 from apps.dashboard import access
-from apps.dashboard.responses import download
+from apps.dashboard.responses import back, download
 from apps.dashboard.views.why import chain_in, look_of, why_path
 from apps.diagnosis import outcomes
 from apps.diagnosis.goals import Goal
+from apps.evals import ratings
 
 ARCHIVE_PAGE_SIZE = 12
 
@@ -36,9 +40,22 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "older": older.isoformat() if older else "",
         "due": cron.describe(goal.due) if goal.due else "",
         "next_due": cron.next_tick(goal.due, fleet.zone, clock.now()) if goal.due else None,
+        "ratings": list(shown.run.ratings.select_related("user").order_by("at")) if shown.run else [],
+        "longest_note": ratings.MAX_NOTE_LENGTH,
         "settled": not shown.lineage.is_under_way,
     }
     return render(request, "dashboard/outcome/page.html", context)
+
+
+@require_POST
+def rate(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    """Whoever may read an answer may say what they think of it."""
+    run, opinion = access.run_for(request, run_id), request.POST.get("opinion")
+    if opinion not in ("good", "bad"):
+        raise Invalid("A rating is either good or bad.")
+    ratings.rate(run, access.user_of(request), opinion == "good", request.POST.get("note", ""))
+    messages.success(request, "Your rating is saved.")
+    return back(request)
 
 
 def _before(request: HttpRequest) -> datetime | None:

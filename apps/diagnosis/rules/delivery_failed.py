@@ -29,7 +29,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 evidence=[Link("Each attempt", Place.DELIVERIES)],
                 remedies=[
                     *(
-                        Link(f"Send again to {message.recipient}", Deed.SEND_AGAIN, (message.id,))
+                        Link(f"Send again to {message.recipient}", Deed.SEND_AGAIN, (message.id,), run.role.name)
                         for message in given_up
                     ),
                     Link("Edit the destination", Place.EDIT_ROLE, (run.role.name,), run.role.name),

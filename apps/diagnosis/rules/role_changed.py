@@ -1,4 +1,4 @@
-"""A role was removed; or it was edited since the last good chain, which makes the edit a suspect."""
+"""A role was removed; or it was edited, and then an outcome or its score fell, which makes the edit a suspect."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,8 @@ from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import listing, the, when
 from apps.runs.vocabulary import Fault
+
+_ONLY_A_SUSPECT = "That came after the last good run; the records do not prove that it is the reason."
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
@@ -20,10 +22,13 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             fix="Put the role back in the fleet file, then run it again.",
             remedies=[Link("Edit the fleet", Place.EDIT_FLEET)],
         )
-    result = lineage.result
-    if not (lineage.is_under_way or lineage.is_quiet or (result and lineage.goal.is_met_by(result))):
-        for edit in edits.since_last_good(lineage):
-            yield _suspect(lineage, edit, "That came after the last good run; the records do not prove that it is why.")
+    if lineage.is_under_way:
+        return
+    suspects = {edit.member.role: (edit, sentence) for edit, sentence in edits.that_lowered_a_score(lineage)}
+    if not lineage.is_quiet and not (lineage.result and lineage.goal.is_met_by(lineage.result)):
+        suspects = {edit.member.role: (edit, _ONLY_A_SUSPECT) for edit in edits.since_last_good(lineage)} | suspects
+    for edit, detail in suspects.values():
+        yield _suspect(lineage, edit, detail)
 
 
 def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:

@@ -16,11 +16,12 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         failed = member.failed(Fault.TOOL_FAILED, Fault.BAD_CALL)
         if failed := [call for call in failed if not lacked_the_tool(member, call)]:
             misused = all(call.fault == Fault.BAD_CALL for call in failed)
+            named = (name for call in failed for name in (call.name, call.subject, *call.fault_subjects))
             yield in_calls(
                 Code.TOOL_FAILED,
                 member.run,
                 failed,
-                subjects=list(dict.fromkeys(name for call in failed for name in (call.name, call.subject) if name)),
+                subjects=list(dict.fromkeys(filter(None, named))),
                 clause=f"{the(member.role)} could not use {listing(call.name for call in failed)}",
                 aside=particulars(clip(call.error, 200) for call in failed),
                 effect=empty_handed(lineage, member),
