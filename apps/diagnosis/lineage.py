@@ -230,20 +230,17 @@ class Lineage:
         found += [gap for member in members for gap in self._emptied_listings(member)]
         self.gaps += found
         self.absences += [absence for gap in found for absence in gap.absences if absence not in self.absences]
-        read = [(member, event.version) for member in members for event in member.reads if event.version]
-        self.records.load(filter(None, [*(gap.writer_id for gap in found), *(version.run_id for _, version in read)]))
-        for gap in found:
-            if gap.writer_id and not gap.came_too_early:
-                self._add_writer(gap.run, self.records.runs[gap.writer_id], None)
-        for member, version in read:
-            writer = self.records.runs.get(version.run_id) if version.run_id else None
-            if writer and (writer.role.name not in roles or writer.id in self._members):
-                self._add_writer(member.run, writer, version.written_at)
-
-    def _add_writer(self, reader: Run, writer: Run, until: datetime | None) -> None:
-        if writer.id not in self._members or until is None:
-            self._members[reader.id].before.append(writer.id)
-            self._add(writer, until)
+        in_vain = [(gap.run, gap.writer_id, None) for gap in found if gap.writer_id and not gap.came_too_early]
+        read = [
+            (member.run, version.run.id, version.written_at)
+            for member in members
+            for version in (event.version for event in member.reads)
+            if version and version.run and version.run.role.name not in roles
+        ]
+        self.records.load(writer_id for _, writer_id, _ in [*in_vain, *read])
+        for reader, writer_id, until in [*in_vain, *read]:
+            self._members[reader.id].before.append(writer_id)
+            self._add(self.records.runs[writer_id], until)
 
     def _misses(self, member: Member) -> Iterator[Gap]:
         run = member.run

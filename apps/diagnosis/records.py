@@ -45,5 +45,6 @@ class Records:
         for handoff in handoffs.select_related("contract", "contract_version", "fitted_version", "approval"):
             self.handoffs[handoff.producer_run_id].append(handoff)
         reads = Event.objects.filter(Q(version__isnull=False) | Q(count=0), run__in=runs, op=Event.Op.READ)
-        for event in reads.select_related("version").defer("version__value").order_by("at"):
+        unread = ("version__value", "version__run__input", "version__run__output")
+        for event in reads.select_related("version__run__role").defer(*unread).order_by("at"):
             self.reads[event.run_id].append(event)

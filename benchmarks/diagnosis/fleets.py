@@ -1,4 +1,4 @@
-"""A seeded fleet of 2 to 8 roles: a pipeline that ends in the outcome, with sub-agents, side branches and bystanders."""
+"""A seeded fleet of 2 to 8 roles: a pipeline to the outcome, with sub-agents, side branches and bystanders."""
 
 from contextlib import ExitStack
 from datetime import timedelta

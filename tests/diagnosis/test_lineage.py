@@ -291,5 +291,5 @@ def test_ten_times_the_history_takes_the_same_queries(watchlist, crew):
             outcomes.current(crew.fleet)
         return len(queries)
 
-    assert queries_after(1) == queries_after(17)
-    assert len(crew.runs("scan")) == 20
+    assert queries_after(2) == queries_after(26)
+    assert len(crew.runs("scan")) == 30

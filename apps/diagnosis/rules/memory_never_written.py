@@ -19,7 +19,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         if not gaps:
             continue
         first, keys = gaps[0], [gap.key for gap in gaps]
-        writer = lineage.records.runs[first.writer_id] if first.writer_id else None
+        writer = lineage.records.run(first.writer_id) if first.writer_id else None
         nearest = None if writer else _nearest_key(lineage, first.key)
         evidence = [span_link(gap.run, gap.span_id, f"The read of {gap.key}") for gap in gaps[:MAX_EVIDENCE_LINKS]]
         yield in_run(
