@@ -71,3 +71,8 @@ def runnable_role_ids(request: HttpRequest, fleet: Fleet) -> set[int]:
 def context(request: HttpRequest) -> dict[str, Any]:
     """The context processor that hands over what `enter` found."""
     return vars(request).get("fleet_context", {})
+
+
+def own_role_ids(request: HttpRequest, fleet: Fleet) -> set[int]:
+    """For a list that mixes roles: those whose runs the user may start and cancel even without `can.run`."""
+    return set(permissions.editable_roles(user_of(request)).filter(fleet=fleet).values_list("pk", flat=True))

@@ -1,6 +1,18 @@
 from django.urls import path
 
-from apps.dashboard.views import actions, compare, deliveries, home, outcome, overview, runs, trace, why
+from apps.dashboard.views import (
+    actions,
+    approvals,
+    compare,
+    deliveries,
+    home,
+    outcome,
+    overview,
+    queue,
+    runs,
+    trace,
+    why,
+)
 
 app_name = "dashboard"
 
@@ -33,6 +45,10 @@ urlpatterns = [
     path(f"{SPAN}/messages/", trace.earlier_messages, name="span_messages"),
     path(f"{SPAN}/attributes/", trace.attributes, name="span_attributes"),
     path(f"{SPAN}/download/<str:part>/", trace.download, name="span_download"),
+    path(f"{FLEET}/queue/", queue.queue, name="queue"),
+    path(f"{FLEET}/approvals/", approvals.approvals, name="approvals"),
+    path(f"{FLEET}/approvals/<uuid:approval_id>/decide/", approvals.decide, name="decide"),
+    path(f"{FLEET}/approvals/<uuid:approval_id>/download/", approvals.download, name="approval_download"),
     # Buttons that many pages share
     path(f"{FLEET}/pause/", actions.set_fleet_paused, {"paused": True}, name="pause_fleet"),
     path(f"{FLEET}/resume/", actions.set_fleet_paused, {"paused": False}, name="resume_fleet"),

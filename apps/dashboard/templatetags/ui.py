@@ -12,7 +12,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.core import diffs
-from apps.core.text import storable
+from apps.core.text import as_text, clip, storable
 from apps.dashboard import formats, icons, live, statuses
 from apps.dashboard.paging import Page
 from apps.runs.models import Run
@@ -71,6 +71,17 @@ def markdown(text: str | None) -> SafeString:
     text = storable(str(text or ""))
     html = mark_safe(formats.markdown(text[:MARKDOWN_CHARACTERS]))
     return _component("markdown", html=html, shown=MARKDOWN_CHARACTERS, size=len(text))
+
+
+@register.filter
+def brief(value: object, limit: int = 200) -> str:
+    """The start of any text or JSON value, however large."""
+    return formats.NOTHING if value in (None, "") else storable(clip(as_text(value), limit))
+
+
+@register.simple_tag
+def run_link(run: Run) -> SafeString:
+    return _component("run_link", run=run)
 
 
 @register.simple_tag
