@@ -64,7 +64,7 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
         return {**config, "CONN_MAX_AGE": None, "OPTIONS": options}
     if config.get("ENGINE") != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must begin with postgres:// or sqlite://.")
-    options = {
+    defaults: dict[str, Any] = {
         "pool": {
             "min_size": 1,
             "max_size": positive("FLEETDASH_DB_CONNECTIONS", 20),
@@ -75,7 +75,7 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
         # A process that freezes inside a transaction must not hold its fleet's lock for ever.
         "options": f"-c idle_in_transaction_session_timeout={lease_seconds}s",
     }
-    return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": options | config.get("OPTIONS", {})}
+    return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": defaults | config.get("OPTIONS", {})}
 
 
 def mail_server(url: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from apps.agents.calls import CallRunner
 from apps.agents.model_calls import FAILED, ModelCall, after_failure
 from apps.budgets import enforcement
 from apps.budgets.models import Spend
-from apps.llm.replies import ModelFailure, Reply, text_of
+from apps.llm.replies import Block, ModelFailure, Reply, text_of
 from apps.runs import transcript
 from apps.runs.journal import Journal, text_blocks
 from apps.runs.lease import Lease
@@ -182,5 +182,5 @@ class Agent:
         if block is None:
             return None
         enforcement.record_block(self.run, block)
-        said = next((step.content for step in reversed(self.journal.steps) if step.kind == Kind.REPLY), [])
+        said: list[Block] = next((step.content for step in reversed(self.journal.steps) if step.kind == Kind.REPLY), [])
         return guards.over_budget(block.message, [str(block.cap)], output=text_of(said))

@@ -33,7 +33,7 @@ def error(status: int, detail: str, **headers: str) -> JsonResponse:
     return JsonResponse({"detail": detail}, status=status, headers=headers)
 
 
-def answer_for(exception: Exception) -> JsonResponse:
+def answer_for(exception: Any) -> JsonResponse:
     match exception:
         case Refused():
             return error(exception.http_status, storable(str(exception)))

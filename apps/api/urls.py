@@ -2,7 +2,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from apps.api import otlp, views
+from apps.api import metrics, otlp, views
 from apps.api.app import api
 
 
@@ -15,14 +15,16 @@ def for_programs(patterns: list[URLPattern]) -> list[URLPattern]:
 
 routes, app, namespace = api.urls
 # Ninja's own view of the root only raises a 404 page, but it needs the name to find its prefix.
-routes = [route for route in routes if route.name != "api-root"] + [path("", views.no_such_route, name="api-root")]
+patterns = [route for route in routes if isinstance(route, URLPattern) and route.name != "api-root"]
+patterns.append(path("", views.no_such_route, name="api-root"))
 
 urlpatterns = [
-    path("api/v1/", (for_programs(routes), app, namespace)),
+    path("api/v1/", (for_programs(patterns), app, namespace)),
     *for_programs(
         [
             re_path(r"^api/", views.no_such_route, name="no_such_api_route"),
             path("v1/traces", otlp.receive_traces, name="otlp"),
+            path("metrics", metrics.metrics, name="metrics"),
             path("healthz", views.health, name="health"),
             path("hooks/<fleet>/<name>", views.webhook, name="webhook"),
         ]

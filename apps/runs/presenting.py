@@ -23,9 +23,9 @@ def describe(runs: Sequence[Run]) -> list[dict[str, Any]]:
     """Load the runs with `select_related("fleet", "role", "role_version", "conversation")`."""
     below: defaultdict[str, list[Used]] = defaultdict(list)
     sub_agents = Run.objects.filter(root_id__in={run.root_id for run in runs}, parent__isnull=False)
-    for ancestor_ids, *used in sub_agents.values_list("ancestor_ids", "input_tokens", "output_tokens", "cost"):
-        for ancestor_id in ancestor_ids:
-            below[ancestor_id].append((used[0], used[1], used[2]))
+    for sub_agent in sub_agents.only("ancestor_ids", "input_tokens", "output_tokens", "cost"):
+        for ancestor_id in sub_agent.ancestor_ids:
+            below[ancestor_id].append((sub_agent.input_tokens, sub_agent.output_tokens, sub_agent.cost))
     return [_describe(run, below[str(run.id)]) for run in runs]
 
 

@@ -160,3 +160,11 @@ class ObservedRole(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class PendingExport(models.Model):
+    """A finished run whose spans have not reached the OTLP endpoint yet."""
+
+    run_id = models.UUIDField(primary_key=True)
+    due_at = models.DateTimeField(db_index=True)  # the next attempt; during one, the end of its lease
+    created_at = models.DateTimeField()

@@ -11,13 +11,14 @@ from apps.core.sweeping import each
 from apps.evals import grading
 from apps.runs.locking import locked_run
 from apps.runs.models import Run
-from apps.worker import deliveries
+from apps.worker import deliveries, exporting
 
 # Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
 STEPS: list[Callable[[Run], None]] = [
     deliveries.reply,
     deliveries.deliver,
     grading.grade,
+    exporting.note,
 ]
 
 OVERDUE_AFTER = timedelta(seconds=2)

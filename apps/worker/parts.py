@@ -32,10 +32,10 @@ _crashed = threading.Event()
 @contextmanager
 def web(host: str, port: int) -> Iterator[str]:
     """Gives the address at which it listens."""
-    import waitress
+    from waitress.server import create_server
 
     try:
-        server = waitress.create_server(
+        server = create_server(
             get_internal_wsgi_application(),
             host=host,
             port=port,

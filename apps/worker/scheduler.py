@@ -15,7 +15,7 @@ from apps.engine.models import Process
 from apps.evals import judging
 from apps.outbox import sending
 from apps.traces import search
-from apps.worker import deliveries, followup
+from apps.worker import deliveries, exporting, followup
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ CHORES: dict[Chore, float] = {
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
     sending.forget_old: 60,
+    exporting.catch_up: 1,
 }
 
 

@@ -14,7 +14,7 @@ from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
 from apps.outbox import courier
 from apps.outbox.sending import SEND_TASK
-from apps.worker import followup
+from apps.worker import exporting, followup
 from apps.worker.runner import runner
 
 logger = logging.getLogger(__name__)
@@ -56,3 +56,8 @@ def send_messages(carrier: str) -> None:
 @task(JUDGE_TASK)
 def judge(_: str) -> None:
     judging.judge_due()
+
+
+@task(exporting.EXPORT_TASK)
+def export_spans(_: str) -> None:
+    exporting.export_due()

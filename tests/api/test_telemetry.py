@@ -1,0 +1,90 @@
+"""Spans in over HTTP, spans out to a collector, and metrics."""
+
+import gzip
+import json
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from prometheus_client.parser import text_string_to_metric_families
+
+from apps.core import clock
+from apps.fleets import tokens
+from apps.traces.models import PendingExport
+from apps.worker import exporting
+from tests.support.crew import TESTER, Crew
+from tests.support.outside import Raw, in_order
+
+
+@pytest.fixture
+def bearer(crew, outside):
+    fleet = crew.apply(
+        {"a": outside.role("a")}, budgets=[{"tokens": 1100, "per": "day"}], outcomes={"o": {"role": "a"}}
+    )
+    return lambda access: {
+        "Authorization": f"Bearer {tokens.create_token('t', access=access, fleet=fleet, actor=TESTER)[1]}"
+    }
+
+
+def test_only_an_ingest_token_sends_traces_and_an_outage_is_503(client, bearer, monkeypatch):
+    def post(headers):
+        return client.post("/v1/traces", "{}", "application/json", headers=headers).status_code
+
+    def down(_):
+        raise OperationalError
+
+    assert [post({}), post(bearer("view")), post(bearer("ingest"))] == [401, 403, 200]
+    monkeypatch.setattr(tokens, "authenticate", down)
+    assert post(bearer("ingest")) == 503
+
+
+def test_nothing_is_kept_for_export_without_an_endpoint(crew, bearer):
+    crew.run("a")
+    assert not PendingExport.objects.exists()
+
+
+def test_spans_reach_the_collector_once_it_is_back(crew, bearer, outside, monkeypatch):
+    outside.serve("/otel/v1/traces", in_order(Raw(status=503), Raw()))
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"{outside.url}/otel/")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic%20abc==,x-team=a")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+    monkeypatch.setenv("OTEL_SERVICE_NAME", "agents")
+    run = crew.run("a")
+    for seconds in (0, 1, 11, 200):
+        with clock.travel(timedelta(seconds=seconds)):
+            exporting.export_due()
+    _, taken = outside.visits["/otel/v1/traces"]
+    [group] = ExportTraceServiceRequest.FromString(gzip.decompress(taken.body)).resource_spans
+    assert (taken.headers["Authorization"], group.resource.attributes[0].value.string_value) == (
+        "Basic abc==",
+        "agents",
+    )
+    sent = [(span.trace_id.hex(), span.name) for span in group.scope_spans[0].spans]
+    assert sent == [(run.trace_id, "invoke_agent a"), (run.trace_id, "chat claude-sonnet-5-5")]
+
+
+def test_json_goes_to_the_exact_endpoint_and_a_lasting_refusal_is_not_retried(
+    crew, bearer, outside, monkeypatch, caplog
+):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", outside.serve("/exact", status=401))
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
+    run = crew.run("a")
+    exporting.export_due()
+    assert run.trace_id in json.dumps(outside.visits["/exact"][0].json)
+    assert (PendingExport.objects.exists(), "HTTP 401" in caplog.text) == (False, True)
+
+
+def test_metrics_need_a_token_and_show_only_its_fleet(client, crew, bearer, outside):
+    Crew("other").apply({"a": outside.role("a")})
+    crew.run("a")
+    crew.start("a", trial=True)
+    assert [client.get("/metrics", headers=headers).status_code for headers in ({}, bearer("ingest"))] == [401, 403]
+    text = client.get("/metrics", headers=bearer("view")).content.decode()
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    values = {
+        (sample.name, sample.labels.get("status") or sample.labels.get("state")): sample.value for sample in samples
+    }
+    assert {sample.labels.get("fleet") for sample in samples} == {"crew", None}
+    assert values["fleetdash_runs_unfinished", "queued"] == values["fleetdash_runs_last_day", "succeeded"] == 1
+    assert (values["fleetdash_budget_used_ratio", None], values["fleetdash_outcome_state", "good"]) == (0.1, 1)
