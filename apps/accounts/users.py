@@ -79,6 +79,13 @@ def confirm_address(user: User, *, actor: Actor) -> None:
         audit.record(actor, "user.confirm", subject=user.email)
 
 
+def make_administrator(user: User, *, actor: Actor) -> None:
+    if not user.is_superuser:
+        with write_transaction():
+            User.objects.filter(pk=user.pk).update(is_superuser=True)
+            audit.record(actor, "user.edit", subject=user.email, after={"is_superuser": True})
+
+
 def _store_password(user: User, hashed: str) -> None:
     """Ends the user's other sessions, as Django ties them to the hash, and every link that is still about."""
     user.password = hashed

@@ -114,6 +114,11 @@ def test_a_printed_password_link_lifts_the_throttle_and_signs_other_browsers_out
     assert sign_in(Client(), password="another long one").status_code == 302
 
 
+def test_the_command_can_name_an_administrator_when_none_is_left(client, owner):
+    client.get(printed_path("owner@example.com", "--administrator"))
+    assert get_user(client).is_superuser
+
+
 def test_the_command_names_the_nearest_address(owner):
     with pytest.raises(CommandError, match=r"Did you mean 'owner@example\.com'"):
         printed_path("ower@example.com")

@@ -133,13 +133,21 @@ def test_users_teams_and_shared_budgets_are_in_the_audit_log(administrator):
     assert log["budget.delete"].before["usd"] == "5.00"
 
 
+def test_the_audit_log_can_be_filtered_and_shows_before_and_after(owner, fleet):
+    tab(owner, fleet, "limits").send(limits__max_parallel_runs="5")
+    (entry,) = owner.get("/admin/accounts/auditentry/?fleet=crew&action=fleet.edit&q=limits").context["cl"].result_list
+    assert "limits › max_parallel_runs" in owner.get(f"/admin/accounts/auditentry/{entry.pk}/change/").text
+    assert owner.get("/admin/runs/run/?status__exact=failed").status_code == 200
+
+
 def test_an_administrator_cannot_demote_themselves(administrator):
     administrator.post(f"/admin/accounts/user/{administrator.user.pk}/change/", {"name": "Still here"})
     assert User.objects.filter(name="Still here", is_superuser=True, is_active=True).exists()
 
 
 @pytest.mark.parametrize(
-    "query", ["?q=%00", "?fleet=%00", "?p=99", "?action=%00", "?o=7", "?user__password__startswith=m"]
+    "query",
+    ["?q=%00", "?fleet=%00", "?p=99", "?action=%00", "?o=7", "?action__regex=(", "?user__password__startswith=m"],
 )
 def test_an_odd_address_of_a_list_is_no_server_error(owner, fleet, query):
     assert owner.get(f"/admin/accounts/auditentry/{query}").status_code in (200, 302, 400)

@@ -13,7 +13,8 @@ from apps.accounts import audit
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.web import actor_of, user_of
-from apps.core.errors import NotFound
+from apps.core.errors import Invalid, NotFound
+from apps.core.text import storable
 from apps.fleets import permissions
 from apps.fleets.definitions import Applied
 
@@ -47,7 +48,7 @@ class ScopedAdmin(admin.ModelAdmin):
         return [*self.own_routes(), *(url for url in super().get_urls() if url.name in names)]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return self.rows_for(user_of(request)).order_by(*self.ordering)
+        return self.rows_for(user_of(request)).order_by(*self.ordering or ())
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.is_open_to(user_of(request))
@@ -64,7 +65,13 @@ class ScopedAdmin(admin.ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return "delete" in self.routes and self.has_view_permission(request)
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would let an address filter by any column, also one that the page does not show."""
+        return lookup.removesuffix("__exact") in self.list_filter
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if any(value != storable(value) for _, values in request.GET.lists() for value in values):
+            raise Invalid("This address holds a character that no name can have.")
         return super().changelist_view(request, {"title": self.heading})
 
     def page(self, request: HttpRequest, template: str, title: str, status: int = 200, **context: Any) -> HttpResponse:
@@ -104,7 +111,8 @@ class DefinitionAdmin(ScopedAdmin):
 class AdministratorsAdmin(ScopedAdmin):
     """Ordinary model forms, for administrators alone, with each change in the audit log."""
 
-    routes = ("changelist", "add", "change", "delete")
+    routes: ClassVar[tuple[str, ...]] = ("changelist", "add", "change", "delete")
+    fields: Any
     noun: ClassVar[str]
 
     def rows_for(self, user: User) -> QuerySet[Any]:
@@ -122,14 +130,14 @@ class AdministratorsAdmin(ScopedAdmin):
         before = None if add else {name: _plain(form.initial.get(name)) for name in names}
         return {"before": before, "after": {name: _plain(form.cleaned_data[name]) for name in names}}
 
-    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> None:
+    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
         audit.record(actor_of(request), f"{self.noun}.create", subject=str(obj), **message)
 
-    def log_change(self, request: HttpRequest, obj: Model, message: Any) -> None:
+    def log_change(self, request: HttpRequest, obj: Model, message: Any) -> Any:
         if message["after"]:
             audit.record(actor_of(request), f"{self.noun}.edit", subject=str(obj), **message)
 
-    def log_deletions(self, request: HttpRequest, queryset: Any) -> None:
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         for row in queryset:
             before = {name: _plain(getattr(row, name)) for name in self.fields}
             audit.record(actor_of(request), f"{self.noun}.delete", subject=str(row), before=before)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -52,9 +54,10 @@ class ContractAdmin(DefinitionAdmin):
         """Takes two posts: the first says what the change would do, and the second saves just that change."""
         contract = _managed(request, pk)
         old = None if number is None else get_object_or_404(contract.versions, number=number)
-        editor, review = ContractEditor(contract, user_of(request)), {}
+        editor = ContractEditor(contract, user_of(request))
+        review: dict[str, Any] = {}
         if request.method != "POST":
-            editor.open(old and old.definition)
+            editor.open(old.definition if old else None)
             editor.note = f"Restored version {number}" if old else ""
         elif trial := editor.bind(request.POST).save(dry_run=True):
             proposed = trial.fleet.spec.handoff(contract.name)
@@ -73,7 +76,7 @@ class ContractAdmin(DefinitionAdmin):
     def history(self, request: HttpRequest, pk: int) -> HttpResponse:
         contract = _managed(request, pk)
         versions = history_page(contract.versions.all(), request.GET.get("page"))
-        context = {"subject": contract, "fleet": contract.fleet, "versions": versions}
+        context: dict[str, Any] = {"subject": contract, "fleet": contract.fleet, "versions": versions}
         return self.page(request, "contract_history", contract.name, **context)
 
 

@@ -5,7 +5,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from apps.backoffice.web import user_of
-from apps.core.text import storable
 from apps.fleets import permissions
 
 
@@ -19,7 +18,7 @@ class FleetFilter(admin.SimpleListFilter):
         return list(permissions.visible_fleets(user_of(request)).order_by("slug").values_list("slug", "slug"))
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(**{self.column: storable(self.value())}) if self.value() else queryset
+        return queryset.filter(**{self.column: self.value()}) if self.value() else queryset
 
 
 class FleetNameFilter(FleetFilter):

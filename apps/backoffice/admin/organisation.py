@@ -19,7 +19,7 @@ from apps.backoffice.web import actor_of, user_of
 from apps.budgets.models import SharedBudget
 
 
-class UserForm(forms.ModelForm):  # type: ignore[type-arg]
+class UserForm(forms.ModelForm):
     class Meta:
         labels = {"is_superuser": "Administrator", "is_active": "May sign in"}
         help_texts = {"is_superuser": "Sees and changes every fleet, and manages users, teams and shared budgets."}
@@ -88,18 +88,18 @@ class UserAdmin(AdministratorsAdmin):
         return redirect("admin:accounts_user_change", pk)
 
 
-class People(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+class People(forms.ModelMultipleChoiceField):
     widget = forms.CheckboxSelectMultiple
 
     def label_from_instance(self, obj: User) -> str:
         return f"{obj.name} ({obj.email})" if obj.name else obj.email
 
 
-class TeamForm(forms.ModelForm):  # type: ignore[type-arg]
+class TeamForm(forms.ModelForm):
     members = People(User.objects.order_by("email"), required=False, help_text="Members can see the team's fleets.")
 
 
-class BudgetForm(forms.ModelForm):  # type: ignore[type-arg]
+class BudgetForm(forms.ModelForm):
     team = forms.ModelChoiceField(
         Team.objects.order_by("name"), label="For", required=False, empty_label="The whole organisation"
     )

@@ -113,5 +113,5 @@ class AuditAdmin(RecordAdmin):
         return clip(summary, 90) + (f", and {len(more)} more" if more else "")
 
     def show(self, request: HttpRequest, record: AuditEntry) -> HttpResponse:
-        context = {"entry": record, "changes": changes.between(record.before, record.after)}
+        context: dict[str, Any] = {"entry": record, "changes": changes.between(record.before, record.after)}
         return self.page(request, "audit_entry", f"{record.action} by {record.actor}", **context)

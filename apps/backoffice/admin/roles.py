@@ -96,7 +96,11 @@ class RoleAdmin(DefinitionAdmin):
             else:
                 return redirect("admin:fleets_role_trial", pk, trial.pk)
         open_trials = role.trials.filter(base=role.current).select_related("draft").order_by("-created_at")
-        context = {"scores": scores.for_role(role), "drop": scores.drop_after_edit(role), "trials": open_trials[:3]}
+        context: dict[str, Any] = {
+            "scores": scores.for_role(role),
+            "drop": scores.drop_after_edit(role),
+            "trials": open_trials[:3],
+        }
         return self.editor_page(request, "role", role.name, editor, role=role, **context)
 
     def trial(self, request: HttpRequest, pk: int, trial_id: UUID) -> HttpResponse:
@@ -105,7 +109,12 @@ class RoleAdmin(DefinitionAdmin):
         if request.method == "POST":  # a refusal goes back to this page, with its message
             note = request.POST.get("note", "").strip()[:MAX_NOTE]
             return self._published(request, role, role_changes.publish(trial, note=note, user=user_of(request)))
-        context = {"role": role, "fleet": role.fleet, "trial": trial, "comparison": trials.compare(trial)}
+        context: dict[str, Any] = {
+            "role": role,
+            "fleet": role.fleet,
+            "trial": trial,
+            "comparison": trials.compare(trial),
+        }
         context["changes"] = changes.between(trial.base.definition, trial.draft.definition)
         return self.page(request, "role_trial", f"Trial of {role}", **context)
 
@@ -147,7 +156,7 @@ class RoleAdmin(DefinitionAdmin):
             else:
                 return self._published(request, role, applied)
         assert role.current is not None
-        context = {"role": role, "fleet": role.fleet, "version": version, "problem": problem}
+        context: dict[str, Any] = {"role": role, "fleet": role.fleet, "version": version, "problem": problem}
         context["changes"] = changes.between(role.current.definition, version.definition)
         return self.page(request, "role_restore", role.name, problem.http_status if problem else 200, **context)
 

@@ -43,7 +43,7 @@ class Site(AdminSite):
         }
         return TemplateResponse(request, "backoffice/admin/index.html", self.each_context(request) | context)
 
-    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> HttpResponse:
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
         return redirect("admin:index")
 
     def _menu(self, request: HttpRequest) -> list[tuple[str, str, str]]:

@@ -22,9 +22,9 @@ _BEFORE_NEXT_ADDRESS = re.compile(r"[,;](?=https?://|(?:[\w-]+\.)+[^\W\d_]{2,}(?
 class Text(forms.CharField):
     """Several lines. Browsers send CRLF and files end in a newline; neither is an edit."""
 
-    def __init__(self, *, rows: int = 2, code: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *, rows: int = 2, code: bool = False, required: bool = False, **kwargs: Any) -> None:
         attrs = {"rows": rows} | ({"class": "code", "spellcheck": "false"} if code else {})
-        super().__init__(**{"required": False, "widget": forms.Textarea(attrs)} | kwargs)
+        super().__init__(required=required, widget=forms.Textarea(attrs), **kwargs)
 
     def to_python(self, value: Any) -> str:
         return str(super().to_python(value)).replace("\r\n", "\n")
@@ -34,9 +34,9 @@ class Text(forms.CharField):
 
 
 class Line(forms.CharField):
-    def __init__(self, *, example: str = "", **kwargs: Any) -> None:
-        widget = forms.TextInput({"placeholder": example} if example else {})
-        super().__init__(**{"required": False, "widget": widget} | kwargs)
+    def __init__(self, *, example: str = "", required: bool = False, **kwargs: Any) -> None:
+        kwargs.setdefault("widget", forms.TextInput({"placeholder": example} if example else {}))
+        super().__init__(required=required, **kwargs)
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         shown = re.sub("[\r\n]", "", str(initial or ""))  # what a browser makes of it
@@ -109,8 +109,8 @@ def _is_site(address: str) -> bool:
 class Ticks(forms.MultipleChoiceField):
     widget = forms.CheckboxSelectMultiple
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{"required": False} | kwargs)
+    def __init__(self, *, required: bool = False, **kwargs: Any) -> None:
+        super().__init__(required=required, **kwargs)
 
 
 class Zone(forms.ChoiceField):
@@ -157,8 +157,8 @@ class WhenWidget(forms.MultiWidget):
 class When(forms.Field):
     """A day and a time, or a cron line for everything else."""
 
-    def __init__(self, *, never: str = "Never", **kwargs: Any) -> None:
-        super().__init__(**{"required": False, "widget": WhenWidget(never)} | kwargs)
+    def __init__(self, *, never: str = "Never", required: bool = False, **kwargs: Any) -> None:
+        super().__init__(required=required, widget=WhenWidget(never), **kwargs)
 
     def to_python(self, value: Any) -> str:
         day, at, line = value

@@ -26,7 +26,7 @@ class SectionForm(forms.Form):
     wide: ClassVar[tuple[str, ...]] = ()  # the fields that take a whole line
 
     def __init__(self, *args: Any, spec: FleetSpec, initial: Section | None = None, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
         self.spec, self.section = spec, initial or {}
         self.initial = self.read(self.section) if self.section else {}
         self.prepare()
@@ -83,8 +83,9 @@ class RowForm(SectionForm):
 
     @classmethod
     def items(cls, section: Section) -> list[Section]:
-        found = section.get(cls.key) or ({} if cls.named else [])
-        return [{"name": name, **item} for name, item in found.items()] if cls.named else found
+        if cls.named:
+            return [{"name": name, **item} for name, item in section.get(cls.key, {}).items()]
+        return list(section.get(cls.key, []))
 
     @classmethod
     def stored(cls, items: list[Section]) -> Any:
@@ -98,7 +99,7 @@ class RowForm(SectionForm):
         return self.item() if self.has_changed() else self.section
 
 
-class Rows(forms.BaseFormSet):  # type: ignore[type-arg]
+class Rows(forms.BaseFormSet):
     form: type[RowForm]
     is_rows = True
 

@@ -83,7 +83,7 @@ class EvalRow(RowForm):
     hint = "A check is a rule such as size(output) < 3000. A rubric is a sentence that a model judges, at a cost."
     wide = ("rule",)
 
-    name = Line(required=True, example="too long", label="Name of the fault")
+    name = Line(required=True, example="too long")
     kind = forms.ChoiceField(choices=[("check", "Check"), ("judge", "Rubric")], initial="check")
     percent = forms.FloatField(label="Runs graded, in %", min_value=0, max_value=100, initial=100)
     model = Line(label="Judge's model", example="the default")

@@ -88,7 +88,7 @@ def from_template(request: HttpRequest, template: str) -> HttpResponse:
     spec, is_watchlist = starters.example(template), template == starters.WATCHLIST
     title = starters.TITLES[template]
     form = (WatchlistForm if is_watchlist else FleetForm)(request.POST or None, initial={"name": title})
-    context = {"form": form, "title": title, "spec": spec}
+    context: dict[str, Any] = {"form": form, "title": title, "spec": spec}
     if form.is_valid():
         sites = form.cleaned_data.get("sites")
         if sites and ("test" in request.POST or request.POST.get("tested") != digest(sites)):
@@ -105,8 +105,12 @@ def from_template(request: HttpRequest, template: str) -> HttpResponse:
 
 def first_steps(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = permissions.fleet_for(user_of(request), Action.MANAGE, slug)
-    trial = fleet.runs.filter(trial=True, parent=None).select_related("role").order_by("-created_at").first()
-    context = {"fleet": fleet, "trial": trial, "calls": trial.calls.order_by("turn", "position") if trial else []}
+    trial = fleet.runs.filter(trial=True, parent=None).select_related("role").order_by("created_at").first()
+    context: dict[str, Any] = {
+        "fleet": fleet,
+        "trial": trial,
+        "calls": trial.calls.order_by("turn", "position") if trial else [],
+    }
     context["roles"] = fleet.roles.filter(archived=False).order_by("pk")
     return render(request, "backoffice/first_steps.html", context)
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from apps.accounts import audit, sign_in_links
+from apps.accounts import audit, sign_in_links, users
 from apps.accounts.models import User
 from apps.core import links
 from apps.core.commands import FleetdashCommand
@@ -15,14 +15,17 @@ class Command(FleetdashCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("email", nargs="?", help="whose; leave it out for a link that creates the first account")
         parser.add_argument("--password", action="store_true", help="let them choose a new password")
+        parser.add_argument("--administrator", action="store_true", help="also make them an administrator")
 
-    def handle(self, *, email: str | None, password: bool, **options: Any) -> None:
+    def handle(self, *, email: str | None, password: bool, administrator: bool, **options: Any) -> None:
         if email is None:
             if sign_in_links.anyone_can_sign_in():
                 raise Invalid("Say whose link you want: `fleetdash link EMAIL`.")
             path = sign_in_links.first_user_path()
         else:
             user = _user(email)
+            if administrator:
+                users.make_administrator(user, actor=audit.COMMAND_LINE)
             path = sign_in_links.password_path_for(user) if password else sign_in_links.path_for(user)
             audit.record(audit.COMMAND_LINE, "user.link", subject=user.email)
         self.stdout.write(links.absolute(path))
