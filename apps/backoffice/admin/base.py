@@ -67,7 +67,8 @@ class ScopedAdmin(admin.ModelAdmin):
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Django would let an address filter by any column, also one that the page does not show."""
-        return lookup.removesuffix("__exact") in self.list_filter
+        shown = [getattr(entry, "parameter_name", entry) for entry in self.list_filter]
+        return lookup.removesuffix("__exact") in shown
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if any(value != storable(value) for _, values in request.GET.lists() for value in values):
@@ -112,7 +113,7 @@ class AdministratorsAdmin(ScopedAdmin):
     """Ordinary model forms, for administrators alone, with each change in the audit log."""
 
     routes: ClassVar[tuple[str, ...]] = ("changelist", "add", "change", "delete")
-    fields: Any
+    fields: ClassVar[tuple[str, ...]]
     noun: ClassVar[str]
 
     def rows_for(self, user: User) -> QuerySet[Any]:
