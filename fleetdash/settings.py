@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "apps.engine",
     "apps.evals",
     "apps.diagnosis",
+    "apps.alerts",
     "apps.worker",
     "apps.dashboard",
     "apps.slack",

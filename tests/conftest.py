@@ -4,6 +4,8 @@ from tests.support.crew import Crew
 from tests.support.outside import Outside
 from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
+pytest_plugins = ["tests.support.mail"]
+
 
 @pytest.fixture(scope="session")
 def _outside_server():

@@ -2,6 +2,7 @@ from django.urls import path
 
 from apps.dashboard.views import (
     actions,
+    alerts,
     approvals,
     compare,
     deliveries,
@@ -25,6 +26,8 @@ SPAN = f"{TRACE}/spans/<str:span_id>"
 
 urlpatterns = [
     path("", home.home, name="home"),
+    path("alerts/", alerts.alerts, name="alerts"),
+    path("alerts/<uuid:incident_id>/acknowledge/", alerts.acknowledge, name="acknowledge_alert"),
     path(f"{FLEET}/", overview.overview, name="overview"),
     path(f"{FLEET}/why/", why.why, name="why"),
     path(f"{FLEET}/traces/<str:trace_id>/why/", why.trace_why, name="trace_why"),

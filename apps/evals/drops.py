@@ -13,8 +13,8 @@ from apps.fleets.models import Role, RoleVersion
 from apps.fleets.spec import EvalSpec
 
 MAX_RUNS = 50  # the newest, of each version
-MIN_POINTS = 10
-MAX_CHANCE = Fraction(1, 20)
+MIN_FALL = Fraction(1, 10)  # in the share of runs that pass one eval
+FEW_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,23 @@ class Drop:
     is_clear: bool  # otherwise so few runs could differ this much by chance
 
     @property
+    def headline(self) -> str:
+        return f"{self._subject} fell from {self.before.percent}% to {self.after.percent}% after an edit."
+
+    @property
     def sentence(self) -> str:
-        version, kind = self.after_version, "model-judged score" if self.after.model_judged else "score"
+        version = self.after_version
         fact = (
-            f"The {kind} of {version.role} fell from {self.before.percent}% "
+            f"{self._subject} fell from {self.before.percent}% "
             f"(version {self.before_version.number}, {counted(self.before.runs, 'run')}) to {self.after.percent}% "
             f"(version {version.number}, {counted(self.after.runs, 'run')}) after an edit by {version.author}, "
             f"mostly: {self.worst}."
         )
         return fact if self.is_clear else f"{fact} That is too few runs to tell it from chance."
+
+    @property
+    def _subject(self) -> str:
+        return f"The {'model-judged ' if self.after.model_judged else ''}score of {self.after_version.role}"
 
 
 def drop_after_edit(role: Role) -> Drop | None:
@@ -50,28 +58,30 @@ def drop_after_edit(role: Role) -> Drop | None:
 
 def between(earlier: RoleVersion, later: RoleVersion) -> Drop | None:
     """A clear drop comes first, and a drop in the checks before one in the judges."""
-    names = shared_evals(earlier, later)
-    before, after = _newest_grades(earlier, names), _newest_grades(later, names)
-    # An eval that has graded only one side would move the score by itself.
-    on_both = {grade.name for grade in before} & {grade.name for grade in after}
-    drops = []
-    for kind in Grade.Kind:
-        old, new = ([it for it in side if it.kind == kind and it.name in on_both] for side in (before, after))
-        was, now = Tally.of(old, kind), Tally.of(new, kind)
-        if not now.failures or Fraction(was.passed, was.graded) <= Fraction(now.passed, now.graded):
-            continue
-        sizes = Counter(grade.name for grade in old), Counter(grade.name for grade in new)
-        chance, worst, points = min(
-            (
-                _chance(was.failures[name], sizes[0][name], failures, sizes[1][name]),
-                name,
-                100 * (Fraction(failures, sizes[1][name]) - Fraction(was.failures[name], sizes[0][name])),
-            )
-            for name, failures in now.failures.items()
-        )
-        if points >= MIN_POINTS:
-            drops.append(Drop(earlier, later, was, now, worst, is_clear=chance <= MAX_CHANCE))
-    return max(drops, key=lambda drop: drop.is_clear, default=None)
+    shared = shared_evals(earlier, later)
+    checks = [spec.name for spec in later.spec.evals if spec.check and spec.name in shared]
+    names = {Grade.Kind.CHECK: checks, Grade.Kind.JUDGE: [name for name in shared if name not in checks]}
+    drops = [_drop(earlier, later, kind, names[kind]) for kind in names if names[kind]]
+    return max(filter(None, drops), key=lambda drop: drop.is_clear, default=None)
+
+
+def _drop(earlier: RoleVersion, later: RoleVersion, kind: str, names: list[str]) -> Drop | None:
+    sides = _newest_grades(earlier, names), _newest_grades(later, names)
+    runs_before, runs_after = (Counter(grade.name for grade in side) for side in sides)
+    on_both = runs_before & runs_after  # an eval that has graded only one side would move the score by itself
+    was, now = (Tally.of((grade for grade in side if grade.name in on_both), kind) for side in sides)
+    if not now.failures or Fraction(was.passed, was.graded) <= Fraction(now.passed, now.graded):
+        return None
+    chances = {
+        name: chance(was.failures[name], runs_before[name], failures, runs_after[name])
+        for name, failures in now.failures.items()
+        if Fraction(failures, runs_after[name]) - Fraction(was.failures[name], runs_before[name]) >= MIN_FALL
+    }
+    if not chances:
+        return None
+    worst = min(chances, key=lambda name: (chances[name], name))
+    clear = chances[worst] <= max_chance(runs_before[worst], runs_after[worst])
+    return Drop(earlier, later, was, now, worst, is_clear=clear)
 
 
 def shared_evals(earlier: RoleVersion, later: RoleVersion) -> list[str]:
@@ -91,7 +101,12 @@ def _newest_grades(version: RoleVersion, names: list[str]) -> list[Grade]:
     return [grade for grade in rows if grade.run_id in newest_runs]
 
 
-def _chance(failed_before: int, runs_before: int, failed_after: int, runs_after: int) -> Fraction:
+def max_chance(runs_before: int, runs_after: int) -> Fraction:
+    """The question is asked again after each run. With many runs that is many tries, so each must be stricter."""
+    return Fraction(1, 20 if min(runs_before, runs_after) <= FEW_RUNS else 100)
+
+
+def chance(failed_before: int, runs_before: int, failed_after: int, runs_after: int) -> Fraction:
     """Fisher's exact test, one-sided: how often so many failures would land after an edit that changed nothing."""
     failed = failed_before + failed_after
     ways = sum(comb(runs_after, k) * comb(runs_before, failed - k) for k in range(failed_after, failed + 1))

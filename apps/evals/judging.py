@@ -26,6 +26,7 @@ from apps.llm.prices import has_price
 from apps.llm.replies import ModelFailure, Reply
 from apps.llm.usage import Usage
 from apps.runs import spans
+from apps.runs.locking import locked_fleet
 from apps.traces.records import Kind
 
 THREADS = 3  # of each worker; judges take no slot from the fleet
@@ -137,7 +138,7 @@ def _record(grade: Grade, call: Call) -> None:
         "fleetdash.purpose": Spend.Purpose.JUDGE.value,
         "fleetdash.judge.criterion": grade.spec.judge,
     }
-    with write_transaction():
+    with locked_fleet(grade.run.fleet):
         span_id = spans.record(
             grade.run,
             Kind.MODEL,

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import transaction
 
+from apps.alerts import watching
 from apps.core import clock
 from apps.core.sweeping import each
 from apps.evals import grading
@@ -19,6 +20,7 @@ STEPS: list[Callable[[Run], None]] = [
     deliveries.deliver,
     grading.grade,
     exporting.note,
+    watching.after_run,
 ]
 
 OVERDUE_AFTER = timedelta(seconds=2)

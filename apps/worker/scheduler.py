@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 from django.conf import settings
 
+from apps.alerts import telling, watching
+from apps.alerts.sources import approvals, budgets
 from apps.core.db import OUTAGE, release_connection
 from apps.core.sweeping import each
 from apps.engine import presence, sweeps
@@ -38,6 +40,10 @@ CHORES: dict[Chore, float] = {
     functools.partial(search.index_backlog, 1000): 0.5,  # a little at a time, or time-outs would be late
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
+    approvals.catch_up: 1,
+    watching.review_due: 1,
+    budgets.close_relieved: 60,
+    telling.escalate_overdue: 10,
     sending.forget_old: 60,
     exporting.catch_up: 1,
 }

@@ -1,5 +1,7 @@
+import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import pytest
 
@@ -7,7 +9,7 @@ from apps.accounts.models import AuditEntry, User
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
 from apps.engine.execution import execute
-from apps.evals import grading, ratings, scores
+from apps.evals import drops, grading, ratings, scores
 from apps.evals.models import Grade
 from apps.evals.tally import Tally
 from apps.fleets import tokens
@@ -172,3 +174,32 @@ def test_a_stricter_or_a_new_check_is_no_drop(crew, writer):
     run_all(crew, *["no"] * 4)
     assert scores.for_role(role).current.percent == 0
     assert scores.drop_after_edit(role) is None
+
+
+@cache
+def is_clear(failed_before, runs_before, failed_after, runs_after):
+    fell = failed_after / runs_after - failed_before / runs_before >= drops.MIN_FALL
+    limit = drops.max_chance(runs_before, runs_after)
+    return fell and drops.chance(failed_before, runs_before, failed_after, runs_after) <= limit
+
+
+def share_called_a_drop(passes_before, passes_after, runs_before, edits=1000):
+    """Of simulated edits with one check, each looked at after every run until its sample is full."""
+    draw, called = random.Random(1).random, 0
+    for _ in range(edits):
+        before, after = sum(draw() > passes_before for _ in range(runs_before)), 0
+        for runs in range(1, drops.MAX_RUNS):
+            after += draw() > passes_after
+            if is_clear(before, runs_before, after, runs):
+                called += 1
+                break
+    return called / edits
+
+
+def test_an_edit_that_changes_nothing_is_seldom_called_a_drop():
+    assert max(share_called_a_drop(rate, rate, runs) for rate in (0.5, 0.8, 0.95) for runs in (5, 50)) < 0.08
+
+
+def test_a_fall_from_90_to_50_percent_is_found():
+    assert share_called_a_drop(0.9, 0.5, runs_before=50) > 0.95
+    assert share_called_a_drop(0.9, 0.5, runs_before=5) > 0.5

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.template import Context
 
 from apps.accounts.models import User
+from apps.alerts import incidents
 from apps.approvals.models import Approval
 from apps.dashboard import live
 from apps.fleets import permissions
@@ -37,6 +38,11 @@ def installation() -> dict[str, Any]:
 @register.simple_tag
 def fleet_slugs(user: User) -> list[str]:
     return list(permissions.visible_fleets(user).order_by("slug").values_list("slug", flat=True)[:SWITCHER_FLEETS])
+
+
+@register.simple_tag
+def unread_alerts(user: User) -> int:
+    return incidents.unread(user).count()
 
 
 @register.simple_tag

@@ -1,0 +1,132 @@
+"""An incident's life: opened by its first symptom, joined by later ones, closed when all have cleared.
+
+`report` and `clear` are called under the fleet's lock.
+"""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from apps.accounts import audit
+from apps.accounts.audit import Actor
+from apps.accounts.models import User
+from apps.alerts import telling
+from apps.alerts.models import Incident, Symptom
+from apps.core import clock
+from apps.core.db import write_transaction
+from apps.core.secrets import mask
+from apps.core.text import clip, storable
+from apps.fleets import permissions
+from apps.fleets.models import Fleet, Role
+from apps.fleets.permissions import Action
+from apps.runs.models import Run
+
+MAX_ALERTS_A_DAY = 3  # for one cause that comes and goes
+MAX_TITLE_LENGTH = 300
+MAX_PARAGRAPH_LENGTH = 1500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    kind: Incident.Kind
+    cause: str  # findings with the same cause are one incident
+    symptom: Symptom
+    related: list[Symptom] = field(default_factory=list)  # the same trouble, seen from another side
+    title: str
+    paragraphs: list[str]
+    link: str
+    role: Role | None = None
+    run: Run | None = None
+    for_administrators: bool = False  # they alone can mend it
+
+    @property
+    def description(self) -> dict[str, object]:
+        text = "\n".join(_one_line(part, MAX_PARAGRAPH_LENGTH) for part in self.paragraphs if part)
+        words = {"title": _one_line(self.title, MAX_TITLE_LENGTH), "text": text, "link": self.link}
+        return words | {"kind": self.kind, "role": self.role, "run": self.run, "last_seen_at": self.symptom.at}
+
+
+def report(fleet: Fleet, finding: Finding) -> None:
+    """Tells people, unless they have been told of this symptom, a related one or this cause."""
+    symptoms = [finding.symptom, *finding.related]
+    seen = Symptom.objects.filter(key__in=[symptom.key for symptom in symptoms]).select_related("incident")
+    known = {symptom.key: symptom for symptom in seen}
+    if same := known.get(finding.symptom.key):
+        if same.cleared:
+            return
+        incident = same.incident
+        if same.outcome and incident.last_seen_at <= finding.symptom.at:
+            _describe(incident, finding)  # what was late may have turned out empty
+    elif shared := [symptom.incident for symptom in known.values() if not symptom.cleared]:
+        incident = shared[0]
+        _describe(incident, finding)
+    else:
+        incident = _for_cause(fleet, finding)
+    new = [symptom for symptom in symptoms if symptom.key not in known]
+    for symptom in new:
+        symptom.incident = incident
+    Symptom.objects.bulk_create(new, ignore_conflicts=True)
+
+
+def is_known(key: str) -> bool:
+    return Symptom.objects.filter(key=key).exists()
+
+
+def standing(fleet: Fleet) -> QuerySet[Symptom]:
+    return Symptom.objects.filter(incident__fleet=fleet, incident__closed_at=None, cleared=False)
+
+
+def clear(fleet: Fleet, which: Q) -> None:
+    gone = standing(fleet).filter(which)
+    if gone.exists():
+        gone.update(cleared=True)
+        left = Symptom.objects.filter(incident=OuterRef("pk"), cleared=False)
+        fleet.incidents.filter(~Exists(left), closed_at=None).update(closed_at=clock.now())
+
+
+def visible_to(user: User) -> QuerySet[Incident]:
+    return Incident.objects.filter(fleet__in=permissions.visible_fleets(user))
+
+
+def unread(user: User) -> QuerySet[Incident]:
+    """Those that they were told of, that still stand, and that nobody has acknowledged."""
+    return visible_to(user).filter(notices__user=user, closed_at=None, acknowledged_at=None)
+
+
+def needed_to_acknowledge(incident: Incident) -> Action:
+    """It keeps the backup owner from being told, so it is for those who can act on the incident."""
+    return Action.EDIT_ROLE if incident.kind == Incident.Kind.SCORE else Action.MANAGE
+
+
+def acknowledge(incident: Incident, *, actor: Actor) -> None:
+    """The first acknowledgement counts, and a second changes nothing."""
+    with write_transaction():
+        waiting = Incident.objects.filter(pk=incident.pk, acknowledged_at=None)
+        if waiting.update(acknowledged_at=clock.now(), acknowledged_by=actor.name[:254], escalate_at=None):
+            audit.record(actor, "alert.acknowledge", fleet=incident.fleet.slug, subject=incident.title)
+
+
+def _for_cause(fleet: Fleet, finding: Finding) -> Incident:
+    same_cause = Incident.objects.filter(cause=finding.cause)
+    today = list(same_cause.filter(created_at__gt=clock.now() - timedelta(days=1)).order_by("created_at"))
+    if len(today) >= MAX_ALERTS_A_DAY:
+        same_cause.filter(pk=today[-1].pk).update(closed_at=None)
+    incident, opened = same_cause.get_or_create(
+        cause=finding.cause, closed_at=None, defaults={"fleet": fleet, **finding.description}
+    )
+    if opened:
+        telling.announce(incident, administrators_too=finding.for_administrators)
+    elif incident.fleet_id == fleet.pk:  # a shared budget's incident may be another fleet's
+        same_cause.filter(pk=incident.pk).update(times=F("times") + 1, **finding.description)
+    return incident
+
+
+def _describe(incident: Incident, finding: Finding) -> None:
+    description = finding.description
+    if (incident.title, incident.text) != (description["title"], description["text"]):
+        Incident.objects.filter(pk=incident.pk).update(**description)
+
+
+def _one_line(text: str, limit: int) -> str:
+    return clip(" ".join(storable(mask(text)).split()), limit)

@@ -1,0 +1,102 @@
+import uuid
+
+from django.db import models
+from django.db.models import Q
+
+from apps.accounts.models import User
+from apps.approvals.models import Approval
+from apps.core import clock
+from apps.fleets.models import Fleet, Role, RoleVersion
+from apps.outbox.models import Message
+from apps.runs.models import Run
+
+
+class Incident(models.Model):
+    """One cause, from when it first showed until it has gone. People are told once."""
+
+    class Kind(models.TextChoices):
+        OUTCOME = "outcome", "Outcome"
+        QUIET = "quiet", "Nothing to report"
+        RUN = "run", "Failed run"
+        APPROVAL = "approval", "Approval"
+        BUDGET = "budget", "Budget"
+        SCORE = "score", "Score"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="incidents", db_index=False)
+    cause = models.CharField(max_length=255, db_index=True)
+
+    # As it last showed
+    kind = models.CharField(max_length=10, choices=Kind)
+    title = models.TextField()
+    text = models.TextField()  # plain text, a paragraph on each line
+    link = models.TextField()  # a path in fleetdash
+    role = models.ForeignKey(Role, models.CASCADE, null=True, related_name="+")
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    times = models.PositiveIntegerField(default=1)
+    last_seen_at = models.DateTimeField(default=clock.now)
+
+    created_at = models.DateTimeField(default=clock.now)
+    closed_at = models.DateTimeField(null=True)
+    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_by = models.CharField(max_length=254, blank=True)
+    escalate_at = models.DateTimeField(null=True)  # none once nobody else is to be told
+    messages = models.ManyToManyField(Message, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cause"], condition=Q(closed_at=None), name="one_open_incident_a_cause")
+        ]
+        indexes = [
+            models.Index(fields=["fleet", "created_at"], name="incident_by_fleet"),
+            models.Index(fields=["escalate_at"], condition=Q(closed_at=None), name="incident_to_escalate"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Symptom(models.Model):
+    """A failed run, a missed outcome or the like. It belongs to one incident for good, so it never alerts twice."""
+
+    key = models.CharField(max_length=255, unique=True)
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="symptoms")
+    at = models.DateTimeField(default=clock.now)
+    cleared = models.BooleanField(default=False)
+
+    # What has to come right for it to clear
+    outcome = models.CharField(max_length=64, blank=True)
+    role = models.ForeignKey(Role, models.CASCADE, null=True, related_name="+")
+    approval = models.OneToOneField(Approval, models.CASCADE, null=True, related_name="symptom")
+    good_version = models.ForeignKey(RoleVersion, models.CASCADE, null=True, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["incident"], condition=Q(cleared=False), name="symptom_not_cleared")]
+
+
+class Notice(models.Model):
+    """That a person was told of an incident, and in which capacity."""
+
+    class Capacity(models.TextChoices):
+        OWNER = "owner", "owner"
+        BACKUP = "backup", "backup owner"
+        ROLE_OWNER = "role_owner", "role owner"
+        ADMINISTRATOR = "administrator", "administrator"
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="notices", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="notices")
+    capacity = models.CharField(max_length=13, choices=Capacity)
+    at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["incident", "user"], name="each_person_is_told_once")]
+
+
+class Watch(models.Model):
+    """When a fleet was last reviewed and when it next needs it, so that an idle fleet costs nothing."""
+
+    fleet = models.OneToOneField(Fleet, models.CASCADE, primary_key=True, related_name="watch")
+    revision = models.PositiveIntegerField()
+    reviewed_at = models.DateTimeField()
+    next_at = models.DateTimeField(null=True)

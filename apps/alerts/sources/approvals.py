@@ -1,0 +1,50 @@
+"""A question that waits for a person."""
+
+from django.db.models import Q
+
+from apps.alerts import incidents
+from apps.alerts.incidents import Finding
+from apps.alerts.models import Incident, Symptom
+from apps.alerts.sources import outcomes
+from apps.approvals.models import Approval
+from apps.core.sweeping import each
+from apps.core.text import as_text
+from apps.diagnosis.wording import when
+from apps.runs.locking import locked_fleet
+
+BATCH = 20
+
+
+def catch_up() -> None:
+    approvals, pending = Approval.objects.select_related("fleet", "run__role"), Approval.Status.PENDING
+    each(approvals.filter(status=pending, symptom=None, run__trial=False).order_by("created_at")[:BATCH], _report)
+    standing = Symptom.objects.filter(cleared=False, approval__isnull=False).exclude(approval__status=pending)
+    each(approvals.filter(pk__in=standing.values("approval"))[:BATCH], _clear)
+
+
+def _report(approval: Approval) -> None:
+    run, summary = approval.run, approval.summary
+    parts = ("customer", "cause", "amount", "recommendation")
+    finding = Finding(
+        kind=Incident.Kind.APPROVAL,
+        cause=f"approval:{approval.id}",
+        symptom=Symptom(key=f"approval:{approval.id}", approval=approval),
+        title=f"The {run.role} waits for a decision.",
+        paragraphs=[
+            *(f"{part.title()}: {as_text(summary[part])}" for part in parts if summary.get(part) not in (None, "")),
+            f"Unless someone decides, it expires {when(approval.expires_at, approval.fleet)}.",
+        ],
+        link=f"/fleets/{approval.fleet.slug}/approvals/",
+        role=run.role,
+        run=run,
+    )
+    with locked_fleet(approval.fleet) as fleet:
+        if fleet.approvals.filter(pk=approval.pk, status=Approval.Status.PENDING).exists():
+            incidents.report(fleet, finding)
+
+
+def _clear(approval: Approval) -> None:
+    with locked_fleet(approval.fleet) as fleet:
+        incidents.clear(fleet, Q(approval=approval))
+        if approval.kind == Approval.Kind.HANDOFF:  # a hand-off that is refused ends its chain, and no run with it
+            outcomes.after_run(fleet.runs.get(id=approval.run.root_id))

@@ -1,0 +1,68 @@
+"""A budget of which 80% is used."""
+
+from decimal import Decimal
+
+from django.db.models import Q
+
+from apps.alerts import incidents
+from apps.alerts.incidents import Finding
+from apps.alerts.models import Incident, Symptom
+from apps.budgets import caps
+from apps.budgets.caps import Cap
+from apps.budgets.models import SharedBudget
+from apps.core.sweeping import each
+from apps.core.text import digest
+from apps.diagnosis.wording import sentence
+from apps.fleets.models import Fleet
+from apps.runs.locking import locked_fleet
+from apps.runs.models import Run
+
+WARN_AT = Decimal("0.8")
+
+
+def after_run(run: Run) -> None:
+    if not run.parent_id:
+        review(run.fleet)
+
+
+def review(fleet: Fleet) -> None:
+    for cap in _nearly_spent(fleet):
+        cause, shared = _cause(fleet, cap), isinstance(cap.budget, SharedBudget)
+        finding = Finding(
+            kind=Incident.Kind.BUDGET,
+            cause=cause,
+            symptom=Symptom(key=f"{cause}:{cap.limit}"),  # a raised budget can reach its 80% anew
+            title=f"{int(100 * cap.used / cap.limit)}% of {cap} is used.",
+            paragraphs=[
+                sentence(f"{cap.amount(cap.used)} of {cap} is used"),
+                f"Once it is spent, runs end without an answer until the next {cap.budget.per}.",
+                "What to do: see where it went, and if that is as it should be, "
+                + ("have an administrator raise the budget." if shared else "raise the budget."),
+            ],
+            link=f"/fleets/{fleet.slug}/spend/",
+            for_administrators=shared,
+        )
+        incidents.report(fleet, finding)
+
+
+def close_relieved() -> None:
+    """A new period has begun, or the budget was raised or removed."""
+    warned = Incident.objects.filter(kind=Incident.Kind.BUDGET, closed_at=None)
+    each(warned.select_related("fleet"), _close_if_relieved)
+
+
+def _close_if_relieved(incident: Incident) -> None:
+    if incident.cause not in {_cause(incident.fleet, cap) for cap in _nearly_spent(incident.fleet)}:
+        with locked_fleet(incident.fleet) as fleet:
+            incidents.clear(fleet, Q(incident=incident))
+
+
+def _nearly_spent(fleet: Fleet) -> list[Cap]:
+    """A budget of nothing is a way to stop spending, and no news."""
+    return [cap for cap in caps.of_fleet(fleet) if cap.limit and cap.used >= WARN_AT * cap.limit]
+
+
+def _cause(fleet: Fleet, cap: Cap) -> str:
+    """A team's or the organisation's budget is one incident, whichever of its fleets comes upon it first."""
+    whose = cap.budget.pk if isinstance(cap.budget, SharedBudget) else [fleet.pk, cap.holder]
+    return f"budget:{digest(cap.scope, whose, cap.in_dollars, cap.budget.per, str(cap.since))}"

@@ -1,0 +1,61 @@
+"""A run that failed, timed out, went over budget or was turned away."""
+
+from django.db.models import Exists, OuterRef, Q
+
+from apps.alerts import incidents
+from apps.alerts.incidents import Finding
+from apps.alerts.models import Incident, Symptom
+from apps.diagnosis import outcomes
+from apps.diagnosis.explain import explain
+from apps.diagnosis.occurrences import Occurrence
+from apps.fleets.models import Fleet
+from apps.runs.models import Run
+from apps.runs.vocabulary import Status
+
+FAILED = (Status.FAILED, Status.TIMED_OUT, Status.OVER_BUDGET, Status.TURNED_AWAY)
+
+
+def after_run(run: Run) -> None:
+    """A sub-agent's failure is its caller's to get over. If the caller cannot, the caller fails."""
+    if run.trial or run.parent_id:
+        return
+    if run.status == Status.SUCCEEDED:
+        incidents.clear(run.fleet, Q(role=run.role, good_version=None, at__lte=run.started_at))
+    elif run.status in FAILED and not run.role.archived and not incidents.is_known(key_of(run)):
+        occurrence = outcomes.of_run(run)
+        finding = Finding(
+            kind=Incident.Kind.RUN,
+            cause=cause_of(occurrence, otherwise=f"{run.role}:{run.fault or run.status}"),
+            symptom=Symptom(key=key_of(run), role=run.role, at=run.ended_at or run.created_at),
+            title=occurrence.headline if occurrence.causes else f"A run of {run.role} did not succeed.",
+            paragraphs=diagnosis(occurrence) + ([] if occurrence.causes else [f"Its error: {run.error}"]),
+            link=f"/runs/{run.id}/why/",
+            role=run.role,
+            run=run,
+        )
+        incidents.report(run.fleet, finding)
+
+
+def review(fleet: Fleet) -> None:
+    """Also for a failure that was followed up only after the success that came next."""
+    later = fleet.runs.filter(role=OuterRef("role"), created_at__gte=OuterRef("at"), trial=False, parent=None)
+    mended = Q(Exists(later.filter(status=Status.SUCCEEDED)), good_version=None)
+    incidents.clear(fleet, mended | Q(role__archived=True))
+
+
+def key_of(run: Run) -> str:
+    return f"run:{run.id}"
+
+
+def cause_of(occurrence: Occurrence, *, otherwise: str) -> str:
+    """The root cause and where it arose, so that everything downstream of it is one incident."""
+    root = next(iter(occurrence.causes), None)
+    return f"fault:{occurrence.lineage.fleet.pk}:{f'{root.role}:{root.code}' if root else otherwise}"
+
+
+def diagnosis(occurrence: Occurrence) -> list[str]:
+    """Enough to act on without opening the link."""
+    if not occurrence.causes:
+        return [explain(occurrence).summary]  # it adds what was ruled out
+    root = occurrence.causes[0]
+    return [occurrence.summary, root.detail, f"What to do: {root.fix}"]

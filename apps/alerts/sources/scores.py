@@ -1,0 +1,59 @@
+"""A score that fell after an edit, by more than chance would explain."""
+
+from django.db.models import Q
+
+from apps.alerts import incidents
+from apps.alerts.incidents import Finding
+from apps.alerts.models import Incident, Symptom
+from apps.evals import drops
+from apps.evals.tally import GRADED
+from apps.fleets.models import Fleet, Role, RoleVersion
+from apps.runs.models import Run
+
+
+def after_run(run: Run) -> None:
+    if not run.trial and run.role_version.number > 1 and run.role_version.spec.evals:
+        _look_at(run.fleet, run.role)
+
+
+def review(fleet: Fleet) -> None:
+    """For judges' verdicts, which come after the run, and for edits that undo a drop."""
+    for role in fleet.roles.filter(archived=False, current__number__gt=1).select_related("current"):
+        _look_at(fleet, role)
+
+
+def _look_at(fleet: Fleet, role: Role) -> None:
+    version = role.current
+    assert version
+    if standing := incidents.standing(fleet).filter(role=role, good_version__isnull=False).first():
+        if standing.good_version and not _has_recovered(standing.good_version, version):
+            return
+        incidents.clear(fleet, Q(pk=standing.pk))
+    drop = drops.drop_after_edit(role)
+    # Once the sample is full it moves on from the edit, and a bad stretch in it is no longer the edit's doing.
+    if drop and drop.is_clear and drop.after.runs < drops.MAX_RUNS:
+        finding = Finding(
+            kind=Incident.Kind.SCORE,
+            cause=f"score:{role.pk}",
+            symptom=Symptom(key=f"score:{version.pk}", role=role, good_version=drop.before_version),
+            title=drop.headline,
+            paragraphs=[
+                drop.sentence,
+                f"The edit's note: {version.note}" if version.note else "",
+                f"What to do: compare the versions. If the edit is to blame, restore version "
+                f"{drop.before_version.number}.",
+            ],
+            link=f"/fleets/{fleet.slug}/roles/{role.name}/",
+            role=role,
+        )
+        incidents.report(fleet, finding)
+
+
+def _has_recovered(good: RoleVersion, current: RoleVersion) -> bool:
+    """Another edit proves nothing until it has been graded, unless it restores the good version."""
+    shared = drops.shared_evals(good, current)
+    if current.definition == good.definition or not shared:
+        return True
+    graded = current.grades.filter(trial=False, status__in=GRADED, name__in=shared).values("name").distinct()
+    waits_for = good.grades.filter(trial=False, status__in=GRADED, name__in=shared).exclude(name__in=graded)
+    return not waits_for.exists() and drops.between(good, current) is None

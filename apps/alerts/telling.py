@@ -1,0 +1,88 @@
+"""Who is told of an incident, and when."""
+
+import re
+from datetime import timedelta
+
+from django.conf import settings
+
+from apps.accounts.models import User
+from apps.alerts.models import Incident, Notice
+from apps.core import clock
+from apps.core.sweeping import each
+from apps.fleets.spec import Destination
+from apps.outbox.models import Message
+from apps.outbox.sending import enqueue
+from apps.runs.locking import locked_fleet
+
+ESCALATE_AFTER_HOURS = 2
+BATCH = 50
+
+Capacity = Notice.Capacity
+
+_MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+
+
+def announce(incident: Incident, *, administrators_too: bool = False) -> None:
+    fleet = incident.fleet
+    owner, backup = _active(fleet.owner), _active(fleet.backup_owner)
+    stand_in = "" if owner and not owner.is_away else f"{owner} is away" if owner else f"{fleet} has no owner"
+    _tell(incident, owner, Capacity.OWNER)
+    if stand_in:
+        _tell(incident, backup, Capacity.BACKUP, stand_in)
+    if incident.kind == Incident.Kind.SCORE and incident.role:
+        _tell(incident, _active(incident.role.owner), Capacity.ROLE_OWNER)
+    if administrators_too or not owner or (stand_in and (not backup or backup.is_away)):
+        for administrator in User.objects.filter(is_superuser=True, is_active=True).order_by("id"):
+            _tell(incident, administrator, Capacity.ADMINISTRATOR, stand_in or "the budget is shared between fleets")
+    for destination in fleet.spec.alerts:
+        _send(incident, destination)
+    if incident.kind != Incident.Kind.QUIET:  # a quiet week needs nobody to act
+        incident.escalate_at = clock.now() + timedelta(hours=ESCALATE_AFTER_HOURS)
+        incident.save(update_fields=["escalate_at"])
+
+
+def escalate_overdue() -> None:
+    overdue = Incident.objects.filter(closed_at=None, escalate_at__lte=clock.now())
+    each(overdue.select_related("fleet").order_by("escalate_at")[:BATCH], _escalate)
+
+
+def _escalate(incident: Incident) -> None:
+    with locked_fleet(incident.fleet) as fleet:
+        still_due = fleet.incidents.filter(pk=incident.pk, closed_at=None, escalate_at__isnull=False)
+        if still_due.update(escalate_at=None):
+            why = f"nobody has acknowledged it for {ESCALATE_AFTER_HOURS} hours"
+            _tell(incident, _active(fleet.backup_owner), Capacity.BACKUP, why)
+
+
+def _active(user: User | None) -> User | None:
+    return user if user and user.is_active else None
+
+
+def _tell(incident: Incident, user: User | None, capacity: Capacity, why: str = "") -> None:
+    if user is None:
+        return
+    _, new = incident.notices.get_or_create(user=user, defaults={"capacity": capacity})
+    if new and settings.EMAIL_URL:  # without a mail server, the Alerts page says that nothing is mailed
+        footer = f"You are told as {capacity.label}" + (f", because {why}." if why else ".")
+        _send(incident, Destination(email=user.email), footer)
+
+
+def _send(incident: Incident, destination: Destination, footer: str = "") -> None:
+    """An address that is both an owner's and a destination gets one mail."""
+    address = destination.email.lower() if destination.email else destination.slack or destination.webhook
+    message = enqueue(
+        incident.fleet,
+        destination,
+        subject=f"{incident.fleet}: {incident.title}",
+        text="\n\n".join(_literal(part) for part in [*incident.text.split("\n"), footer] if part),
+        link=incident.link,
+        purpose=Message.Purpose.ALERT,
+        key=f"alert:{incident.id}:{address}",
+        run=incident.run,
+    )
+    incident.messages.add(message)
+
+
+def _literal(text: str) -> str:
+    """A diagnosis quotes pages, tools and models. None of that may become a link with words of its own."""
+    return _MARKUP.sub(r"\\\g<0>", text)

@@ -1,0 +1,53 @@
+"""When the sources look at a fleet: after each run, and whenever time, an edit or spending calls for a review."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from apps.alerts.models import Watch
+from apps.alerts.sources import budgets, failures, outcomes, scores
+from apps.budgets.models import Spend
+from apps.core import clock
+from apps.core.sweeping import each
+from apps.fleets.models import Fleet
+from apps.runs.locking import locked_fleet
+from apps.runs.models import Run
+
+BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays no other chore
+REST = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
+
+# Outcomes first: "the briefing is missing, because the scan failed" says more than "the scan failed".
+_AFTER_RUN: list[Callable[[Run], None]] = [outcomes.after_run, failures.after_run, budgets.after_run, scores.after_run]
+_REVIEWS: list[Callable[[Fleet], None]] = [outcomes.review, failures.review, budgets.review, scores.review]
+
+
+def after_run(run: Run) -> None:
+    """A follow-up step."""
+    each(_AFTER_RUN, lambda look: transaction.atomic()(look)(run))
+
+
+def review_due() -> None:
+    """One query, and no write, while nothing is due."""
+    each(_due().order_by(F("watch__reviewed_at").asc(nulls_first=True))[:BATCH], _review)
+
+
+def _due() -> QuerySet[Fleet]:
+    now = clock.now()
+    spent = Spend.objects.filter(fleet=OuterRef("pk"), at__gt=OuterRef("watch__reviewed_at"))
+    return Fleet.objects.filter(
+        Q(watch=None)
+        | Q(watch__revision__lt=F("revision"))
+        | Q(watch__next_at__lte=now)
+        | Q(Exists(spent), watch__reviewed_at__lte=now - REST)
+    )
+
+
+def _review(fleet: Fleet) -> None:
+    with locked_fleet(fleet) as fleet:
+        if not _due().filter(pk=fleet.pk).exists():  # another scheduler was first
+            return
+        watch = {"revision": fleet.revision, "reviewed_at": clock.now(), "next_at": outcomes.next_review(fleet)}
+        each(_REVIEWS, lambda review: transaction.atomic()(review)(fleet))
+        Watch.objects.update_or_create(fleet=fleet, defaults=watch)

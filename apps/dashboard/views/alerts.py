@@ -1,0 +1,102 @@
+"""What people were told, across every fleet that they can see."""
+
+from dataclasses import dataclass
+from functools import cache
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import User
+from apps.alerts import incidents
+from apps.alerts.models import Incident, Notice
+from apps.core.errors import NotFound
+from apps.dashboard import access
+from apps.dashboard.paging import paginate
+from apps.dashboard.responses import back
+from apps.dashboard.statuses import Look
+from apps.fleets import permissions
+from apps.fleets.models import Fleet, Role
+from apps.outbox.models import Message
+
+# Tone, icon, and the words on the link.
+_KINDS: dict[str, tuple[str, str, str]] = {
+    Incident.Kind.OUTCOME: ("bad", "warning", "See why"),
+    Incident.Kind.QUIET: ("idle", "circle", "See why"),
+    Incident.Kind.RUN: ("bad", "x-circle", "See why"),
+    Incident.Kind.APPROVAL: ("warn", "clock", "Decide"),
+    Incident.Kind.BUDGET: ("warn", "spend", "See spend"),
+    Incident.Kind.SCORE: ("warn", "warning", "See versions"),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    incident: Incident
+    can_acknowledge: bool
+
+    @property
+    def look(self) -> Look:
+        tone, icon, _ = _KINDS[self.incident.kind]
+        word = self.incident.get_kind_display()
+        return Look("idle", "check-circle", word) if self.incident.closed_at else Look(tone, icon, word)
+
+    @property
+    def link_label(self) -> str:
+        return _KINDS[self.incident.kind][2]
+
+    @property
+    def told(self) -> list[User]:
+        return [notice.user for notice in self.incident.notices.all()]
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [part for part in self.incident.text.split("\n") if part != self.incident.title]
+
+
+def alerts(request: HttpRequest) -> HttpResponse:
+    user, closed = access.user_of(request), request.GET.get("show") == "closed"
+    visible = incidents.visible_to(user)
+    listed = visible.filter(closed_at__isnull=not closed).select_related("fleet__backup_owner", "role")
+    page = paginate(
+        request,
+        listed.prefetch_related(
+            Prefetch("notices", Notice.objects.select_related("user")),
+            Prefetch("messages", Message.objects.defer("text").order_by("created_at")),
+        ),
+    )
+    managed = set(permissions.managed_fleets(user).values_list("pk", flat=True))
+
+    @cache
+    def allowed(fleet: Fleet, role: Role | None) -> set[permissions.Action]:
+        return permissions.allowed(user, fleet, role)
+
+    def can_acknowledge(incident: Incident) -> bool:
+        if incident.closed_at or incident.acknowledged_at:
+            return False
+        needed = incidents.needed_to_acknowledge(incident)
+        return incident.fleet_id in managed or needed in allowed(incident.fleet, incident.role)
+
+    context = {
+        "page": page,
+        "rows": [Row(incident, can_acknowledge(incident)) for incident in page],
+        "closed": closed,
+        "open_count": visible.filter(closed_at=None).count(),
+        "has_mail": bool(settings.EMAIL_URL),
+    }
+    return render(request, "dashboard/alerts/page.html", context)
+
+
+@require_POST
+def acknowledge(request: HttpRequest, incident_id: UUID) -> HttpResponse:
+    incident = incidents.visible_to(access.user_of(request)).filter(id=incident_id).first()
+    if incident is None:
+        raise NotFound("There is no such alert, or its fleet has not been shared with you.")
+    access.enter(request, incident.fleet, incidents.needed_to_acknowledge(incident), incident.role)
+    incidents.acknowledge(incident, actor=access.actor_of(request))
+    messages.success(request, "Acknowledged. The alert closes by itself once its cause has gone.")
+    return back(request)
