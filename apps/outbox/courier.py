@@ -25,6 +25,7 @@ MAX_PART_SECONDS = 120  # the Slack and SMTP clients only limit each read
 
 _PARTS = {"slack": slack.parts, "webhook": webhook.parts, "email": mail.parts}
 _threads = {carrier: threading.BoundedSemaphore(THREADS_PER_CARRIER) for carrier in _PARTS}
+_draining = threading.Event()
 
 
 def send_due(*carriers: str) -> None:
@@ -33,10 +34,19 @@ def send_due(*carriers: str) -> None:
         if _threads[carrier].acquire(blocking=False):  # otherwise those at work will come to it
             try:
                 waiting = claims.due().filter(carrier=carrier).select_related("fleet", "run__role").order_by("due_at")
-                while message := waiting.first():
+                while not _draining.is_set() and (message := waiting.first()):
                     send(message)
             finally:
                 _threads[carrier].release()
+
+
+def drain(grace_seconds: float) -> None:
+    """Begins no more messages, and waits for those under way: one that is cut off may arrive twice."""
+    _draining.set()
+    give_up_at = time.monotonic() + grace_seconds
+    for threads in _threads.values():
+        for _ in range(THREADS_PER_CARRIER):
+            threads.acquire(timeout=max(give_up_at - time.monotonic(), 0))
 
 
 def ring_for_due() -> None:

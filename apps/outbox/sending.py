@@ -65,13 +65,39 @@ def was_enqueued(key: str) -> bool:
 
 def send_again(message: Message, *, actor: Actor) -> None:
     """Gives a failed message a fresh set of attempts. Parts that have arrived are not repeated."""
+    fields: dict[str, object] = {
+        "status": Message.Status.PENDING,
+        "due_at": clock.now(),
+        "tries": 0,
+        "ended_at": None,
+        "error": "",
+    }
     with write_transaction():
-        failed = Message.objects.filter(pk=message.pk, status=Message.Status.FAILED)
-        if not failed.update(status=Message.Status.PENDING, due_at=clock.now(), tries=0, ended_at=None, error=""):
+        if mended := _mended_destination(message):
+            address = getattr(mended, message.carrier)
+            fields |= {"address": address, "secret": mended.secret or ""}
+            fields |= {} if address == message.address else {"parts_sent": 0}
+        if not Message.objects.filter(pk=message.pk, status=Message.Status.FAILED).update(**fields):
             raise Conflict("This message has been sent, or is on its way.")
+        before = message.recipient
+        message.refresh_from_db(fields=list(fields))
         fleet = message.fleet.slug if message.fleet else ""
-        audit.record(actor, "message.send_again", fleet=fleet, subject=str(message.id))
+        audit.record(
+            actor, "message.send_again", fleet=fleet, subject=str(message.id), before=before, after=message.recipient
+        )
         doorbell.ring(SEND_TASK, message.carrier)
+
+
+def _mended_destination(message: Message) -> Destination | None:
+    """A delivery's destination as the role has it now: the same address, or else the only one that took its place."""
+    run = message.run
+    role = run.fleet.spec.roles.get(run.role.name) if run and message.purpose == Message.Purpose.DELIVERY else None
+    if run is None or role is None:
+        return None
+    current = {address: each for each in role.deliver if (address := getattr(each, message.carrier))}
+    served = set(run.messages.filter(purpose=message.purpose).values_list("address", flat=True))
+    new = [each for address, each in current.items() if address not in served]
+    return current.get(message.address) or (new[0] if len(new) == 1 else None)
 
 
 def forget_old() -> None:

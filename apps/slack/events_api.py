@@ -7,6 +7,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
+from slack_sdk.signature import SignatureVerifier
 
 from apps.slack import mentions
 
@@ -33,8 +34,6 @@ def events(request: HttpRequest) -> HttpResponse:
 
 
 def _is_from_slack(request: HttpRequest, body: bytes) -> bool:
-    from slack_sdk.signature import SignatureVerifier
-
     secret, stamp = settings.SLACK_SIGNING_SECRET, request.headers.get("X-Slack-Request-Timestamp", "")
     if not secret or len(stamp) > 20:  # the verifier overflows on a huge number
         return False

@@ -21,7 +21,7 @@ MAX_UNCLAIMED_CHANNELS = 20
 
 @dataclass(frozen=True)
 class Check:
-    state: str  # good, bad, pending or none
+    state: str  # good, warn, bad or none
     word: str
     detail: str
 

@@ -21,6 +21,7 @@ from apps.core.db import OUTAGE
 logger = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20  # within the 30 that container platforms allow by default
+SENDING_GRACE_SECONDS = 4
 SPARE_THREADS = 4  # so that finished runs are followed up while every run thread is busy
 WEB_THREADS = 12
 MAX_REQUEST_BYTES = 80 * 1024 * 1024
@@ -84,6 +85,7 @@ def worker() -> Iterator[None]:
         yield
     finally:
         runner.drain(GRACE_SECONDS)
+        courier.drain(SENDING_GRACE_SECONDS)
         stop.set()
         with suppress(*OUTAGE):
             presence.report(runner.name, Process.Kind.WORKER, stopped=True)

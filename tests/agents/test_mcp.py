@@ -11,6 +11,7 @@ from mcp.types import ToolAnnotations
 
 from apps.agents.tools import mcp
 from apps.core import http
+from apps.diagnosis.explain import explain_run
 from apps.fleets.definitions import InvalidDefinition
 from apps.runs import faults
 from tests.support.mcp_server import serving
@@ -195,6 +196,7 @@ def test_a_failed_listing_reaches_the_model_and_the_records(use, crew, outside, 
     [fault] = faults.unrecovered(run.calls.all())
     assert reason in outside.requests["agent"][0].tools["crm__unavailable"]["description"]
     assert (run.status, run.unrecovered, fault.fault, fault.fault_subjects) == ("succeeded", 1, "tool_failed", ["crm"])
+    assert [(cause.code, cause.span_id) for cause in explain_run(run).causes] == [("tool_failed", fault.span_id)]
     assert [span.span_id for span in crew.spans(run, status="error")] == [fault.span_id]
 
 

@@ -2,8 +2,9 @@
 
 import json
 import queue
+import sqlite3
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 from django.db import OperationalError, connection
@@ -73,9 +74,10 @@ def test_up_answers_a_mention_with_no_public_address(gateway, slack, outside, tm
     tokens = {"SLACK_APP_TOKEN": APP_TOKEN, "SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_API_URL": slack.url}
     product = Product(tmp_path, outside.url, **tokens)
     try:
-        product.serve()
+        process = product.serve()
         product.apply("crew", {"responder": outside.role("responder", says("59."), triggers=[{"slack": "C1"}])})
-        slack.answers = [refusal("internal_error")]  # so that the scheduler has to ring for a second attempt
+        # The scheduler has to ring for the second attempt, and that is still under way when fleetdash is stopped.
+        slack.answers = [refusal("internal_error"), Raw({"ok": True}, delay=2)]
         socket = gateway.accept()
         for name in ("first", "again"):
             socket.send(envelope(name, mention()))
@@ -83,6 +85,10 @@ def test_up_answers_a_mention_with_no_public_address(gateway, slack, outside, tm
         eventually(lambda: slack.texts == ["59.", "59."], "the reply")
         assert len(product.api("GET", "/fleets/crew/runs")["items"]) == 1
         assert [visit.headers["Authorization"] for visit in outside.visits[OPEN]] == [f"Bearer {APP_TOKEN}"]
+        process.terminate()
+        assert process.wait(30) == 0
+        with closing(sqlite3.connect(tmp_path / "db.sqlite3")) as database:
+            assert database.execute("SELECT status FROM outbox_message").fetchall() == [("sent",)]
     finally:
         product.close()
 

@@ -93,6 +93,23 @@ def test_a_final_failure_is_diagnosed_until_it_is_sent_again(brief, slack):
     assert explain_run(run).verdict == "healthy"
 
 
+@pytest.mark.parametrize(
+    ("mended", "again"), [(["C1", "C2"], "C2"), (["C1", "CTYPO", "C2"], "CTYPO"), (["C2", "C3"], "CTYPO")]
+)
+def test_sending_again_follows_a_destination_that_was_mended(crew, outside, slack, mended, again):
+    def deliver_to(channels):
+        crew.apply({"writer": outside.role("writer", deliver=[{"slack": channel} for channel in channels])})
+
+    deliver_to(["CTYPO", "C1"])
+    slack.answers = [refusal("channel_not_found")]
+    run = crew.run("writer")
+    send_due()
+    deliver_to(mended)
+    sending.send_again(run.messages.get(address="CTYPO"), actor=TESTER)
+    send_due()
+    assert [post["channel"] for post in slack.posts] == ["CTYPO", "C1", again]
+
+
 def test_old_messages_are_forgotten(brief):
     brief(says("Pro costs 59."))
     for days, left in [(399, 2), (401, 0)]:

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPException
-from typing import TYPE_CHECKING
 
 from django.conf import settings
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web import SlackResponse
 
 from apps.outbox import mrkdwn
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
 from apps.outbox.models import Message
-
-if TYPE_CHECKING:
-    from slack_sdk import WebClient
-    from slack_sdk.web import SlackResponse
 
 MAX_POSTS = 50
 
@@ -30,9 +28,7 @@ _REMEDIES = {
 }
 
 
-def client(timeout: int = TIMEOUT_SECONDS) -> "WebClient":
-    from slack_sdk import WebClient
-
+def client(timeout: int = TIMEOUT_SECONDS) -> WebClient:
     # The SDK's own retry after a lost connection could post twice, unseen.
     return WebClient(settings.SLACK_BOT_TOKEN, base_url=settings.SLACK_API_URL, timeout=timeout, retry_handlers=[])
 
@@ -40,8 +36,6 @@ def client(timeout: int = TIMEOUT_SECONDS) -> "WebClient":
 @contextmanager
 def explained() -> Iterator[None]:
     """Turns whatever a call to Slack raises into `Undelivered`."""
-    from slack_sdk.errors import SlackApiError
-
     try:
         yield
     except SlackApiError as error:
@@ -75,7 +69,7 @@ def _post(channel: str, thread: str, text: str) -> None:
         )
 
 
-def _refusal(response: "SlackResponse") -> Undelivered:
+def _refusal(response: SlackResponse) -> Undelivered:
     headers = {name.lower(): value for name, value in response.headers.items()}
     wait = retry_after(str(headers.get("retry-after", "")))
     code = str(response.data.get("error", "")) if isinstance(response.data, dict) else ""
