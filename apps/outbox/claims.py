@@ -69,7 +69,7 @@ def _end_attempt(message: Message, error: str, **fields: object) -> None:
             message.attempts.filter(number=message.attempt).update(ended_at=clock.now(), error=error)
 
 
-def _change(message: Message, among: QuerySet[Message] | None = None, **fields: object) -> bool:
+def _change(message: Message, among: QuerySet[Message] | None = None, /, **fields: object) -> bool:
     rows = Message.objects.filter(status=Message.Status.PENDING) if among is None else among
     if not rows.filter(pk=message.pk, attempt=message.attempt).update(**fields):
         return False

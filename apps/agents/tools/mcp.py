@@ -154,11 +154,11 @@ def _offer(name: str, spec: ToolSpec, tool: "Listed") -> Offer:
 
 def _schema(schema: Schema) -> Schema:
     """One schema that the Messages API refuses would fail the whole run. What is left out, the server checks."""
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
     schema = {key: value for key, value in schema.items() if key not in ("$schema", "allOf", "anyOf", "oneOf")}
     try:
-        Draft202012Validator.check_schema(schema, format_checker=None)
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
     except (SchemaError, RecursionError):
         return {"type": "object"}
     return mask(storable(schema)) | {"type": "object"}
