@@ -64,7 +64,7 @@ def tool(*, name: str = "", idempotent: bool = False) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str = "", idempotent: bool = False) -> Any:
     """Offers a typed function as a tool. Its docstring is the description, and its parameters are the input."""
 
-    def register(function: F) -> F:
+    def register(function: Any) -> Any:
         _claim(name or function.__name__, function, _tools)
         for parameter in inspect.signature(function).parameters.values():
             by_name = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)

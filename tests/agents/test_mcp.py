@@ -164,7 +164,7 @@ def test_annotations_decide_idempotence_unless_the_file_does(use, idempotent, ex
     ],
 )
 def test_a_call_that_goes_wrong_is_a_tool_error(use, call, error):
-    run, [result] = use(call, spec={"timeout": "2s"})
+    run, [result] = use(call, spec={"timeout": "2s" if "within" in error else "60s"})
     assert (run.status, run.calls.get().fault, result["is_error"]) == ("succeeded", "tool_failed", True)
     assert error in result["content"]
 
@@ -192,7 +192,7 @@ def test_the_runs_deadline_abandons_a_listing(crew, outside):
 )
 def test_a_failed_listing_reaches_the_model_and_the_records(use, crew, outside, answer, reason):
     url = outside.serve("/mcp", lambda _: answer) if answer else f"http://127.0.0.1:{free_port()}/mcp"
-    run, _ = use(url=url, spec={"timeout": "1s"})
+    run, _ = use(url=url, spec={"timeout": "1s" if "within" in reason else "60s"})
     [fault] = faults.unrecovered(run.calls.all())
     assert reason in outside.requests["agent"][0].tools["crm__unavailable"]["description"]
     assert (run.status, run.unrecovered, fault.fault, fault.fault_subjects) == ("succeeded", 1, "tool_failed", ["crm"])

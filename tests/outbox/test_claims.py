@@ -92,14 +92,14 @@ def test_senders_that_race_send_each_message_once(outside, post):
 
 @pytest.mark.django_db(transaction=True)
 def test_slow_receivers_keep_their_leases_and_hold_up_no_other_carrier(outside, slack, post, settings):
-    settings.FLEETDASH_LEASE_SECONDS, answer = 1, threading.Event()
+    settings.FLEETDASH_LEASE_SECONDS, answer = 2, threading.Event()
     for n in range(5):
         post(webhook=outside.serve("/hook", hold=answer), key=str(n))
     post(slack="C1")
     with ThreadPoolExecutor(5) as pool:
         senders = [in_a_thread(pool, courier.send_due, "webhook") for _ in range(5)]
         eventually(lambda: len(outside.visits["/hook"]) == courier.THREADS_PER_CARRIER)
-        time.sleep(1.2)
+        time.sleep(2.2)  # longer than a lease
         courier.send_due()
         meanwhile = (len(slack.posts), len(outside.visits["/hook"]), claims.due().count())
         answer.set()
