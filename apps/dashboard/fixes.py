@@ -40,6 +40,7 @@ _ROUTES: dict[Place | Deed, _Route] = {
     Place.EDIT_ROLE: _Route("admin:fleets_role_change", "edit", Action.EDIT_ROLE),
     Place.EDIT_CONTRACT: _Route("admin:fleets_contract_change", "edit", Action.MANAGE),
     Place.EDIT_FLEET: _Route("admin:fleets_fleet_change", "settings", Action.MANAGE),
+    Place.EDIT_SHARED_BUDGETS: _Route("admin:budgets_sharedbudget_changelist", "spend", Action.MANAGE),
     Place.RESTORE_ROLE: _Route("admin:fleets_role_restore", "compare", Action.EDIT_ROLE),
     Place.RESTORE_CONTRACT: _Route("admin:fleets_contract_restore", "compare", Action.MANAGE),
     Deed.START: _Route("dashboard:start_run", "play", Action.RUN),
@@ -73,6 +74,8 @@ class Buttons:
         return Button(link.label, url, route.icon, isinstance(link.to, Deed), route.confirm)
 
     def _may(self, action: Action, link: Link) -> bool:
+        if link.to == Place.EDIT_SHARED_BUDGETS:
+            return permissions.is_administrator(self.user)
         if link.role and link.role not in self._roles and link.to != Deed.CANCEL:
             return False  # it has left the fleet
         if link.role not in self._allowed:
@@ -89,4 +92,6 @@ class Buttons:
                 return [self.fleet.contracts.get(name=name).pk, *version]
             case Place.EDIT_FLEET, _:
                 return [self.fleet.pk]
+            case Place.EDIT_SHARED_BUDGETS, _:
+                return []
         return [self.fleet.slug, *link.target]

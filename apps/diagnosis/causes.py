@@ -65,6 +65,7 @@ class Place(Enum):
     EDIT_ROLE = auto()
     EDIT_CONTRACT = auto()
     EDIT_FLEET = auto()
+    EDIT_SHARED_BUDGETS = auto()
     RESTORE_ROLE = auto()
     RESTORE_CONTRACT = auto()
 
@@ -109,7 +110,11 @@ class Cause:
 
     @property
     def statement(self) -> str:
-        return self.clause + (f" ({self.aside})" if self.aside else "") + (f", so {self.effect}" if self.effect else "")
+        return (
+            self.clause
+            + (f" ({self.aside.rstrip('.')})" if self.aside else "")
+            + (f", so {self.effect}" if self.effect else "")
+        )
 
     @property
     def text(self) -> str:

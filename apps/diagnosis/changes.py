@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from apps.diagnosis.causes import Link, Place
-from apps.diagnosis.lineage import Lineage, Member
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.members import Member
 from apps.diagnosis.wording import count, how_long, when
 from apps.fleets.models import Version
 from apps.handoffs.models import Handoff

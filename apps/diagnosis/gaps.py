@@ -30,7 +30,7 @@ class Gap:
     eviction: Event | None = None
     denial: Event | None = None  # of a write
     unpublished: Version | None = None  # rolled back, or still staged at the time
-    stalled: Run | None = None  # the last run that could have written it, which had not succeeded
+    stalled: Run | None = None  # the last run that could have written it, which came to nothing
     absences: list[Absence] = field(default_factory=list)
 
     @property
@@ -102,8 +102,15 @@ def _find_writer(fleet: Fleet, gap: Gap, known_roles: set[str]) -> None:
     )
     if absence := skipped_start(fleet, roles, after=last.created_at if last else None, before=gap.at):
         gap.absences = [absence] if absence.due_at and _is_of_period(gap.key, fleet, absence.due_at) else []
-    elif last and last.status != Status.SUCCEEDED and _is_of_period(gap.key, fleet, last.triggered_at):
+    elif last and _is_of_period(gap.key, fleet, last.triggered_at) and _came_to_nothing(last):
         gap.stalled = last
+
+
+def _came_to_nothing(run: Run) -> bool:
+    """A run that had faults and wrote other keys all the same is no reason why this one is missing."""
+    if run.status != Status.SUCCEEDED:
+        return True
+    return run.unrecovered > 0 and not Version.objects.filter(holder=run).exists()
 
 
 def _is_of_period(key: str, fleet: Fleet, moment: datetime) -> bool:

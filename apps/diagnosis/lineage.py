@@ -1,54 +1,22 @@
 """Everything that lies on the way to some runs: producers, callers, sub-agents, and whoever wrote what they read."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from uuid import UUID
 
-from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.approvals.models import Approval
 from apps.diagnosis import gaps
 from apps.diagnosis.absences import Absence
 from apps.diagnosis.gaps import Gap
 from apps.diagnosis.goals import Goal
+from apps.diagnosis.members import Member
 from apps.diagnosis.records import Records
 from apps.engine.admission import Admission, decide
 from apps.engine.models import Process
 from apps.handoffs.models import Handoff
-from apps.memory.models import Event
-from apps.runs import faults
-from apps.runs.models import Run, ToolCall, Wait
+from apps.runs.models import Run, Wait
 from apps.runs.vocabulary import Fault, Status
-
-
-@dataclass
-class Member:
-    """A run, as far as it lies on the way."""
-
-    run: Run
-    until: datetime | None  # what it did later had no bearing; none when all of it counts
-    calls: list[ToolCall]
-    failed_calls: list[ToolCall]  # that were not made good; none while the run may still do so
-    reads: list[Event]
-    before: list[UUID] = field(default_factory=list)
-    after: list[UUID] = field(default_factory=list)
-
-    @property
-    def role(self) -> str:
-        return self.run.role.name
-
-    @property
-    def fault(self) -> str:
-        return self.run.fault if self.until is None else ""
-
-    @property
-    def pages(self) -> set[str]:
-        """The addresses that it tried to read."""
-        return {call.subject for call in self.calls if call.name in (FetchPage.kind, WatchPage.kind) and call.subject}
-
-    def failed(self, *kinds: Fault) -> list[ToolCall]:
-        return [call for call in self.failed_calls if call.fault in kinds]
 
 
 class Lineage:
@@ -146,7 +114,8 @@ class Lineage:
 
     def approvals_of(self, member: Member) -> list[Approval]:
         """The questions that hold the run up, or whose answer it never got past."""
-        held_up = member.failed(Fault.NOT_APPROVED) + [c for c in member.calls if c.is_waiting and not c.child_id]
+        waiting = [call for call in member.calls if call.is_waiting and not call.child_id]
+        held_up = member.failed(Fault.NOT_APPROVED) + waiting
         asked = list(Approval.objects.filter(call__in=held_up).order_by("created_at")) if held_up else []
         return asked + [handoff.approval for handoff in self.handoffs_of(member) if handoff.approval]
 
@@ -182,7 +151,7 @@ class Lineage:
         known = self._members.get(run.id)
         if known and (known.until is None or (until and until <= known.until)):
             return
-        member = self._members[run.id] = self._member(run, until)
+        member = self._members[run.id] = Member.of(self.records, run, until)
         if known:
             member.before += known.before
         if run.producer_id:
@@ -190,16 +159,9 @@ class Lineage:
             self._add(self.records.run(run.producer_id), None)
         if run.parent_id:
             self._add_caller(member, self.records.runs[run.parent_id])
-        for child in self._sub_agents(member):
+        for child in member.sub_agents(self.records):
             member.before.append(child.id)
             self._add(child, None)
-
-    def _member(self, run: Run, until: datetime | None) -> Member:
-        calls = self.records.calls[run.id]
-        counted = [call for call in calls if until is None or (call.ended_at and call.ended_at <= until)]
-        failed = faults.unrecovered(calls) if run.is_finished or until else []
-        reads = [event for event in self.records.reads[run.id] if until is None or event.at <= until]
-        return Member(run, until, counted, [call for call in failed if call in counted], reads)
 
     def _add_caller(self, member: Member, caller: Run) -> None:
         """A caller counts up to the moment that it delegated, unless its own end undid the sub-agent's work."""
@@ -211,16 +173,6 @@ class Lineage:
         else:
             member.before.append(caller.id)
             self._add(caller, run.created_at)
-
-    def _sub_agents(self, member: Member) -> Iterator[Run]:
-        """Less those whose failure the caller made good, or still may."""
-        unrecovered = {call.child_id for call in member.failed_calls}
-        for call in member.calls:
-            child = self.records.runs.get(call.child_id) if call.child_id else None
-            if child is None or (call.fault == Fault.SUB_AGENT_FAILED and child.id not in unrecovered):
-                continue
-            if member.run.is_finished or call.ended_at or child.status == Status.SUCCEEDED or not child.is_finished:
-                yield child
 
     def _follow_memory(self, members: list[Member]) -> None:
         """A role that is on the way already is not followed into its earlier runs, so history is never walked."""

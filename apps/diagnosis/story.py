@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from apps.core import cron
 from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, run_link, span_link
-from apps.diagnosis.lineage import Lineage, Member
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.members import Member
 from apps.diagnosis.occurrences import Occurrence
 from apps.diagnosis.wording import count, how_long, listing, sentence, the, when
 from apps.handoffs.models import Handoff

@@ -4,6 +4,7 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from apps.accounts.models import User
+from apps.budgets.models import SharedBudget
 from apps.diagnosis.causes import Code
 from apps.diagnosis.explain import explain_outcome
 from apps.fleets.models import Membership
@@ -65,6 +66,14 @@ def test_a_changed_contract_is_mended_from_the_page(owner, watchlist):
 
     assert "Restore version" not in mended.text()
     assert "nothing went wrong on the way" in read(owner, WHY).text()
+
+
+def test_the_organisations_budget_is_raised_where_it_is_set(owner, watchlist):
+    SharedBudget.objects.create(tokens=1)
+    watchlist.week()
+
+    assert "sharedbudget" in (address := button(read(owner, WHY), "Raise the budget"))
+    assert owner.get(address).status_code == 200
 
 
 def test_a_viewer_gets_the_answer_without_buttons_and_an_outsider_nothing(client, watchlist, crew):

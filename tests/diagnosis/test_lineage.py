@@ -81,6 +81,14 @@ def test_a_miss_leads_to_the_only_writer_failing_before_it_wrote(watchlist, crew
         assert found(explain_run(crew.run("responder"))) == [("memory_never_written", "responder")]
 
 
+def test_a_miss_leads_to_a_writers_faults_only_if_it_wrote_nothing(watchlist, crew):
+    watchlist.week(scan=[watchlist.fetch_all, hand_over([]), says("Nothing.")], down=(0,))
+    assert found(explain_run(crew.run("responder")))[0] == ("source_unreachable", "scan")
+
+    watchlist.week(scan=[watchlist.fetch_all, store(key="watchlist/other"), hand_over(), says("Done.")], down=(0,))
+    assert found(explain_run(crew.run("responder"))) == [("memory_never_written", "responder")]
+
+
 def test_a_miss_leads_to_a_denied_write(watchlist, crew):
     watchlist.week(roles={"scan": {"memory": {"write": ["other"]}}})
 
@@ -124,7 +132,7 @@ def test_an_empty_listing_leads_to_the_eviction_and_to_who_deleted(watchlist, cr
     diagnosis = explain_run(crew.run("responder"))
 
     assert found(diagnosis) == [("memory_evicted", "responder")]
-    assert "deleted from memory when the responder needed it (by a test on " in diagnosis.summary
+    assert "which had been deleted from memory (by a test on " in diagnosis.summary
 
 
 def test_a_payload_whose_key_expired_while_it_was_held_is_blamed_on_the_eviction(watchlist, crew):
@@ -239,9 +247,7 @@ def test_an_edit_before_a_failure_is_a_suspect_and_no_more(watchlist):
 
     assert found(diagnosis) == [("role_changed", "writer")]
     assert diagnosis.causes[0].suspect
-    assert diagnosis.summary.startswith(
-        "The briefing is empty, perhaps because a test changed the prompt of the writer"
-    )
+    assert diagnosis.summary.startswith("The briefing is empty, perhaps because the writer had its prompt changed by a")
     assert watchlist.week([], roles=described).verdict == "nothing_to_report"
     assert found(watchlist.week([], down=(0,), roles=described)) == [("source_unreachable", "scan")]
 

@@ -12,6 +12,7 @@ from apps.runs.vocabulary import Fault
 def find(lineage: Lineage) -> Iterator[Cause]:
     for member in ended_by(lineage, Fault.BUDGET_EXCEEDED):
         run = member.run
+        shared = any(name.startswith(("team ", "the organisation")) for name in run.fault_subjects)
         yield in_run(
             Code.BUDGET_EXCEEDED,
             run,
@@ -19,5 +20,8 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             detail=run.error,
             fix="Raise the budget or wait for its next period, then run it again.",
             evidence=[run_link(run), Link("Spend against the budgets", Place.SPEND)],
-            remedies=[Link("Raise the budget", Place.EDIT_FLEET), *retry(lineage, run)],
+            remedies=[
+                Link("Raise the budget", Place.EDIT_SHARED_BUDGETS if shared else Place.EDIT_FLEET),
+                *retry(lineage, run),
+            ],
         )

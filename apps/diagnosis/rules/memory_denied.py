@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from apps.diagnosis.causes import Cause, Code, edit_role
-from apps.diagnosis.lineage import Lineage, Member
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.members import Member
 from apps.diagnosis.rules.shared import empty_handed, in_calls, retry
 from apps.diagnosis.wording import listing, the
 from apps.runs.models import ToolCall

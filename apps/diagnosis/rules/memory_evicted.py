@@ -24,8 +24,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             span_id=gaps[0].span_id,
             at=gaps[0].at,
             subjects=keys,
-            clause=f"{listing(keys)} had been {gone} from memory when {the(member.role)} needed "
-            + ("it" if len(keys) == 1 else "them"),
+            clause=f"{the(member.role)} needed {listing(keys)}, which had been {gone} from memory",
             aside=f"by {eviction.detail} {moment}" if by_hand else f"{moment}, because {eviction.detail}",
             fix=_FIXES[eviction.reason],
             evidence=[

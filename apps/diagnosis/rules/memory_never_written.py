@@ -44,7 +44,9 @@ def _history(gap: Gap, writer: str) -> str:
         return f"{writer} was not allowed to write it"
     if gap.unpublished and gap.unpublished.state == Version.State.ROLLED_BACK:
         return f"{writer} wrote it, but that was rolled back because its run did not succeed"
-    return f"{writer} had not finished" + (", so its write was not published yet" if gap.unpublished else " its work")
+    if gap.unpublished:
+        return f"{writer} had not finished, so its write was not published yet"
+    return f"it was never written; the last run of {writer} did not get that far"
 
 
 def _advice(key: str, nearest: str | None) -> str:

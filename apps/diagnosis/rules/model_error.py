@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
@@ -15,7 +16,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             Code.MODEL_ERROR,
             member.run,
             clause=f"{the(member.role)} got no usable answer from the model",
-            detail=member.run.error,
+            aside=clip(member.run.error, 300),
             fix="Run it again. If it fails the same way, `fleetdash doctor` checks the key and the connection.",
             remedies=retry(lineage, member.run),
         )

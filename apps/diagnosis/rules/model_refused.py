@@ -15,7 +15,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             Code.MODEL_REFUSED,
             member.run,
             clause=f"the model refused the task of {the(member.role)}",
-            detail=member.run.error.removeprefix("The model refused.").strip(),
+            aside=member.run.error.removeprefix("The model refused.").strip(),
             fix="Reword the prompt or the input, then run it again.",
             remedies=[edit_role(member.role, "Edit the prompt"), *retry(lineage, member.run)],
         )

@@ -15,7 +15,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             Code.OUTPUT_TRUNCATED,
             member.run,
             clause=f"the answer of {the(member.role)} was cut off",
-            detail=member.run.error,
+            aside=member.run.error,
             fix="Raise the role's max_tokens or ask for less at once, then run it again.",
             remedies=[edit_role(member.role, "Raise max_tokens"), *retry(lineage, member.run)],
         )

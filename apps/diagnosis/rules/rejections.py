@@ -6,7 +6,8 @@ from typing import Any
 
 from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code, Deed, Link, Place
-from apps.diagnosis.lineage import Lineage, Member
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.members import Member
 from apps.diagnosis.rules.shared import in_run
 from apps.diagnosis.wording import particulars
 from apps.handoffs.models import Handoff

@@ -34,14 +34,14 @@ def find(lineage: Lineage) -> Iterator[Cause]:
 def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:
     role, run, version, number = edit.member.role, edit.member.run, edit.last_version(), edit.before.number
     restore = Link(f"Restore version {number} of {role}", Place.RESTORE_ROLE, (role, number), role)
+    moment = when(version.created_at, lineage.fleet)
     is_current = run.role.current_id == edit.after.pk
     return in_run(
         Code.ROLE_CHANGED,
         run,
         at=version.created_at,
         subjects=edit.fields,
-        clause=f"{version.author} changed the {listing(edit.fields)} of {the(role)} "
-        + when(version.created_at, lineage.fleet),
+        clause=f"{the(role)} had its {listing(edit.fields)} changed by {version.author} {moment}",
         aside=f"from version {number} to {'a draft' if edit.after.draft else edit.after.number}",
         detail=detail,
         fix=f"Compare the versions. If the edit is to blame, restore version {number} and run it again.",

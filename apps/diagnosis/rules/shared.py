@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from apps.diagnosis.causes import Cause, Code, Deed, Link, Stage, run_link, span_link
-from apps.diagnosis.lineage import Lineage, Member
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.members import Member
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import Fault
@@ -45,5 +46,8 @@ def start(role: str) -> Link:
 def empty_handed(lineage: Lineage, member: Member) -> str:
     """The effect of a failed call, where the run went on to hand over an empty payload."""
     handoffs = [handoff for handoff in lineage.handoffs_of(member) if handoff.status != Handoff.Status.REJECTED]
-    empty = [handoff.contract.name for handoff in handoffs if handoff.item_count == 0]
-    return f"it handed over no {empty[0]}" if empty else ""
+    if (empty := next((handoff for handoff in handoffs if handoff.item_count == 0), None)) is None:
+        return ""
+    fields = empty.contract_version.schema.get("properties", {})
+    lists = [name for name, field in fields.items() if isinstance(field, dict) and field.get("type") == "array"]
+    return f"it handed over no {lists[0].replace('_', ' ') if len(lists) == 1 else 'items'}"
