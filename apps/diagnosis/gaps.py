@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import Q
 
 from apps.diagnosis import routes
 from apps.diagnosis.absences import Absence, skipped_start
@@ -53,10 +53,10 @@ def look_into(fleet: Fleet, gaps: list[Gap], *, known_roles: set[str]) -> None:
     refused = Q(op=Event.Op.DENIED, reason=Event.Reason.NO_WRITE_GRANT, run__trial=False)
     events = Event.objects.filter(wanted, Q(op=Event.Op.EVICT) | refused).select_related("version")
     unpublished = ~Q(state=Version.State.PUBLISHED) | Q(committed_at__gt=min(gap.at for gap in gaps))
-    writes = Version.objects.filter(wanted, unpublished, run__trial=False).annotate(at=F("written_at"))
-    history = [*events.defer("version__value"), *writes.defer("value")]
+    writes = Version.objects.filter(wanted, unpublished, run__trial=False)
+    history: list[Event | Version] = [*events.defer("version__value"), *writes.defer("value")]
     for gap in gaps:
-        last = max((row for row in history if _came_before(row, gap)), key=lambda row: row.at, default=None)
+        last = max((row for row in history if _came_before(row, gap)), key=_time, default=None)
         if isinstance(last, Version):
             gap.unpublished = last
         elif last and last.op == Event.Op.EVICT:
@@ -80,11 +80,12 @@ def emptied_listing(listing: Event, run: Run) -> Gap | None:
 
 
 def _came_before(row: Event | Version, gap: Gap) -> bool:
-    if row.key != gap.key:
-        return False
-    if isinstance(row, Event):
-        return row.at <= gap.at
-    return row.written_at <= gap.at and (row.state != Version.State.PUBLISHED or row.committed_at > gap.at)
+    was_visible = isinstance(row, Version) and row.state == Version.State.PUBLISHED and row.committed_at <= gap.at
+    return row.key == gap.key and _time(row) <= gap.at and not was_visible
+
+
+def _time(row: Event | Version) -> datetime:
+    return row.at if isinstance(row, Event) else row.written_at
 
 
 def _find_writer(fleet: Fleet, gap: Gap, known_roles: set[str]) -> None:
