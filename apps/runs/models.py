@@ -117,6 +117,9 @@ class Run(models.Model):
             models.Index(fields=["status", "fleet", "-begun", "created_at"], name="run_queue_order"),
             models.Index(fields=["fleet", "created_at"], name="run_by_fleet"),
             models.Index(fields=["role", "created_at"], name="run_by_role"),
+            models.Index(fields=["fleet", "status", "created_at"], name="run_by_status"),
+            models.Index(fields=["fleet", "trigger", "created_at"], name="run_by_trigger"),
+            models.Index(fields=["fleet", "status", "created_at"], condition=Q(unrecovered__gt=0), name="run_degraded"),
             models.Index(fields=["ended_at"], condition=Q(followed_up=False), name="run_not_followed_up"),
         ]
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import Any, cast
+from uuid import UUID
 
 from django import forms
 from django.db.models import QuerySet
@@ -11,9 +12,11 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from apps.core import clock
+from apps.dashboard.explorer import verdict
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.fleets.models import Fleet
-from apps.runs.models import Run
+from apps.runs import faults
+from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import UNFINISHED, Status, Trigger
 from apps.traces import search
 from apps.traces.models import Span, Trace
@@ -113,6 +116,13 @@ def runs(fleet: Fleet, filters: RunFilters, found: Found) -> QuerySet[Run]:
         wanted |= _STATUSES[status][1]
     rows = Run.objects.filter(**wanted).prefetch_related("role", "role_version").defer("input", "output", "error")
     return rows.annotate(**{f"{name}_start": Left(name, PREVIEW_CHARACTERS) for name in ("input", "output", "error")})
+
+
+def first_errors(runs: list[Run]) -> dict[UUID, str]:
+    """For each run that succeeded with errors of its own, the first of them."""
+    degraded = [run for run in runs if run.status == Status.SUCCEEDED and run.unrecovered]
+    calls = faults.unrecovered(ToolCall.objects.filter(run__in=degraded))
+    return {call.run_id: verdict.describe(call) for call in reversed(calls)}
 
 
 def ingested_traces(fleet: Fleet, filters: TraceFilters, found: Found) -> QuerySet[Trace]:

@@ -9,7 +9,6 @@ from apps.runs.models import Run, Step
 
 PAGE_MESSAGES = 30
 MAX_PARTS = 50
-MAX_DECODED_CHARACTERS = 2_000_000
 
 _NOTES: dict[str, str] = {
     Step.Kind.DISCARDED: "discarded, and never shown to the model again",
@@ -48,7 +47,7 @@ class Transcript:
 
 def decoded(value: Any) -> Any:
     """Attributes and tool results often hold JSON inside a string."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") and len(value) <= MAX_DECODED_CHARACTERS:
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
             return json.loads(value)
         except (ValueError, RecursionError):

@@ -42,9 +42,13 @@ class Pane:
         self.run = runs.select_related("producer__role").filter(id=span.run_id).first() if span.run_id else None
         self.is_run = self.run is not None and self.run.span_id == span.span_id
         self.title, self.icon = labels.title(span), labels.ICONS[span.kind]
-        self.look: Look = labels.look_of_span(span, self.run)
+        self.look: Look = labels.look_of_span(span, self.run, labels.looks_of_runs([self.run] if self.run else []))
         self.duration = (span.ended_at or clock.now()) - span.started_at
         self.offset = span.started_at - trace.started_at
+
+    @property
+    def has_lost_its_worker(self) -> bool:
+        return self.look == labels.WORKER_LOST
 
     # The conversation
 
@@ -127,6 +131,10 @@ class Pane:
         return decisions.readers(self.decisions)
 
     # A run
+
+    @property
+    def has_broken_input(self) -> bool:
+        return self.look == labels.BROKEN_INPUT
 
     @property
     def waited(self) -> timedelta | None:

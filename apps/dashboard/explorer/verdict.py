@@ -150,8 +150,8 @@ def _unrecovered(chain: Chain) -> Verdict | None:
     if run is None:
         return None
     first = next(iter(unrecovered_calls(run)), None)
-    sentence = f"{run.role} finished, but {_count(run.unrecovered, 'call')} failed and nothing made up for it."
-    notes = [f"{first.name}: {clip(first.error, ERROR_CHARACTERS).rstrip('.')}."] if first else []
+    sentence = f"{run.role} finished, but {_count(run.unrecovered, 'call')} failed for good."
+    notes = [describe(first)] if first else []
     if later := [each.role.name for each in chain.leads if each.producer_id == run.id]:
         notes.append(f"{_listed(later)} worked from what was left.")
     return Verdict(statuses.of_run(run), sentence, " ".join(notes), first.span_id if first else run.span_id, run)
@@ -173,6 +173,11 @@ def unrecovered_calls(run: Run) -> list[ToolCall]:
     family = Run.objects.filter(root_id=run.root_id, status=Status.SUCCEEDED).values_list("id", "ancestor_ids")
     below = [run_id for run_id, ancestor_ids in family.filter(unrecovered__gt=0) if str(run.id) in ancestor_ids]
     return sorted(faults.unrecovered(ToolCall.objects.filter(run__in=[run.id, *below])), key=lambda c: c.started_at)
+
+
+def describe(call: ToolCall) -> str:
+    about = f"{call.name} {clip(call.subject, 100)}".strip()
+    return f"{about}: {clip(call.error, ERROR_CHARACTERS).rstrip('.')}."
 
 
 def _last_handoffs(chain: Chain) -> list[Handoff]:

@@ -1,6 +1,5 @@
 """A window of a trace's rows, placed on a time axis. The browser asks for another window as the reader scrolls."""
 
-import math
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +8,7 @@ from django import forms
 from apps.core import clock
 from apps.dashboard import formats
 from apps.dashboard.explorer import labels
+from apps.dashboard.explorer.axis import Axis
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.dashboard.explorer.matches import MAX_MATCHES, matching_spans
 from apps.dashboard.statuses import Look
@@ -19,9 +19,7 @@ from apps.traces.records import Kind, Status
 
 WINDOW_ROWS = 100
 MAX_INDENT = 12
-MAX_TICKS = 4
 FOLD_ALL = "all"
-_ROUND_SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800)
 
 
 class View(Filters):
@@ -36,22 +34,6 @@ class View(Filters):
 
 
 @dataclass(frozen=True)
-class Axis:
-    start: datetime
-    seconds: float
-
-    def share(self, moment: datetime) -> float:
-        return min(1, max(0, (moment - self.start).total_seconds() / self.seconds))
-
-    @property
-    def ticks(self) -> list[tuple[str, str]]:
-        least = self.seconds / MAX_TICKS
-        step = next((step for step in _ROUND_SECONDS if step >= least), math.ceil(least / 3600) * 3600)
-        marks = [step * count for count in range(MAX_TICKS) if step * count < self.seconds * 0.85]
-        return [(f"{mark / self.seconds:.1%}", formats.duration(mark) if mark else "0") for mark in marks]
-
-
-@dataclass(frozen=True)
 class Row:
     node: tree.TreeRow
     title: str
@@ -62,6 +44,7 @@ class Row:
     width: str
     duration: str
     folded: bool
+    red_branches: list[int]  # the depths at which a line to a failure further down passes this row
     context_only: bool  # it is shown because a span below it matches
 
     @property
@@ -155,8 +138,8 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
     runs_by_id = runs.in_bulk(run_ids)
     calls = ToolCall.objects.filter(run__in=run_ids, span_id__in=[node.span.span_id for node in nodes])
     subjects = dict(calls.values_list("span_id", "subject"))
-    rows = []
-    for node in nodes:
+    looks, rows = labels.looks_of_runs(runs_by_id.values()), []
+    for node, branches in zip(nodes, _red_branches(nodes), strict=True):
         span = node.span
         run, end = runs_by_id.get(span.run_id), span.ended_at or now
         left, title = axis.share(span.started_at), labels.title(span)
@@ -165,15 +148,27 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
             title,
             note=_note(node, run, subjects.get(span.span_id, ""), title),
             icon=labels.ICONS[span.kind],
-            look=labels.look_of_span(span, run),
+            look=labels.look_of_span(span, run, looks),
             left=f"{left:.2%}",
             width=f"{max(0, axis.share(end) - left):.2%}",
             duration=formats.duration(end - span.started_at),
             folded=span.span_id in folded,
+            red_branches=branches,
             context_only=only is not None and span.span_id not in only,
         )
         rows.append(row)
     return rows
+
+
+def _red_branches(nodes: list[tree.TreeRow]) -> list[list[int]]:
+    passing: list[list[int]] = []
+    depths: set[int] = set()
+    for node in reversed(nodes):
+        depths = {depth for depth in depths if depth <= node.depth}
+        passing.append(sorted(depths))
+        if 0 < node.depth <= MAX_INDENT and (node.failure_below or node.span.status == Status.ERROR):
+            depths.add(node.depth)
+    return passing[::-1]
 
 
 def _note(node: tree.TreeRow, run: Run | None, subject: str, title: str) -> str:
@@ -183,7 +178,7 @@ def _note(node: tree.TreeRow, run: Run | None, subject: str, title: str) -> str:
     if span.kind == Kind.AGENT:
         return f"v{run.role_version.number}" if run and run.role_version.number else _unless_in(title, span.role)
     if span.kind == Kind.MODEL and span.usage.total:
-        return f"{formats.tokens(span.usage.input)} → {formats.tokens(span.output)}"
+        return f"{formats.tokens(span.usage.input)} in, {formats.tokens(span.output)} out"
     return _unless_in(title.replace("_", "-"), subject.removeprefix("https://").removeprefix("http://")[:200])
 
 
