@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint chaos constraints
+.PHONY: bench install demo test lint chaos constraints
 
 install: .venv/installed
 
@@ -35,3 +35,11 @@ lint: install
 # Pins whatever is in .venv now, after a dependency was added or upgraded there.
 constraints:
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+.venv-peers/installed: benchmarks/speed/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+bench: install .venv-peers/installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -1,0 +1,125 @@
+"""What the runtime adds to a run. Every time is taken at the scripted model, so the method is the same for all."""
+
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import psycopg
+
+from benchmarks.speed.bench import NO_TELEMETRY, POSTGRES, SQLITE, Bench, report
+from tests.support.outside import ModelRequest, calls, says, tool
+from tests.support.product import Product, eventually
+
+TOOL_CALLS, RUNS, WARM_UP_RUNS = 20, 12, 2
+MANY_RUNS, MANY_TURNS, SLOW_MODEL_SECONDS = 200, 5, 5
+EXTENSION = '''from fleetdash import extend
+
+@extend.tool(idempotent=True)
+def double(n: int) -> str:
+    """Doubles a number."""
+    return str(2 * n)
+'''
+
+
+def measure_turns(bench: Bench) -> None:
+    peers = {peer: _peer(bench, peer) for peer in ("bare", "langgraph", "dbos")}
+    bare, best = peers["bare"], min(peers["langgraph"], peers["dbos"])
+    report("Peers, on SQLite", ", ".join(f"{peer} {ms:.1f} ms" for peer, ms in peers.items()))
+    for database in (SQLITE, POSTGRES):
+        product = _counting_fleet(bench, database, TOOL_CALLS)
+        for number in range(1, RUNS + 1):
+            product.start("bench", "counter")
+            _wait_for(bench, "counter", number * (TOOL_CALLS + 1))
+        turn = _turn_ms(bench.outside.requests["counter"])
+        added = (turn - bare) / (best - bare)
+        report(database, f"{turn:.1f} ms a turn: {turn / best:.2f} of the faster peer, {added:.2f} of what it adds")
+        handoff = _handoff_ms(bench, product)
+        report("", f"hand-off {handoff:.0f} ms: {handoff / turn:.1f} turns")
+        product.close()
+
+
+def measure_many(bench: Bench) -> None:
+    product = _counting_fleet(
+        bench, POSTGRES, MANY_TURNS - 1, SLOW_MODEL_SECONDS, FLEETDASH_WORKER_THREADS=str(MANY_RUNS)
+    )
+    product.api("POST", "/fleets/bench/pause")
+    for _ in range(MANY_RUNS):
+        product.api("POST", "/fleets/bench/roles/counter/runs", {})
+    with psycopg.connect(product.environment["DATABASE_URL"], autocommit=True) as database:
+
+        def count(rows: str) -> int:
+            return database.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0]
+
+        began, peak = time.monotonic(), 0
+        product.api("POST", "/fleets/bench/resume")
+        while count("runs_run WHERE ended_at IS NULL"):
+            peak = max(peak, count("pg_stat_activity WHERE datname = current_database()") - 1)
+            time.sleep(0.1)
+        seconds, ideal = time.monotonic() - began, MANY_TURNS * SLOW_MODEL_SECONDS
+        assert count("runs_run WHERE status != 'succeeded'") == 0
+    report(POSTGRES, f"{seconds:.1f} s: {seconds / ideal:.2f} of the ideal {ideal} s, on at most {peak} connections")
+
+
+def _counting_fleet(bench: Bench, database: str, tool_calls: int, delay: float = 0, **environment: str) -> Product:
+    package = bench.folder()
+    (package / "doubling.py").write_text(EXTENSION)
+    (package / "doubling-1.dist-info").mkdir()
+    (package / "doubling-1.dist-info/METADATA").write_text("Name: doubling\nVersion: 1\n")
+    (package / "doubling-1.dist-info/entry_points.txt").write_text("[fleetdash.extensions]\ndoubling = doubling\n")
+    product, outside = bench.fleetdash(database, PYTHONPATH=str(package), **environment), bench.outside
+    product.serve()
+    product.apply(
+        "bench",
+        {
+            "counter": _counter(bench, tool_calls, delay) | {"tools": ["double"]},
+            "producer": outside.role("producer", calls(tool("handoff_done", n=1)), says("Done.")),
+            "consumer": outside.role("consumer"),
+        },
+        tools={"double": {"python": "double"}},
+        handoffs=[{"handoff": "done", "producer": "producer", "consumer": "consumer", "schema": {"n": "integer"}}],
+        budgets=[{"usd": 1000, "per": "month"}],
+        limits={"max_parallel_runs": MANY_RUNS, "max_parallel_runs_per_role": MANY_RUNS, "queue_timeout": "10m"},
+    )
+    product.finished(product.start("bench", "consumer"))
+    outside.requests.clear()
+    return product
+
+
+def _counter(bench: Bench, tool_calls: int, delay: float = 0) -> dict[str, object]:
+    turns = [calls(tool("double", n=n), delay=delay) for n in range(tool_calls)]
+    return bench.outside.role("counter", *turns, says("Done.", delay=delay))
+
+
+def _peer(bench: Bench, peer: str) -> float:
+    _counter(bench, TOOL_CALLS)
+    bench.outside.requests.clear()
+    environment = os.environ | NO_TELEMETRY | {"ANTHROPIC_API_KEY": "scripted", "ANTHROPIC_BASE_URL": bench.outside.url}
+    command = [bench.peers / "bin/python", "-P", Path(__file__).with_name("peer_loops.py"), peer, str(RUNS)]
+    done = subprocess.run(command, env=environment, cwd=bench.folder(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return _turn_ms(bench.outside.requests["counter"])
+
+
+def _turn_ms(requests: list[ModelRequest]) -> float:
+    assert [request.turn for request in requests] == list(range(TOOL_CALLS + 1)) * RUNS
+    assert [result["content"] for result in requests[-1].results] == [str(2 * (TOOL_CALLS - 1))]
+    firsts, lasts = requests[:: TOOL_CALLS + 1], requests[TOOL_CALLS :: TOOL_CALLS + 1]
+    seconds = [last.at - first.at for first, last in zip(firsts, lasts, strict=True)][WARM_UP_RUNS:]
+    return statistics.median(seconds) / TOOL_CALLS * 1000
+
+
+def _handoff_ms(bench: Bench, product: Product) -> float:
+    """From the producer's last reply to the consumer's first request."""
+    for number in range(1, 21):
+        product.start("bench", "producer")
+        _wait_for(bench, "consumer", number)
+    pairs = zip(bench.outside.requests["producer"][1::2], bench.outside.requests["consumer"], strict=True)
+    return statistics.median(consumer.at - producer.answered_at for producer, consumer in pairs) * 1000
+
+
+def _wait_for(bench: Bench, role: str, requests: int) -> None:
+    """Watches the model and not the API, since polling would take time from what is measured."""
+    eventually(lambda: len(bench.outside.requests[role]) >= requests, f"{role}'s requests")
+    time.sleep(0.3)
