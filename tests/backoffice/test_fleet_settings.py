@@ -140,6 +140,11 @@ def test_the_audit_log_can_be_filtered_and_shows_before_and_after(owner, fleet):
     assert owner.get("/admin/runs/run/?status__exact=failed").status_code == 200
 
 
+def test_admin_signs_in_through_our_page_and_leads_back(client, owner):
+    url = client.get("/admin/runs/run/", follow=True).redirect_chain[-1][0]
+    assert client.post(url, {"email": "owner@example.com", "password": "a long password"}).url == "/admin/runs/run/"
+
+
 def test_an_administrator_cannot_demote_themselves(administrator):
     administrator.post(f"/admin/accounts/user/{administrator.user.pk}/change/", {"name": "Still here"})
     assert User.objects.filter(name="Still here", is_superuser=True, is_active=True).exists()

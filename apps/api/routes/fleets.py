@@ -46,8 +46,9 @@ def list_fleets(request: HttpRequest, query: Query[Paging]) -> Any:
 
 @router.get("/fleets/{fleet}", openapi_extra={"responses": {200: {"content": _YAML}}})
 def export_fleet(request: HttpRequest, fleet: str) -> HttpResponse:
-    """The fleet file."""
-    return HttpResponse(definitions.export(fleet_for(request, fleet)), content_type="application/yaml; charset=utf-8")
+    """The fleet file. It needs the access `own`, as it may hold webhook addresses and secrets."""
+    file = definitions.export(fleet_for(request, fleet, Action.MANAGE))
+    return HttpResponse(file, content_type="application/yaml; charset=utf-8")
 
 
 @router.put("/fleets/{fleet}", response=AppliedOut, openapi_extra={"requestBody": {"content": _YAML}})

@@ -3,10 +3,12 @@
 from typing import Any
 
 from django.contrib.admin import AdminSite
-from django.http import HttpRequest, HttpResponse
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import path, reverse
+from django.views.generic import RedirectView
 
 from apps.backoffice.web import user_of
 from apps.fleets import permissions
@@ -24,11 +26,9 @@ class Site(AdminSite):
     def get_urls(self) -> list[Any]:
         """Without admin's own sign-in, password form and look-ups: each would be a second door."""
         kept = (None, "index", "app_list")
-        ours = [path("login/", self.to_sign_in, name="login"), path("logout/", self.to_sign_in, name="logout")]
-        return [*ours, *(url for url in super().get_urls() if getattr(url, "name", None) in kept)]
-
-    def to_sign_in(self, request: HttpRequest) -> HttpResponse:
-        return redirect("accounts:sign_in")
+        to_ours = RedirectView.as_view(pattern_name="accounts:sign_in", query_string=True)
+        sign_in = path("login/", login_not_required(to_ours), name="login")
+        return [sign_in, *(url for url in super().get_urls() if getattr(url, "name", None) in kept)]
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         return super().each_context(request) | {"admin_menu": self._menu(request)}
