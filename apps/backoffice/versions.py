@@ -3,7 +3,7 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 
-from apps.backoffice.changes import between
+from apps.fleets.changes import between
 
 VERSIONS_ON_A_PAGE = 20
 

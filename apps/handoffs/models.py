@@ -44,6 +44,7 @@ class Handoff(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["fleet", "created_at"]),
+            models.Index(fields=["fleet", "status", "created_at"]),
             models.Index(fields=["contract", "created_at"]),
             models.Index(fields=["status", "release_at"]),
         ]

@@ -80,7 +80,11 @@ class Event(models.Model):
     at = models.DateTimeField(default=clock.now)
 
     class Meta:
-        indexes = [models.Index(fields=["fleet", "at"]), models.Index(fields=["fleet", "key", "at"])]
+        indexes = [
+            models.Index(fields=["fleet", "at"]),
+            models.Index(fields=["fleet", "key", "at"]),
+            models.Index(fields=["fleet", "op", "at"]),
+        ]
 
 
 class Snapshot(models.Model):

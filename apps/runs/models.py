@@ -24,6 +24,7 @@ class Conversation(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["fleet", "name"], name="one_conversation_for_each_name")]
+        indexes = [models.Index(fields=["fleet", "created_at"])]
 
     def __str__(self) -> str:
         return self.name

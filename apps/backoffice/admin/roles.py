@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 
 from apps.accounts.models import User
-from apps.backoffice import changes, role_changes
+from apps.backoffice import role_changes
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.filters import FleetFilter
 from apps.backoffice.admin.site import site
@@ -21,7 +21,7 @@ from apps.backoffice.web import actor_of, user_of
 from apps.core import cron
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, TooMany
 from apps.evals import scores, trials
-from apps.fleets import permissions
+from apps.fleets import changes, permissions
 from apps.fleets.definitions import Applied, InvalidDefinition
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action

@@ -12,13 +12,13 @@ from django.http import QueryDict
 
 from apps.accounts.audit import Actor
 from apps.accounts.models import AuditEntry, User
-from apps.backoffice.changes import Change, between
 from apps.backoffice.editors.parts import RowForm, Rows, Section, SectionForm
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import NotFound, Refused
 from apps.core.text import storable
 from apps.fleets import definitions
+from apps.fleets.changes import Change, between
 from apps.fleets.definitions import Applied, InvalidDefinition, Problem
 from apps.fleets.merge import same
 from apps.fleets.models import Fleet
