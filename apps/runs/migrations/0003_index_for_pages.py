@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("fleets", "0004_slack_channel"),
-        ("runs", "0001_initial"),
+        ("runs", "0002_indexes_for_the_runs_list"),
     ]
 
     operations = [
