@@ -29,7 +29,7 @@ def _report(approval: Approval) -> None:
         kind=Incident.Kind.APPROVAL,
         cause=f"approval:{approval.id}",
         symptom=Symptom(key=f"approval:{approval.id}", approval=approval),
-        title=f"The {run.role} waits for a decision.",
+        title=f"A run of {run.role} waits for a decision.",
         paragraphs=[
             *(f"{part.title()}: {as_text(summary[part])}" for part in parts if summary.get(part) not in (None, "")),
             f"Unless someone decides, it expires {when(approval.expires_at, approval.fleet)}.",

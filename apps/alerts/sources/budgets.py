@@ -34,9 +34,9 @@ def review(fleet: Fleet) -> None:
             symptom=Symptom(key=f"{cause}:{cap.limit}"),  # a raised budget can reach its 80% anew
             title=f"{int(100 * cap.used / cap.limit)}% of {cap} is used.",
             paragraphs=[
-                sentence(f"{cap.amount(cap.used)} of {cap} is used"),
-                f"Once it is spent, runs end without an answer until the next {cap.budget.per}.",
-                "What to do: see where it went, and if that is as it should be, "
+                sentence(f"{cap} is at {cap.amount(cap.used)}"),
+                f"While it is spent, new runs end without an answer. It begins anew each {cap.budget.per}.",
+                "What to do: See where it went, and if that is as it should be, "
                 + ("have an administrator raise the budget." if shared else "raise the budget."),
             ],
             link=f"/fleets/{fleet.slug}/spend/",

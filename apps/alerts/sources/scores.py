@@ -40,7 +40,7 @@ def _look_at(fleet: Fleet, role: Role) -> None:
             paragraphs=[
                 drop.sentence,
                 f"The edit's note: {version.note}" if version.note else "",
-                f"What to do: compare the versions. If the edit is to blame, restore version "
+                f"What to do: Compare the versions. If the edit is to blame, restore version "
                 f"{drop.before_version.number}.",
             ],
             link=f"/fleets/{fleet.slug}/roles/{role.name}/",

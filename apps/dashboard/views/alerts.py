@@ -28,7 +28,7 @@ _KINDS: dict[str, tuple[str, str, str]] = {
     Incident.Kind.OUTCOME: ("bad", "warning", "See why"),
     Incident.Kind.QUIET: ("idle", "circle", "See why"),
     Incident.Kind.RUN: ("bad", "x-circle", "See why"),
-    Incident.Kind.APPROVAL: ("warn", "clock", "Decide"),
+    Incident.Kind.APPROVAL: ("warn", "clock", "See approvals"),
     Incident.Kind.BUDGET: ("warn", "spend", "See spend"),
     Incident.Kind.SCORE: ("warn", "warning", "See versions"),
 }
