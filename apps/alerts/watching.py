@@ -19,13 +19,8 @@ BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays 
 REST = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
 
 # Outcomes first: "the briefing is missing, because the scan failed" says more than "the scan failed".
-_AFTER_RUN: list[Callable[[Run], None]] = [outcomes.after_run, failures.after_run, budgets.after_run, scores.after_run]
+AFTER_RUN: list[Callable[[Run], None]] = [outcomes.after_run, failures.after_run, budgets.after_run, scores.after_run]
 _REVIEWS: list[Callable[[Fleet], None]] = [outcomes.review, failures.review, budgets.review, scores.review]
-
-
-def after_run(run: Run) -> None:
-    """A follow-up step."""
-    each(_AFTER_RUN, lambda look: transaction.atomic()(look)(run))
 
 
 def review_due() -> None:

@@ -43,7 +43,8 @@ def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "
             draft=True, number=0, definition=content, author=actor.name[:254], note=storable(note)
         )
         trial = role.trials.create(draft=draft, base=role.current, definition=spec.as_written())
-        for original in recent_inputs(role) or [None]:
+        originals: list[Run | None] = [*recent_inputs(role)]
+        for original in originals or [None]:
             reused = original if original and _stands_for(original, role.current) else None
             trial.cases.create(
                 base_run=reused or _run(fleet, role, original, None, actor),

@@ -20,7 +20,7 @@ STEPS: list[Callable[[Run], None]] = [
     deliveries.deliver,
     grading.grade,
     exporting.note,
-    watching.after_run,
+    *watching.AFTER_RUN,
 ]
 
 OVERDUE_AFTER = timedelta(seconds=2)

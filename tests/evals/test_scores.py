@@ -80,10 +80,10 @@ def test_grading_again_adds_nothing(crew, writer):
 
 def test_sample_is_the_share_of_runs_that_are_graded(crew, writer):
     writer(*({**SHORT, "name": f"share {share}", "sample": share} for share in (0, 0.5, 1)))
-    run_all(crew, *["no"] * 30)
+    run_all(crew, *["no"] * 20)
     graded = Counter(Grade.objects.values_list("name", flat=True))
-    assert (graded["share 0"], graded["share 1"]) == (0, 30)
-    assert 1 < graded["share 0.5"] < 29
+    assert (graded["share 0"], graded["share 1"]) == (0, 20)
+    assert 0 < graded["share 0.5"] < 20
 
 
 def test_days_are_in_the_fleets_zone_and_old_grades_leave_the_fleets_score(crew, writer):

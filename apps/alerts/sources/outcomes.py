@@ -29,16 +29,16 @@ def after_run(run: Run) -> None:
     if run.trial or run.parent_id or not fleet.spec.outcomes:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
-    chain = list(runs.values_list("id", "role__name", "trigger", "ended_at", named=True))
+    chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed
     for goal in _goals(fleet):
         if goal.role == run.role.name and goal.is_met_by(run):
             incidents.clear(fleet, Q(outcome=goal.outcome))
             continue
         roles = routes.leading_to(fleet.spec, goal.role)
-        on_the_way = [member for member in chain if member.role__name in roles]
-        start = next((member for member in on_the_way if member.trigger != Trigger.HANDOFF), None)
-        if start and all(member.ended_at for member in on_the_way):
-            _judge(outcomes.of_chain(fleet, goal, start.id))
+        on_the_way = [member for member in chain if member["role__name"] in roles]
+        start = next((member for member in on_the_way if member["trigger"] != Trigger.HANDOFF), None)
+        if start and all(member["ended_at"] for member in on_the_way):
+            _judge(outcomes.of_chain(fleet, goal, start["id"]))
 
 
 def review(fleet: Fleet) -> None:
