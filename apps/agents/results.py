@@ -15,6 +15,7 @@ from apps.traces.records import Kind
 
 MAX_RESULT_CHARACTERS = 200_000
 PREVIEW_CHARACTERS = 1000  # enough to search by; the whole is in the journal
+_OUTCOME = ("subject", "state", "ready", "fault", "fault_subjects", "error", "result_digest", "ended_at")
 
 
 def record_waiting(call: Call, state: ToolCall.State) -> None:
@@ -33,7 +34,7 @@ def record_result(journal: Journal, call: Call, *, output: Any = None, error: To
         record.error = clip(mask(storable(error.brief)), 2000)
     record.state = ToolCall.State.ERROR if error else ToolCall.State.OK
     record.ready, record.ended_at, record.result_digest = False, clock.now(), digest(text)
-    record.save()
+    record.save(update_fields=_OUTCOME if record.pk else None)
     _record_span(call, result=text)
 
     warned = guards.is_repetition(journal, record)

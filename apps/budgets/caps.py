@@ -68,12 +68,12 @@ def of_fleet(fleet: Fleet) -> Iterator[Cap]:
             yield Cap("role", budget.role, budget, Q(fleet=fleet, charged_roles__contains=f"/{role_id}/"), since)
         else:
             yield Cap("fleet", fleet.slug, budget, Q(fleet=fleet), since)
-    for shared in SharedBudget.objects.filter(Q(team=None) | Q(team_id=fleet.team_id)).select_related("team"):
+    for shared in SharedBudget.objects.all():  # a handful of rows
         since = period_start(shared.per, UTC)
-        if shared.team:
-            yield Cap("team", shared.team.name, shared, Q(team=shared.team), since)
-        else:
+        if shared.team_id is None:
             yield Cap("organisation", "", shared, Q(), since)
+        elif shared.team_id == fleet.team_id:
+            yield Cap("team", str(fleet.team), shared, Q(team_id=shared.team_id), since)
 
 
 def of_run(run: Run) -> list[Cap]:

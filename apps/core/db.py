@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
@@ -32,3 +33,10 @@ def release_connection() -> None:
     if connection.vendor != "sqlite" and not connection.in_atomic_block:
         with suppress(*OUTAGE):
             connection.close()
+
+
+def first_row(sql: str, *parameters: int | str) -> tuple[Any, ...] | None:
+    """For the few queries at every step of a run, where building them with the ORM costs more than running them."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchone()

@@ -34,6 +34,7 @@ def end(run: Run, ending: Ending) -> None:
         suspension.wake_caller(run, caller)
         deadlines.stop_or_start_clocks(caller)
     dispatch(run.fleet)
+    doorbell.ring(FOLLOW_UP_TASK, run.id)  # last, so that the next run's start does not queue behind it
 
 
 def out_of_time(run: Run) -> Ending:
@@ -69,7 +70,6 @@ def _close(run: Run, ending: Ending) -> None:
         run.calls.filter(ended_at=None).update(state=ToolCall.State.ERROR, ready=False, error=why, ended_at=now)
         inbox.withdraw_all(run)
         spans.abandon_open(run, why)
-    doorbell.ring(FOLLOW_UP_TASK, run.id)
 
 
 def _cancel_sub_agents(run: Run) -> None:
@@ -78,6 +78,7 @@ def _cancel_sub_agents(run: Run) -> None:
         if str(run.id) in member.ancestor_ids:
             _close(member, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
             _roll_back(member)
+            doorbell.ring(FOLLOW_UP_TASK, member.id)
 
 
 def _roll_back(run: Run) -> None:

@@ -43,6 +43,7 @@ def claim(run_id: UUID, worker: str) -> Lease | None:
         )
         if was_paused:
             deadlines.stop_or_start_clocks(run)
+            run.refresh_from_db(fields=["deadline", "time_left"])
     return Lease(run)
 
 

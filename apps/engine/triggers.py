@@ -43,7 +43,8 @@ def start_run(
     key = storable(idempotency_key)
     with locked_fleet(fleet) as fleet:
         role = active_role(fleet, role_name)
-        if key and (existing := role.runs.filter(idempotency_key=key).first()):
+        keyed = role.runs.exclude(idempotency_key="")  # spelled as the partial index is, or SQLite passes it over
+        if key and (existing := keyed.filter(idempotency_key=key).first()):
             return existing
         _check_room(fleet)
         run = create_run(

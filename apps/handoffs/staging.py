@@ -38,7 +38,7 @@ def stage(handoff: Handoff, payload: Any) -> None:
 
 
 def held_by(run: Run) -> QuerySet[Handoff]:
-    return run.fleet.handoffs.filter(holder=run, status=Status.STAGED).select_related("contract").order_by("created_at")
+    return Handoff.objects.filter(holder=run, status=Status.STAGED).select_related("contract").order_by("created_at")
 
 
 def pass_to_caller(run: Run, caller: Run) -> None:

@@ -13,10 +13,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from apps.core import clock
-from apps.core.db import release_connection
+from apps.core.db import first_row, release_connection
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
 
 T = TypeVar("T")
 
@@ -112,11 +111,11 @@ class Lease:
     def _begin(self) -> None:
         run = self.run
         run.fleet = self._transaction.enter_context(locked_fleet(run.fleet))
-        still_ours = Run.objects.filter(pk=run.pk, attempt=self.attempt, status=Status.RUNNING)
-        try:
-            run.deadline, run.time_left = still_ours.values_list("deadline", "time_left").get()
-        except Run.DoesNotExist:
-            raise LeaseLost from None
+        still_ours = "SELECT 1 FROM runs_run WHERE id = %s AND attempt = %s AND status = 'running'"
+        if not first_row(still_ours, run.id.hex, self.attempt):
+            raise LeaseLost
+        if run.role_version.spec.delegates:  # a sub-agent that asks a person stops its callers' clocks
+            run.refresh_from_db(fields=["deadline", "time_left"])
 
     def _done(self, keys: Collection[Hashable]) -> list[Hashable]:
         return [key for key in keys if key in self._started and self._started[key].done()]

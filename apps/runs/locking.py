@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from apps.core.db import write_transaction
+from django.db import connection
+
+from apps.core.db import first_row, write_transaction
 from apps.fleets.models import Fleet
 from apps.runs import spans
 from apps.runs.models import Run
@@ -13,8 +15,9 @@ from apps.runs.models import Run
 def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
     """Opens a transaction, takes the lock and gives the fleet as it is now."""
     with write_transaction(contending_for=fleet.pk), spans.collected():
-        # no_key, so that rows which only point at the fleet can still be inserted meanwhile
-        now = Fleet.objects.select_for_update(no_key=True).values_list("revision", "paused").get(pk=fleet.pk)
+        # NO KEY lets rows that only point at the fleet be inserted meanwhile. SQLite is locked already.
+        lock = "" if connection.vendor == "sqlite" else " FOR NO KEY UPDATE"
+        now = first_row(f"SELECT revision, paused FROM fleets_fleet WHERE id = %s{lock}", fleet.pk)
         yield fleet if now == (fleet.revision, fleet.paused) else Fleet.objects.get(pk=fleet.pk)
 
 
