@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.crew import Crew
+from tests.support.newsroom import Newsroom
 from tests.support.outside import Outside
 from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
@@ -35,3 +36,11 @@ def slack(outside, settings):
     settings.SLACK_API_URL, settings.SLACK_BOT_TOKEN = slack.url, BOT_TOKEN
     settings.SLACK_SIGNING_SECRET = SIGNING_SECRET
     return slack
+
+
+@pytest.fixture
+def newsroom(crew, outside, client):
+    """`client` is signed in as its owner."""
+    newsroom = Newsroom(crew, outside)
+    client.force_login(newsroom.owner)
+    return newsroom

@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
+from apps.dashboard.formats import counted
+from apps.diagnosis.occurrences import State, Verdict
+from apps.diagnosis.outcomes import OutcomeState
+from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.vocabulary import Reason, Status
 
 
 class Look(NamedTuple):
@@ -37,5 +41,36 @@ def of_state(state: str) -> Look:
 def of_run(run: Run) -> Look:
     """A run that succeeded on broken input is never plain green."""
     if run.status == Status.SUCCEEDED and run.unrecovered:
-        return Look("warn", "warning", f"Finished with {run.unrecovered} error{'s' if run.unrecovered > 1 else ''}")
-    return of_state(run.status)
+        return Look("warn", "warning", f"Finished with {counted(run.unrecovered, 'error')}")
+    return of_waiting(run.wait_reason) if run.status == Status.WAITING else of_state(run.status)
+
+
+def of_waiting(reason: str) -> Look:
+    """A caller whose sub-agents are at work needs nobody's attention."""
+    look = Look("busy", "clock", "Waiting") if reason == Reason.SUB_AGENT else of_state(Status.WAITING)
+    return look._replace(word=Reason(reason).label) if reason in (Reason.SUB_AGENT, Reason.PERSON) else look
+
+
+def of_handoff(handoff: Handoff) -> Look:
+    if handoff.status != Handoff.Status.DELIVERED or handoff.item_count is None:
+        return of_state(handoff.status)
+    return of_state("delivered" if handoff.item_count else "warning")._replace(word=counted(handoff.item_count, "item"))
+
+
+def of_outcome(state: State | None, verdict: Verdict) -> Look:
+    if verdict == Verdict.NOTHING_TO_REPORT:
+        return Look("idle", "check-circle", verdict.label)
+    if state == State.PENDING and verdict == Verdict.EXPLAINED:
+        return Look("warn", "clock", "Held up")
+    if state == State.PENDING:
+        return Look("busy", "spinner", state.label)
+    return of_state(state)._replace(word=state.label) if state else Look("idle", "why", "")
+
+
+def badness(look: Look) -> int:
+    return ("idle", "good", "busy", "warn", "bad").index(look.tone)
+
+
+def worst_first(outcomes: list[OutcomeState]) -> list[tuple[OutcomeState, Look]]:
+    judged = [(outcome, of_outcome(outcome.state, outcome.verdict)) for outcome in outcomes]
+    return sorted(judged, key=lambda pair: badness(pair[1]), reverse=True)

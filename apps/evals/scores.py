@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet
 from django.db.models.functions import TruncDate
 
 from apps.core import clock
@@ -100,7 +100,9 @@ def of_versions(versions: Iterable[RoleVersion], days: int = FLEET_DAYS) -> list
     _add_grades(scores, grades)
     for version_id, kind, runs in _sample_sizes(grades, "role_version", "kind"):
         scores[version_id].tally(kind).runs = runs
-    ratings = Rating.objects.filter(run__role_version__in=list(scores), run__trial=False, at__gte=_since(days))
+    recent = Rating.objects.filter(run__trial=False, at__gte=_since(days))
+    # Adding 0 makes the database start from the few ratings, and not from every run that a version ever had.
+    ratings = recent.alias(version=F("run__role_version_id") + 0).filter(version__in=list(scores))
     for version_id, good, count in ratings.values_list("run__role_version", "good").annotate(Count("id")):
         setattr(scores[version_id], "rated_good" if good else "rated_bad", count)
     return list(scores.values())

@@ -1,6 +1,9 @@
 // The browser's half of {% live %}, and what every HTMX request shares.
 import { morph } from "./morph.js";
 
+const REST = 3; // a region rests so many times as long as its last answer took, so open tabs cannot swamp a slow server
+const restsUntil = new WeakMap();
+
 const isLive = (element) => element.hasAttribute("data-live");
 const showConnection = (up) => (document.getElementById("connection-lost").hidden = up);
 
@@ -19,7 +22,10 @@ document.addEventListener("htmx:configRequest", (event) => {
   const { elt, headers, verb } = event.detail;
   if (verb !== "get") headers["X-CSRFToken"] = document.body.dataset.csrfToken;
   if (!isLive(elt)) return;
-  if (document.hidden) return event.preventDefault();
+  if (document.hidden || performance.now() < (restsUntil.get(elt) ?? 0)) return event.preventDefault();
+  const asked = performance.now();
+  const rest = () => restsUntil.set(elt, performance.now() + Math.min(30_000, (performance.now() - asked) * REST));
+  elt.addEventListener("htmx:beforeOnLoad", rest, { once: true });
   headers["X-Live-Region"] = elt.id;
   headers["X-Live-Version"] = elt.dataset.version;
 });

@@ -22,7 +22,7 @@ MARKDOWN_CHARACTERS = 100_000
 DIFF_LINES = 1000
 
 register = template.Library()
-for _format in (formats.duration, formats.tokens, formats.money, formats.percent):
+for _format in (formats.duration, formats.tokens, formats.money, formats.percent, formats.counted):
     register.filter(_format)
 
 
@@ -36,6 +36,13 @@ def icon(name: str) -> SafeString:
     return format_html(
         '<svg class="icon icon-{}" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>', name, path
     )
+
+
+@register.simple_tag
+def glyph(name: str, x: int = 0, y: int = 0) -> SafeString:
+    """An icon inside a drawing."""
+    html = '<g transform="translate({} {})"><path class="glyph icon-{}" d="{}"/></g>'
+    return format_html(html, x, y, name, icons.PATHS[name])
 
 
 @register.filter

@@ -1,10 +1,56 @@
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from apps.dashboard import access
+from apps.alerts import incidents
+from apps.alerts.models import Incident
+from apps.approvals.models import Approval
+from apps.core import clock
+from apps.dashboard import access, statuses
+from apps.diagnosis import outcomes
+from apps.diagnosis.outcomes import OutcomeState
 from apps.fleets import permissions
+from apps.fleets.models import Fleet
+from apps.runs.models import Run
+from apps.runs.vocabulary import UNFINISHED, Status
+
+SHOWN_APPROVALS = 5
+RECENT = timedelta(days=7)
+_TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
+
+
+@dataclass(frozen=True)
+class Card:
+    fleet: Fleet
+    outcomes: list[tuple[OutcomeState, statuses.Look]]
+    runs: int
+    troubled: int
+
+    @property
+    def needs_attention(self) -> bool:
+        return any(look.tone in ("warn", "bad") for _, look in self.outcomes)
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        return statuses.badness(self.outcomes[0][1]) if self.needs_attention else 0, bool(self.troubled)
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    fleets = permissions.visible_fleets(access.user_of(request)).order_by("slug")
-    return render(request, "dashboard/home/page.html", {"fleets": fleets})
+    user = access.user_of(request)
+    fleets = list(permissions.visible_fleets(user).select_related("owner").defer("last_applied").order_by("slug"))
+    recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, trial=False)
+    rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=_TROUBLED))
+    counts = {fleet_id: numbers for fleet_id, *numbers in rows}
+    cards = [Card(it, statuses.worst_first(outcomes.current(it)), *counts.get(it.pk, (0, 0))) for it in fleets]
+    pending = Approval.objects.filter(status=Approval.Status.PENDING, fleet__in=permissions.managed_fleets(user))
+    context = {
+        "alerts": incidents.unread(user).exclude(kind__in=(Incident.Kind.APPROVAL, Incident.Kind.QUIET)).count(),
+        "cards": sorted(cards, key=lambda card: card.rank, reverse=True),
+        "approvals": pending.select_related("fleet", "run__role").order_by("expires_at")[:SHOWN_APPROVALS],
+        "more_approvals": max(0, pending.count() - SHOWN_APPROVALS),
+        "may_create": permissions.may_create_fleet(user),
+    }
+    return render(request, "dashboard/home/page.html", context)

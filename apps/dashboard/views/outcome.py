@@ -10,9 +10,9 @@ from django.views.decorators.http import require_POST
 
 from apps.core import clock, cron
 from apps.core.errors import Invalid, NotFound
-from apps.dashboard import access
+from apps.dashboard import access, statuses
 from apps.dashboard.responses import back, download
-from apps.dashboard.views.why import chain_in, look_of, why_path
+from apps.dashboard.views.why import chain_in, why_path
 from apps.diagnosis import outcomes
 from apps.diagnosis.goals import Goal
 from apps.evals import ratings
@@ -27,7 +27,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     if "download" in request.GET and shown.run:
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
     archive, older = outcomes.archive(fleet, goal, before=before, limit=ARCHIVE_PAGE_SIZE)
-    look = look_of(shown.state, shown.verdict)
+    look = statuses.of_outcome(shown.state, shown.verdict)
     context = {
         "goal": goal,
         "shown": shown,
@@ -35,7 +35,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "notice_tone": "info" if look.tone == "idle" else look.tone,
         "why_url": why_path(fleet, name, chain),
         "pinned": chain is not None,
-        "archive": [(occurrence, look_of(occurrence.state, occurrence.verdict)) for occurrence in archive],
+        "archive": [(occurrence, statuses.of_outcome(occurrence.state, occurrence.verdict)) for occurrence in archive],
         "before": before,
         "older": older.isoformat() if older else "",
         "due": cron.describe(goal.due) if goal.due else "",

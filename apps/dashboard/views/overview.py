@@ -1,9 +1,73 @@
+from collections import Counter
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from apps.dashboard import access
+from apps.approvals.models import Approval
+from apps.budgets.caps import period_start
+from apps.core import clock
+from apps.dashboard import access, statuses
+from apps.dashboard.overview import activity, present, timeline
+from apps.dashboard.overview.fleet_map import FleetMap
+from apps.dashboard.spend import budgets, chart, periods, reuse, usage
+from apps.diagnosis import outcomes, routes
+from apps.engine.models import Process
+from apps.evals import scores
+from apps.fleets.models import Fleet
+from apps.runs.vocabulary import Status
+
+SPEND_DAYS = 14
 
 
 def overview(request: HttpRequest, slug: str) -> HttpResponse:
-    access.fleet_for(request, slug)
-    return render(request, "dashboard/overview/page.html")
+    fleet = access.fleet_for(request, slug)
+    states, current = present.roles(fleet), outcomes.current(fleet)
+    context = {
+        "banners": statuses.worst_first(current),
+        "drawings": FleetMap(fleet, states, current, scores.for_fleet(fleet)).drawings(),
+        "timeline": timeline.Timeline(fleet, request.GET.get("window", "")),
+        "windows": timeline.WINDOWS.items(),
+        "activity": activity.recent(fleet),
+        "waiting": fleet.approvals.filter(status=Approval.Status.PENDING).count(),
+        "startable": _startable(request, fleet),
+    }
+    return render(request, "dashboard/overview/page.html", context | _load(fleet, states) | _spend(fleet))
+
+
+def _startable(request: HttpRequest, fleet: Fleet) -> list[str]:
+    """The roles that this person may start, first those with which the chain of an outcome begins."""
+    spec, user = fleet.spec, access.user_of(request)
+    chains = [routes.leading_to(spec, outcome.role) for outcome in spec.outcomes.values()]
+    beginnings = [name for roles in [*chains, set(spec.roles)] for name in routes.starters(spec, roles)]
+    names = list(dict.fromkeys([*beginnings, *spec.roles]))
+    if access.context(request)["can"]["run"]:
+        return names
+    own = set(user.owned_roles.filter(fleet=fleet).values_list("name", flat=True))
+    return [name for name in names if name in own]
+
+
+def _load(fleet: Fleet, states: dict[str, present.RoleState]) -> dict[str, Any]:
+    counts = sum((state.under_way for state in states.values()), Counter[str]())
+    queued_since = min((state.queued_since for state in states.values() if state.queued_since), default=None)
+    return {
+        "running": counts[Status.RUNNING],
+        "slot_share": counts[Status.RUNNING] / fleet.spec.limits.max_parallel_runs,
+        "queued": counts[Status.QUEUED],
+        "longest_wait": queued_since and clock.now() - queued_since,
+        "has_worker": Process.objects.alive(Process.Kind.WORKER).exists(),
+    }
+
+
+def _spend(fleet: Fleet) -> dict[str, Any]:
+    period = periods.last_days(SPEND_DAYS, fleet.zone)
+    lines, gauges = usage.lines(fleet, period), budgets.gauges(fleet)
+    # Its own budget, unless another is about to stop it.
+    pressing = [gauge for gauge in gauges if gauge.tone or gauge.cap.scope == "fleet"]
+    return {
+        "spend_days": SPEND_DAYS,
+        "spent": usage.total(lines),
+        "chart": chart.by_role_and_day(lines, period.days),
+        "budget": next(iter(pressing), None),
+        "fetches": reuse.fetches(fleet, period_start("week", fleet.zone), period.until),
+    }

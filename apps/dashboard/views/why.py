@@ -14,7 +14,6 @@ from apps.dashboard.fixes import Buttons
 from apps.diagnosis import explain, questions
 from apps.diagnosis.explain import Diagnosis
 from apps.diagnosis.ingested import explain_trace
-from apps.diagnosis.occurrences import State, Verdict
 from apps.fleets.models import Fleet
 
 
@@ -48,14 +47,6 @@ def chain_in(request: HttpRequest) -> UUID | None:
         raise NotFound("The link to that chain is not valid.") from None
 
 
-def look_of(state: State | None, verdict: Verdict) -> statuses.Look:
-    if verdict == Verdict.NOTHING_TO_REPORT:
-        return statuses.Look("idle", "check-circle", verdict.label)
-    if state == State.PENDING and verdict == Verdict.EXPLAINED:
-        return statuses.Look("warn", "clock", "Held up")
-    return statuses.of_state(state)._replace(word=state.label) if state else statuses.Look("idle", "why", "")
-
-
 def why_path(fleet: Fleet, outcome: str, chain: UUID | None = None) -> str:
     query = {"outcome": outcome} | ({"chain": str(chain)} if chain else {})
     return reverse("dashboard:why", args=[fleet.slug], query=query)
@@ -82,7 +73,7 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
     ]
     context |= {
         "diagnosis": diagnosis,
-        "look": look_of(diagnosis.state, diagnosis.verdict),
+        "look": statuses.of_outcome(diagnosis.state, diagnosis.verdict),
         "root": root,
         "remedies": buttons.of(root.remedies if root else diagnosis.remedies),
         "steps": steps,

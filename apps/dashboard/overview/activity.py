@@ -1,0 +1,91 @@
+"""What happened last in a fleet: its runs, hand-offs and ingested traces, and what people did to it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.urls import reverse
+
+from apps.accounts.models import AuditEntry
+from apps.core.text import clip
+from apps.dashboard import formats, statuses
+from apps.dashboard.explorer import labels
+from apps.dashboard.statuses import Look
+from apps.fleets.models import Fleet
+from apps.handoffs.models import Handoff
+from apps.runs.models import Run
+from apps.runs.vocabulary import Reason, Status
+from apps.traces import reading
+from apps.traces.models import Trace
+
+SHOWN = 10
+
+# The audit log also holds what only owners may see, such as tokens and invitations. {} is the entry's subject.
+_DEEDS = {
+    "fleet.apply": ("Applied the fleet file", "overview"),
+    "fleet.edit": ("Edited the fleet", "overview"),
+    "fleet.pause": ("Paused the fleet", "queue"),
+    "fleet.resume": ("Resumed the fleet", "queue"),
+    "role.pause": ("Paused {}", "queue"),
+    "role.resume": ("Resumed {}", "queue"),
+    "run.cancel": ("Cancelled a run", "runs"),
+    "run.retry": ("Retried a run", "runs"),
+    "approval.decide": ("Decided an approval", "approvals"),
+    "handoff.release": ("Released a hand-off", "handoffs"),
+    "handoff.deliver_again": ("Delivered a hand-off again", "handoffs"),
+    "memory.delete": ("Deleted {}", "memory"),
+}
+
+
+@dataclass(frozen=True)
+class Happening:
+    key: str
+    at: datetime
+    subject: str
+    look: Look
+    detail: str
+    url: str
+
+
+def recent(fleet: Fleet) -> list[Happening]:
+    runs = list(fleet.runs.select_related("role").defer("input", "output").order_by("-created_at", "id")[:SHOWN])
+    looks = labels.looks_of_runs(runs)
+    handoffs = fleet.handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
+    deeds = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_DEEDS).defer("before", "after").order_by("-at")
+    happenings = [
+        *(_of_run(run, looks[run.id]) for run in runs),
+        *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
+        *(_of_trace(fleet, trace) for trace in reading.recent_ingested_traces(fleet.pk, limit=SHOWN)),
+        *map(_of_deed, deeds[:SHOWN]),
+    ]
+    return sorted(happenings, key=lambda happening: happening.at, reverse=True)[:SHOWN]
+
+
+def _of_run(run: Run, look: Look) -> Happening:
+    facts = ["Trial" if run.trial else run.get_trigger_display()]
+    if run.is_finished and run.started_at:
+        facts += [formats.duration(run.duration), formats.money(run.cost)]
+    elif run.status == Status.QUEUED and run.wait_reason:
+        facts.append(Reason(run.wait_reason).label)
+    detail, url = clip(run.error, 200) or " · ".join(facts), reverse("dashboard:run", args=[run.id])
+    return Happening(f"run-{run.id}", run.created_at, run.role.name, look, detail, url)
+
+
+def _of_handoff(fleet: Fleet, handoff: Handoff) -> Happening:
+    look = statuses.of_handoff(handoff)
+    detail = clip(handoff.problems, 200) or f"Hand-off {handoff.get_status_display().lower()}"
+    url = reverse("dashboard:handoff", args=[fleet.slug, handoff.id])
+    return Happening(f"handoff-{handoff.id}", handoff.created_at, handoff.contract.name, look, detail, url)
+
+
+def _of_trace(fleet: Fleet, trace: Trace) -> Happening:
+    look = labels.look_of_trace(trace)
+    detail = f"Trace from elsewhere · {formats.counted(trace.span_count, 'span')}"
+    url = reverse("dashboard:trace", args=[fleet.slug, trace.trace_id])
+    return Happening(f"trace-{trace.pk}", trace.started_at, trace.name or trace.trace_id, look, detail, url)
+
+
+def _of_deed(entry: AuditEntry) -> Happening:
+    words, page = _DEEDS[entry.action]
+    url = reverse(f"dashboard:{page}", args=[entry.fleet])
+    look, subject = Look("idle", "person", clip(entry.actor, 24)), clip(words.format(entry.subject), 80)
+    return Happening(f"deed-{entry.pk}", entry.at, subject, look, clip(entry.note, 200), url)

@@ -1,0 +1,229 @@
+"""The fleet's definition as nodes and edges, each with its live state and the page that it leads to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.urls import reverse
+from django.utils import timezone
+
+from apps.core import clock, cron
+from apps.core.text import clip
+from apps.dashboard import formats, statuses
+from apps.dashboard.explorer.labels import looks_of_runs
+from apps.dashboard.overview import layout, present
+from apps.dashboard.overview.present import RoleState
+from apps.dashboard.statuses import Look
+from apps.diagnosis.outcomes import OutcomeState
+from apps.evals.scores import RoleScores
+from apps.fleets.models import Fleet
+from apps.fleets.spec import TriggerSpec
+from apps.memory import keys
+from apps.runs.vocabulary import Reason, Status, Trigger
+
+DESK_WIDTH, PHONE_WIDTH = 1240, 400
+SMALLEST_SCALE = 0.7  # below this the text is too small, and the map scrolls instead
+_LETTER_WIDTH, _LONGEST_NAME, _BESIDE_NAME = 7, 30, 46
+_NARROWEST = {"role": 222, "observed": 212, "contract": 160, "outcome": 152, "trigger": 124}
+
+
+@dataclass(frozen=True)
+class Node:
+    """Its size depends on its name alone, so that the map stands still while its state changes."""
+
+    kind: str
+    key: str
+    icon: str
+    name: str
+    url: str
+    look: Look | None = None
+    detail: str = ""
+
+    @property
+    def label(self) -> str:
+        return clip(self.name, _LONGEST_NAME)
+
+    @property
+    def box(self) -> layout.Box:
+        wide_letters = sum(letter.isdigit() or letter.isupper() for letter in self.label) * 2
+        width = max(_NARROWEST.get(self.kind, 116), _BESIDE_NAME + _LETTER_WIDTH * len(self.label) + wide_letters)
+        return layout.Box(self.key, width, 76 if self.kind in ("role", "observed") else 56, self.kind == "outcome")
+
+    @property
+    def state_in_words(self) -> str:
+        return ", ".join(filter(None, (self.look and self.look.word, self.detail)))
+
+    @property
+    def short_detail(self) -> str:
+        return clip(self.detail, (self.box.width - (36 if self.look else 16)) // 6)
+
+
+@dataclass(frozen=True)
+class Edge:
+    kind: str  # flow, delegation or memory
+    arrow: layout.Arrow
+    title: str
+    url: str
+    tone: str
+
+
+class FleetMap:
+    def __init__(
+        self,
+        fleet: Fleet,
+        states: dict[str, RoleState],
+        outcomes: Iterable[OutcomeState],
+        scores: dict[str, RoleScores],
+    ) -> None:
+        self.fleet, self.spec, self.states = fleet, fleet.spec, states
+        self.last_looks = looks_of_runs([state.last for state in states.values() if state.last])
+        self.nodes = [self._role(name, scores.get(name)) for name in self.spec.roles]
+        self.edges: list[Edge] = []
+        # In the order of their claim to point forward.
+        self._add_handoffs()
+        self._add_outcomes(outcomes)
+        self._add_delegation()
+        self._add_memory()
+        self._add_triggers()
+        self._add_observed_roles()
+
+    def drawings(self) -> list[dict[str, Any]]:
+        return [self._drawing("desk", DESK_WIDTH), self._drawing("phone", PHONE_WIDTH)]
+
+    def _drawing(self, screen: str, width: int) -> dict[str, Any]:
+        drawn = layout.draw(tuple(node.box for node in self.nodes), tuple(edge.arrow for edge in self.edges), width)
+        nodes = [(node, drawn.frames[node.key]) for node in self.nodes]
+        edges = sorted(self.edges, key=lambda edge: edge.tone != "idle")  # what matters is drawn on top
+        return {
+            "screen": screen,
+            "width": round(drawn.width),
+            "least_width": round(drawn.width * SMALLEST_SCALE),
+            "height": round(drawn.height),
+            "nodes": sorted(nodes, key=lambda placed: placed[1]),
+            "tones": sorted({edge.tone for edge in edges}),
+            "kinds": {edge.kind for edge in edges},
+            "edges": [(edge, drawn.path(edge.arrow)) for edge in edges],
+        }
+
+    def _url(self, page: str, *args: str, **query: str) -> str:
+        return reverse(f"dashboard:{page}", args=[self.fleet.slug, *args], query=query)
+
+    def _join(self, kind: str, source: str, target: str, title: str, url: str, tone: str, bundle: str = "") -> None:
+        self.edges.append(Edge(kind, layout.Arrow(source, target, bundle or f"{kind} {source}"), title, url, tone))
+
+    def _busy_by(self, role: str, *triggers: str) -> str:
+        return "busy" if self.states[role].started_by & set(triggers) else "idle"
+
+    def _role(self, name: str, scores: RoleScores | None) -> Node:
+        state, facts = self.states[name], []
+        if state.sources_tried:
+            sources = max(len(self.spec.roles[name].sources), len(state.sources_tried))
+            facts.append(f"{len(state.sources_read)} of {formats.counted(sources, 'source')}")
+        if scores and scores.latest.percent is not None:
+            facts.append(f"{'judged' if scores.latest.headline.model_judged else 'score'} {scores.latest.percent}%")
+        if len(facts) < 2 and state.last and state.last.ended_at:
+            ago = formats.relative(timezone.localtime(state.last.ended_at))
+            facts.append(ago if facts else f"last run {ago}")
+        detail = " · ".join(facts) or self.spec.roles[name].model
+        return Node("role", f"role {name}", "role", name, self._url("role", name), self._role_look(name), detail)
+
+    def _role_look(self, name: str) -> Look:
+        state = self.states[name]
+        running, waiting, queued = (state.under_way[it] for it in (Status.RUNNING, Status.WAITING, Status.QUEUED))
+        behind = f" · {queued:,} queued" if queued else ""
+        if self.fleet.is_paused(name):
+            return statuses.of_state("paused")._replace(word=f"Paused{behind}")
+        if running:
+            return statuses.of_state("running")._replace(word=f"{running:,} running{behind}")
+        if waiting:
+            look = statuses.of_waiting(Reason.PERSON if Reason.PERSON in state.waits_for else min(state.waits_for))
+            return look._replace(word=f"{waiting:,} waiting{behind}") if queued else look
+        if queued:
+            return statuses.of_state("queued")._replace(word=f"{queued:,} queued")
+        return self.last_looks[state.last.id] if state.last else statuses.of_state("none")
+
+    def _add_handoffs(self) -> None:
+        newest = present.last_handoffs(self.fleet)
+        for spec in self.spec.handoffs:
+            name, last = spec.handoff, newest.get(spec.handoff)
+            look = statuses.of_handoff(last) if last else Look("idle", "circle", "None yet")
+            key, contract_url = f"contract {name}", self._url("contract", name)
+            self.nodes.append(Node("contract", key, "handoffs", name, contract_url, look))
+            url = self._url("handoff", str(last.id)) if last else contract_url
+            tone = look.tone if look.tone in ("warn", "bad") else ""
+            title = f"{spec.producer} hands over {name}: {look.word}"
+            self._join("flow", f"role {spec.producer}", key, title, url, tone or "idle")
+            for consumer in dict.fromkeys(spec.consumer):
+                busy = self._busy_by(consumer, Trigger.HANDOFF)
+                self._join("flow", key, f"role {consumer}", f"{name} starts {consumer}", url, tone or busy)
+
+    def _add_outcomes(self, outcomes: Iterable[OutcomeState]) -> None:
+        for outcome in outcomes:
+            key, url = f"outcome {outcome.name}", self._url("outcome", outcome.name)
+            look = statuses.of_outcome(outcome.state, outcome.verdict)
+            self.nodes.append(Node("outcome", key, "outcome", outcome.name, url, look))
+            tone = look.tone if look.tone in ("warn", "bad") else "idle"
+            why = self._url("why", outcome=outcome.name)
+            self._join("flow", f"role {outcome.role}", key, f"{outcome.role} makes {outcome.name}", why, tone)
+
+    def _add_delegation(self) -> None:
+        for caller, role in self.spec.roles.items():
+            for name in dict.fromkeys(name for name in role.delegates if name != caller):
+                url = self._url("runs", role=name, trigger=Trigger.DELEGATE)
+                tone = self._busy_by(name, Trigger.DELEGATE) if self.states[caller].under_way else "idle"
+                self._join("delegation", f"role {caller}", f"role {name}", f"{caller} delegates to {name}", url, tone)
+
+    def _add_memory(self) -> None:
+        counts, complete = present.entry_counts(self.fleet)
+        for namespace, count in counts.items():
+            detail = formats.counted(count, "entry", "entries") if complete else f"{count:,}+ entries"
+            url = self._url("memory", prefix=f"{namespace}/")
+            self.nodes.append(Node("memory", f"memory {namespace}", "memory", namespace, url, detail=detail))
+        for name, role in self.spec.roles.items():
+            for namespace in dict.fromkeys(role.memory.write):
+                self._add_grant(name, namespace, writes=True)
+        for name, role in self.spec.roles.items():
+            for namespace in dict.fromkeys(each for each in role.memory.read if each not in role.memory.write):
+                self._add_grant(name, namespace, writes=False)
+
+    def _add_grant(self, role: str, namespace: str, *, writes: bool) -> None:
+        state, ends = self.states[role], (f"role {role}", f"memory {namespace}")
+        title, tone = f"{role} {'writes' if writes else 'reads'} {namespace}", "busy" if state.started_by else "idle"
+        if missed := [key for key in state.missed_keys if keys.covers(namespace, key)]:
+            title, tone = f"{title}, and did not find {missed[0]}", "warn"
+        source, target = ends if writes else ends[::-1]
+        url = self._url("memory", prefix=f"{namespace}/")
+        self._join("memory", source, target, title, url, tone, bundle=f"{writes} {namespace}")
+
+    def _add_triggers(self) -> None:
+        fed = {edge.arrow.target for edge in self.edges if edge.kind != "memory"}
+        for name, role in self.spec.roles.items():
+            triggers = role.triggers or ([] if f"role {name}" in fed else [TriggerSpec()])
+            for place, trigger in enumerate(triggers):
+                icon, label, detail, kinds = self._describe(trigger, name)
+                key = f"trigger {name} {place}"
+                url = self._url("runs", role=name, **({"trigger": kinds[0]} if role.triggers else {}))
+                self.nodes.append(Node("trigger", key, icon, label, url, detail=detail))
+                self._join("flow", key, f"role {name}", f"{label} starts {name}", url, self._busy_by(name, *kinds))
+
+    def _describe(self, trigger: TriggerSpec, role: str) -> tuple[str, str, str, list[str]]:
+        if trigger.cron:
+            due = timezone.localtime(cron.next_tick(trigger.cron, self.fleet.zone, clock.now()))
+            detail = "paused" if self.fleet.is_paused(role) else f"next {formats.relative(due)}"
+            return "calendar", cron.describe(trigger.cron), detail, [Trigger.CRON]
+        if trigger.slack:
+            return "slack", "Slack", trigger.slack, [Trigger.SLACK]
+        if trigger.webhook:
+            return "webhook", "Webhook", trigger.webhook, [Trigger.WEBHOOK]
+        return "person", "On request", "by hand or API", [Trigger.MANUAL, Trigger.API, Trigger.CHAT]
+
+    def _add_observed_roles(self) -> None:
+        for role in present.observed_roles(self.fleet):
+            if role.last_trace_failed:
+                look = Look("warn", "warning", "Errors in its last trace")
+            else:
+                look = Look("good", "check-circle", formats.counted(role.invocations, "run"))
+                look = look._replace(word=f"{look.word}, {role.failures:,} failed") if role.failures else look
+            detail = f"runs elsewhere · {formats.relative(timezone.localtime(role.last_seen_at))}"
+            url = self._url("trace", role.last_trace_id)
+            self.nodes.append(Node("observed", f"observed {role.name}", "globe", role.name, url, look, detail))

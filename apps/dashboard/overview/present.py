@@ -1,0 +1,89 @@
+"""How a fleet stands now, in a fixed number of queries that each read only the newest rows."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Exists, Min, OuterRef, Subquery
+
+from apps.dashboard.spend.reuse import FETCHING_TOOLS, source_of
+from apps.fleets.models import Fleet
+from apps.handoffs.models import Handoff
+from apps.memory import keys
+from apps.memory.models import Event
+from apps.runs.models import Run, ToolCall
+from apps.runs.vocabulary import UNFINISHED, Status
+from apps.traces.models import Trace
+
+COUNTED_ENTRIES = 10_000
+OBSERVED_ROLES = 30
+
+
+@dataclass
+class RoleState:
+    last: Run | None = None  # its newest finished run, trials aside
+    under_way: Counter[str] = field(default_factory=Counter)  # by status
+    started_by: set[str] = field(default_factory=set)  # the triggers of the runs that are running
+    waits_for: set[str] = field(default_factory=set)
+    queued_since: datetime | None = None
+    sources_tried: set[str] = field(default_factory=set)  # this and the rest are about `last`
+    sources_read: set[str] = field(default_factory=set)
+    missed_keys: list[str] = field(default_factory=list)
+
+
+def roles(fleet: Fleet) -> dict[str, RoleState]:
+    """Also a role that was removed while runs of it are under way."""
+    states = defaultdict(RoleState, {name: RoleState() for name in fleet.spec.roles})
+    unfinished = fleet.runs.filter(status__in=UNFINISHED).values_list("status", "role__name", "trigger", "wait_reason")
+    for status, name, trigger, reason, count, since in unfinished.annotate(Count("id"), Min("created_at")):
+        state = states[name]
+        state.under_way[status] += count
+        if status == Status.RUNNING:
+            state.started_by.add(trigger)
+        elif status == Status.WAITING:
+            state.waits_for.add(reason)
+        else:
+            state.queued_since = min(since, state.queued_since or since)
+
+    finished = Run.objects.filter(role=OuterRef("pk"), trial=False, ended_at__isnull=False).order_by("-created_at")
+    last_ids = fleet.roles.filter(archived=False).values(last=Subquery(finished.values("id")[:1]))
+    for run in Run.objects.filter(id__in=last_ids).select_related("role").defer("input", "output"):
+        states[run.role.name].last = run
+
+    fetches = ToolCall.objects.filter(run__in=last_ids, name__in=FETCHING_TOOLS).exclude(subject="")
+    for name, url, outcome in fetches.values_list("run__role__name", "subject", "state"):
+        states[name].sources_tried.add(source_of(url))
+        if outcome == ToolCall.State.OK:
+            states[name].sources_read.add(source_of(url))
+
+    for name, key in Event.objects.filter(run__in=last_ids, op=Event.Op.MISS).values_list("role__name", "key"):
+        states[name].missed_keys.append(key)
+    return dict(states)
+
+
+def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:
+    newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__trial=False).order_by("-created_at")
+    ids = fleet.contracts.filter(archived=False).values(last=Subquery(newest.values("id")[:1]))
+    handoffs = Handoff.objects.filter(id__in=ids).select_related("contract").defer("payload")
+    return {handoff.contract.name: handoff for handoff in handoffs}
+
+
+def observed_roles(fleet: Fleet) -> list[Any]:
+    """Those seen last, each with `last_trace_failed`."""
+    failed = Trace.objects.filter(fleet=fleet, trace_id=OuterRef("last_trace_id"), error_count__gt=0)
+    newest = fleet.observed_roles.annotate(last_trace_failed=Exists(failed)).order_by("-last_seen_at", "name")
+    return sorted(newest[:OBSERVED_ROLES], key=lambda role: role.name)
+
+
+def namespaces(fleet: Fleet) -> list[str]:
+    granted = (name for role in fleet.spec.roles.values() for name in (*role.memory.write, *role.memory.read))
+    return list(dict.fromkeys([*granted, *fleet.spec.memory]))
+
+
+def entry_counts(fleet: Fleet) -> tuple[dict[str, int], bool]:
+    """For each namespace, among the newest entries; and whether those were all."""
+    newest, names = fleet.memory_entries.order_by("-published_at")[:COUNTED_ENTRIES], namespaces(fleet)
+    counts = {f"in_{place}": Count("pk", filter=keys.within(name)) for place, name in enumerate(names)}
+    found = newest.aggregate(total=Count("pk"), **counts)
+    return {name: found[f"in_{place}"] for place, name in enumerate(names)}, found["total"] < COUNTED_ENTRIES

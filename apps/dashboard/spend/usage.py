@@ -1,0 +1,97 @@
+"""What a fleet's model calls used in a period: its own, from the ledger, and those of ingested traces."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple, TypeVar
+
+from django.db.models import Count, Q, Sum
+from django.db.models.functions import TruncDate
+
+from apps.dashboard import formats
+from apps.dashboard.spend.periods import Period
+from apps.fleets.models import Fleet
+from apps.llm.usage import Usage
+from apps.traces.models import USAGE_COLUMNS
+from apps.traces.reading import ingested_usage
+
+UNNAMED = "(unnamed)"
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Amount:
+    calls: int = 0
+    unpriced_calls: int = 0
+    input: int = 0
+    cached: int = 0  # the part of the input that was read from the prompt cache
+    output: int = 0
+    known_cost: Decimal = Decimal()
+
+    @classmethod
+    def of(cls, usage: Usage, calls: int, unpriced_calls: int, cost: Decimal | None) -> "Amount":
+        return cls(calls, unpriced_calls, usage.input, usage.cache_read, usage.output, round(cost or Decimal(), 9))
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
+    @property
+    def cached_share(self) -> float | None:
+        return self.cached / self.input if self.input else None
+
+    @property
+    def cost(self) -> Decimal | None:
+        """What is known of it, or None when no call had a price."""
+        return None if self.calls and self.calls == self.unpriced_calls else self.known_cost
+
+    @property
+    def cost_in_words(self) -> str:
+        return formats.money(self.cost) + ("+" if 0 < self.unpriced_calls < self.calls else "")
+
+
+class Line(NamedTuple):
+    day: date
+    role: str
+    model: str
+    ingested: bool
+    amount: Amount
+
+
+def lines(fleet: Fleet, period: Period) -> list[Line]:
+    ledger = (
+        fleet.spend.filter(at__gte=period.since, at__lt=period.until)
+        .annotate(day=TruncDate("at", tzinfo=fleet.zone))
+        .values_list("day", "role__name", "model")
+        .annotate(calls=Count("id"), unpriced=Count("id", filter=Q(cost=None)), known=Sum("cost"))
+        .annotate(**{f"sum_{column}": Sum(column) for column in USAGE_COLUMNS})
+    )
+    found = [
+        Line(day, role, model, False, Amount.of(Usage(*counts), calls, unpriced, cost))
+        for day, role, model, calls, unpriced, cost, *counts in ledger
+    ]
+    groups = ingested_usage(
+        fleet.pk, since=period.since, until=period.until, by=("day", "role", "model"), zone=fleet.zone
+    )
+    for row in groups:
+        amount = Amount.of(row.usage, row.calls, row.unpriced_calls, row.known_cost)
+        found.append(Line(row.day or period.since.date(), row.role or UNNAMED, row.model or UNNAMED, True, amount))
+    return sorted(found, key=lambda line: line[:4])
+
+
+def total(found: Iterable[Line]) -> Amount:
+    return sum((line.amount for line in found), Amount())
+
+
+def grouped(found: Iterable[Line], key: Callable[[Line], Key]) -> dict[Key, Amount]:
+    """The dearest first."""
+    amounts: defaultdict[Key, Amount] = defaultdict(Amount)
+    for line in found:
+        amounts[key(line)] += line.amount
+    return dict(sorted(amounts.items(), key=lambda pair: (pair[1].known_cost, pair[1].tokens), reverse=True))

@@ -1,0 +1,98 @@
+"""Home, the overview, Spend and Ctrl-K cost the same however many rows there are."""
+
+import uuid
+from datetime import timedelta
+from itertools import count
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from apps.budgets.models import Spend
+from apps.core import clock
+from apps.evals.models import Grade
+from apps.fleets import definitions
+from apps.handoffs.models import Handoff
+from apps.memory.models import Event
+from apps.runs.models import Run, ToolCall
+from apps.traces.writer import write_spans
+from tests.support.crew import TESTER, Crew
+from tests.support.newsroom import OWNER
+from tests.traces.spans import agent, record
+
+QUERIES = {"/": 18, "/fleets/crew/": 44, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 7}
+QUERIES_FOR_EACH_FLEET = 6
+
+
+def queries(client):
+    counts = {}
+    for url in QUERIES:
+        with CaptureQueriesContext(connection) as captured:
+            assert client.get(url).status_code == 200
+        counts[url] = len(captured)
+    return counts
+
+
+def test_the_number_of_queries_is_pinned(newsroom, crew, client):
+    newsroom.good_week()
+    crew.run("desk")
+    assert queries(client) == QUERIES
+
+    more_roles = {f"extra-{number}": {"prompt": "Go.", "memory": {"read": [f"n{number}"]}} for number in range(26)}
+    definitions.edit(crew.fleet, lambda fleet: fleet["roles"].update(more_roles), actor=TESTER)
+    for number in range(4):
+        newsroom.good_week()
+        for role in ("desk", "checker", f"extra-{number}"):
+            crew.run(role)
+        spans = [agent(1, f"remote-{number}", trace_id=f"abcd{number:028}"), record(2, 1, 5, started_at=clock.now())]
+        write_spans(crew.fleet.pk, spans)
+    for _ in range(5):
+        crew.start("extra-9")
+    assert queries(client) == QUERIES
+
+
+def database_steps(client, url):
+    """In hundreds of SQLite's instructions: a count of the work done, which no clock disturbs."""
+    steps = count()
+    connection.connection.set_progress_handler(lambda: next(steps) and 0, 100)
+    try:
+        assert client.get(url).status_code == 200
+    finally:
+        connection.connection.set_progress_handler(None, 0)
+    return next(steps)
+
+
+def add_old_history(copies):
+    """Copies of the first row of each table, from many months ago."""
+    long_ago = clock.now() - timedelta(days=300)
+    moments = {uuid.uuid4(): long_ago + timedelta(minutes=number) for number in range(copies)}
+    tables = {Run: "created_at", Handoff: "created_at", ToolCall: "started_at", Spend: "at", Event: "at", Grade: "at"}
+    for model, time in tables.items():
+        first, rows = model.objects.order_by(time).values().first(), []
+        for run_id, moment in moments.items():
+            own = dict.fromkeys(("run_id", "root_id", "producer_run_id"), run_id) | {"trace_id": run_id.hex}
+            own |= {"id": run_id if model in (Run, Handoff) else None, time: moment}
+            rows.append(model(**{name: own.get(name, value) for name, value in first.items()}))
+        model.objects.bulk_create(rows)
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite counts its steps.")
+def test_the_work_does_not_grow_with_old_history(newsroom, crew, client):
+    for role in ("scout", "checker", "desk"):
+        crew.run(role)
+    add_old_history(12)  # enough to fill each list of the newest rows
+    before = {url: database_steps(client, url) for url in QUERIES}
+    add_old_history(500)  # one walk over these rows would add at least 15
+    growth = {url: database_steps(client, url) - before[url] for url in QUERIES}
+    assert {url: steps for url, steps in growth.items() if steps > 10} == {}
+
+
+def test_home_pays_a_fixed_price_for_each_fleet_whose_outcome_it_explains(newsroom, outside, client):
+    newsroom.good_week()
+    for number in range(3):
+        other = Crew(f"other-{number}")
+        other.apply({"solo": outside.role("solo")}, owner=OWNER, outcomes={"note": {"role": "solo"}})
+        other.run("solo")
+    with CaptureQueriesContext(connection) as captured:
+        client.get("/")
+    assert len(captured) == QUERIES["/"] + 3 * QUERIES_FOR_EACH_FLEET

@@ -1,0 +1,96 @@
+import csv
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from apps.budgets.models import Spend
+from apps.core import clock
+from apps.traces.writer import write_spans
+from tests.support.newsroom import texts
+from tests.traces.spans import agent, record
+
+URL = "/fleets/crew/spend/"
+NOW = datetime(2026, 3, 11, 3, tzinfo=UTC)  # a Wednesday, noon in the fleet's Tokyo
+
+
+@pytest.fixture(autouse=True)
+def _wednesday():
+    with clock.travel(NOW):
+        yield
+
+
+def charge(fleet, role, dollars, at=NOW, model="claude"):
+    role, unused = fleet.roles.get(name=role), {"cache_write_5m": 0, "cache_write_1h": 0}
+    tokens = {"fresh_input": 75, "cache_read": 25, "output": 10}
+    Spend.objects.create(fleet=fleet, role=role, model=model, cost=dollars, at=at, **tokens, **unused)
+
+
+def exported(client, **query):
+    return list(csv.DictReader(client.get("/fleets/crew/spend.csv", query).text.splitlines()))
+
+
+def test_it_adds_own_and_ingested_usage_and_compares_with_the_period_before(newsroom, crew, client):
+    charge(crew.fleet, "scout", 30)
+    charge(crew.fleet, "writer", 11)
+    charge(crew.fleet, "scout", 20, NOW - timedelta(days=8))
+    charge(crew.fleet, "scout", 500, NOW - timedelta(days=20))
+    call = record(2, 1, tokens=40, model="other", cost=Decimal(9), started_at=NOW)
+    write_spans(crew.fleet.pk, [agent(1, "remote"), call])
+    page = client.get(URL, {"period": "7d"})
+
+    assert texts(page, ".stat")[:2] == ["Spend $50.00 +150% from $20.00 before", "Tokens 260 3 model calls"]
+    assert texts(page, '[aria-label="By role"] tbody tr') == [
+        "scout 1 100 10 $30.00 $20.00 +50%",
+        "writer 1 100 10 $11.00 $0.00 –",
+        "remote runs elsewhere 1 40 0 $9.00 $0.00 –",
+    ]
+    assert texts(page, '[aria-label="By model"] tbody th') == ["claude", "other"]
+    assert texts(page, ".budgets .bad") == ["This fleet Spent $61.00 of $50 this month", "Spent"]
+
+
+def test_an_unknown_price_is_never_shown_as_free(newsroom, crew, client):
+    charge(crew.fleet, "scout", None)
+    page = client.get(URL)
+    assert texts(page, ".stat-value")[0] == "price unknown"
+    assert "In tokens" in texts(page, ".chart .legend")[0]
+    assert exported(client)[0]["cost_usd"] == ""
+
+    charge(crew.fleet, "scout", 2)
+    assert texts(client.get(URL), ".stat-value")[0] == "$2.00+"
+
+
+def test_days_and_months_are_those_of_the_fleets_zone(newsroom, crew, client):
+    charge(crew.fleet, "scout", 1, datetime(2026, 2, 28, 14, 59, tzinfo=UTC))
+    charge(crew.fleet, "scout", 2, datetime(2026, 2, 28, 15, 0, tzinfo=UTC))
+    assert [(row["day"], row["cost_usd"]) for row in exported(client, period="month")] == [("2026-03-01", "2.0")]
+    assert [(row["day"], row["cost_usd"]) for row in exported(client, period="last-month")] == [("2026-02-28", "1.0")]
+    assert texts(client.get(URL, {"period": "month"}), ".bar title")[0] == "Sun 1 Mar: $2.00 scout: $2.00"
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"])
+def test_a_cell_cannot_become_a_formula(newsroom, crew, client, name):
+    charge(crew.fleet, "scout", 1, model=name)
+    assert exported(client)[0]["model"] == f"'{name}"
+
+
+def test_a_fetch_is_repeated_only_by_another_role_in_the_same_week(newsroom, crew, client):
+    with clock.travel(timedelta(days=-7)):
+        crew.run("checker")
+    newsroom.good_week()
+    newsroom.good_week()
+    assert texts(client.get(URL), ".stat")[3] == "Repeated fetches 0% 0 of 7 fetches"
+
+    crew.run("checker")
+    page = client.get(URL)
+    assert texts(page, ".stat")[3] == "Repeated fetches 12% 1 of 8 fetches"
+    assert texts(page, "#reuse li")[0] == f"{newsroom.sites[0]} Week of 9 Mar: scout (2×), then checker 1 repeated"
+    assert texts(page, "#reuse tbody tr") == ["writer 2 2 0"]
+    assert texts(client.get(newsroom.url), "#gauges .stat")[3] == "Repeated fetches 14% 1 of 7 fetches this week"
+
+
+def test_a_period_that_does_not_exist_gets_a_message(newsroom, client):
+    assert "no such period" in texts(client.get(URL, {"period": "9999999d"}), ".notice")[0]
+    refusal = client.get("/fleets/crew/spend.csv", {"period": "ever"})
+    assert refusal.status_code == 400
+    assert "must be one of 7d" in refusal.text
