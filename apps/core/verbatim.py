@@ -5,7 +5,10 @@ from django.db import models
 
 
 class VerbatimJSONField(models.Field):
-    """JSON kept as text. PostgreSQL's jsonb sorts keys, which would reorder payloads and miss the prompt cache."""
+    """JSON kept as text, so queries cannot look inside it.
+
+    PostgreSQL's jsonb sorts keys, which would reorder an author's roles and fields, and miss the prompt cache.
+    """
 
     def get_internal_type(self) -> str:
         return "TextField"

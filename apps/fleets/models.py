@@ -6,7 +6,7 @@ from django.db import models
 
 from apps.accounts.models import Team, User
 from apps.core import clock
-from apps.fleets.columns import OrderedJSONField
+from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
 
 
@@ -20,8 +20,8 @@ class Fleet(models.Model):
     """`definition` is the truth; roles, contracts, schedules and the owner columns are kept in step with it."""
 
     slug = models.CharField(max_length=64, unique=True)
-    definition = OrderedJSONField()
-    last_applied = OrderedJSONField(null=True)  # the base against which a file and browser edits are merged
+    definition = VerbatimJSONField()
+    last_applied = VerbatimJSONField(null=True)  # the base against which a file and browser edits are merged
     revision = models.PositiveIntegerField(default=0)
     team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="fleets")
     owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="owned_fleets")
@@ -83,7 +83,7 @@ class Version(models.Model):
     """One edit. Versions are never changed."""
 
     number = models.PositiveIntegerField()
-    definition = OrderedJSONField()
+    definition = VerbatimJSONField()
     author = models.CharField(max_length=254)
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(default=clock.now)
@@ -123,7 +123,7 @@ class Contract(models.Model):
 
 class ContractVersion(Version):
     contract = models.ForeignKey(Contract, models.CASCADE, related_name="versions")
-    schema = OrderedJSONField()  # JSON Schema, compiled from the definition
+    schema = VerbatimJSONField()  # JSON Schema, compiled from the definition
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["contract", "number"], name="one_contract_version")]

@@ -4,7 +4,7 @@ import django.db.models.deletion
 from django.db import migrations, models
 
 import apps.core.clock
-import apps.fleets.columns
+import apps.core.verbatim
 
 
 class Migration(migrations.Migration):
@@ -16,27 +16,27 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="contractversion",
             name="definition",
-            field=apps.fleets.columns.OrderedJSONField(),
+            field=apps.core.verbatim.VerbatimJSONField(),
         ),
         migrations.AlterField(
             model_name="contractversion",
             name="schema",
-            field=apps.fleets.columns.OrderedJSONField(),
+            field=apps.core.verbatim.VerbatimJSONField(),
         ),
         migrations.AlterField(
             model_name="fleet",
             name="definition",
-            field=apps.fleets.columns.OrderedJSONField(),
+            field=apps.core.verbatim.VerbatimJSONField(),
         ),
         migrations.AlterField(
             model_name="fleet",
             name="last_applied",
-            field=apps.fleets.columns.OrderedJSONField(null=True),
+            field=apps.core.verbatim.VerbatimJSONField(null=True),
         ),
         migrations.AlterField(
             model_name="roleversion",
             name="definition",
-            field=apps.fleets.columns.OrderedJSONField(),
+            field=apps.core.verbatim.VerbatimJSONField(),
         ),
         migrations.CreateModel(
             name="ApiToken",
