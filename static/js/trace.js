@@ -105,6 +105,8 @@ function select(spanId) {
   paneTimer = setTimeout(() => htmx.ajax("GET", paneAddress(), { source: pane, target: pane }), PANE_DELAY);
 }
 
+// On a narrow screen, the pane lies below the waterfall.
+const showPane = () => pane.offsetLeft <= tree.offsetLeft && pane.scrollIntoView({ block: "start" });
 const paneAddress = () => `${base}spans/${selected}/pane/`;
 
 pane.addEventListener("htmx:afterRequest", ({ target }) => target === pane && pane.removeAttribute("aria-busy"));
@@ -131,11 +133,11 @@ function setFold(names) {
 }
 
 function toggle(row) {
-  const names = fold.split(",").filter(Boolean);
-  const others = names.filter((name) => name !== idOf(row));
-  if (others.length > MAX_FOLDS) others.splice(1, 1);
+  const names = new Set(fold.split(",").filter(Boolean));
+  if (!names.delete(idOf(row))) names.add(idOf(row));
+  if (names.size > MAX_FOLDS) names.delete([...names][1]); // the first may be "all"
   row.setAttribute("aria-expanded", row.getAttribute("aria-expanded") === "false");
-  setFold(others.length < names.length && names.includes(idOf(row)) ? others : [...others, idOf(row)]);
+  setFold([...names]);
 }
 
 function setZoom(spanId) {
@@ -192,7 +194,7 @@ document.addEventListener("click", (event) => {
   if (event.target.matches("[aria-expanded] .span-fold")) return toggle(link);
   select(spanId);
   selectedRow() ? scrollToSelected("center") : redraw("reveal");
-  if (pane.offsetLeft <= tree.offsetLeft) pane.scrollIntoView({ block: "start" }); // it lies below, on a narrow screen
+  showPane();
 });
 
 let searchTimer;
@@ -212,3 +214,4 @@ tools.addEventListener("submit", (event) => {
 markSelected();
 scrollToSelected("center");
 fillWindow();
+if (location.pathname.includes("/spans/")) showPane();

@@ -8,12 +8,14 @@ from typing import Any
 
 from apps.core.text import as_text
 from apps.dashboard import formats
+from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.messages import decoded
+from apps.dashboard.statuses import Look
 from apps.runs.models import Run, Step, ToolCall
-from apps.runs.vocabulary import Status
 
 MAX_CALLS = 300
 RECENT_RUNS = 30
+SEARCHED_RUNS = 200  # of the role, in each direction, for a good one
 MAX_COMPARED_CHARACTERS = 200_000
 
 
@@ -49,13 +51,24 @@ class CallPair:
 
 def last_good_run(run: Run) -> Run | None:
     """The role's latest clean success before this run, or else its first one since."""
-    good = run.role.runs.filter(status=Status.SUCCEEDED, unrecovered=0, trial=False).order_by("created_at")
-    return good.filter(created_at__lt=run.created_at).last() or good.filter(created_at__gt=run.created_at).first()
+    others = run.role.runs.defer("input", "output")
+    before = others.filter(created_at__lt=run.created_at).order_by("-created_at")
+    for nearest in (before, others.filter(created_at__gt=run.created_at).order_by("created_at")):
+        runs = [other for other in nearest[:SEARCHED_RUNS] if not other.trial]
+        looks = labels.looks_of_runs(runs)
+        if good := next((other for other in runs if looks[other.id].tone == "good"), None):
+            return good
+    return None
 
 
-def candidates(run: Run, chosen: Run | None) -> list[Run]:
+def candidates(run: Run, chosen: Run | None) -> list[tuple[Run, Look]]:
     recent = list(run.role.runs.exclude(id=run.id).defer("input", "output").order_by("-created_at")[:RECENT_RUNS])
-    return recent if chosen is None or chosen in recent else [*recent, chosen]
+    return _with_looks(recent if chosen is None or chosen in recent else [*recent, chosen])
+
+
+def _with_looks(runs: list[Run]) -> list[tuple[Run, Look]]:
+    looks = labels.looks_of_runs(runs)
+    return [(run, looks[run.id]) for run in runs]
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,9 @@ class Comparison:
     @property
     def sides(self) -> tuple[Run, Run]:
         return self.before, self.after
+
+    def looks(self) -> list[tuple[Run, Look]]:
+        return _with_looks([self.before, self.after])
 
     def figures(self) -> list[Figure]:
         return [

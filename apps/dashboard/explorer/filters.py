@@ -8,8 +8,8 @@ MAX_TEXT_LENGTH = 200
 
 
 class TextFilter(forms.CharField):
-    def __init__(self, label: str) -> None:
-        widget = forms.SearchInput({"placeholder": label, "aria-label": label, "autocomplete": "off"})
+    def __init__(self, label: str, placeholder: str = "") -> None:
+        widget = forms.SearchInput({"placeholder": placeholder or label, "aria-label": label, "autocomplete": "off"})
         super().__init__(label="Search", required=False, max_length=MAX_TEXT_LENGTH, widget=widget)
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from apps.core import clock
+from apps.core.text import clip
 from apps.dashboard import statuses
 from apps.dashboard.statuses import Look
 from apps.runs.models import Run
@@ -14,7 +15,7 @@ from apps.traces.models import Span, Trace
 from apps.traces.records import Kind, Status
 
 WORKER_LOST = Look("bad", "warning", "Worker lost")
-BROKEN_INPUT = Look("warn", "warning", "Finished after upstream errors")
+BROKEN_INPUT = Look("warn", "warning", "Ran on broken input")
 HAD_ERRORS = Look("warn", "warning", "Had errors")
 
 ICONS: dict[str, str] = {
@@ -39,6 +40,10 @@ def title(span: Span) -> str:
     return span.name or "(no name)"
 
 
+def subject(text: str) -> str:
+    return clip(text.removeprefix("https://").removeprefix("http://"), 200)
+
+
 def has_lost_its_worker(run: Run) -> bool:
     """True until a scheduler puts it back in the queue, which never happens if that died too."""
     return run.status == RunStatus.RUNNING and run.lease_expires_at is not None and run.lease_expires_at < clock.now()
@@ -47,7 +52,7 @@ def has_lost_its_worker(run: Run) -> bool:
 def looks_of_runs(runs: Collection[Run]) -> dict[UUID, Look]:
     """A run that did nothing wrong is still not plain green if a run before it in the chain had lasting errors."""
     consumers = [run for run in runs if run.producer_id]
-    in_chains = Q(trace_id__in={run.trace_id for run in consumers}, parent=None)
+    in_chains = Q(trace_id__in={run.trace_id for run in consumers})
     upstream = Run.objects.filter(in_chains | Q(id__in=[run.producer_id for run in consumers]))
     links = {row[0]: row[1:] for row in upstream.values_list("id", "producer_id", "unrecovered")}
 

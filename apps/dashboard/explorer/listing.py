@@ -1,12 +1,12 @@
 """The runs list and the list of ingested traces: their filters, and the rows that pass them."""
 
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any, cast
 from uuid import UUID
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Left
 from django.http import QueryDict
 from django.utils import timezone
@@ -23,8 +23,10 @@ from apps.traces.models import Span, Trace
 from apps.traces.records import Status as SpanStatus
 
 SEARCHED_SPANS = 500
+SCANNED_RUNS = 5000
 PREVIEW_CHARACTERS = 200
 
+_LONG_COLUMNS = ("input", "output", "error")
 _PERIODS = {"1h": ("Last hour", 1), "24h": ("Last 24 hours", 24), "7d": ("Last 7 days", 168)}
 _PERIODS |= {"30d": ("Last 30 days", 720)}
 _STATUSES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -44,16 +46,19 @@ def _choice(label: str, anything: str, choices: Any = ()) -> forms.ChoiceField:
     )
 
 
+def _in_living_memory(moment: date) -> None:
+    if not 1970 <= moment.year < 9999:  # the calendar's first and last days overflow when their zone is changed
+        raise forms.ValidationError("Give a year from 1970 to 9998.")
+
+
 class _Listing(Filters):
     period = _choice("Time", "Any time", [(key, label) for key, (label, _) in _PERIODS.items()])
-    day = forms.DateField(required=False, widget=forms.DateInput({"type": "date", "aria-label": "On this day"}))
+    day = forms.DateField(
+        required=False,
+        validators=[_in_living_memory],
+        widget=forms.DateInput({"type": "date", "aria-label": "On this day"}),
+    )
     before = forms.IntegerField(label="Search position", required=False, min_value=1, max_value=2**62)
-
-    def clean_day(self) -> Any:
-        day = self.cleaned_data["day"]
-        if day and not 1970 <= day.year < 9999:
-            raise forms.ValidationError("Give a year from 1970 on.")
-        return day
 
     def in_time(self, column: str) -> dict[str, datetime]:
         starts, bounds = [], {}
@@ -70,6 +75,7 @@ class RunFilters(_Listing):
     role = _choice("Role", "All roles")
     status = _choice("Status", "Any status", [(key, label) for key, (label, _) in _STATUSES.items()])
     trigger = _choice("Trigger", "Any trigger", Trigger.choices)
+    until = forms.DateTimeField(label="Search position", required=False, validators=[_in_living_memory])
 
     def __init__(self, query: QueryDict, fleet: Fleet) -> None:
         super().__init__(query)
@@ -102,20 +108,37 @@ def find(fleet: Fleet, filters: _Listing) -> Found:
     return Found(search.search_spans(fleet.pk, text, before=before, limit=SEARCHED_SPANS))
 
 
-def runs(fleet: Fleet, filters: RunFilters, found: Found) -> QuerySet[Run]:
-    wanted: dict[str, Any] = filters.in_time("created_at")
-    if filters.get("q"):  # the fleet is implied, and naming it would tempt the database to walk its history
-        wanted["id__in"] = list(found.by("run_id"))
-    elif not filters.get("role"):
-        wanted["fleet"] = fleet
-    if role := filters.get("role"):
-        wanted["role"] = filters.roles[role]
-    if trigger := filters.get("trigger"):
-        wanted["trigger"] = trigger
-    if status := filters.get("status"):
-        wanted |= _STATUSES[status][1]
-    rows = Run.objects.filter(**wanted).prefetch_related("role", "role_version").defer("input", "output", "error")
-    return rows.annotate(**{f"{name}_start": Left(name, PREVIEW_CHARACTERS) for name in ("input", "output", "error")})
+def runs(fleet: Fleet, filters: RunFilters, found: Found) -> tuple[QuerySet[Run], datetime | None]:
+    """The runs that pass, and the moment at which the look stopped if older ones may pass too.
+
+    The most telling filter picks the index. The others are tried on a fixed number of its rows, so that a
+    combination that never occurs does not read the whole history.
+    """
+    role, status, trigger = filters.roles.get(filters.get("role")), filters.get("status"), filters.get("trigger")
+    by_status = _STATUSES[status][1] if status else {}
+    if filters.get("q"):
+        rows = Run.objects.filter(id__in=list(found.by("run_id")))
+    elif status == "unfinished":
+        rows = Run.objects.filter(id__in=fleet.runs.filter(**by_status).values("id"))
+    elif status and status != Status.SUCCEEDED:
+        rows = fleet.runs.filter(**by_status)
+    elif role:
+        rows = role.runs.all()
+    else:
+        rows = fleet.runs.filter(**{"trigger": trigger} if trigger else by_status)
+    rows = rows.filter(**filters.in_time("created_at"))
+    if until := filters.get("until"):
+        rows = rows.filter(created_at__lte=until)
+
+    stopped_at = None
+    if sum(map(bool, (role, status, trigger))) > 1:
+        stopped_at = rows.order_by("-created_at").values_list("created_at", flat=True)[SCANNED_RUNS:].first()
+        rows = rows.filter(created_at__gt=stopped_at) if stopped_at else rows
+    wanted = by_status | ({"role": role} if role else {}) | ({"trigger": trigger} if trigger else {})
+    if wanted:  # inside CASE, they cannot tempt SQLite to another index
+        rows = rows.filter(Case(When(then=True, **wanted), default=False))
+    rows = rows.prefetch_related("role", "role_version").defer(*_LONG_COLUMNS)
+    return rows.annotate(**{f"{name}_start": Left(name, PREVIEW_CHARACTERS) for name in _LONG_COLUMNS}), stopped_at
 
 
 def first_errors(runs: list[Run]) -> dict[UUID, str]:
@@ -126,9 +149,10 @@ def first_errors(runs: list[Run]) -> dict[UUID, str]:
 
 
 def ingested_traces(fleet: Fleet, filters: TraceFilters, found: Found) -> QuerySet[Trace]:
-    traces = Trace.objects.filter(fleet=fleet, **filters.in_time("started_at"))
+    traces = Trace.objects.filter(fleet=fleet)
     if filters.get("q"):
-        traces = traces.filter(trace_id__in=list(found.by("trace_id")))
+        traces = Trace.objects.filter(pk__in=traces.filter(trace_id__in=list(found.by("trace_id"))).values("pk"))
+    traces = traces.filter(**filters.in_time("started_at"))
     if filters.get("status"):
         return traces.filter(ingested=True, status=SpanStatus.ERROR)
     return traces.filter(ingested__in=[True])  # SQLite seeks its index for IN (1), and not for a bare column

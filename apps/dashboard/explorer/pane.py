@@ -7,10 +7,11 @@ from typing import Any
 
 from django.db.models import Count, Q
 
+from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
 from apps.core.text import as_text, clip
-from apps.dashboard.explorer import conventions, decisions, labels, messages, verdict
+from apps.dashboard.explorer import comparison, conventions, decisions, labels, messages, verdict
 from apps.dashboard.explorer.decisions import Decision
 from apps.dashboard.explorer.messages import Message, Transcript, decoded
 from apps.dashboard.statuses import Look
@@ -25,6 +26,11 @@ from apps.traces.records import Kind
 MAX_LISTED = 20
 MAX_ATTRIBUTES = 200
 ATTRIBUTE_CHARACTERS = 1000
+_EVALUATION = {
+    "Criterion": "fleetdash.judge.criterion",
+    "Finding": "gen_ai.evaluation.score.label",
+    "Reason": "gen_ai.evaluation.explanation",
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Pane:
             return conventions.sent(self.detail, before=before)
         if self.is_run or before:
             return messages.from_journal(self.run, before=before)
-        if self.span.kind != Kind.MODEL:
+        if self.detail.attributes.get("fleetdash.purpose") != Spend.Purpose.TURN:  # a judge is sent something else
             return Transcript()
         later = self.run.steps.filter(at__gt=self.span.started_at).order_by("pk").values_list("pk", flat=True)
         return messages.from_journal(self.run, before=self._step.pk if self._step else later.first())
@@ -110,10 +116,31 @@ class Pane:
             (each for each in later.order_by("turn")[:MAX_LISTED] if not faults.unrecovered([call, each])), None
         )
 
+    @cached_property
+    def last_worked(self) -> ToolCall | None:
+        """For a failed call, the same call in the role's last good run."""
+        if not (self.run and self.call and self.call.fault and (good := comparison.last_good_run(self.run))):
+            return None
+        return good.calls.filter(name=self.call.name, subject=self.call.subject, state=ToolCall.State.OK).first()
+
+    @cached_property
+    def reaction(self) -> list[Message]:
+        """What the model did after it was told that this call had failed."""
+        if not (self.run and self.call and self.call.state == ToolCall.State.ERROR):
+            return []
+        replies = self.run.steps.filter(kind=Step.Kind.REPLY, turn__gt=self.call.turn).order_by("turn")
+        return messages.of_steps(self.run, list(replies[:1]))
+
     @property
     def stack_trace(self) -> Any:
         traces = (event["attributes"].get("exception.stacktrace") for event in self.detail.events)
         return next(filter(None, traces), "")
+
+    @property
+    def evaluation(self) -> dict[str, Any]:
+        """What a judge was asked, and what it found."""
+        attributes = self.detail.attributes
+        return {label: attributes[name] for label, name in _EVALUATION.items() if name in attributes}
 
     @property
     def stop_reason(self) -> Any:

@@ -80,7 +80,7 @@ class Chain:
         if not self.runs:
             return clock.now() - self.trace.ended_at > (LATE_SPANS if self.trace.root_span_id else LATE_ROOT)
         held = any(handoff.status == Handoff.Status.HELD for handoff in self.handoffs)
-        return not (held or self.trace.running_count) and all(run.is_finished for run in self.runs)
+        return not (held or self.trace.running_count) and all(map(_is_settled, self.runs))
 
     @functools.cached_property
     def verdict(self) -> Verdict:
@@ -88,6 +88,11 @@ class Chain:
             return _of_ingested(self.trace)
         rules = (_worker_lost, _ended_badly, _under_way, _stuck_handoff, _unrecovered)
         return next(filter(None, (rule(self) for rule in rules)), None) or _all_well(self)
+
+
+def _is_settled(run: Run) -> bool:
+    """Judges add their spans just after a run's end."""
+    return run.ended_at is not None and (run.followed_up or clock.now() - run.ended_at > LATE_SPANS)
 
 
 def _worker_lost(chain: Chain) -> Verdict | None:
@@ -150,8 +155,8 @@ def _unrecovered(chain: Chain) -> Verdict | None:
     if run is None:
         return None
     first = next(iter(unrecovered_calls(run)), None)
-    sentence = f"{run.role} finished, but {_count(run.unrecovered, 'call')} failed for good."
-    notes = [describe(first)] if first else []
+    sentence = f"{run.role} finished, but {run.unrecovered:,} of its calls failed."
+    notes = [f"{'The first' if run.unrecovered > 1 else 'The error'}: {describe(first)}"] if first else []
     if later := [each.role.name for each in chain.leads if each.producer_id == run.id]:
         notes.append(f"{_listed(later)} worked from what was left.")
     return Verdict(statuses.of_run(run), sentence, " ".join(notes), first.span_id if first else run.span_id, run)
@@ -170,14 +175,14 @@ def _all_well(chain: Chain) -> Verdict:
 
 def unrecovered_calls(run: Run) -> list[ToolCall]:
     """Those that `run.unrecovered` counts: its own, and those of its sub-agents that succeeded."""
-    family = Run.objects.filter(root_id=run.root_id, status=Status.SUCCEEDED).values_list("id", "ancestor_ids")
-    below = [run_id for run_id, ancestor_ids in family.filter(unrecovered__gt=0) if str(run.id) in ancestor_ids]
+    family = Run.objects.filter(root_id=run.root_id, unrecovered__gt=0).only("status", "ancestor_ids")
+    below = [each.id for each in family if each.status == Status.SUCCEEDED and str(run.id) in each.ancestor_ids]
     return sorted(faults.unrecovered(ToolCall.objects.filter(run__in=[run.id, *below])), key=lambda c: c.started_at)
 
 
 def describe(call: ToolCall) -> str:
-    about = f"{call.name} {clip(call.subject, 100)}".strip()
-    return f"{about}: {clip(call.error, ERROR_CHARACTERS).rstrip('.')}."
+    about = f"{call.name} {labels.subject(call.subject)}".strip()
+    return f"{clip(call.error, ERROR_CHARACTERS).rstrip('.')} ({about})."
 
 
 def _last_handoffs(chain: Chain) -> list[Handoff]:

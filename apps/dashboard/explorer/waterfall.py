@@ -25,7 +25,7 @@ FOLD_ALL = "all"
 class View(Filters):
     """How the reader has arranged the tree. All of it is in the address."""
 
-    q = TextFilter("Search this trace")
+    q = TextFilter("Search this trace", "Search")
     errors = forms.BooleanField(required=False)
     fold = forms.CharField(required=False)  # span ids; after "all", they are the ones that stay open
     zoom = forms.CharField(required=False)
@@ -179,7 +179,7 @@ def _note(node: tree.TreeRow, run: Run | None, subject: str, title: str) -> str:
         return f"v{run.role_version.number}" if run and run.role_version.number else _unless_in(title, span.role)
     if span.kind == Kind.MODEL and span.usage.total:
         return f"{formats.tokens(span.usage.input)} in, {formats.tokens(span.output)} out"
-    return _unless_in(title.replace("_", "-"), subject.removeprefix("https://").removeprefix("http://")[:200])
+    return _unless_in(title.replace("_", "-"), labels.subject(subject))
 
 
 def _unless_in(title: str, note: str) -> str:

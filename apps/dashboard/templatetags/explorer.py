@@ -15,6 +15,7 @@ _MARKS = re.compile(r"^#+ |\*\*|`", re.MULTILINE)
 
 register = template.Library()
 register.filter("span_title", labels.title)
+register.filter("subject", labels.subject)
 register.filter("storable", storable)
 
 

@@ -15,13 +15,15 @@ def runs(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     filters = listing.RunFilters(request.GET, fleet)
     found = listing.find(fleet, filters)
-    page, matches = paginate(request, listing.runs(fleet, filters, found)), found.by("run_id")
+    passing, stopped_at = listing.runs(fleet, filters, found)
+    page, matches = paginate(request, passing), found.by("run_id")
     looks, errors = labels.looks_of_runs(page.rows), listing.first_errors(page.rows)
     context = {
         "filters": filters,
         "found": found,
         "page": page,
         "rows": [(run, looks[run.id], errors.get(run.id), matches.get(run.id)) for run in page],
+        "stopped_at": stopped_at,
         "runnable": access.runnable_role_ids(request, fleet),
     }
     return render(request, "dashboard/runs/page.html", context)

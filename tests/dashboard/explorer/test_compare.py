@@ -3,13 +3,13 @@ from tests.support.watchlist import run_watchlist
 
 def test_a_run_is_compared_with_its_roles_last_good_one(reader, crew, outside):
     good, _ = run_watchlist(crew, outside)
-    worse, _ = run_watchlist(crew, outside, site_down=True)
+    worse, _ = run_watchlist(crew, outside, site_down=True, briefing="Written on broken input.")
     latest, writer = run_watchlist(crew, outside, site_down=True, note="\nBe brief.", briefing="Nothing.")
     url = f"/runs/{latest.id}/compare/"
     assert reader.link(url, f"scan {good.short_id}") == f"/runs/{good.id}/"
     text = reader.text(url)
     assert "+Be brief." in text
-    assert "/globex OK Error Fails now" in text
+    assert "/globex HTTP 404 OK Error Fails now" in text
     assert "Fails now" not in reader.text(url, **{"with": worse.id})
     assert "-Acme **raised** its price.+Nothing." in reader.text(f"/runs/{writer.id}/compare/")
 

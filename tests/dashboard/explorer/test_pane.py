@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from apps.core import clock
+from apps.runs import spans
 from apps.traces import retention
 from apps.traces.writer import write_spans
 from tests.support.crew import claim_next
@@ -39,8 +40,24 @@ def test_a_run_shows_its_failures_first_and_the_tools_that_it_left_alone(reader,
 def test_a_model_call_shows_what_it_was_sent_and_nothing_later(reader, crew, outside):
     scan, _ = run_watchlist(crew, outside)
     text = reader.text(pane(crew.spans(scan, kind="model")[1]))
-    in_order(text, "Input100", "Output10", "Cost$0.0", "Pro costs $59", "Reply tool_use", "Calls delegate")
+    in_order(text, "Input100", "Output10", "Cost$0.0", "Reply tool_use", "Calls delegate", "Pro costs $59")
     assert "Yes, from $49." not in text
+
+
+def test_a_failed_call_leads_to_when_it_last_worked_and_to_what_came_of_it(reader, crew, outside):
+    good, _ = run_watchlist(crew, outside)
+    scan, _ = run_watchlist(crew, outside, site_down=True)
+    [failed] = crew.spans(scan, name="execute_tool fetch_page", status="error")
+    assert good.calls.get(subject__endswith="globex").span_id in reader.link(pane(failed), "worked")
+    in_order(reader.text(pane(failed)), "HTTP 404", "Input", "What the model did next", "Calls delegate")
+
+
+def test_a_model_call_that_is_no_turn_is_not_shown_with_the_runs_conversation(reader, crew, fleet):
+    run = crew.run("a", "The opening words.")
+    judge = spans.record(run, "model", "judge grounded", {"gen_ai.evaluation.explanation": "It cites a diff."})
+    text = reader.text(f"/fleets/crew/traces/{run.trace_id}/spans/{judge}/pane/")
+    assert "It cites a diff." in text
+    assert "opening words" not in text
 
 
 def test_a_read_and_its_write_lead_to_each_other(reader, crew, outside):
@@ -167,7 +184,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("convention", SPELLINGS)
 def test_ingested_messages_read_as_a_conversation(reader, fleet, convention):
     write_spans(fleet.pk, [record(1, attributes=SPELLINGS[convention])])
-    assert "User Rain? Reply Assistant Calls weather cityOslo" in reader.text(f"{INGESTED}pane/")
+    assert "Reply Assistant Calls weather cityOslo Sent to the model User Rain?" in reader.text(f"{INGESTED}pane/")
 
 
 @pytest.mark.parametrize(
@@ -179,7 +196,7 @@ def test_ingested_messages_read_as_a_conversation(reader, fleet, convention):
 )
 def test_messages_on_events_read_as_a_conversation(reader, fleet, events):
     write_spans(fleet.pk, [record(1, otlp={"events": events})])
-    assert "User Rain? Reply Assistant Yes." in reader.text(f"{INGESTED}pane/")
+    assert "Reply Assistant Yes. Sent to the model User Rain?" in reader.text(f"{INGESTED}pane/")
 
 
 def test_messages_of_any_shape_are_shown(reader, fleet):

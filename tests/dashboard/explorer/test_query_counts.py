@@ -1,5 +1,14 @@
 """Each page makes the same number of queries with few rows and with many."""
 
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+
+from apps.dashboard.explorer import listing
+from apps.runs.models import Run
+from apps.traces import search
 from apps.traces.writer import write_spans
 from tests.support.outside import calls, says, tool
 from tests.support.watchlist import run_watchlist
@@ -12,7 +21,7 @@ def test_the_runs_list(reader, crew, outside):
         for _ in range(chains):
             run_watchlist(crew, outside, site_down=True)
         counts.append([reader.queries(f"/fleets/crew/runs/{query}") for query in ("", "?q=acme")])
-    assert counts == [[12, 15]] * 2
+    assert counts == [[13, 16]] * 2
 
 
 def test_the_ingested_traces(reader, fleet):
@@ -20,7 +29,7 @@ def test_the_ingested_traces(reader, fleet):
     for size in (2, 80):
         write_spans(fleet.pk, [agent(1, f"role {n}", trace_id=f"{n + 1:032x}") for n in range(size)])
         counts.append(reader.queries("/fleets/crew/traces/"))
-    assert counts == [7] * 2
+    assert counts == [8] * 2
 
 
 def test_an_ingested_trace(reader, fleet):
@@ -28,7 +37,7 @@ def test_an_ingested_trace(reader, fleet):
     for size in (5, 500):
         write_spans(fleet.pk, [record(n, n // 2, status="error" if n % 2 else "ok") for n in range(1, size)])
         counts.append(reader.queries(f"/fleets/crew/traces/{TRACE}/"))
-    assert counts == [15] * 2
+    assert counts == [16] * 2
 
 
 def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
@@ -43,4 +52,48 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
         spans = crew.spans(run, kind="model")[-1], crew.spans(run, name="execute_tool memory_write")[0]
         panes = [f"/fleets/crew/traces/{run.trace_id}/spans/{span.span_id}/pane/" for span in spans]
         counts.append([reader.queries(url) for url in (f"/runs/{run.id}/", *panes, f"/runs/{run.id}/compare/")])
-    assert counts == [[24, 11, 17, 14]] * 2
+    assert counts == [[25, 11, 17, 17]] * 2
+
+
+def sqlite_steps(reader, url):
+    """The work of a page's queries, in SQLite's own instructions, which no clock or busy machine disturbs."""
+    steps = []
+    reader.html(url)
+    connection.connection.set_progress_handler(lambda: steps.append(1), 20)
+    try:
+        reader.html(url)
+    finally:
+        connection.connection.set_progress_handler(None, 0)
+    return len(steps)
+
+
+def add_history(run, count):
+    """Clean, older copies of a run, and as many ingested traces."""
+    fields = Run.objects.filter(id=run.id).values().get()
+    first = Run.objects.count()
+    numbers = range(first, first + count)
+    own = ({"id": uuid4(), "root_id": uuid4(), "trace_id": f"{n:032x}"} for n in numbers)
+    times = ({"created_at": run.created_at - timedelta(hours=n)} for n in numbers)
+    Run.objects.bulk_create(Run(**fields | ids | time) for ids, time in zip(own, times, strict=True))
+    write_spans(run.fleet_id, [record(n, trace_id=f"f{n:031x}") for n in numbers])
+    search.index_backlog()
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="It counts SQLite's instructions.")
+def test_no_page_works_harder_as_history_grows(reader, crew, outside, monkeypatch):
+    monkeypatch.setattr(listing, "SCANNED_RUNS", 100)
+    good, _ = run_watchlist(crew, outside)
+    scan, writer = run_watchlist(crew, outside, site_down=True)
+    filters = ["", "role=scan", "role=writer", "status=succeeded", "status=failed", "status=degraded", "period=24h"]
+    filters += ["status=unfinished", "trigger=slack", "q=acme", "q=acme&status=succeeded", "q=acme&role=scan"]
+    filters += ["role=scan&status=failed", "role=writer&status=succeeded", "role=scan&status=degraded"]
+    filters += ["role=scan&trigger=slack", "trigger=slack&status=succeeded", "role=scan&status=unfinished"]
+    urls = [f"/fleets/crew/runs/?{query}" for query in filters]
+    urls += [f"/fleets/crew/traces/?{query}" for query in ("", "status=failed", "q=acme")]
+    urls += [f"/runs/{scan.id}/?q=acme", f"/runs/{writer.id}/", f"/runs/{writer.id}/compare/"]
+    urls += [f"/fleets/crew/traces/{scan.trace_id}/", f"/runs/{scan.id}/compare/"]
+    add_history(good, 210)
+    before = {url: sqlite_steps(reader, url) for url in urls}
+    add_history(good, 1500)
+    after = {url: sqlite_steps(reader, url) for url in urls}
+    assert {url: (before[url], after[url]) for url in urls if after[url] > before[url] * 1.2 + 5} == {}

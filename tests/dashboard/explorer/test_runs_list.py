@@ -40,8 +40,8 @@ def test_no_run_of_a_troubled_chain_is_plain_green_downstream(reader, crew, outs
     run_watchlist(crew, outside)
     scan, _ = run_watchlist(crew, outside, site_down=True)
     assert reader.ids("run", RUNS, status="degraded") == ids(scan)
-    assert "/globex: HTTP 404." in reader.text(RUNS, status="degraded")
-    assert reader.text(RUNS, role="writer").count("Finished after upstream errors") == 1
+    assert "HTTP 404 (fetch_page 127.0.0.1" in reader.text(RUNS, status="degraded")
+    assert reader.text(RUNS, role="writer").count("Ran on broken input") == 1
 
 
 def test_search_reads_escapes_and_stays_in_its_fleet(reader, crew, fleet, outside):
@@ -58,6 +58,14 @@ def test_a_search_with_many_matches_goes_on_further_back(reader, crew, fleet, mo
     first, second, third = (crew.start("a", "needle") for _ in range(3))
     assert reader.ids("run", RUNS, q="needle") == ids(third, second)
     assert reader.ids("run", RUNS + reader.link(RUNS, "Search further back", q="needle")) == ids(first)
+
+
+def test_a_rare_combination_is_looked_for_a_stretch_at_a_time(reader, crew, fleet, monkeypatch):
+    monkeypatch.setattr(listing, "SCANNED_RUNS", 2)
+    rare, *_ = crew.start("a", trigger=Trigger.SLACK), crew.start("a"), crew.start("a")
+    assert reader.ids("run", RUNS, role="a", trigger="slack") == []
+    assert reader.ids("run", RUNS + reader.link(RUNS, "Look further back", role="a", trigger="slack")) == ids(rare)
+    assert "was ignored" in reader.text(RUNS, until="0001-01-01T00:00+14:00")
 
 
 def test_paging_keeps_the_filter_and_skips_nothing_as_runs_arrive(reader, crew, fleet):

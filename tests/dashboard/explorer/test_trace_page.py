@@ -59,8 +59,8 @@ def test_one_waterfall_holds_every_role_and_opens_at_the_runs_span(reader, crew,
 def test_a_chain_with_a_lasting_error_is_not_green_and_opens_at_that_call(reader, crew, outside):
     scan, writer = run_watchlist(crew, outside, site_down=True)
     text = reader.text(page_of(writer))
-    assert "scan finished, but 1 call failed for good." in text
-    assert "/globex: HTTP 404. writer worked from what was left." in text
+    assert "scan finished, but 1 of its calls failed." in text
+    assert re.search(r"HTTP 404 \(fetch_page \S+/globex\)\. writer worked from what was left", text)
     assert "its input may be incomplete" in text
     assert tone(reader, page_of(writer)) == "warn"
     failing = scan.calls.get(fault="source_unreachable")
