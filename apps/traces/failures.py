@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q
+
 from apps.traces.models import Span
 from apps.traces.reading import get_trace, spans_of_trace
 from apps.traces.records import Kind, Status
@@ -30,7 +32,10 @@ def origin_of_failure(fleet_id: int, trace_id: str) -> Failure:
 
     last_success: dict[tuple[str, str], datetime] = {}
     agents = set()
-    for span_id, parent, name, kind, status, started_at in spans.values_list(
+    failed = spans.filter(status=Status.ERROR)
+    possible_retries = Q(name__in=failed.values("name"), parent_span_id__in=failed.values("parent_span_id"))
+    telling = spans.filter(possible_retries | Q(kind=Kind.AGENT))
+    for span_id, parent, name, kind, status, started_at in telling.values_list(
         "span_id", "parent_span_id", "name", "kind", "status", "started_at"
     ):
         if status == Status.OK:
