@@ -21,7 +21,7 @@ let pendingMove = null; // what the next request does: "reveal" the selected spa
 let requestedMove = null;
 
 function address(extra = {}) {
-  const view = { q: tools.elements.q.value.trim(), errors: tools.elements.errors.checked ? "on" : "", fold, zoom };
+  const view = { q: tools.elements.q.value.trim(), failed: tools.elements.failed.checked ? "on" : "", fold, zoom };
   const query = new URLSearchParams(Object.entries({ ...view, ...extra }).filter(([, value]) => value !== ""));
   return `${base}${selected ? `spans/${selected}/` : ""}${query.size ? `?${query}` : ""}`;
 }

@@ -65,6 +65,10 @@ def test_the_keyboard_moves_folds_and_searches_a_trace_longer_than_its_window(pa
     expect_selected(page, 450)
     page.get_by_role("searchbox", name="Search this trace").fill("")
     expect(page.locator(f"#span-{sid(451)}")).to_be_in_viewport()
+    page.get_by_label("Errors only").check()
+    expect(page.get_by_role("treeitem")).to_have_count(2)
+    page.get_by_role("button", name="Zoom the waterfall").click()
+    expect(page.get_by_role("button", name="Zoomed to span 450")).to_be_visible()
 
 
 def test_the_waterfall_grows_and_keeps_selection_scroll_and_open_folds(page, fleet):

@@ -127,7 +127,7 @@ class Comparison:
         """In order, with calls of the same tool about the same thing on one line."""
         before, after = self._calls
         keys = [[(call.name, call.subject) for call in side] for side in self._calls]
-        pairs = []
+        pairs: list[CallPair] = []
         for change, i, i_end, j, j_end in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
             if change == "equal":
                 pairs += map(CallPair, before[i:i_end], after[j:j_end])

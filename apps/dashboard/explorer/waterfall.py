@@ -26,7 +26,7 @@ class View(Filters):
     """How the reader has arranged the tree. All of it is in the address."""
 
     q = TextFilter("Search this trace", "Search")
-    errors = forms.BooleanField(required=False)
+    failed = forms.BooleanField(required=False)
     fold = forms.CharField(required=False)  # span ids; after "all", they are the ones that stay open
     zoom = forms.CharField(required=False)
     row = forms.IntegerField(required=False, min_value=0)  # without it, the window holds the selected span
@@ -80,7 +80,7 @@ def build(trace: Trace, view: View, selected: str) -> Waterfall:
     spans = reading.spans_of_trace(trace.fleet_id, trace.trace_id)
     move, offset = view.get("move"), view.get("row")
     only = matching_spans(trace, view.get("q")) if view.get("q") else None
-    if view.get("errors"):
+    if view.get("failed"):
         only = _failed(trace) if only is None else only & _failed(trace)
     if move in ("next", "previous"):
         selected = _neighbour(trace, selected, _failed(trace) if only is None else only, backwards=move == "previous")

@@ -137,7 +137,7 @@ def test_folding_hides_what_is_below_unless_the_link_points_there(reader, small_
 def test_search_and_errors_only_keep_the_way_to_each_match(reader, small_tree):
     assert shown(reader, q="prüfung") == [1, 4, 5]
     assert shown(reader, q="pan 4") == [1, 4]
-    assert shown(reader, errors="on") == [1, 2, 3, 6]
+    assert shown(reader, failed="on") == [1, 2, 3, 6]
     assert "No span matches" in reader.text(INGESTED, q='nothing" OR *%')
 
 
@@ -166,7 +166,7 @@ def test_every_span_of_a_long_trace_is_reachable(reader, fleet):
 
 def test_spans_whose_parents_form_a_circle_are_shown(reader, fleet):
     write_spans(fleet.pk, [record(1, 2, status="error"), record(2, 1, status="error")])
-    assert shown(reader) == shown(reader, errors="on") == [1, 2]
+    assert shown(reader) == shown(reader, failed="on") == [1, 2]
 
 
 @pytest.mark.parametrize("query", [{"row": "-1"}, {"row": "x"}, {"move": "up"}, {"q": "\0"}, {"q": "x" * 999}])
