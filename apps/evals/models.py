@@ -5,7 +5,7 @@ from django.db.models import Q
 
 from apps.accounts.models import User
 from apps.core import clock
-from apps.fleets.columns import OrderedJSONField
+from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Role, RoleVersion
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
@@ -76,7 +76,7 @@ class Trial(models.Model):
     role = models.ForeignKey(Role, models.CASCADE, related_name="trials")
     draft = models.OneToOneField(RoleVersion, models.CASCADE, related_name="trial")
     base = models.ForeignKey(RoleVersion, models.CASCADE, related_name="+")
-    definition = OrderedJSONField()  # the draft as the fleet file would spell it
+    definition = VerbatimJSONField()  # the draft as the fleet file would spell it
     created_at = models.DateTimeField(default=clock.now)
 
 

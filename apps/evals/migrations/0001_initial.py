@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import apps.core.clock
-import apps.fleets.columns
+import apps.core.verbatim
 
 
 class Migration(migrations.Migration):
@@ -24,7 +24,7 @@ class Migration(migrations.Migration):
             name="Trial",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("definition", apps.fleets.columns.OrderedJSONField()),
+                ("definition", apps.core.verbatim.VerbatimJSONField()),
                 ("created_at", models.DateTimeField(default=apps.core.clock.now)),
                 (
                     "base",
