@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench install demo test lint chaos constraints
+.PHONY: bench install demo test test-deployment lint chaos constraints
 
 install: .venv/installed
 
@@ -16,7 +16,11 @@ demo: install
 	$(BIN)/fleetdash demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/chaos $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/chaos --ignore tests/deployment $(ARGS)
+
+# The wheel, and the Compose file's commands. It needs PostgreSQL's and Redis's programs.
+test-deployment: install
+	$(BIN)/pytest tests/deployment $(ARGS)
 
 RUNS ?= 1000
 FAULTS ?= 56

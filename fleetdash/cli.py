@@ -5,10 +5,22 @@ import sys
 
 BAD_USAGE = 2
 
+COMMANDS = {
+    "Start here": ("demo", "init", "apply", "up"),
+    "Work with fleets": ("run", "why", "export", "token", "link"),
+    "Operate": ("doctor", "migrate", "backup", "restore"),
+    "Run the parts separately": ("web", "worker", "scheduler", "health"),
+}
+
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
+    if command in ("version", "--version"):
+        from importlib.metadata import version
+
+        print(f"fleetdash {version('fleetdash')}")
+        return
     if command == "demo":
         _set_demo_apart()
 
@@ -23,7 +35,22 @@ def main() -> None:
         print(f"fleetdash: {error}", file=sys.stderr)
         sys.exit(BAD_USAGE)
     _refuse_unknown(command)
-    execute_from_command_line(["fleetdash", *sys.argv[1:]])
+    if command in ("help", "--help", "-h") and len(sys.argv) <= 2:
+        _print_help()
+    else:
+        execute_from_command_line(["fleetdash", *sys.argv[1:]])
+
+
+def _print_help() -> None:
+    from django.core.management import get_commands, load_command_class
+
+    print("Usage: fleetdash COMMAND [OPTIONS]")
+    for heading, names in COMMANDS.items():
+        print(f"\n{heading}")
+        for name in names:
+            summary = load_command_class(get_commands()[name], name).help.split(". ")[0].removesuffix(".")
+            print(f"  {name:<11}{summary}")
+    print("\n`fleetdash help COMMAND` gives its options. Django's commands work too: `fleetdash help --commands`.")
 
 
 def _set_demo_apart() -> None:

@@ -1,6 +1,7 @@
 """Turns environment variables and the data folder into settings."""
 
 import os
+import re
 import secrets
 import tempfile
 from pathlib import Path
@@ -26,6 +27,13 @@ def one_of(name: str, default: str, *others: str) -> str:
     text = os.environ.get(name, "").strip().lower() or default
     if text not in (default, *others):
         raise ImproperlyConfigured(f"{name} must be one of {', '.join((default, *others))}, not {text!r}.")
+    return text
+
+
+def public_address() -> str:
+    text = os.environ.get("FLEETDASH_URL", "").strip().rstrip("/")
+    if text and not re.fullmatch(r"https?://[^/\s?#@]+", text):
+        raise ImproperlyConfigured(f"FLEETDASH_URL must look like https://fleetdash.example.com, not {text!r}.")
     return text
 
 

@@ -12,7 +12,7 @@ RESOURCES = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 FLEETDASH_DEMO = env.bool("FLEETDASH_DEMO", False)
 FLEETDASH_HOME = environment.data_folder(demo=FLEETDASH_DEMO)
-FLEETDASH_URL = env.str("FLEETDASH_URL", "").rstrip("/")
+FLEETDASH_URL = environment.public_address()
 FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
 FLEETDASH_LEASE_SECONDS = environment.positive("FLEETDASH_LEASE_SECONDS", 30)
@@ -36,6 +36,15 @@ DEBUG = env.bool("FLEETDASH_DEBUG", False)
 SECRET_KEY = environment.secret_key(FLEETDASH_HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(FLEETDASH_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [FLEETDASH_URL] if FLEETDASH_URL else []
+
+# Production mode. A proxy ends TLS, and must be the only way in, since its header is believed.
+if urlsplit(FLEETDASH_URL).scheme == "https" and not FLEETDASH_DEMO:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = urlsplit(FLEETDASH_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "django.contrib.admin.apps.SimpleAdminConfig",
@@ -66,6 +75,7 @@ INSTALLED_APPS = [
     "apps.dashboard",
     "apps.slack",
     "apps.demo",
+    "apps.operations",
     "apps.backoffice",
 ]
 
@@ -140,11 +150,18 @@ LOGGING = {
             "class": "apps.core.logs.MaskingFormatter",
             "format": "{asctime} {levelname} {name}: {message}",
             "style": "{",
+        },
+        "json": {"class": "apps.core.logs.JsonFormatter"},
+    },
+    "handlers": {
+        "console": {
+            "class": "logging.StreamHandler",
+            "formatter": environment.one_of("FLEETDASH_LOG_FORMAT", "plain", "json"),
         }
     },
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
+        "apps": {"level": environment.one_of("FLEETDASH_LOG_LEVEL", "warning", "info", "error").upper()},
         "django.request": {"level": "ERROR"},
         "pypdf": {"level": "ERROR"},  # it warns about every odd font on every page
         "mcp.client": {"level": "CRITICAL"},  # it quotes answers cut short, where a secret cannot be masked

@@ -1,15 +1,13 @@
 """What every fleetdash command shares: a ready database, and errors without a traceback."""
 
-import fcntl
 from typing import Any
 
-from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
 from apps.core.db import OUTAGE, release_connection
 from apps.core.errors import Refused
+from apps.core.schema import pending_migrations
 
 
 class FleetdashCommand(BaseCommand):
@@ -34,11 +32,4 @@ class FleetdashCommand(BaseCommand):
             return
         if connection.vendor != "sqlite" and not self.migrates:
             raise CommandError("The database is not up to date. Run `fleetdash migrate` first.")
-        with (settings.FLEETDASH_HOME / "migrate.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-
-
-def pending_migrations() -> int:
-    executor = MigrationExecutor(connection)
-    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+        call_command("migrate", verbosity=0, interactive=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from apps.agents.loop import Agent
+from apps.core import logs
 from apps.core.db import OUTAGE, release_connection
 from apps.engine import endings, suspension
 from apps.engine.dispatch import dispatch
@@ -18,15 +19,18 @@ OUTAGE_POLL_SECONDS = 0.5
 
 
 def execute(lease: Lease) -> None:
-    with suppress(LeaseLost):
+    run = lease.run
+    with logs.about(fleet=run.fleet, role=run.role, run_id=run.id, trace_id=run.trace_id), suppress(LeaseLost):
+        logger.info("Attempt %d of the run began", lease.attempt)
         try:
             _commit(lease, lambda: _advance(lease), fresh=True)
         except LeaseLost:
             raise
         except Exception as error:
-            logger.exception("Run %s failed inside fleetdash", lease.run.id)
+            logger.exception("Run %s failed inside fleetdash", run.id)
             message = f"An error inside fleetdash ended the run ({type(error).__name__}). The worker's log has more."
             _commit(lease, lambda: Ending.failure(Fault.INTERNAL_ERROR, message), fresh=False)
+        logger.info("The run's status is %s", run.status)
     lease.abandon()
 
 

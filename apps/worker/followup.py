@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import transaction
 
 from apps.alerts import watching
-from apps.core import clock
+from apps.core import clock, logs
 from apps.core.sweeping import each
 from apps.evals import grading
 from apps.runs.locking import locked_run
@@ -31,7 +31,7 @@ def follow_up(run_id: UUID) -> None:
     found = Run.objects.select_related("fleet").filter(id=run_id, followed_up=False, ended_at__isnull=False).first()
     if found is None:
         return
-    with locked_run(found) as run:
+    with logs.about(fleet=found.fleet, run_id=found.id, trace_id=found.trace_id), locked_run(found) as run:
         if not run.followed_up:
             each(STEPS, lambda step: transaction.atomic()(step)(run))
             run.change(followed_up=True)

@@ -1,0 +1,152 @@
+"""What `fleetdash doctor` looks at. It changes nothing, and calls only the database and the broker."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DatabaseError, InterfaceError, connection
+
+from apps.core import secrets
+from apps.core.schema import pending_migrations
+from apps.engine.models import Process
+from apps.fleets.checks.select import texts
+from apps.fleets.checks.values import WITH_SECRETS
+from apps.fleets.models import Fleet
+from apps.fleets.spec import Destination, FleetSpec
+from apps.llm import hosts, prices
+
+
+class State(StrEnum):
+    OK = "ok"
+    OFF = "off"  # not set up, and no fleet needs it
+    WARNING = "warning"
+    FAULT = "fault"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: State
+    text: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    fleets: list[FleetSpec] = []
+    yield (finding := _database())
+    if finding.state == State.OK:
+        yield (finding := _migrations())
+    yield _broker()
+    if finding.state == State.OK:
+        fleets = [fleet.spec for fleet in Fleet.objects.order_by("slug")]
+        yield _processes("Workers", Process.Kind.WORKER, without="no run starts")
+        yield _processes("Scheduler", Process.Kind.SCHEDULER, without="no schedule fires and nothing times out")
+    else:
+        for subject in ("Workers", "Scheduler"):
+            yield Finding(subject, State.WARNING, "Not known until the database is ready.")
+    yield from (_model_key(), _prices(fleets), _secrets(fleets), _slack(fleets), _mail(fleets))
+
+
+def _database() -> Finding:
+    on_sqlite = connection.vendor == "sqlite"
+    where = f"{connection.display_name}, {connection.settings_dict['NAME']}"
+    try:
+        # Past the pool, which would only say that it timed out.
+        connection.Database.connect(**connection.get_connection_params()).close()  # type: ignore[attr-defined]
+        connection.introspection.table_names()
+    except (connection.Database.Error, DatabaseError, InterfaceError) as error:  # type: ignore[attr-defined]
+        remedy = "Check FLEETDASH_HOME, or restore a backup." if on_sqlite else "Start it, or correct DATABASE_URL."
+        return Finding("Database", State.FAULT, f"{where}: {' '.join(str(error).split())}", remedy)
+    return Finding("Database", State.OK, where)
+
+
+def _migrations() -> Finding:
+    if pending := pending_migrations():
+        return Finding("Migrations", State.FAULT, f"{pending} are not applied.", "Run `fleetdash migrate`.")
+    return Finding("Migrations", State.OK, "All are applied.")
+
+
+def _broker() -> Finding:
+    if not settings.REDIS_URL:
+        return Finding("Broker", State.OK, "Inside `fleetdash up`. Separate processes would need REDIS_URL.")
+    import redis
+
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=3, socket_timeout=3) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        return Finding("Broker", State.FAULT, f"Redis does not answer: {error}", "Start it, or correct REDIS_URL.")
+    return Finding("Broker", State.OK, "Redis answers.")
+
+
+def _processes(subject: str, kind: Process.Kind, *, without: str) -> Finding:
+    if alive := Process.objects.alive(kind).count():
+        return Finding(subject, State.OK, f"{alive} running.")
+    command = kind if settings.REDIS_URL and connection.vendor == "postgresql" else "up"
+    return Finding(subject, State.FAULT, f"None is running, so {without}.", f"Run `fleetdash {command}`.")
+
+
+def _model_key() -> Finding:
+    if settings.FLEETDASH_SIMULATED_MODEL:
+        return Finding("Model key", State.OFF, "This is the demo's folder, with its simulated model.")
+    if problem := hosts.missing_credentials():
+        return Finding("Model key", State.FAULT, "Every run would fail.", problem)
+    return Finding("Model key", State.OK, f"Set up for {settings.FLEETDASH_MODEL_HOST}. It was not tried.")
+
+
+def _prices(fleets: list[FleetSpec]) -> Finding:
+    remedy = 'Set FLEETDASH_PRICES to {"MODEL": {"input": 3, "output": 15}}, in dollars for a million tokens.'
+    try:
+        prices.own_prices()
+    except ImproperlyConfigured as error:
+        return Finding("Prices", State.FAULT, str(error), remedy)
+    roles = [role for fleet in fleets for role in fleet.roles.values()]
+    models = {role.model for role in roles} | {each.model for role in roles for each in role.evals if each.model}
+    if unpriced := sorted(model for model in models if not prices.has_price(model)):
+        return Finding("Prices", State.WARNING, f"None for {', '.join(unpriced)}, so its cost is unknown.", remedy)
+    return Finding("Prices", State.OK, "Every model in use has one.")
+
+
+def _secrets(fleets: list[FleetSpec]) -> Finding:
+    missing = set()
+    for fleet in fleets:
+        for _, text in texts(fleet.as_written(), *WITH_SECRETS):
+            for name in secrets.REFERENCE.findall(text):
+                try:
+                    secrets.value_of(name)
+                except secrets.MissingSecret as error:
+                    missing.add(error.variable)
+    if missing:
+        remedy = f"Set {', '.join(sorted(missing))} for every process."
+        return Finding("Secrets", State.FAULT, "A fleet names a secret that has no value.", remedy)
+    return Finding("Secrets", State.OK, "Every one that a fleet names has a value.")
+
+
+def _slack(fleets: list[FleetSpec]) -> Finding:
+    listening = [f.fleet for f in fleets if any(each.slack for role in f.roles.values() for each in role.triggers)]
+    posting = [fleet.fleet for fleet in fleets if any(each.slack for each in _destinations(fleet))]
+    hears = settings.SLACK_APP_TOKEN or settings.SLACK_SIGNING_SECRET
+    if not settings.SLACK_BOT_TOKEN:
+        remedy = "Create the app from the Slack settings page, and set SLACK_BOT_TOKEN."
+        if users := sorted({*listening, *posting}):
+            return Finding("Slack", State.FAULT, f"Not set up, but used by {', '.join(users)}.", remedy)
+        return Finding("Slack", State.WARNING if hears else State.OFF, "No bot token; no fleet uses Slack.", remedy)
+    if listening and not hears:
+        remedy = "Set SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (Events API)."
+        return Finding("Slack", State.FAULT, f"No mention can reach {', '.join(listening)}.", remedy)
+    return Finding("Slack", State.OK, f"Set up to post{' and to listen' if hears else ''}. It was not tried.")
+
+
+def _mail(fleets: list[FleetSpec]) -> Finding:
+    if settings.EMAIL_URL:
+        return Finding("Mail", State.OK, f"From {settings.DEFAULT_FROM_EMAIL}. It was not tried.")
+    remedy = "Set EMAIL_URL to smtp+tls://USER:PASSWORD@HOST:587."
+    if users := [fleet.fleet for fleet in fleets if any(each.email for each in _destinations(fleet))]:
+        return Finding("Mail", State.FAULT, f"Not set up, but used by {', '.join(users)}.", remedy)
+    return Finding("Mail", State.OFF, "Owners get no alerts or invitations by mail.", remedy)
+
+
+def _destinations(fleet: FleetSpec) -> list[Destination]:
+    return [*fleet.alerts, *(each for role in fleet.roles.values() for each in role.deliver)]
