@@ -2,7 +2,9 @@ import pytest
 
 from tests.support.crew import Crew
 from tests.support.newsroom import Newsroom
+from tests.support.office import Office
 from tests.support.outside import Outside
+from tests.support.pages import OWNER, sign_in
 from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
 pytest_plugins = ["tests.support.mail"]
@@ -44,3 +46,12 @@ def newsroom(crew, outside, client):
     newsroom = Newsroom(crew, outside)
     client.force_login(newsroom.owner)
     return newsroom
+
+
+@pytest.fixture
+def office(crew, outside, client):
+    """With `client` signed in as its owner."""
+    office = Office(crew, outside)
+    office.apply()
+    sign_in(client, OWNER)
+    return office

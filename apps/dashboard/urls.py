@@ -5,12 +5,17 @@ from apps.dashboard.views import (
     alerts,
     approvals,
     compare,
+    conversations,
     deliveries,
+    handoffs,
     home,
     jump,
+    knowledge,
+    memory,
     outcome,
     overview,
     queue,
+    role,
     runs,
     spend,
     trace,
@@ -22,6 +27,7 @@ app_name = "dashboard"
 FLEET = "fleets/<str:slug>"
 ROLE = f"{FLEET}/roles/<str:name>"
 HANDOFF = f"{FLEET}/handoffs/<uuid:handoff_id>"
+CONVERSATION = f"{FLEET}/conversations/<int:conversation_id>"
 RUN = "runs/<uuid:run_id>"
 TRACE = f"{FLEET}/traces/<str:trace_id>"
 SPAN = f"{TRACE}/spans/<str:span_id>"
@@ -53,10 +59,32 @@ urlpatterns = [
     path(f"{SPAN}/messages/", trace.earlier_messages, name="span_messages"),
     path(f"{SPAN}/attributes/", trace.attributes, name="span_attributes"),
     path(f"{SPAN}/download/<str:part>/", trace.download, name="span_download"),
+    # What waits
     path(f"{FLEET}/queue/", queue.queue, name="queue"),
     path(f"{FLEET}/approvals/", approvals.approvals, name="approvals"),
     path(f"{FLEET}/approvals/<uuid:approval_id>/decide/", approvals.decide, name="decide"),
     path(f"{FLEET}/approvals/<uuid:approval_id>/download/", approvals.download, name="approval_download"),
+    # What roles share
+    path(f"{FLEET}/handoffs/", handoffs.handoffs, name="handoffs"),
+    path(f"{HANDOFF}/", handoffs.handoff, name="handoff"),
+    path(f"{HANDOFF}/download/", handoffs.download, name="handoff_download"),
+    path(f"{FLEET}/contracts/<str:name>/", handoffs.contract, name="contract"),
+    path(f"{FLEET}/memory/", memory.memory, name="memory"),
+    path(f"{FLEET}/memory/entries/<path:key>", memory.entry, name="memory_entry"),
+    path(f"{FLEET}/memory/versions/<int:version_id>/download/", memory.download, name="memory_download"),
+    path(f"{FLEET}/memory/delete/", memory.delete, name="delete_memory"),
+    path(f"{FLEET}/knowledge/", knowledge.knowledge, name="knowledge"),
+    path(f"{FLEET}/knowledge/upload/", knowledge.upload, name="upload_documents"),
+    path(f"{FLEET}/knowledge/remove/", knowledge.remove, name="remove_document"),
+    # Roles and conversations
+    path(f"{ROLE}/", role.role, name="role"),
+    path(f"{ROLE}/chat/", conversations.chat, name="chat"),
+    path(f"{FLEET}/conversations/", conversations.conversations, name="conversations"),
+    path(f"{CONVERSATION}/", conversations.conversation, name="conversation"),
+    path(f"{CONVERSATION}/fork/", conversations.branch, {"restart": False}, name="fork_conversation"),
+    path(f"{CONVERSATION}/restart/", conversations.branch, {"restart": True}, name="restart_conversation"),
+    path(f"{RUN}/turn/download/", conversations.download_turn, name="turn_download"),
+    path(f"{RUN}/calls/<int:call_id>/", conversations.call, name="call"),
     # Buttons that many pages share
     path(f"{FLEET}/pause/", actions.set_fleet_paused, {"paused": True}, name="pause_fleet"),
     path(f"{FLEET}/resume/", actions.set_fleet_paused, {"paused": False}, name="resume_fleet"),

@@ -1,5 +1,9 @@
 """Naming, forking and restarting conversations."""
 
+import re
+from itertools import chain, count
+from textwrap import shorten
+
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core.errors import Conflict, Invalid, NotFound
@@ -10,6 +14,7 @@ from apps.runs.models import Conversation, Step
 from apps.runs.transcript import RESTART
 
 MAX_NAME_LENGTH = 200
+_NUMBERED = re.compile(r" \(\d+\)$")
 
 
 def find(fleet: Fleet, name: str) -> Conversation:
@@ -25,6 +30,13 @@ def find_or_begin(fleet: Fleet, role: Role, name: str) -> Conversation:
         # Its history holds what that role read, which this one may have no grant for.
         raise Conflict(f"The conversation {name!r} is with {conversation.role}. Choose another name for {role}.")
     return conversation
+
+
+def unused_name(fleet: Fleet, text: str) -> str:
+    """A name made from a first message or another name, numbered if it is taken."""
+    stem = _NUMBERED.sub("", shorten(storable(text[:1000]), 70, placeholder="")) or "Conversation"
+    taken = set(fleet.conversations.filter(name__startswith=stem).values_list("name", flat=True))
+    return next(name for name in chain([stem], (f"{stem} ({n})" for n in count(2))) if name not in taken)
 
 
 def fork(source: Conversation, name: str, *, actor: Actor, turn: int | None = None) -> Conversation:

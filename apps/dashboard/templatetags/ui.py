@@ -7,6 +7,7 @@ from django import template
 from django.forms import BoundField
 from django.template import Context
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -15,6 +16,7 @@ from apps.core import diffs
 from apps.core.text import as_text, clip, storable
 from apps.dashboard import formats, icons, live, statuses
 from apps.dashboard.paging import Page
+from apps.fleets.models import Fleet
 from apps.runs.models import Run
 
 PAYLOAD_CHARACTERS = 20_000
@@ -87,8 +89,11 @@ def brief(value: object, limit: int = 200) -> str:
 
 
 @register.simple_tag
-def run_link(run: Run) -> SafeString:
-    return _component("run_link", run=run)
+def run_link(run: Run, span_id: str = "", fleet: Fleet | None = None) -> SafeString:
+    """With a span and the run's fleet, it leads to that span."""
+    if span_id and fleet:
+        return _component("run_link", run=run, url=reverse("dashboard:span", args=[fleet.slug, run.trace_id, span_id]))
+    return _component("run_link", run=run, url=reverse("dashboard:run", args=[run.id]))
 
 
 @register.simple_tag

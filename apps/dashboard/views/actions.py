@@ -18,11 +18,12 @@ from apps.runs.vocabulary import Trigger
 @require_POST
 def start_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.role_for(request, slug, name, Action.RUN).fleet
-    triggers.start_run(fleet, name, Trigger.MANUAL, request.POST.get("input", ""), actor=access.actor_of(request))
+    text, trial = request.POST.get("input", ""), "trial" in request.POST
+    triggers.start_run(fleet, name, Trigger.MANUAL, text, actor=access.actor_of(request), trial=trial)
     if fleet.is_paused(name):
         messages.warning(request, f"{name} is queued, and starts once {fleet if fleet.paused else name} is resumed.")
         return back(request)
-    return _done(request, f"A run of {name} is on its way.")
+    return _done(request, f"A {'trial ' if trial else ''}run of {name} is on its way.")
 
 
 @require_POST

@@ -1,0 +1,59 @@
+"""A conversation as its reader sees it: each run is one turn."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+from apps.llm.replies import text_of
+from apps.runs.models import Conversation, Run, Step, ToolCall
+from apps.runs.transcript import tool_uses
+
+
+class Move(NamedTuple):
+    """One reply on the way to the answer: what the role said, and the tools that it called."""
+
+    text: str
+    calls: list[ToolCall]
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int
+    run: Run
+    inherited: bool
+    forkable: bool  # it has ended, and so has every turn before it
+    summaries: list[Step]
+    moves: list[Move]
+
+
+def count(conversation: Conversation) -> int:
+    return len(conversation.inherited_run_ids) + conversation.runs.count()
+
+
+def first_number(conversation: Conversation) -> int:
+    """After a restart the model sees only a summary of the inherited turns, so the reader does too."""
+    return len(conversation.inherited_run_ids) + 1 if conversation.restarted else 1
+
+
+def between(conversation: Conversation, first: int, last: int) -> list[Turn]:
+    inherited = conversation.inherited_run_ids
+    own = conversation.runs.order_by("conversation_turn").values_list("id", flat=True)
+    skipped, wanted = max(0, first - 1 - len(inherited)), max(0, last - len(inherited))
+    ids = [*map(UUID, inherited[first - 1 : last]), *own[skipped:wanted]]
+    runs = conversation.fleet.runs.select_related("role").in_bulk(ids)
+    steps: defaultdict[UUID, list[Step]] = defaultdict(list)
+    for step in Step.objects.filter(run__in=ids, kind__in=(Step.Kind.REPLY, Step.Kind.SUMMARY)).order_by("turn"):
+        steps[step.run_id].append(step)
+    calls: defaultdict[tuple[UUID, int], list[ToolCall]] = defaultdict(list)
+    for call in ToolCall.objects.filter(run__in=ids).order_by("position"):
+        calls[call.run_id, call.turn].append(call)
+
+    turns, forkable = [], True
+    for number, run_id in enumerate(ids, first):
+        if run := runs.get(run_id):  # an old one may have been removed
+            forkable = forkable and run.is_finished
+            summaries = [step for step in steps[run_id] if step.kind == Step.Kind.SUMMARY]
+            moves = [Move(text_of(step.content), calls[run_id, step.turn]) for step in steps[run_id] if tool_uses(step)]
+            turns.append(Turn(number, run, number <= len(inherited), forkable, summaries, moves))
+    return turns

@@ -1,0 +1,32 @@
+"""Reading a filter from the address. One that makes no sense is left out, and the page says so."""
+
+from collections.abc import Collection
+
+from django.contrib import messages
+from django.http import HttpRequest
+
+from apps.core.text import clip, storable
+from apps.dashboard import live
+
+
+def choice(request: HttpRequest, name: str, choices: Collection[str]) -> str:
+    value = request.GET.get(name, "")
+    if not value or value in choices:
+        return value
+    ignore(request, name)
+    return ""
+
+
+def number(request: HttpRequest, name: str, highest: int = 2**31) -> int | None:
+    value = request.GET.get(name, "")
+    if value.isdecimal() and len(value) < 12 and 1 <= int(value) <= highest:
+        return int(value)
+    if value:
+        ignore(request, name)
+    return None
+
+
+def ignore(request: HttpRequest, name: str) -> None:
+    if not live.polled_region(request):  # or each poll would leave a message for the next page
+        value = storable(clip(request.GET.get(name, ""), 60))
+        messages.warning(request, f"There is no {name} {value!r} here, so that part of the link was left out.")

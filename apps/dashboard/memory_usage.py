@@ -1,0 +1,65 @@
+"""How a fleet's shared memory is divided, and who uses it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count
+
+from apps.core import clock
+from apps.fleets.models import Fleet
+from apps.fleets.spec import NamespaceSpec
+from apps.memory import keys
+from apps.memory.models import Event
+
+RECENT_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Namespace:
+    name: str
+    policy: NamespaceSpec
+    entries: int
+    writers: list[str]
+    readers: list[str]
+
+    @property
+    def percent_full(self) -> int | None:
+        return min(100, 100 * self.entries // self.policy.max_entries) if self.policy.max_entries else None
+
+
+def namespaces(fleet: Fleet) -> list[Namespace]:
+    """Those with a policy, and those that a role may read or write."""
+    grants = {name: role.memory for name, role in fleet.spec.roles.items()}
+    names = sorted({*fleet.spec.memory, *(name for grant in grants.values() for name in (*grant.read, *grant.write))})
+    counts = {f"n{place}": Count("pk", filter=keys.within(name)) for place, name in enumerate(names)}
+    sizes = fleet.memory_entries.aggregate(**counts)
+    return [
+        Namespace(
+            name,
+            fleet.spec.memory.get(name, NamespaceSpec()),
+            sizes[f"n{place}"],
+            writers=[role for role, grant in grants.items() if keys.any_covers(grant.write, name)],
+            readers=[role for role, grant in grants.items() if keys.any_covers(grant.read, name)],
+        )
+        for place, name in enumerate(names)
+    ]
+
+
+def recently() -> datetime:
+    return clock.now() - timedelta(days=RECENT_DAYS)
+
+
+def users_of(fleet: Fleet, entry_keys: list[str]) -> dict[str, dict[str, list[tuple[str, int]]]]:
+    """By key and operation: each role, and how often it did that recently."""
+    events = fleet.memory_events.filter(key__in=entry_keys, at__gte=recently(), role__isnull=False)
+    groups = events.exclude(reason=Event.Reason.LIST).values_list("key", "op", "role__name").annotate(Count("pk"))
+    found: dict[str, dict[str, list[tuple[str, int]]]] = defaultdict(dict)
+    for key, op, role, count in groups.order_by("role__name"):
+        found[key].setdefault(op, []).append((role, count))
+    return found
+
+
+def expiry(fleet: Fleet, key: str, published_at: datetime) -> datetime | None:
+    lives = [policy.ttl for name, policy in fleet.spec.memory.items() if policy.ttl and keys.covers(name, key)]
+    return published_at + min(lives) if lives else None

@@ -1,0 +1,154 @@
+"""A role's runs, spend, duration and score over a period, by version and by day. Trial runs add only to its spend."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.db.models import Count, F, Q, Sum
+from django.db.models.functions import TruncDate
+
+from apps.core import clock
+from apps.dashboard import formats
+from apps.evals import scores
+from apps.evals.scores import Score
+from apps.fleets.models import Role, RoleVersion
+from apps.runs.vocabulary import Status
+
+
+@dataclass
+class Totals:
+    runs: int = 0
+    unwell: int = 0  # failed, or finished with errors
+    timed_runs: int = 0
+    seconds: float = 0
+    known_cost: Decimal = field(default_factory=Decimal)
+    unpriced_calls: int = 0
+
+    @property
+    def duration(self) -> float | None:
+        return self.seconds / self.timed_runs if self.timed_runs else None
+
+    @property
+    def cost(self) -> str:
+        if self.unpriced_calls:
+            return f"{formats.money(self.known_cost)} or more" if self.known_cost else formats.money(None)
+        return formats.money(self.known_cost)
+
+    @property
+    def cost_of_a_run(self) -> str:
+        return formats.money(self.known_cost / self.runs) if self.runs and not self.unpriced_calls else formats.NOTHING
+
+
+class Bar(NamedTuple):
+    x: float
+    y: float
+    height: float
+    title: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Positions are percentages, so that it fits any width."""
+
+    title: str
+    top: str
+    bar_width: float
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class Figures:
+    days: list[date]
+    total: Totals
+    score: Score
+    versions: list[tuple[RoleVersion, Totals, Score | None]]
+    trends: list[Trend]
+    edits: list[tuple[float, int]]  # where on the trends a day's last version began
+
+
+def of_role(role: Role, period_days: int) -> Figures:
+    zone = role.fleet.zone
+    today = clock.now().astimezone(zone).date()
+    days = [today - timedelta(days=back) for back in reversed(range(period_days))]
+    since = datetime.combine(days[0], time(), zone)
+    total, by_day, by_version = _totals(role, since)
+    graded = scores.for_role(role, period_days)
+    score_of = {score.version.pk: score for score in graded.versions}
+    relevant = Q(pk__in=[*score_of, *filter(None, by_version)]) | Q(created_at__gte=since)
+    versions = list(role.versions.filter(relevant, draft=False).order_by("-number"))
+    began = {version.created_at.astimezone(zone).date(): version.number for version in reversed(versions)}
+    shown = [each for each in versions if each.pk in by_version or each.pk in score_of]
+    spend = {day: float(totals.known_cost) for day, totals in by_day.items() if totals.known_cost}
+    return Figures(
+        days,
+        total,
+        graded.latest,
+        [
+            (each, by_version[each.pk], score_of.get(each.pk))
+            for each in versions
+            if each.pk in {*by_version, *score_of}
+        ],
+        [
+            _score_trend(graded, days),
+            _trend(
+                "Spend", days, {day: float(it.known_cost) for day, it in by_day.items() if it.known_cost}, formats.money
+            ),
+            _trend("Mean duration", days, {day: it.duration for day, it in by_day.items()}, formats.duration),
+        ],
+        [(round(100 * days.index(day) / len(days), 2), n) for day, n in began.items() if day in days and n > 1],
+    )
+
+
+def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], dict[int | None, Totals]]:
+    zone, total = role.fleet.zone, Totals()
+    by_day: dict[date, Totals] = defaultdict(Totals)
+    by_version: dict[int | None, Totals] = defaultdict(Totals)
+    well = Q(status=Status.SUCCEEDED, unrecovered=0) | Q(status=Status.CANCELLED)
+    runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, trial=False)
+    for day, version, count, unwell, timed, length in (
+        runs.annotate(day=TruncDate("created_at", tzinfo=zone))
+        .values_list("day", "role_version")
+        .annotate(Count("pk"), unwell=Count("pk", filter=~well), timed=Count("started_at"))
+        .annotate(length=Sum(F("ended_at") - F("started_at")))
+    ):
+        for totals in (total, by_day[day], by_version[version]):
+            totals.runs += count
+            totals.unwell += unwell
+            totals.timed_runs += timed
+            totals.seconds += length.total_seconds() if length else 0
+    calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=TruncDate("at", tzinfo=zone))
+    for day, version, trial, cost, unpriced in calls.values_list("day", "run__role_version", "run__trial").annotate(
+        Sum("cost"), unpriced=Count("pk", filter=Q(cost=None))
+    ):
+        for totals in (total, by_day[day], by_version[None if trial else version]):
+            totals.known_cost += cost or 0
+            totals.unpriced_calls += unpriced
+    return total, by_day, by_version
+
+
+def _score_trend(graded: scores.RoleScores, days: list[date]) -> Trend:
+    """Checks and judges are never added together, so it follows whichever the headline does."""
+    judged = graded.latest.headline.model_judged
+    passed: dict[date, int] = defaultdict(int)
+    counted: dict[date, int] = defaultdict(int)
+    for day in graded.days:
+        tally = day.judges if judged else day.checks
+        passed[day.date] += tally.passed
+        counted[day.date] += tally.graded
+    shares = {day: passed[day] / count for day, count in counted.items() if count}
+    return _trend("Score (model-judged)" if judged else "Score", days, dict(shares), formats.percent, top=1)
+
+
+def _trend(
+    title: str, days: list[date], values: dict[date, float | None], spell: Callable[[float], str], top: float = 0
+) -> Trend:
+    known = [(place, day, value) for place, day in enumerate(days) if (value := values.get(day)) is not None]
+    top = top or max((value for _, _, value in known), default=0) or 1
+    slot, bars = 100 / len(days), []
+    for place, day, value in known:
+        height = round(max(2, 100 * value / top), 2)  # a zero is still a day with a figure
+        bars.append(Bar(round((place + 0.15) * slot, 2), 100 - height, height, f"{day.day} {day:%b}: {spell(value)}"))
+    return Trend(title, spell(top), round(0.7 * slot, 2), bars)

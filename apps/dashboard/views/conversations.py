@@ -1,0 +1,149 @@
+"""Chatting with a role, and the conversations that came of it."""
+
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.contrib import messages
+from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from apps.core.errors import Invalid, NotFound, Refused
+from apps.dashboard import access, chat_turns, filtering, responses
+from apps.dashboard.paging import paginate
+from apps.engine import triggers
+from apps.fleets.models import Role
+from apps.fleets.permissions import Action
+from apps.runs import conversations as branching
+from apps.runs import transcript
+from apps.runs.models import Conversation, Run, ToolCall
+from apps.runs.vocabulary import Trigger
+
+PAGE_SIZE = 25
+TURNS_ON_A_PAGE = 20
+SHOWN_BRANCHES = 20
+
+
+def conversations(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    roles = list(fleet.roles.filter(archived=False).order_by("name"))
+    role_name = filtering.choice(request, "role", [role.name for role in roles])
+    rows = fleet.conversations.filter(role__name=role_name) if role_name else fleet.conversations.all()
+    last = Run.objects.filter(conversation=OuterRef("pk")).order_by("-conversation_turn").values("id")[:1]
+    page = paginate(request, rows.select_related("role", "source").annotate(last=Subquery(last)), size=PAGE_SIZE)
+    runs = fleet.runs.defer("input", "output").annotate(asked=Left("input", 200))
+    last_runs = {run.conversation_id: run for run in runs.filter(id__in=[row.last for row in page])}
+    context = {
+        "page": page,
+        "rows": [(row, last_runs.get(row.pk)) for row in page],
+        "roles": roles,
+        "role_name": role_name,
+        "own_roles": access.own_role_ids(request, fleet),
+    }
+    return render(request, "dashboard/conversations/page.html", context)
+
+
+def chat(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    """A conversation that begins with its first message."""
+    role = access.role_for(request, slug, name, Action.RUN if request.method == "POST" else Action.VIEW)
+    recent = role.fleet.conversations.filter(role=role).order_by("-created_at")[:5]
+    return _converse(request, role, None, "dashboard/conversations/new.html", {"recent": recent})
+
+
+def conversation(request: HttpRequest, slug: str, conversation_id: int) -> HttpResponse:
+    found = _find(request, slug, conversation_id, Action.RUN if request.method == "POST" else Action.VIEW)
+    total, start = chat_turns.count(found), chat_turns.first_number(found)
+    last = filtering.number(request, "turn", total) or total
+    first = max(start, last - TURNS_ON_A_PAGE + 1)
+    turns = chat_turns.between(found, first, last)
+    context = {
+        "conversation": found,
+        "turns": turns,
+        "earlier": first - 1 if first > start else None,
+        "later": last < total,
+        "answering": any(not turn.run.is_finished for turn in turns),
+        "branches": list(found.branches.order_by("-created_at")[:SHOWN_BRANCHES]),
+    }
+    return _converse(request, found.role, found, "dashboard/conversations/conversation.html", context)
+
+
+@require_POST
+def branch(request: HttpRequest, slug: str, conversation_id: int, restart: bool) -> HttpResponse:
+    source, actor = _find(request, slug, conversation_id, Action.RUN), access.actor_of(request)
+    name = request.POST.get("name", "").strip() or branching.unused_name(source.fleet, source.name)
+    if restart:
+        made = branching.restart(source, name, actor=actor)
+    else:
+        turn = request.POST.get("turn", "")
+        if turn and not (turn.isdecimal() and len(turn) < 10):
+            raise Invalid("The turn to fork from must be a number.")
+        made = branching.fork(source, name, actor=actor, turn=int(turn) if turn else None)
+    messages.success(request, f"This is the new conversation. {source} stays as it was.")
+    return redirect("dashboard:conversation", slug, made.pk)
+
+
+def call(request: HttpRequest, run_id: UUID, call_id: int) -> HttpResponse:
+    """A tool call's input and result, which load when its fold is opened."""
+    run = access.run_for(request, run_id)
+    found = run.calls.filter(pk=call_id).first()
+    if found is None:
+        raise NotFound("This run has no such tool call.")
+    exchange = _exchange(found)
+    if "download" in request.GET:
+        return responses.download(exchange, f"call-{found.pk}")
+    return render(request, "dashboard/conversations/call.html", {"run": run, "call": found, **exchange})
+
+
+def download_turn(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = access.run_for(request, run_id)
+    return responses.download({"input": run.input, "output": run.output}, f"turn-{run.short_id}")
+
+
+def _exchange(call: ToolCall) -> dict[str, Any]:
+    _, calls = next(transcript.turns(list(call.run.steps.filter(turn=call.turn).order_by("position"))))
+    use, result = calls[call.position - 1]
+    return {"input": use["input"], "result": result.content[0]["content"] if result and result.content else None}
+
+
+def _converse(
+    request: HttpRequest, role: Role, found: Conversation | None, template: str, context: dict[str, Any]
+) -> HttpResponse:
+    """Shows the page, or sends its message. A message that is refused stays in the box."""
+    context |= {"role": role, "key": uuid4().hex, "message_limit": triggers.MAX_INPUT_CHARACTERS}
+    if request.method != "POST":
+        return render(request, template, context)
+    text = request.POST.get("message", "").replace("\r\n", "\n").strip()
+    try:
+        run = _send(request, role, found, text)
+    except Refused as refusal:
+        return render(request, template, context | {"draft": text, "refusal": refusal}, status=refusal.http_status)
+    return redirect(reverse("dashboard:conversation", args=[role.fleet.slug, run.conversation_id]))
+
+
+def _send(request: HttpRequest, role: Role, found: Conversation | None, text: str) -> Run:
+    if not text:
+        raise Invalid("Write a message first.")
+    name = found.name if found else request.POST.get("name", "").strip() or branching.unused_name(role.fleet, text)
+    key = request.POST.get("key", "")  # so that a double click sends once
+    return triggers.start_run(
+        role.fleet,
+        role.name,
+        Trigger.CHAT,
+        text,
+        actor=access.actor_of(request),
+        conversation=name,
+        idempotency_key=key and f"chat:{key}",
+    )
+
+
+def _find(request: HttpRequest, slug: str, conversation_id: int, action: Action) -> Conversation:
+    fleet = access.fleet_for(request, slug)
+    found = fleet.conversations.select_related("role__current", "source").filter(pk=conversation_id).first()
+    if found is None:
+        raise NotFound(f"{fleet} has no such conversation.")
+    found.role.fleet = fleet
+    access.enter(request, fleet, action, found.role)
+    return found

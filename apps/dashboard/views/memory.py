@@ -1,0 +1,129 @@
+"""Shared memory: what it holds, and its audit log."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Case, QuerySet, When
+from django.db.models.functions import Length
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+
+from apps.core.errors import NotFound
+from apps.core.text import storable
+from apps.core.verbatim import VerbatimJSONField
+from apps.dashboard import access, filtering, memory_usage, responses
+from apps.dashboard.paging import paginate
+from apps.fleets.models import Fleet
+from apps.fleets.permissions import Action
+from apps.memory import eviction, keys
+from apps.memory.models import MAX_KEY_LENGTH, Event, Version
+
+PAGE_SIZE = 25
+VERSIONS_ON_A_PAGE = 10
+PREVIEWED_CHARACTERS = 20_000  # a longer value stays in the database until its own page is opened
+LOGS = {
+    "all": "All activity",
+    Event.Op.WRITE: "Writes",
+    Event.Op.READ: "Reads",
+    Event.Op.MISS: "Misses",
+    Event.Op.DENIED: "Denials",
+    Event.Op.CONFLICT: "Conflicts",
+    Event.Op.EVICT: "Evictions",
+}
+
+
+def memory(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    prefix = storable(request.GET.get("prefix", "")).strip()[:MAX_KEY_LENGTH]
+    log = filtering.choice(request, "log", LOGS)
+    context: dict[str, Any] = {
+        "namespaces": memory_usage.namespaces(fleet),
+        "prefix": prefix,
+        "log": log,
+        "logs": LOGS.items(),
+        "days": memory_usage.RECENT_DAYS,
+    }
+    if log:
+        events = fleet.memory_events.all() if log == "all" else fleet.memory_events.filter(op=log)
+        if prefix:  # which no index serves
+            events = events.filter(keys.starting_with(prefix), at__gte=memory_usage.recently())
+        context |= _log(request, events)
+    else:
+        context |= _entries(request, fleet, prefix)
+    return render(request, "dashboard/memory/page.html", context)
+
+
+def entry(request: HttpRequest, slug: str, key: str) -> HttpResponse:
+    """Also for a key that was evicted or never written, since that is what a reader who missed it wants to know."""
+    fleet, key = access.fleet_for(request, slug), storable(key)
+    current = fleet.memory_entries.filter(key=key).first()
+    events = fleet.memory_events.filter(key=key)
+    context = {
+        "key": key,
+        "entry": current,
+        "expires_at": current and memory_usage.expiry(fleet, key, current.published_at),
+        "eviction": None if current else events.filter(op=Event.Op.EVICT).order_by("-at").first(),
+        "users": memory_usage.users_of(fleet, [key])[key],
+        "days": memory_usage.RECENT_DAYS,
+        **_versions(request, Version.objects.filter(fleet=fleet, key=key)),
+        **_log(request, events),
+    }
+    return render(request, "dashboard/memory/entry.html", context)
+
+
+def download(request: HttpRequest, slug: str, version_id: int) -> HttpResponse:
+    version = Version.objects.filter(fleet=access.fleet_for(request, slug), pk=version_id).first()
+    if version is None:
+        raise NotFound("There is no such version of a memory entry.")
+    return responses.download(version.value, f"memory-{version.pk}")
+
+
+@require_POST
+def delete(request: HttpRequest, slug: str) -> HttpResponse:
+    key = storable(request.POST.get("key", ""))
+    eviction.delete(access.fleet_for(request, slug, Action.MANAGE), key, actor=access.actor_of(request))
+    messages.success(request, f"{key} is deleted. Its versions stay in its history.")
+    return responses.back(request)
+
+
+def _entries(request: HttpRequest, fleet: Fleet, prefix: str) -> dict[str, Any]:
+    rows = (
+        fleet.memory_entries.filter(keys.starting_with(prefix))
+        .select_related("version__run__role")
+        .defer("version__value", "version__run__input", "version__run__output")
+        .annotate(size=Length("version__value"))
+        .annotate(
+            preview=Case(When(size__lte=PREVIEWED_CHARACTERS, then="version__value"), output_field=VerbatimJSONField())
+        )
+    )
+    page = paginate(request, rows, ("-published_at", "-pk"), size=PAGE_SIZE)
+    users = memory_usage.users_of(fleet, [row.key for row in page])
+    return {"page": page, "entries": [(row, users[row.key]) for row in page]}
+
+
+def _log(request: HttpRequest, events: QuerySet[Event]) -> dict[str, Any]:
+    large = ("version__value", "run__input", "run__output", "other_run__input", "other_run__output")
+    rows = events.select_related("role", "version", "run__role", "other_run__role").defer(*large)
+    return {"events": paginate(request, rows, ("-at", "-pk"), size=PAGE_SIZE)}
+
+
+def _versions(request: HttpRequest, versions: QuerySet[Version]) -> dict[str, Any]:
+    """The list of versions, and the one that is open with the published one before it."""
+    versions = versions.select_related("run__role").defer("run__input", "run__output")
+    published, unpublished = versions.filter(number__isnull=False), versions.filter(number=None).order_by("-pk")
+    wanted = filtering.number(request, "version")
+    shown = versions.filter(pk=wanted).first() if wanted else None
+    if wanted and shown is None:
+        filtering.ignore(request, "version")
+    shown = shown or published.order_by("-number").first() or unpublished.first()
+    before = None
+    if shown:
+        earlier = {"number__lt": shown.number} if shown.number else {"committed_at__lte": shown.written_at}
+        before = published.filter(**earlier).order_by("-number").first()
+    return {
+        "shown": shown,
+        "before": before,
+        "versions": paginate(request, published.defer("value"), ("-number",), size=VERSIONS_ON_A_PAGE, parameter="v"),
+        "unpublished": list(unpublished.defer("value")[:VERSIONS_ON_A_PAGE]),
+    }
