@@ -1,7 +1,7 @@
 """A role's runs, spend, duration and score over a period, by version and by day. Trial runs add only to its spend."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -86,16 +86,10 @@ def of_role(role: Role, period_days: int) -> Figures:
         days,
         total,
         graded.latest,
-        [
-            (each, by_version[each.pk], score_of.get(each.pk))
-            for each in versions
-            if each.pk in {*by_version, *score_of}
-        ],
+        [(each, by_version[each.pk], score_of.get(each.pk)) for each in shown],
         [
             _score_trend(graded, days),
-            _trend(
-                "Spend", days, {day: float(it.known_cost) for day, it in by_day.items() if it.known_cost}, formats.money
-            ),
+            _trend("Spend", days, spend, formats.money),
             _trend("Mean duration", days, {day: it.duration for day, it in by_day.items()}, formats.duration),
         ],
         [(round(100 * days.index(day) / len(days), 2), n) for day, n in began.items() if day in days and n > 1],
@@ -139,11 +133,11 @@ def _score_trend(graded: scores.RoleScores, days: list[date]) -> Trend:
         passed[day.date] += tally.passed
         counted[day.date] += tally.graded
     shares = {day: passed[day] / count for day, count in counted.items() if count}
-    return _trend("Score (model-judged)" if judged else "Score", days, dict(shares), formats.percent, top=1)
+    return _trend("Score (model-judged)" if judged else "Score", days, shares, formats.percent, top=1)
 
 
 def _trend(
-    title: str, days: list[date], values: dict[date, float | None], spell: Callable[[float], str], top: float = 0
+    title: str, days: list[date], values: Mapping[date, float | None], spell: Callable[[float], str], top: float = 0
 ) -> Trend:
     known = [(place, day, value) for place, day in enumerate(days) if (value := values.get(day)) is not None]
     top = top or max((value for _, _, value in known), default=0) or 1

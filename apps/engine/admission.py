@@ -38,17 +38,17 @@ class Admission:
     def admits(self, run_id: UUID) -> bool:
         return any(slot.run_id == run_id for slot in self.admitted)
 
-    def obstacle(self, run: Run) -> Obstacle:
-        """What stands between a queued run and its start."""
+    def obstacle(self, run: Run, turns: dict[int, UUID] | None = None) -> Obstacle:
+        """What stands between a queued run and its start. Whoever asks about many passes their `open_turns`."""
         fleet, limits, slots = self.fleet, self.fleet.spec.limits, self.running + self.admitted
         if self.admits(run.id):
             return Obstacle(Reason.NO_WORKER, [])
         if fleet.is_paused(run.role.name):
             return Obstacle(Reason.FLEET_PAUSED if fleet.paused else Reason.ROLE_PAUSED, [])
         if run.conversation_id:
-            earlier = _earlier_turns(run.conversation_id, run.conversation_turn).order_by("conversation_turn")
-            if first := list(earlier.values_list("id", flat=True)[:1]):
-                return Obstacle(Reason.CONVERSATION_BUSY, first)
+            first = (open_turns([run]) if turns is None else turns).get(run.conversation_id, run.id)
+            if first != run.id:
+                return Obstacle(Reason.CONVERSATION_BUSY, [first])
         own = [slot.run_id for slot in slots if slot.role_id == run.role_id]
         if len(own) >= limits.max_parallel_runs_per_role:
             return Obstacle(Reason.ROLE_LIMIT, own, limits.max_parallel_runs_per_role)
@@ -58,6 +58,12 @@ class Admission:
 def queued(fleet: Fleet) -> QuerySet[Run]:
     """Work that has begun goes first, then the oldest."""
     return fleet.runs.filter(status=Status.QUEUED).order_by("-begun", "created_at")
+
+
+def open_turns(runs: list[Run]) -> dict[int, UUID]:
+    """The first unfinished run of each of these runs' conversations."""
+    unfinished = Run.objects.filter(conversation__in={run.conversation_id for run in runs}, status__in=UNFINISHED)
+    return dict(unfinished.filter(~_behind_a_turn()).values_list("conversation", "id"))
 
 
 def paused(fleet: Fleet) -> Q:
@@ -76,9 +82,7 @@ def decide(fleet: Fleet) -> Admission:
     while free > 0:
         full = [role_id for role_id, count in by_role.items() if count >= limits.max_parallel_runs_per_role]
         passed_over = paused(fleet) | Q(role_id__in=full) | Q(id__in=[slot.run_id for slot in admitted])
-        turn_has_come = Q(conversation=None) | ~Exists(
-            _earlier_turns(OuterRef("conversation"), OuterRef("conversation_turn"))
-        )
+        turn_has_come = Q(conversation=None) | ~_behind_a_turn()
         candidates = _slots(queued(fleet).filter(turn_has_come).exclude(passed_over)[:free])
         more_may_fit = len(candidates) == free
         for slot in candidates:
@@ -95,5 +99,6 @@ def _slots(runs: QuerySet[Run]) -> list[Slot]:
     return [Slot(*row) for row in runs.values_list("id", "role_id", "rung_at", "wait_reason")]
 
 
-def _earlier_turns(conversation: int | OuterRef, turn: int | OuterRef | None) -> QuerySet[Run]:
-    return Run.objects.filter(Q(conversation=conversation, conversation_turn__lt=turn, status__in=UNFINISHED))
+def _behind_a_turn() -> Exists:
+    earlier = Q(conversation=OuterRef("conversation"), conversation_turn__lt=OuterRef("conversation_turn"))
+    return Exists(Run.objects.filter(earlier, status__in=UNFINISHED))

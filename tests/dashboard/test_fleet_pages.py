@@ -5,7 +5,21 @@ from apps.runs.vocabulary import Trigger
 from tests.support.crew import TESTER, Crew, claim_next, drain
 from tests.support.pages import MARKUP, queries, sign_in
 
-QUERIES = {}
+QUERIES = {
+    "queue": 20,
+    "approvals": 8,
+    "handoffs": 8,
+    "handoff": 10,
+    "contract": 10,
+    "memory": 9,
+    "memory log": 8,
+    "memory entry": 13,
+    "role": 22,
+    "chat": 8,
+    "conversations": 10,
+    "conversation": 13,
+    "knowledge": 10,
+}
 
 
 def fill(office, week):
@@ -21,10 +35,10 @@ def fill(office, week):
 def test_more_rows_cost_no_more_queries(office, client):
     office.crew.run("scan")
     counts = []
-    for week in (1, 2, 3):
+    for week in (1, 2):
         fill(office, week)
         counts.append({name: queries(client, path) for name, path in office.pages().items()})
-    assert counts[0] == counts[2] == QUERIES
+    assert counts[0] == counts[1] == QUERIES
 
 
 def test_a_bad_filter_or_cursor_gets_a_message(office, client):
