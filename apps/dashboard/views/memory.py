@@ -65,7 +65,6 @@ def entry(request: HttpRequest, slug: str, key: str) -> HttpResponse:
         "expires_at": current and memory_usage.expiry(fleet, key, current.published_at),
         "eviction": None if current else events.filter(op=Event.Op.EVICT).order_by("-at").first(),
         "users": memory_usage.users_of(fleet, [key])[key],
-        "days": memory_usage.RECENT_DAYS,
         **_versions(request, Version.objects.filter(fleet=fleet, key=key)),
         **_log(request, events),
     }
