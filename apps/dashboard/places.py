@@ -6,9 +6,9 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import F, Q
+from django.urls import reverse
 
 from apps.dashboard import statuses
-from apps.dashboard.optional_links import reverse
 from apps.fleets.models import Fleet
 from apps.memory.models import Entry
 from apps.runs.models import Run

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.urls import reverse
+
 from apps.accounts.models import AuditEntry
 from apps.core.text import clip
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer import labels
-from apps.dashboard.optional_links import reverse
 from apps.dashboard.statuses import Look
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.core import clock, cron
 from apps.core.text import clip
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer.labels import looks_of_runs
-from apps.dashboard.optional_links import reverse
 from apps.dashboard.overview import layout, present
 from apps.dashboard.overview.present import RoleState
 from apps.dashboard.statuses import Look
