@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench install demo test test-deployment lint chaos constraints
+.PHONY: bench install demo test test-deployment lint chaos screenshots constraints
 
 install: .venv/installed
 
@@ -28,6 +28,9 @@ SEED ?= 1
 
 chaos: install
 	CHAOS_RUNS=$(RUNS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) $(BIN)/pytest tests/chaos --capture=no
+
+screenshots: install
+	$(BIN)/python -m tests.demo.screenshots
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,11 +16,14 @@ from apps.demo import faults, samples
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action, fleet_for
 
+LAST_ANSWERED = "demo_last_answered"
+
 
 @require_POST
 def break_something(request: HttpRequest) -> HttpResponse:
     fleet, actor = _watchlist(request, Action.MANAGE)
     run = faults.plant(fleet, request.POST.get("fault", ""), actor=actor)
+    messages.info(request, "The fault is planted. Watch the fleet run: when it has finished, the answer opens.")
     return redirect(reverse("dashboard:overview", args=[fleet.slug], query={"broke": str(run.id)}))
 
 
@@ -40,6 +43,7 @@ def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(fleet.runs.select_related("role"), id=run_id)
     if fleet.runs.filter(trace_id=run.trace_id, ended_at=None).exists():
         return HttpResponse(status=204)
+    request.session[LAST_ANSWERED] = str(run.id)  # or the Back button would lead here again
     if run.role.name == samples.SCAN:
         return HttpResponseClientRedirect(reverse("dashboard:why", args=[fleet.slug], query={"outcome": "briefing"}))
     return HttpResponseClientRedirect(reverse("dashboard:run_why", args=[run.id]))

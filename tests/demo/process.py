@@ -39,3 +39,8 @@ class Demo(Product):
 
     def settle(self):
         eventually(lambda: all(run["status"] in FINISHED for run in self.runs()), "the watchlist to finish")
+
+    def failing_span_path(self, run):
+        spans = self.api("GET", f"/runs/{run['id']}/spans")["items"]
+        failed = next(span for span in spans if span["status"] == "error")
+        return f"{WATCHLIST}/traces/{run['trace_id']}/spans/{failed['span_id']}/"

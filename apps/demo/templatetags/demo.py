@@ -7,6 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from apps.demo import faults, samples
+from apps.demo.views import LAST_ANSWERED
 from apps.fleets.models import Fleet
 
 register = template.Library()
@@ -17,7 +18,8 @@ def breakage(request: HttpRequest, fleet: Fleet) -> dict[str, Any] | None:
     """What the panel shows, or nothing where it has no place."""
     if not settings.FLEETDASH_DEMO_HOSTS or fleet.slug != samples.WATCHLIST:
         return None
-    following = None
-    with suppress(ValueError):
-        following = fleet.runs.filter(id=UUID(request.GET.get("broke", ""))).first()
+    following, run_id = None, request.GET.get("broke", "")
+    if run_id != request.session.get(LAST_ANSWERED):
+        with suppress(ValueError):
+            following = fleet.runs.filter(id=UUID(run_id)).first()
     return {"faults": faults.FAULTS.values(), "planted": faults.planted(fleet), "following": following}

@@ -1,0 +1,40 @@
+"""`make screenshots`: starts a demo, takes three of its sites down, and photographs the pages that the README shows."""
+
+import shutil
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from tests.demo.process import WATCHLIST, Demo
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+VIEWPORT = {"width": 1440, "height": 900}
+
+
+def photograph(page, name):
+    page.screenshot(path=IMAGES / f"{name}.png", animations="disabled")
+    print(f"Wrote docs/images/{name}.png")
+
+
+def main():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        sys.exit("The screenshots need `chromium` on the PATH.")
+    with tempfile.TemporaryDirectory() as home, closing(Demo(Path(home))) as demo, sync_playwright() as playwright:
+        demo.start_up("--fault", "sites")
+        demo.settle()
+        page = playwright.chromium.launch(executable_path=executable).new_page(base_url=demo.url, viewport=VIEWPORT)
+        page.goto(demo.link)
+        page.wait_for_url("**/why/**")
+        photograph(page, "why")
+        page.goto(f"{WATCHLIST}/")
+        photograph(page, "overview")
+        page.goto(demo.failing_span_path(demo.runs("competitor-watchlist-scan")[-1]))
+        photograph(page, "trace")
+
+
+if __name__ == "__main__":
+    main()
