@@ -18,6 +18,9 @@ limits:
 budgets:
   - {usd: 20, per: month}
 
+retention:
+  payloads: 90d   # a weekly fleet is compared across weeks
+
 roles:
   competitor-watchlist-scan:
     description: Finds what changed on competitors' sites.

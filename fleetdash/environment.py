@@ -11,6 +11,8 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from apps.core import patterns
+
 env = environ.Env()
 
 
@@ -35,6 +37,15 @@ def public_address() -> str:
     if text and not re.fullmatch(r"https?://[^/\s?#@]+", text):
         raise ImproperlyConfigured(f"FLEETDASH_URL must look like https://fleetdash.example.com, not {text!r}.")
     return text
+
+
+def masks() -> tuple[tuple[str, ...], dict[str, str]]:
+    """Checked at once, so that no span is stored unmasked because of a slip."""
+    built_in = tuple(os.environ.get("FLEETDASH_MASK", "").lower().replace(",", " ").split())
+    names = sorted(name for name in os.environ if name.startswith("FLEETDASH_MASK_") and os.environ[name])
+    own = {name.removeprefix("FLEETDASH_MASK_"): os.environ[name] for name in names}
+    patterns.maskers(built_in, own)
+    return built_in, own
 
 
 def data_folder(*, demo: bool) -> Path:

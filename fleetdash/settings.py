@@ -16,6 +16,7 @@ FLEETDASH_URL = environment.public_address()
 FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
 FLEETDASH_LEASE_SECONDS = environment.positive("FLEETDASH_LEASE_SECONDS", 30)
+FLEETDASH_MASK, FLEETDASH_OWN_MASKS = environment.masks()
 FLEETDASH_PRICES = env.str("FLEETDASH_PRICES", "")
 # Only the demo leaves this mark. Whichever command opens that folder later, its pages say "simulated model".
 FLEETDASH_SIMULATED_MARK = FLEETDASH_HOME / "simulated-model"

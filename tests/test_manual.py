@@ -29,7 +29,9 @@ def test_the_first_fleet_works_as_it_is_told(tmp_path, outside):
 
     def model(request):
         sorting = "handoff_ticket" in request.tools and not request.turn
-        return calls(tool("handoff_ticket", topic="billing", summary="Twice.")) if sorting else says("Sorry about that.")
+        return (
+            calls(tool("handoff_ticket", topic="billing", summary="Twice.")) if sorting else says("Sorry about that.")
+        )
 
     outside.scripts[""] = model
     product = Product(tmp_path, outside.url)

@@ -4,7 +4,7 @@ from typing import Any
 
 from apps.agents import guards, prompts
 from apps.agents.tools.base import Call, ToolError
-from apps.core import clock
+from apps.core import clock, patterns
 from apps.core.secrets import mask
 from apps.core.text import as_text, clip, digest, storable
 from apps.runs import spans
@@ -49,8 +49,8 @@ def _record_span(call: Call, *, result: str | None) -> None:
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": record.name,
         "gen_ai.tool.call.id": call.use_id,
-        "gen_ai.tool.call.arguments": clip(as_text(call.input), PREVIEW_CHARACTERS),
-        "gen_ai.tool.call.result": None if result is None else clip(result, PREVIEW_CHARACTERS),
+        "gen_ai.tool.call.arguments": _preview(call.input),
+        "gen_ai.tool.call.result": None if result is None else _preview(result),
         "error.type": record.fault or None,
         "fleetdash.tool.subject": record.subject or None,
         "fleetdash.step": f"{record.turn}.{record.position}",
@@ -63,5 +63,9 @@ def _record_span(call: Call, *, result: str | None) -> None:
         span_id=record.span_id,
         started_at=record.started_at,
         running=result is None,
-        error=clip(result or "", PREVIEW_CHARACTERS) if record.state == ToolCall.State.ERROR else "",
+        error=_preview(result or "") if record.state == ToolCall.State.ERROR else "",
     )
+
+
+def _preview(value: object) -> str:
+    return clip(as_text(patterns.mask(value)), PREVIEW_CHARACTERS)  # masked first, or the cut could leave half a match

@@ -41,6 +41,7 @@ class Approval(models.Model):
     created_at = models.DateTimeField(default=clock.now)
     expires_at = models.DateTimeField()
     decided_at = models.DateTimeField(null=True)
+    payloads_expired = models.BooleanField(default=False)
 
     class Meta:
         constraints = [

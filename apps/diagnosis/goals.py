@@ -40,6 +40,8 @@ class Goal:
 
     def shortfall(self, run: Run) -> str:
         """What is wrong with the run's answer, if anything."""
+        if run.expired_output_length:  # it was not blank, and no outcome expected more of it
+            return ""
         if not self.expect:
             return "" if run.output.strip() else "is blank"
         variables = {"output": run.output, "role": self.role, "tool": "", "succeeded": []}
@@ -52,11 +54,14 @@ class Goal:
         except expressions.ExpressionError as error:
             return f"could not be checked ({self.expect}: {error})"
 
-    def last_good(self, fleet: Fleet, before: datetime) -> Run | None:
+    def last_good(self, fleet: Fleet, before: datetime, *, however_old: bool = False) -> Run | None:
         """The newest run that met it, in a chain where no failed call was left standing."""
         troubled = Run.objects.filter(trace_id=OuterRef("trace_id"), unrecovered__gt=0, status=Status.SUCCEEDED)
         runs = fleet.runs.filter(role__name=self.role, status=Status.SUCCEEDED, trial=False, created_at__lt=before)
         runs = runs.exclude(Exists(troubled)).order_by("-created_at")
         if "input" not in (self.expect or ""):
             runs = runs.defer("input")
-        return next((run for run in runs[:MAX_EARLIER_RUNS] if self.is_met_by(run)), None)
+        for start in range(0, runs.count() if however_old else 1, MAX_EARLIER_RUNS):
+            if good := next(filter(self.is_met_by, runs[start : start + MAX_EARLIER_RUNS]), None):
+                return good
+        return None

@@ -75,6 +75,8 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
     producer = handoff.producer_run
     if handoff.status != Status.REJECTED:
         raise Conflict(f"This hand-off is {handoff.get_status_display().lower()}, not rejected.")
+    if handoff.payloads_expired:
+        raise Conflict(f"This payload has expired, so it cannot be delivered again. Run {producer.role} anew.")
     if producer.trial:
         raise Conflict("This payload is from a trial run, which delivers nothing.")
     if handoff.fleet.runs.filter(id=producer.root_id, ended_at=None).exists():

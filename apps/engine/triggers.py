@@ -70,6 +70,8 @@ def retry(run: Run, *, actor: Actor) -> Run:
             raise Conflict(f"This run is still {run.status}. Cancel it first, or wait for it.")
         if run.parent_id:
             raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
+        if run.payloads_expired:
+            raise Conflict("The payloads of this run have expired, so it cannot be retried. Start a new run.")
         _check_room(run.fleet)
         again = create_run(
             run.fleet,

@@ -71,7 +71,8 @@ def publish(trial: Trial, *, actor: Actor, note: str = "") -> definitions.Applie
 
 def recent_inputs(role: Role) -> list[Run]:
     """The newest run for each of its last distinct inputs. A run without an input was told its date instead."""
-    runs = role.runs.filter(trial=False, started_at__isnull=False, ended_at__isnull=False).order_by("-created_at")
+    runs = role.runs.filter(trial=False, started_at__isnull=False, ended_at__isnull=False, payloads_expired=False)
+    runs = runs.order_by("-created_at")
     found: dict[str, Run] = {}
     for run in runs[:MAX_RUNS_SEARCHED].iterator(chunk_size=INPUTS * 2):
         day = run.triggered_at.astimezone(role.fleet.zone).date().isoformat()

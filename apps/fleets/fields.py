@@ -55,6 +55,12 @@ def _duration(value: Any) -> timedelta:
     return value if isinstance(value, timedelta) else durations.parse(str(value))
 
 
+def _long_enough_to_keep(duration: timedelta) -> timedelta:
+    if duration < timedelta(hours=1):  # 6m is minutes, and whoever meant months would lose their history
+        raise ValueError("must be at least 1h. For months, write days, such as 180d")
+    return duration
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -78,6 +84,7 @@ def _inherit_or_list(value: Any, as_list: ValidatorFunctionWrapHandler) -> Any:
 Count = Annotated[int, Field(gt=0, le=10**15)]
 Amount = Annotated[float, PlainSerializer(lambda number: int(number) if number % 1 == 0 else number, when_used="json")]
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(durations.spell, when_used="json")]
+KeepFor = Annotated[Duration, AfterValidator(_long_enough_to_keep)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Word = Annotated[Text, AfterValidator(str.strip)]
 Email = Annotated[Word, AfterValidator(str.lower)]

@@ -17,6 +17,7 @@ from apps.fleets.fields import (
     Duration,
     Email,
     JsonSchema,
+    KeepFor,
     NewValue,
     OneOrMany,
     Text,
@@ -61,6 +62,11 @@ class Limits(Section):
     max_delegation_depth: int = Field(default=3, ge=0, le=100)
     approval_timeout: Duration = timedelta(days=3)
     busy_reply: Text = "I'm busy right now. Please ask again in a minute."
+
+
+class Retention(Section):
+    payloads: KeepFor = timedelta(days=30)
+    runs: KeepFor = timedelta(days=400)
 
 
 class BudgetSpec(Section):
@@ -194,6 +200,7 @@ class FleetSpec(Section):
     owner: Email | None = None
     backup_owner: Email | None = None
     limits: Limits = Limits()
+    retention: Retention = Retention()
     budgets: list[BudgetSpec] = []
     alerts: list[Destination] = []
     roles: dict[str, RoleSpec]

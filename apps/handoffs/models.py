@@ -40,6 +40,7 @@ class Handoff(models.Model):
     parent_span_id = models.CharField(max_length=16)
     created_at = models.DateTimeField(default=clock.now)
     delivered_at = models.DateTimeField(null=True)
+    payloads_expired = models.BooleanField(default=False)
 
     class Meta:
         indexes = [

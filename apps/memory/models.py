@@ -28,6 +28,7 @@ class Version(models.Model):
     span_id = models.CharField(max_length=16)
     written_at = models.DateTimeField(default=clock.now)
     committed_at = models.DateTimeField(default=clock.now)  # when it reached its holder, or was published
+    payloads_expired = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["fleet", "key", "number"], name="one_memory_version")]

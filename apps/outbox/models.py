@@ -45,6 +45,7 @@ class Message(models.Model):
     text = models.TextField(blank=True)  # Markdown
     warning = models.TextField(blank=True)  # why the text is empty, or not to be trusted in full
     link = models.TextField(blank=True)
+    payloads_expired = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     due_at = models.DateTimeField(default=clock.now)  # the next attempt; during one, the end of its lease

@@ -1,7 +1,5 @@
 """Putting a message on its way. Nothing here touches the network, so all of it can share a caller's transaction."""
 
-from datetime import timedelta
-
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core import clock, doorbell, links
@@ -16,8 +14,6 @@ from apps.runs.models import Run
 
 SEND_TASK = "fleetdash.send_messages"
 MAX_SUBJECT_LENGTH = 200
-KEPT_FOR = timedelta(days=400)
-BATCH = 500
 
 
 def enqueue(
@@ -73,6 +69,8 @@ def send_again(message: Message, *, actor: Actor) -> None:
         "error": "",
     }
     with write_transaction():
+        if Message.objects.select_for_update().values_list("payloads_expired", flat=True).get(pk=message.pk):
+            raise Conflict("The text of this message has expired, so it cannot be sent again.")
         if mended := _mended_destination(message):
             address = getattr(mended, message.carrier)
             fields |= {"address": address, "secret": mended.secret or ""}
@@ -98,9 +96,3 @@ def _mended_destination(message: Message) -> Destination | None:
     served = set(run.messages.filter(purpose=message.purpose).values_list("address", flat=True))
     new = [each for address, each in current.items() if address not in served]
     return current.get(message.address) or (new[0] if len(new) == 1 else None)
-
-
-def forget_old() -> None:
-    if old := list(Message.objects.filter(ended_at__lt=clock.now() - KEPT_FOR).values_list("pk", flat=True)[:BATCH]):
-        with write_transaction():
-            Message.objects.filter(pk__in=old).only("pk").delete()

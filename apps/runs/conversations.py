@@ -10,7 +10,7 @@ from apps.core.errors import Conflict, Invalid, NotFound
 from apps.core.text import storable
 from apps.fleets.models import Fleet, Role
 from apps.runs.locking import locked_fleet
-from apps.runs.models import Conversation, Step
+from apps.runs.models import Conversation, Run, Step
 from apps.runs.transcript import RESTART
 
 MAX_NAME_LENGTH = 200
@@ -59,6 +59,8 @@ def _branch(source: Conversation, name: str, actor: Actor, *, turn: int | None, 
         if turn is not None and not 1 <= turn <= len(run_ids):
             raise Invalid(f"turn is {turn}, but {source.name!r} has {len(run_ids)} finished turns.")
         run_ids = run_ids[:turn]
+        if Run.objects.filter(id__in=run_ids[-1:], payloads_expired=True).exists():
+            raise Conflict(f"The messages of {source.name!r} have expired, so there is nothing to go on from.")
         own = run_ids[len(source.inherited_run_ids) :]
         summarised = Step.objects.filter(run_id__in=own, kind=Step.Kind.SUMMARY, tag=RESTART).exists()
         branch = fleet.conversations.create(

@@ -38,7 +38,11 @@ class Journal:
 
     @cached_property
     def earlier_steps(self) -> list[Step]:
-        return steps_of(self.earlier_run_ids)
+        """Since the last turn whose payloads have expired: a history with a gap would mislead the model."""
+        run_ids = self.earlier_run_ids
+        expired = set(Run.objects.filter(id__in=run_ids, payloads_expired=True).values_list("id", flat=True))
+        start = max((place + 1 for place, run_id in enumerate(run_ids) if run_id in expired), default=0)
+        return steps_of(run_ids[start:])
 
     @property
     def history(self) -> list[Step]:

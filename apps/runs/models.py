@@ -98,6 +98,8 @@ class Run(models.Model):
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.DecimalField(max_digits=18, decimal_places=9, null=True, default=Decimal)  # null: price unknown
     followed_up = models.BooleanField(default=False)  # whether what is due after its end has been done
+    payloads_expired = models.BooleanField(default=False)
+    expired_output_length = models.PositiveIntegerField(default=0)  # of an answer that retention has removed
 
     class Meta:
         constraints = [
@@ -122,6 +124,7 @@ class Run(models.Model):
             models.Index(fields=["fleet", "trigger", "created_at"], name="run_by_trigger"),
             models.Index(fields=["fleet", "status", "created_at"], condition=Q(unrecovered__gt=0), name="run_degraded"),
             models.Index(fields=["ended_at"], condition=Q(followed_up=False), name="run_not_followed_up"),
+            models.Index(fields=["fleet", "created_at"], condition=Q(payloads_expired=False), name="run_with_payloads"),
         ]
 
     def __str__(self) -> str:

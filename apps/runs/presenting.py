@@ -45,6 +45,7 @@ def _describe(run: Run, sub_agents: list[Used]) -> dict[str, Any]:
         "trace_id": run.trace_id,
         "input": run.input,
         "output": run.output,
+        "payloads_expired": run.payloads_expired,
         "error": run.error or None,
         "usage": usage(own),
         "total_usage": usage(own, *sub_agents),

@@ -19,7 +19,7 @@ def traces_ended_before(fleet_id: int, moment: datetime, *, ingested: bool) -> Q
     return old.order_by("started_at")
 
 
-def expire_payloads(fleet_id: int, before: datetime, *, keep: Collection[str] = (), limit: int = 200) -> int:
+def expire_payloads(fleet_id: int, before: datetime, *, keep: Iterable[str] = (), limit: int = 200) -> int:
     """Drops the attributes and search words of up to `limit` finished traces, and says of how many."""
     due = Trace.objects.filter(
         fleet_id=fleet_id, payloads_expired=False, started_at__lt=before, ended_at__lt=before, running_count=0

@@ -15,9 +15,8 @@ from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
-from apps.outbox import sending
 from apps.traces import search
-from apps.worker import deliveries, exporting, followup
+from apps.worker import deliveries, exporting, followup, housekeeping
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ CHORES: dict[Chore, float] = {
     watching.review_due: 1,
     budgets.close_relieved: 60,
     telling.escalate_overdue: 10,
-    sending.forget_old: 60,
+    housekeeping.ring: 60,
     exporting.catch_up: 1,
 }
 

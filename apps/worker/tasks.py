@@ -14,7 +14,7 @@ from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
 from apps.outbox import courier
 from apps.outbox.sending import SEND_TASK
-from apps.worker import exporting, followup
+from apps.worker import exporting, followup, housekeeping
 from apps.worker.runner import runner
 
 logger = logging.getLogger(__name__)
@@ -61,3 +61,8 @@ def judge(_: str) -> None:
 @task(exporting.EXPORT_TASK)
 def export_spans(_: str) -> None:
     exporting.export_due()
+
+
+@task(housekeeping.TIDY_TASK)
+def tidy(_: str) -> None:
+    housekeeping.tidy_if_rested()

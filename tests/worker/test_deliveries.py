@@ -1,12 +1,9 @@
-from datetime import timedelta
-
 import pytest
 
-from apps.core import clock
 from apps.diagnosis.explain import explain_run
 from apps.outbox import sending
 from apps.outbox.courier import send_due
-from apps.outbox.models import Attempt, Message
+from apps.outbox.models import Message
 from apps.worker import deliveries
 from tests.support.crew import TESTER
 from tests.support.outside import api_error, calls, says, tool
@@ -108,11 +105,3 @@ def test_sending_again_follows_a_destination_that_was_mended(crew, outside, slac
     sending.send_again(run.messages.get(address="CTYPO"), actor=TESTER)
     send_due()
     assert [post["channel"] for post in slack.posts] == ["CTYPO", "C1", again]
-
-
-def test_old_messages_are_forgotten(brief):
-    brief(says("Pro costs 59."))
-    for days, left in [(399, 2), (401, 0)]:
-        with clock.travel(timedelta(days=days)):
-            sending.forget_old()
-        assert (Message.objects.count(), Attempt.objects.count()) == (left, left)

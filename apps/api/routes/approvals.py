@@ -31,6 +31,7 @@ class ApprovalOut(Schema):
     tool: str
     input: Any
     summary: SummaryOut
+    payloads_expired: bool
     note: str
     decided_by: str
     created_at: datetime

@@ -29,6 +29,7 @@ class HandoffOut(Schema):
     contract_version: int
     status: Handoff.Status
     payload: Any
+    payloads_expired: bool
     errors: list[ViolationOut]
     producer_run_id: UUID
     consumer_run_id: UUID | None = Field(description="The first of consumer_run_ids.")
@@ -67,7 +68,7 @@ def _handoffs(fleet: Fleet) -> QuerySet[Handoff]:
 
 def _describe(handoff: Handoff) -> dict[str, Any]:
     consumer_ids = [run.id for run in handoff.consumer_runs.all()]
-    plain = ("id", "status", "payload", "errors", "producer_run_id", "release_at", "created_at")
+    plain = ("id", "status", "payload", "payloads_expired", "errors", "producer_run_id", "release_at", "created_at")
     return {name: getattr(handoff, name) for name in plain} | {
         "contract": handoff.contract.name,
         "contract_version": handoff.contract_version.number,

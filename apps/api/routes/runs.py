@@ -38,6 +38,7 @@ class RunOut(Schema):
     trace_id: str
     input: str
     output: str
+    payloads_expired: bool
     error: str | None
     usage: UsageOut
     total_usage: UsageOut

@@ -32,6 +32,14 @@ class Limits(SectionForm):
     limits__busy_reply = Text(label="Reply to someone who waited too long", rows=1)
 
 
+class Retention(SectionForm):
+    title = "How long history is kept"
+    hint = "What is older is deleted for good, within minutes of saving. Spend totals always stay."
+
+    retention__payloads = Line(label="Messages and payloads", help_text="Such as 30d.")
+    retention__runs = Line(label="Runs, and the answers of outcomes", help_text="Such as 400d.")
+
+
 class BudgetRow(RowForm):
     title, key, noun = "Budgets", "budgets", "budget"
     hint = "When one is spent, runs under way get a last turn and new ones do not start."
@@ -151,7 +159,7 @@ class Tab(Editor):
 
 
 class LimitsTab(Tab):
-    keys, layout = ("description", "timezone", "limits"), (Limits, General)
+    keys, layout = ("description", "timezone", "limits", "retention"), (Limits, General, Retention)
 
 
 class BudgetsTab(Tab):

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
+from apps.core.patterns import mask
 from apps.core.text import as_text
 from apps.dashboard import formats
 from apps.dashboard.explorer import labels
@@ -108,10 +109,10 @@ class Comparison:
         return [run.role_version.spec.prompt for run in self.sides]
 
     def inputs(self) -> list[str]:
-        return [formats.payload(decoded(run.input))[:MAX_COMPARED_CHARACTERS] for run in self.sides]
+        return [formats.payload(mask(decoded(run.input)))[:MAX_COMPARED_CHARACTERS] for run in self.sides]
 
     def outputs(self) -> list[str]:
-        return [run.output[:MAX_COMPARED_CHARACTERS] for run in self.sides]
+        return [mask(run.output)[:MAX_COMPARED_CHARACTERS] for run in self.sides]
 
     @property
     def is_cut(self) -> bool:

@@ -1,9 +1,10 @@
 """A conversation as the pane shows it, and how a run's journal becomes one."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from apps.core.patterns import mask
 from apps.llm.replies import Block
 from apps.runs.models import Run, Step
 
@@ -57,6 +58,8 @@ def decoded(value: Any) -> Any:
 
 def from_journal(run: Run, *, before: int | None = None) -> Transcript:
     """The newest steps, or those before the step with the key `before`."""
+    if run.payloads_expired:
+        return Transcript()
     steps = run.steps.exclude(kind=Step.Kind.FORGET_THINKING).order_by("-pk")
     found = list((steps.filter(pk__lt=before) if before else steps)[: PAGE_MESSAGES + 1])
     shown = found[:PAGE_MESSAGES][::-1]
@@ -71,7 +74,7 @@ def of_steps(run: Run, steps: list[Step]) -> list[Message]:
         source: dict[str, Any] = {"span_id": step.span_id, "download": f"step-{step.pk}"}
         if step.kind == Step.Kind.RESULT:
             name = calls.get((step.turn, step.position), ("", ""))[0]
-            parts = [Part("data", decoded(block["content"])) for block in step.content]
+            parts = [Part("data", mask(decoded(block["content"]))) for block in step.content]
             failed = any(block["is_error"] for block in step.content)
             messages.append(Message("tool", parts, name, failed=failed, **source))
             continue
@@ -84,6 +87,11 @@ def of_steps(run: Run, steps: list[Step]) -> list[Message]:
 
 
 def _part(block: Block, span_id: str) -> Part:
+    part = _unmasked(block, span_id)
+    return replace(part, value=mask(part.value))
+
+
+def _unmasked(block: Block, span_id: str) -> Part:
     match block["type"]:
         case "text":
             return Part("text", block["text"])

@@ -10,6 +10,7 @@ from django.db.models import Count, Q
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
+from apps.core.patterns import mask
 from apps.core.text import as_text, clip
 from apps.dashboard.explorer import comparison, conventions, decisions, labels, messages, verdict
 from apps.dashboard.explorer.decisions import Decision
@@ -77,25 +78,29 @@ class Pane:
 
     @cached_property
     def _step(self) -> Step | None:
-        return self.run.steps.filter(span_id=self.span.span_id).first() if self.run else None
+        return (
+            self.run.steps.filter(span_id=self.span.span_id).first()
+            if self.run and not self.run.payloads_expired
+            else None
+        )
 
     # Input and output. A span of ours holds a preview of them, and the journal the whole.
 
     @cached_property
     def input(self) -> Any:
         if self.run and self.is_run:
-            return decoded(self.run.input)
+            return mask(decoded(self.run.input))
         if self.call and (reply := Step.objects.filter(run=self.call.run_id, turn=self.call.turn, position=0).first()):
             for use in transcript.tool_uses(reply)[self.call.position - 1 :]:
-                return use["input"]
+                return mask(use["input"])
         return decoded(self.detail.input)
 
     @cached_property
     def output(self) -> Any:
         if self.run and self.is_run:
-            return self.run.output
+            return mask(self.run.output)
         if self.call and self._step and self._step.content:
-            return decoded(self._step.content[0]["content"])
+            return mask(decoded(self._step.content[0]["content"]))
         return decoded(self.detail.output)
 
     @cached_property
@@ -213,9 +218,9 @@ class Pane:
         elif part == "payload":
             value = next((each.handoff.payload for each in self.decisions if each.handoff), None)
         elif kind == "step" and self.run and key.isdecimal() and len(key) < 19:
-            for step in self.run.steps.filter(pk=int(key)):
+            for step in self.run.steps.filter(pk=int(key), run__payloads_expired=False):
                 only_text = all(block["type"] == "text" for block in step.content)
                 value = text_of(step.content) if only_text else step.content
         if value is None:
             raise NotFound("This span has no such content, or it has expired.")
-        return value
+        return mask(value)

@@ -8,6 +8,7 @@ from datetime import timedelta
 from django.db.models import Q
 
 from apps.core import clock
+from apps.core.patterns import mask
 from apps.core.text import clip
 from apps.dashboard import statuses
 from apps.dashboard.explorer import labels
@@ -108,7 +109,7 @@ def _ended_badly(chain: Chain) -> Verdict | None:
             same_fault = run.calls.filter(fault=run.fault).exclude(fault="").order_by("turn", "position")
             span_id = same_fault.values_list("span_id", flat=True).last() or run.span_id
             sentence = f"{run.role} {_ENDINGS[run.status]}."
-            return Verdict(statuses.of_run(run), sentence, clip(run.error, ERROR_CHARACTERS), span_id, run)
+            return Verdict(statuses.of_run(run), sentence, clip(mask(run.error), ERROR_CHARACTERS), span_id, run)
     return None
 
 
@@ -145,7 +146,7 @@ def _stuck_handoff(chain: Chain) -> Verdict | None:
             return Verdict(statuses.of_state(handoff.status), sentence, reason, handoff.span_id, run)
         if handoff.status == Handoff.Status.REJECTED:
             sentence = f"The hand-off {handoff.contract} was rejected, so the chain stopped there."
-            reason = clip(handoff.problems, ERROR_CHARACTERS)
+            reason = clip(mask(handoff.problems), ERROR_CHARACTERS)
             return Verdict(statuses.of_state(handoff.status), sentence, reason, handoff.span_id, run)
     return None
 
@@ -181,8 +182,8 @@ def unrecovered_calls(run: Run) -> list[ToolCall]:
 
 
 def describe(call: ToolCall) -> str:
-    about = f"{call.name} {labels.subject(call.subject)}".strip()
-    return f"{clip(call.error, ERROR_CHARACTERS).rstrip('.')} ({about})."
+    about = f"{call.name} {labels.subject(mask(call.subject))}".strip()
+    return f"{clip(mask(call.error), ERROR_CHARACTERS).rstrip('.')} ({about})."
 
 
 def _last_handoffs(chain: Chain) -> list[Handoff]:

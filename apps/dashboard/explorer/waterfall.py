@@ -6,6 +6,7 @@ from datetime import datetime
 from django import forms
 
 from apps.core import clock
+from apps.core.patterns import mask
 from apps.dashboard import formats
 from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.axis import Axis
@@ -146,7 +147,7 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
         row = Row(
             node,
             title,
-            note=_note(node, run, subjects.get(span.span_id, ""), title),
+            note=_note(node, run, mask(subjects.get(span.span_id, "")), title),
             icon=labels.ICONS[span.kind],
             look=labels.look_of_span(span, run, looks),
             left=f"{left:.2%}",

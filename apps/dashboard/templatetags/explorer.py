@@ -5,6 +5,7 @@ from typing import Any
 
 from django import template
 
+from apps.core import patterns
 from apps.core.text import storable
 from apps.dashboard import formats
 from apps.dashboard.explorer import labels
@@ -17,6 +18,7 @@ register = template.Library()
 register.filter("span_title", labels.title)
 register.filter("subject", labels.subject)
 register.filter("storable", storable)
+register.filter("masked", patterns.mask)
 
 
 @register.inclusion_tag("dashboard/trace/value.html")

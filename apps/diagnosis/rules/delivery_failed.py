@@ -31,6 +31,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                     *(
                         Link(f"Send again to {message.recipient}", Deed.SEND_AGAIN, (message.id,), run.role.name)
                         for message in given_up
+                        if not message.payloads_expired
                     ),
                     Link("Edit the destination", Place.EDIT_ROLE, (run.role.name,), run.role.name),
                 ],

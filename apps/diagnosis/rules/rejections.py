@@ -25,7 +25,7 @@ class Rejection:
     @property
     def remedies(self) -> list[Link]:
         contract = self.handoff.contract
-        if contract.archived:
+        if contract.archived or self.handoff.payloads_expired:
             return []
         again = Link("Deliver again", Deed.DELIVER_AGAIN, (self.handoff.id,))
         return [again, Link("Edit the contract", Place.EDIT_CONTRACT, (contract.name,))]

@@ -36,6 +36,8 @@ def in_calls(code: Code, run: Run, calls: list[ToolCall], **fields: Any) -> Caus
 def retry(lineage: Lineage, run: Run) -> list[Link]:
     """A sub-agent cannot run alone, so it is its root that runs again."""
     root = lineage.root_of(run)
+    if root.payloads_expired:
+        return []
     return [Link(f"Run {root.role} again", Deed.RETRY, (root.id,), root.role.name)] if root.is_finished else []
 
 

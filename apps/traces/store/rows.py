@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.backends.utils import CursorWrapper
 
-from apps.core.secrets import mask
+from apps.core import patterns, secrets
 from apps.core.text import clip, storable
 from apps.llm.usage import Usage
 from apps.traces.models import ERROR_LENGTH, LABEL_LENGTH, NAME_LENGTH, USAGE_COLUMNS
@@ -33,7 +33,7 @@ def safe(value: Any) -> Any:
 
 
 def _redact(value: Any) -> Any:
-    return mask(value)
+    return patterns.mask(secrets.mask(value))
 
 
 def _storable_json(value: Any) -> str:

@@ -1,0 +1,113 @@
+"""One pass over every fleet, in transactions so short that no run waits. A pass that is cut short loses nothing."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cache, partial
+from typing import Any
+
+from django.contrib.sessions.models import Session
+from django.db.models import Exists, OuterRef, QuerySet
+
+from apps.core import clock
+from apps.core.db import write_transaction
+from apps.core.sweeping import each
+from apps.fleets.models import Fleet
+from apps.fleets.spec import Retention
+from apps.outbox.models import Message
+from apps.retention import chains, keeping, leftovers
+from apps.runs.locking import locked_fleet
+from apps.runs.models import Run
+from apps.traces import retention as traces
+from apps.traces.models import Trace
+
+RUNS_IN_A_BATCH = 25
+ROWS_IN_A_BATCH = 200
+PAUSE_SECONDS = 0.02  # after each batch, for whoever waits for the lock
+
+
+class _Edited(Exception):
+    """The fleet was edited during its pass. The next pass goes by the new definition."""
+
+
+def tidy() -> None:
+    each(Fleet.objects.order_by("pk"), _tidy_fleet)
+    payloads_before, runs_before = _cutoffs(Retention())
+    _expire(leftovers.sent_texts(None, payloads_before), text="")
+    _delete(Message.objects.filter(fleet=None, ended_at__lt=runs_before))
+    _delete(Session.objects.filter(expire_date__lt=clock.now()))
+
+
+def _cutoffs(retention: Retention) -> tuple[datetime, datetime]:
+    return clock.now() - min(retention.payloads, retention.runs), clock.now() - retention.runs
+
+
+def _tidy_fleet(fleet: Fleet) -> None:
+    with suppress(_Edited):
+        fleet.refresh_from_db()
+        _forget(fleet)
+
+
+def _forget(fleet: Fleet) -> None:
+    payloads_before, runs_before = _cutoffs(fleet.spec.retention)
+    last_good = cache(lambda: keeping.last_good_chains(fleet))  # looked for only once something is due
+    its_runs = Run.objects.filter(trace_id=OuterRef("trace_id"))
+
+    _old_chains(fleet, fleet.runs.filter(payloads_expired=False), payloads_before, last_good, chains.expire_payloads)
+    whole = its_runs.filter(payloads_expired=False).values_list("trace_id", flat=True)
+    while traces.expire_payloads(fleet.pk, payloads_before, keep=whole):
+        time.sleep(PAUSE_SECONDS)
+    _expire(leftovers.superseded_values(fleet, payloads_before), value=None)
+    _expire(leftovers.sent_texts(fleet, payloads_before), text="")
+    _delete(leftovers.superseded_snapshots(fleet, payloads_before))
+
+    kept = cache(lambda: last_good() | keeping.newest_chains(fleet))
+    _old_chains(fleet, fleet.runs.filter(payloads_expired=True), runs_before, kept, chains.delete)
+    for ingested in (False, True):
+        old = traces.traces_ended_before(fleet.pk, runs_before, ingested=ingested)
+        for batch in _batches(old.exclude(Exists(its_runs))):
+            traces.delete_traces(fleet.pk, Trace.objects.filter(pk__in=batch).values_list("trace_id", flat=True))
+    for rows in leftovers.records(fleet, runs_before):
+        _delete(rows)
+
+
+def _old_chains(
+    fleet: Fleet,
+    runs: QuerySet[Run],
+    before: datetime,
+    kept: Callable[[], set[str]],
+    act: Callable[[Fleet, Collection[str]], None],
+) -> None:
+    """Goes through them oldest first, so that those which stay hold up no others."""
+    old = runs.filter(created_at__lt=before).order_by("created_at").values_list("created_at", "trace_id")
+    still_needed = partial(keeping.still_needed, fleet, quiet_since=before)
+    batch = list(old[:RUNS_IN_A_BATCH])
+    while batch:
+        due = {chain for _, chain in batch} - kept()
+        if due := due - still_needed(due):
+            with locked_fleet(fleet) as now:
+                if now.revision != fleet.revision:  # its retention or its outcomes may be different
+                    raise _Edited
+                act(now, due - still_needed(due))
+            time.sleep(PAUSE_SECONDS)
+        batch = list(old.filter(created_at__gt=batch[-1][0])[:RUNS_IN_A_BATCH])
+
+
+def _expire(rows: QuerySet[Any], **emptied: object) -> None:
+    for batch in _batches(rows):
+        with write_transaction():
+            rows.filter(pk__in=batch).update(payloads_expired=True, **emptied)
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    for batch in _batches(rows):
+        with write_transaction():
+            rows.filter(pk__in=batch).only("pk").delete()
+
+
+def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    """The caller takes each batch out of `rows`."""
+    while batch := list(rows.values_list("pk", flat=True)[:ROWS_IN_A_BATCH]):
+        yield batch
+        time.sleep(PAUSE_SECONDS)
