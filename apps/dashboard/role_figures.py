@@ -34,7 +34,7 @@ class Totals:
     @property
     def cost(self) -> str:
         if self.unpriced_calls:
-            return f"{formats.money(self.known_cost)} or more" if self.known_cost else formats.money(None)
+            return f"{formats.money(self.known_cost)}+" if self.known_cost else formats.money(None)
         return formats.money(self.known_cost)
 
     @property
