@@ -32,10 +32,11 @@ def conversations(request: HttpRequest, slug: str) -> HttpResponse:
     roles = list(fleet.roles.filter(archived=False).order_by("name"))
     role_name = filtering.choice(request, "role", [role.name for role in roles])
     rows = fleet.conversations.filter(role__name=role_name) if role_name else fleet.conversations.all()
+    page = paginate(request, rows.select_related("role", "source"), size=PAGE_SIZE)
     last = Run.objects.filter(conversation=OuterRef("pk")).order_by("-conversation_turn").values("id")[:1]
-    page = paginate(request, rows.select_related("role", "source").annotate(last=Subquery(last)), size=PAGE_SIZE)
+    last_ids = rows.filter(pk__in=[row.pk for row in page]).annotate(last=Subquery(last)).values("last")
     runs = fleet.runs.defer("input", "output").annotate(asked=Left("input", 200))
-    last_runs = {run.conversation_id: run for run in runs.filter(id__in=[row.last for row in page])}
+    last_runs = {run.conversation_id: run for run in runs.filter(id__in=last_ids)}
     context = {
         "page": page,
         "rows": [(row, last_runs.get(row.pk)) for row in page],
