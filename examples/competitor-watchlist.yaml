@@ -63,7 +63,7 @@ roles:
     memory: {read: [watchlist]}
     # deliver: [{slack: C0123456}]    # or {email: ADDRESS}, {webhook: URL}
     evals:                            # scored after each run, for each version of the prompt
-      - {name: too long, check: size(output) < 1400}
+      - {name: too long, check: size(output) < 1200}
       - {name: links its evidence, check: 'size(output) <= 200 || output.contains("https://")'}
       - {name: grounded, judge: Every change that the briefing reports is one of the findings.}
 

@@ -109,7 +109,7 @@ def _is_capped(definition: Definition) -> bool:
 FAULTS = {
     fault.name: fault
     for fault in (
-        Fault("sites", "Take three sites down", "Two return errors, and one puts up a consent wall.", _take_sites_down),
+        Fault("sites", "Take three sites down", "Two sites fail, and one has a consent wall.", _take_sites_down),
         Fault("contract", "Change the contract", "Findings now need a field that the scan lacks.", _change_contract),
         Fault("eviction", "Evict the memory", "A cap of one entry pushes out the raw diffs.", _shrink_memory),
         Fault("storm", "Send a storm of questions", f"{STORM_QUESTIONS} at once, for two slots.", _raise_storm),

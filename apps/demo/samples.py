@@ -13,8 +13,9 @@ from apps.knowledge.documents import add_documents
 
 WATCHLIST, SUPPORT, RESEARCH = "competitor-watchlist", "support", "research"
 SCAN, RESPONDER = "competitor-watchlist-scan", "slack-question-responder"
-OWNER_EMAIL = "owner@demo.example"
+OWNER_EMAIL, BACKUP_EMAIL = "owner@demo.example", "backup@demo.example"
 
+_OWNERS = f"\nowner: {OWNER_EMAIL}\nbackup_owner: {BACKUP_EMAIL}\n"
 _FAQ = Path(__file__).parent / "world" / "faq"
 
 
@@ -27,11 +28,13 @@ def owner() -> User:
 def install() -> None:
     """Adds the sample fleets that are not there. Those that are keep their edits."""
     actor = Actor.of(owner())
+    if not User.objects.filter(email=BACKUP_EMAIL).exists():
+        User.objects.create_user(BACKUP_EMAIL, name="Demo backup")
     for slug in (WATCHLIST, SUPPORT, RESEARCH):
         if Fleet.objects.filter(slug=slug).exists():
             continue
         text = (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text()
         with write_transaction():
-            fleet = definitions.apply_file(f"{text}\nowner: {OWNER_EMAIL}\n", actor=actor).fleet
+            fleet = definitions.apply_file(text + _OWNERS, actor=actor).fleet
             if slug == SUPPORT:
                 add_documents(fleet, "faq", [(page.name, page.read_bytes()) for page in _FAQ.iterdir()], actor=actor)
