@@ -60,7 +60,7 @@ def memory_evicted(world: World, _: Player) -> Player:
     world.keys["memory"] = {namespace: {"ttl": "90d" if by_hand else "1h"}}
     world.run_up_to(reader)
     if by_hand:
-        key = world.crew.fleet.memory_entries.get(key__startswith=f"{namespace}/").key
+        key = world.crew.fleet.memory_entries.filter(key__startswith=f"{namespace}/").latest("published_at").key
         eviction.delete(world.crew.fleet, key, actor=TESTER)
     world.skip(timedelta(hours=2))
     drain()
