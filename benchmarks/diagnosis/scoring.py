@@ -70,7 +70,7 @@ def report(results: list["Result"]) -> int:
     if faulty:
         # Names are drawn at random, so a constant guess names a place: the pipeline's first or last role.
         guesses = Counter((it.planted[0], place) for it in faulty if it.planted for place in it.places)
-        [((code, place), hits)] = guesses.most_common(1)
+        (code, place), hits = next(iter(guesses.most_common(1)), (("any", "first"), 0))
         print(f"First code and role right: {right} of {len(faulty)} ({right / len(faulty):.1%})")
         print(f"Best constant guess ({code} in the {place} role): {hits} of {len(faulty)} ({hits / len(faulty):.1%})")
     return int(right < TARGET * len(faulty) or blamed > 0)
