@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from apps.accounts.models import User
 from apps.diagnosis.causes import Deed, Link, Place
@@ -67,10 +67,7 @@ class Buttons:
         route = _ROUTES[link.to]
         if route.needs != Action.VIEW and not self._may(route.needs, link):
             return None
-        try:
-            url = reverse(route.name, args=self._arguments(link))
-        except NoReverseMatch:
-            return None
+        url = reverse(route.name, args=self._arguments(link))
         return Button(link.label, url, route.icon, isinstance(link.to, Deed), route.confirm)
 
     def _may(self, action: Action, link: Link) -> bool:
