@@ -69,6 +69,7 @@ def _define(bench: Bench, product: Product) -> None:
         owner=VIEWER,
         handoffs=[{"handoff": "found", "producer": "scan", "consumer": "writer", "schema": {"items": ["string"]}}],
         outcomes={"briefing": {"role": "writer"}},
+        retention={"payloads": "3650d", "runs": "3650d"},  # or the history would shrink while it is measured
         budgets=[{"usd": 1000, "per": "month"}],
     )
 

@@ -70,6 +70,7 @@ def test_a_contract_says_what_it_would_reject_before_it_is_saved(owner, fleet, o
     form = Form(owner, f"/admin/fleets/contract/{contract.pk}/change/", "#editor")
     assert [form[f"field-{row}-field"] for row in range(3)] == ["findings[].summary", "findings[].tags?[]", "note?"]
     assert "is not a type" in form.send({"field-0-type": "strng"}).errors["field-0-type"]
+    assert "at most 200" in form.send({"field-2-field": "x" * 201}).errors["field-2-field"]
     assert "clashes" in form.send({"field-2-field": "findings"}).errors["field-2-field"]
 
     review = form.send({"field-0-type": "string (max 10 chars)"})

@@ -170,3 +170,8 @@ def test_a_trial_gives_a_role_owner_no_more_rights(owner, editor, fleet):
     assert not fleet.runs.exists()
     editor.post(trying(owner, fleet, memory__write="notes").url)
     assert current(fleet).number == 1
+
+
+def test_too_long_a_note_saves_nothing(editor, fleet):
+    assert "longer than 500" in editing(editor, fleet).send(prompt="Be brief.", note="x" * 501).text
+    assert current(fleet).number == 1

@@ -5,13 +5,14 @@ from datetime import timedelta
 import pytest
 from django.apps import apps
 from django.db.models import Sum
+from django.urls import reverse
 
 from apps.accounts.models import User
 from apps.budgets.models import Spend
-from apps.core import clock
+from apps.core import clock, doorbell
 from apps.core.errors import Conflict, Invalid
 from apps.diagnosis.explain import EXPIRED, explain_outcome, explain_run
-from apps.engine import decisions, delivery, triggers
+from apps.engine import decisions, delivery, presence, triggers
 from apps.fleets import tokens
 from apps.memory.models import Event, Snapshot, Version
 from apps.outbox import sending
@@ -21,8 +22,9 @@ from apps.runs import conversations
 from apps.runs.models import Run
 from apps.traces.models import Span, Trace
 from apps.traces.writer import write_spans
+from apps.worker import housekeeping
 from tests.diagnosis.watchlist import BRIEFING, Watchlist
-from tests.support.crew import TESTER, drain
+from tests.support.crew import TESTER, drain, tick
 from tests.support.outside import calls, says, tool
 from tests.traces.spans import record
 
@@ -65,7 +67,7 @@ def clerk(crew, outside):
         )
         contract = {"handoff": "note", "producer": "note", "consumer": "file", "schema": {"text": "string"}}
         crew.apply({"note": note, "file": outside.role("file", says(word))}, handoffs=[contract | {"approval": True}])
-        run = crew.run("note", word)
+        run = crew.run("note", word, conversation=f"talk {len(crew.runs('note'))}")
         decisions.decide(crew.fleet.approvals.get(status="pending"), approve=True, note="", actor=TESTER)
         drain()
         Message.objects.update(status="failed", ended_at=clock.now())
@@ -102,6 +104,11 @@ def test_every_page_that_an_expired_run_leads_to_answers(clerk, client, crew):
     starts = [f"/runs/{clerk.id}/{page}" for page in ("", "why/", "compare/")]
     starts += [f"/fleets/crew/traces/{clerk.trace_id}/spans/{span_id}/pane/" for span_id in spans]
     starts += ["/fleets/crew/approvals/", "/fleets/crew/deliveries/"]
+    starts += [
+        f"/fleets/crew/handoffs/{clerk.handoffs.get().id}/",
+        f"/fleets/crew/memory/entries/notes/a?version={clerk.memory_writes.get().pk}",
+    ]
+    starts += [reverse("dashboard:conversation", args=["crew", clerk.conversation_id])]
     linked = set()
     for address in starts:
         page = client.get(address).text
@@ -207,3 +214,15 @@ def test_ingested_traces_follow_their_own_fleet(crew, outside):
 def test_minutes_are_not_taken_for_months(crew, outside):
     with pytest.raises(Invalid, match=r"retention\.runs.*at least 1h"):
         crew.apply({"a": outside.role("a")}, retention={"runs": "6m"})
+
+
+def test_the_scheduler_leaves_the_work_to_a_worker(clerk, monkeypatch):
+    rung = []
+    monkeypatch.setattr(doorbell, "ring", lambda task, _: rung.append(task))
+    monkeypatch.setattr(housekeeping, "_rest_until", 0)
+    with after(31):
+        presence.report("worker", "worker")
+        tick()
+        assert (housekeeping.TIDY_TASK in rung, whole(clerk)) == (True, True)
+        housekeeping.tidy_if_rested()
+    assert not whole(clerk)

@@ -26,6 +26,8 @@ def eventually(probe, what="it", seconds=60):
 
 
 class Product:
+    program = (sys.executable, MANAGE)
+
     def __init__(self, home, model_url="", **environment):
         self.home, self.port, self.processes = Path(home), free_port(), []
         self.url = f"http://127.0.0.1:{self.port}"
@@ -44,12 +46,12 @@ class Product:
         return (self.home / "log.txt").read_text()
 
     def command(self, *arguments, **options):
-        command = [sys.executable, MANAGE, *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=120, **options)
 
     def spawn(self, *arguments):
         with (self.home / "log.txt").open("ab") as log:
-            command = [sys.executable, MANAGE, *map(str, arguments)]
+            command = [*self.program, *map(str, arguments)]
             self.processes.append(subprocess.Popen(command, env=self.environment, stdout=log, stderr=log))
         return self.processes[-1]
 

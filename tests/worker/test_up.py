@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from opentelemetry.exporter.otlp.proto.http import Compression
@@ -11,6 +13,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from apps.worker.parts import MAX_REQUEST_BYTES
 from tests.support.outside import calls, says, tool
 from tests.support.product import Product, eventually
 from tests.support.services import Postgres, Redis
@@ -88,3 +91,9 @@ def test_sigterm_finishes_the_step_and_a_restart_goes_on_from_it(product, outsid
     assert product.finished(run)["output"] == "Paid."
     assert ([request.turn for request in outside.requests["a"]], len(outside.visits["/pay"])) == ([0, 1], 1)
     assert "Traceback" not in product.log
+
+
+def test_a_body_past_the_limit_is_refused_before_it_is_sent(product):
+    with closing(HTTPConnection("127.0.0.1", product.port, timeout=30)) as web:
+        web.request("POST", "/v1/traces", headers={"Content-Length": str(MAX_REQUEST_BYTES + 1)})
+        assert web.getresponse().status == 413

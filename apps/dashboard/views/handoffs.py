@@ -65,6 +65,8 @@ def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
 
 def download(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
     found = _find(access.fleet_for(request, slug), handoff_id)
+    if found.payloads_expired:
+        raise NotFound("This payload has expired.")
     return responses.download(found.payload, f"{found.contract}-{found.id}")
 
 

@@ -75,6 +75,8 @@ def download(request: HttpRequest, slug: str, version_id: int) -> HttpResponse:
     version = Version.objects.filter(fleet=access.fleet_for(request, slug), pk=version_id).first()
     if version is None:
         raise NotFound("There is no such version of a memory entry.")
+    if version.payloads_expired:
+        raise NotFound("This value has expired.")
     return responses.download(version.value, f"memory-{version.pk}")
 
 
