@@ -20,10 +20,10 @@ def readable(run: Run) -> list[str]:
 
 
 def visible(run: Run, key: str) -> Version | None:
-    """What the run would read, grants aside: its own or its callers' newest write, or else what is published."""
+    """What the run would read, grants aside: its own newest write, its nearest caller's, or what is published."""
     staged = Version.objects.filter(holder_id__in=run.lineage_ids, key=key, state=Version.State.STAGED)
-    if newest := staged.order_by("committed_at", "id").last():
-        return newest
+    if newest_first := list(staged.defer("value").order_by("-committed_at", "-id")):
+        return max(newest_first, key=lambda version: run.lineage_ids.index(str(version.holder_id)))
     entry = eviction.live_entry(run.fleet, key)
     return entry.version if entry else None
 

@@ -1,5 +1,7 @@
 """What becomes of a run's staged writes and page snapshots when it ends. Call these under the fleet's lock."""
 
+from datetime import timedelta
+
 from django.db.models import Max, QuerySet
 
 from apps.core import clock
@@ -10,9 +12,12 @@ State = Version.State
 
 
 def pass_to_caller(run: Run, caller: Run) -> None:
-    for key, version in {version.key: version for version in _held(run)}.items():
+    newest, now = {version.key: version for version in _held(run)}, clock.now()
+    for key, version in newest.items():
         _note_conflict(run, version, _held(caller).filter(key=key).last())
-    _held(run).update(holder=caller, committed_at=clock.now())
+    # Each key's winner stays last, also where its loser was written after it.
+    _held(run).filter(id__in=[version.id for version in newest.values()]).update(holder=caller, committed_at=now)
+    _held(run).update(holder=caller, committed_at=now - timedelta(microseconds=1))
     Snapshot.objects.filter(holder=run).update(holder=caller)
 
 

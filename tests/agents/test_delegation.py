@@ -125,3 +125,32 @@ def test_a_caller_with_time_left_hears_that_its_sub_agent_timed_out(crew, outsid
         drain()
     assert [crew.runs(role)[0].status for role in "ab"] == ["succeeded", "timed_out"]
     assert "timed_out" in outside.requests["a"][-1].results[0]["content"]
+
+
+def test_a_sub_agent_reads_its_own_write_although_a_sibling_committed_later(crew, outside):
+    grant, read = {"write": ["n"]}, calls(tool("memory_read", key="n/k"))
+    crew.apply(
+        {
+            "a": outside.role("a", delegate("b", "c"), says("A."), delegates=["b", "c"]),
+            "b": outside.role("b", write("n/k", "b"), delegate("d"), read, says("B."), memory=grant, delegates=["d"]),
+            "c": outside.role("c", write("n/k", "c"), says("C."), memory=grant),
+            "d": outside.role("d"),
+        }
+    )
+    crew.run("a")
+    assert outside.requests["b"][-1].results[0]["content"] == "b"
+
+
+def test_the_later_commit_wins_however_far_it_is_passed_up(crew, outside):
+    grant = {"write": ["n"]}
+    crew.apply(
+        {
+            "top": outside.role("top", delegate("a"), says("Top."), delegates=["a"]),
+            "a": outside.role("a", delegate("b", "c"), says("A."), delegates=["b", "c"]),
+            "b": outside.role("b", write("n/k", "b"), delegate("d"), says("B."), memory=grant, delegates=["d"]),
+            "c": outside.role("c", write("n/k", "c"), says("C."), memory=grant),
+            "d": outside.role("d"),
+        }
+    )
+    crew.run("top")
+    assert crew.fleet.memory_entries.get().version.value == "b"
