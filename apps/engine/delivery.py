@@ -26,8 +26,11 @@ def deliver(handoff: Handoff) -> None:
     spec = handoff.fleet.spec.handoff(handoff.contract.name)
     if not contracts.judge(handoff) or spec is None:
         contracts.save(handoff, Status.REJECTED)
+    elif _closes_a_cycle(handoff):
+        refuse(handoff, "This chain has passed through this hand-off already, and a cycle would never end.")
     elif spec.approval and not (handoff.approval and handoff.approval.status == Approval.Status.APPROVED):
         handoff.approval = _ask_for_approval(handoff, spec)
+        handoff.release_at = None  # if the rule came during a hold, the sweep would ask again at each turn
         contracts.save(handoff, Status.HELD)
     elif spec.not_before and handoff.release_at is None:
         handoff.release_at = cron.next_tick(spec.not_before, handoff.fleet.zone, clock.now())
@@ -83,6 +86,18 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
         raise Conflict(f"{producer.role} is still at work, and may mend the payload itself.")
     if producer.handoffs.filter(contract=handoff.contract, status__in=(Status.DELIVERED, Status.HELD)).exists():
         raise Conflict("Another payload of the same run has been handed over already.")
+
+
+def _closes_a_cycle(handoff: Handoff) -> bool:
+    """A fleet file can hold no cycle of hand-offs, but a consumer may delegate to a producer before it."""
+    if not any(role.delegates for role in handoff.fleet.spec.roles.values()):
+        return False
+    earlier: Handoff | None = handoff
+    while earlier:
+        earlier = Handoff.objects.filter(consumer_runs=earlier.producer_run.root_id).first()
+        if earlier and earlier.contract_id == handoff.contract_id:
+            return True
+    return False
 
 
 def _ask_for_approval(handoff: Handoff, spec: HandoffSpec) -> Approval:

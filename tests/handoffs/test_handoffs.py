@@ -7,9 +7,10 @@ from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.errors import Conflict
 from apps.engine import decisions, delivery, triggers
+from apps.engine.execution import execute
 from apps.handoffs.models import Handoff
 from apps.traces.models import Span
-from tests.support.crew import TESTER, drain
+from tests.support.crew import TESTER, claim_next, drain
 from tests.support.outside import api_error, calls, says, tool
 
 FIELDS = {"domain": "string", "kind": "enum[blog, pricing]", "ref": "storage-key"}
@@ -154,3 +155,29 @@ def test_a_retried_consumer_keeps_its_payload_and_its_week(pipeline, crew, outsi
     assert outside.requests["writer"][-1].results[0]["content"] == "-49 +59"
     assert again.received_handoffs.get() == Handoff.objects.get()
     assert again.trace_id != crew.runs("scan")[0].trace_id
+
+
+def test_an_approval_added_during_a_hold_is_asked_for_once(pipeline, crew):
+    pipeline(calls(submit()), DONE, not_before="0 9 * * MON")
+    crew.run("scan")
+    pipeline(calls(submit()), DONE, not_before="0 9 * * MON", approval=True)
+    with clock.travel(Handoff.objects.get().release_at):
+        drain()
+        drain()
+        decisions.decide(Approval.objects.get(), approve=True, actor=TESTER)
+    with clock.travel(Handoff.objects.get().release_at):
+        drain()
+    assert statuses() == ["delivered"]
+
+
+def test_a_consumer_that_delegates_to_its_producer_does_not_start_itself_again(crew, outside):
+    roles = {
+        "scan": outside.role("scan", calls(tool("handoff_news")), DONE),
+        "writer": outside.role("writer", calls(tool("delegate", role="scan", task="More.")), DONE, delegates=["scan"]),
+    }
+    crew.apply(roles, handoffs=[{"handoff": "news", "producer": "scan", "consumer": "writer", "schema": {"n?": "url"}}])
+    crew.start("scan")
+    for _ in range(4):
+        execute(claim_next())
+    assert (statuses(), [run.status for run in crew.runs("writer")]) == (["delivered", "rejected"], ["succeeded"])
+    assert "cycle" in Handoff.objects.get(status="rejected").problems
