@@ -66,6 +66,19 @@ def with_api_errors(view: View) -> View:
     return answer
 
 
+def with_json_405(view: View) -> View:
+    """Django and Ninja refuse a method without raising, and in plain text."""
+
+    @functools.wraps(view)
+    def answer(*args: Any, **kwargs: Any) -> HttpResponse:
+        response = view(*args, **kwargs)
+        if response.status_code != 405:
+            return response
+        return error(405, f"This route takes only {response['Allow']}.", Allow=response["Allow"])
+
+    return answer
+
+
 def with_token(view: View) -> View:
     @with_api_errors
     @functools.wraps(view)

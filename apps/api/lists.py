@@ -15,7 +15,7 @@ MAX_LIMIT = 1000
 
 class Paging(Schema):
     limit: int = Field(100, ge=1, le=MAX_LIMIT)
-    cursor: str | None = None
+    cursor: str | None = Field(None, max_length=200)
 
 
 class Listing(Schema, Generic[T]):

@@ -3,13 +3,13 @@ from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from apps.api import metrics, otlp, views
-from apps.api.app import api
+from apps.api.app import api, with_json_405
 
 
 def for_programs(patterns: list[URLPattern]) -> list[URLPattern]:
     """These routes know their callers by token or signature, and never by a session's cookie."""
     for pattern in patterns:
-        pattern.callback = login_not_required(csrf_exempt(pattern.callback))
+        pattern.callback = login_not_required(csrf_exempt(with_json_405(pattern.callback)))
     return patterns
 
 

@@ -58,6 +58,8 @@ def test_pages_follow_each_other_without_gaps_while_rows_arrive(api, simple, cre
         ("GET", "F/runs?limit=1001", None, 400, "limit"),
         ("GET", "F/runs?status=lost", None, 400, "status"),
         ("GET", "F/runs?cursor=nonsense", None, 400, "cursor"),
+        pytest.param("GET", "F/runs?cursor=" + "W1tb" * 1000, None, 400, "cursor", id="nested-cursor"),
+        ("DELETE", "F/runs", None, 405, "GET"),
         ("GET", "F/runs?cursor=WyJ4IiwieSJd", None, 400, "cursor"),
         ("GET", "F/runs?cursor=W251bGwsW11d", None, 400, "cursor"),
         ("GET", "/runs/17", None, 404, "17"),
