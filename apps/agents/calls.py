@@ -1,6 +1,7 @@
-"""The one door for tool calls: offered? input valid? budget? deadline? hooks, execute, hooks, journal."""
+"""The one door for tool calls: budget? offered? input valid? deadline? hooks, execute, hooks, journal."""
 
 import functools
+import itertools
 import logging
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -16,6 +17,7 @@ from apps.approvals.models import Approval
 from apps.budgets import enforcement
 from apps.core.secrets import mask
 from apps.core.text import clip, did_you_mean, digest, storable
+from apps.llm.replies import MAX_NESTING, pruned
 from apps.runs import transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Interruption, Lease
@@ -66,13 +68,18 @@ class CallRunner:
                 request_digest=request,
                 span_id=new_span_id(),
             )
-        # The same request is a new effect only after it has succeeded, or when one reply makes it twice.
-        earlier = sum(
-            other.request_digest == request and at < place and (other.state == State.OK or at[0] == place[0])
-            for at, other in self.journal.calls.items()
-        )
-        effect_key = digest(self.run.effect_key, request, earlier)
+        effect_key = digest(self.run.effect_key, request, self._effect_number(place, request))
         return Call(self.run, self.journal.calls[place], use["id"], use["input"], effect_key)
+
+    def _effect_number(self, place: tuple[int, int], request: str) -> int:
+        """The same request is a new effect only after it has succeeded, or when one reply makes it twice."""
+        calls = self.journal.calls
+        done: set[int] = set()
+        places = sorted(at for at, other in calls.items() if other.request_digest == request)
+        for _, of_one_reply in itertools.groupby(places, key=lambda at: at[0]):
+            numbers = dict(zip(of_one_reply, (n for n in itertools.count() if n not in done), strict=False))
+            done.update(n for at, n in numbers.items() if calls[at].state == State.OK)
+        return numbers[place]
 
     def _is_due(self, call: Call) -> bool:
         record = call.record
@@ -102,6 +109,7 @@ class CallRunner:
         stand_ins = (tool for tool in self.tools.values() if tool.answers_to(record.name))
         tool = self.tools.get(record.name) or next(stand_ins, None)
         if tool is None:
+            self._check_budget(call)
             hint = did_you_mean(record.name, self.tools)
             raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)
         if record.state == State.DEFERRED:
@@ -117,12 +125,13 @@ class CallRunner:
         return self._admit(call, tool)
 
     def _admit(self, call: Call, tool: Tool) -> None:
+        # An approved call comes here a second time, and hooks must not rewrite what they have rewritten.
+        call.input = transcript.tool_uses(self.reply)[call.record.position - 1]["input"]
         call.record.subject = tool.subject(call)
+        self._check_budget(call)
+        if pruned(call.input, MAX_NESTING) != call.input:
+            raise ToolError(f"The input is nested more than {MAX_NESTING} levels deep.", Fault.BAD_CALL)
         tool.validate(call)
-        if block := self._budget_block():
-            enforcement.record_block(self.run, block, below_span=call.record.span_id)
-            message = f"{block.message} {prompts.LAST_TURN}"
-            raise ToolError(message, Fault.BUDGET_EXCEEDED, brief=block.message, subjects=[str(block.cap)])
         self.lease.check_deadline()
         asking = self._hooks(call).before()
         call.record.subject = tool.subject(call)
@@ -132,6 +141,13 @@ class CallRunner:
             permission.ask_for_rules(call, self.journal, asking)
             return record_waiting(call, State.ASKING)
         return self._execute(call, tool)
+
+    def _check_budget(self, call: Call) -> None:
+        """It comes before any other refusal, since each of those earns the model another turn."""
+        if block := self._budget_block():
+            enforcement.record_block(self.run, block, below_span=call.record.span_id)
+            message = f"{block.message} {prompts.LAST_TURN}"
+            raise ToolError(message, Fault.BUDGET_EXCEEDED, brief=block.message, subjects=[str(block.cap)])
 
     def _execute(self, call: Call, tool: Tool) -> None:
         result = tool.begin(call)

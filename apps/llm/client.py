@@ -67,7 +67,8 @@ def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threa
         message = f"The connection to the model failed: {mask(str(error)) or type(error).__name__}"
         raise ModelFailure(message, passing=True, usage=assembler.usage) from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ModelFailure(f"The model's reply could not be read: {clip(str(error), 200)}", passing=True) from error
+        message = f"The model's reply could not be read: {clip(str(error), 200)}"
+        raise ModelFailure(message, passing=True, usage=assembler.usage) from error
     except ModelFailure:
         raise
     except Exception as error:  # each cloud's sign-in has exceptions of its own

@@ -8,6 +8,8 @@ from apps.llm.usage import Usage
 
 Block = dict[str, Any]
 
+MAX_NESTING = 100  # of a tool's input, well within what recursive code can walk
+
 _GROWING_FIELD = {"text_delta": "text", "thinking_delta": "thinking"}
 
 
@@ -40,6 +42,17 @@ def text_of(content: list[Block]) -> str:
     return "".join(block["text"] for block in content if block["type"] == "text")
 
 
+def pruned(value: Any, levels: int) -> Any:
+    """JSON with a marker in place of each list or object that lies deeper than this."""
+    if not isinstance(value, dict | list):
+        return value
+    if levels == 0:
+        return "…"
+    if isinstance(value, list):
+        return [pruned(item, levels - 1) for item in value]
+    return {key: pruned(item, levels - 1) for key, item in value.items()}
+
+
 class Assembler:
     """Folds stream events into a message.
 
@@ -52,7 +65,7 @@ class Assembler:
 
     @property
     def usage(self) -> Usage | None:
-        return Usage.from_api(self.message.get("usage") or {}) if self.message else None
+        return Usage.from_api(self.message.get("usage")) if self.message and isinstance(self.message, dict) else None
 
     def add(self, event: dict[str, Any]) -> None:
         match event.get("type"):
@@ -92,8 +105,8 @@ class Assembler:
                     raise
         for block in content:
             _check(block)
-        details = self.message.get("stop_details") or {}
-        return Reply(content, stop_reason, details, self.message.get("model") or "", self.usage or Usage())
+        details = dict(self.message.get("stop_details") or {})
+        return Reply(content, str(stop_reason), details, str(self.message.get("model") or ""), self.usage or Usage())
 
 
 def _check(block: Block) -> None:
@@ -101,4 +114,5 @@ def _check(block: Block) -> None:
     if not all(isinstance(block.get(field), str) for field in needed):
         raise ValueError(f"a {block['type']} block lacks {' or '.join(needed)}")
     if block["type"] == "tool_use":
-        block.setdefault("input", {})
+        # One level too many is kept, so that the call is refused rather than run with a part missing.
+        block["input"] = pruned(block.get("input", {}), MAX_NESTING + 1)

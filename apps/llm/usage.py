@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+MAX_COUNT = 10**9
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -23,13 +25,23 @@ class Usage:
         return self.input + self.output
 
     @classmethod
-    def from_api(cls, usage: dict[str, Any]) -> "Usage":
+    def from_api(cls, usage: Any) -> "Usage":
         """Reads the Messages API's `usage`, whose `input_tokens` leaves the cache out."""
-        written_1h = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        written_1h = _count(usage, "cache_creation", "ephemeral_1h_input_tokens")
         return cls(
-            fresh_input=usage.get("input_tokens") or 0,
-            cache_read=usage.get("cache_read_input_tokens") or 0,
-            cache_write_5m=max((usage.get("cache_creation_input_tokens") or 0) - written_1h, 0),
+            fresh_input=_count(usage, "input_tokens"),
+            cache_read=_count(usage, "cache_read_input_tokens"),
+            cache_write_5m=max(_count(usage, "cache_creation_input_tokens") - written_1h, 0),
             cache_write_1h=written_1h,
-            output=usage.get("output_tokens") or 0,
+            output=_count(usage, "output_tokens"),
         )
+
+
+def _count(value: Any, *path: str) -> int:
+    """A count that the ledger can hold, whatever a gateway sent."""
+    try:
+        for name in path:
+            value = value[name]
+        return min(max(int(value), 0), MAX_COUNT)
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return 0

@@ -96,7 +96,10 @@ class Lease:
         self._begin()
         if done := self._done(keys):
             return done
-        raise Evicted if self.abandoned.is_set() else OutOfTime
+        if self.abandoned.is_set():
+            raise Evicted
+        self.check_deadline()
+        return self.wait(keys)  # its clock stood still meanwhile
 
     def take(self, key: Hashable) -> Any:
         """The result of a call that is done; raises what it raised."""

@@ -220,3 +220,26 @@ def test_a_missing_key_is_a_clear_error(play, monkeypatch):
     run, requests = play(says("Never."))
     assert (run.status, requests) == ("failed", [])
     assert "ANTHROPIC_API_KEY is not set" in run.error
+
+
+@pytest.mark.parametrize(("count", "charged"), [(-5, 0), ("25", 25), (2.5, 2), ("many", 0), ([], 0), (10**30, 10**9)])
+def test_an_odd_token_count_does_not_cost_the_answer(play, count, charged):
+    run, _ = play(says("Hello.", usage={"input_tokens": count, "output_tokens": count}))
+    assert (run.status, run.input_tokens, run.output_tokens) == ("succeeded", charged, charged)
+
+
+@pytest.mark.parametrize(("depth", "stored"), [(99, 1), (100, 0), (700, 0)])
+def test_a_tool_input_that_is_nested_too_deeply_is_a_tool_error(play, crew, depth, stored):
+    value = 1
+    for _ in range(depth):
+        value = [value]
+    run, [_, second] = play(calls(tool("memory_write", key="notes/a", value=value)), says("Done."))
+    assert (run.status, crew.fleet.memory_entries.count()) == ("succeeded", stored)
+    assert ("nested more than 100" in second.results[0]["content"]) != stored
+
+
+def test_a_reply_that_cannot_be_read_is_still_charged(play):
+    broken = stream_of(calls(WRITE), "claude-sonnet-5-5")
+    broken.body = broken.body.replace('1}"', '1"')
+    run, requests = play(broken, says("Done."))
+    assert (run.status, len(requests), run.input_tokens) == ("succeeded", 2, 200)

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from apps.agents.results import MAX_RESULT_CHARACTERS
+from apps.core.text import digest
 from apps.engine import triggers
 from tests.support.crew import TESTER, drain
 from tests.support.outside import Raw, api_error, by_turn, calls, in_order, says, tool
@@ -168,3 +169,15 @@ def test_a_trial_executes_only_idempotent_tools_and_publishes_nothing(crew, outs
     run = crew.run("a", trial=True)
     assert (run.status, run.unrecovered, list(outside.visits)) == ("succeeded", 0, ["/look"])
     assert (crew.runs("b"), crew.fleet.memory_entries.count(), run.handoffs.get().status) == ([], 0, "rolled_back")
+
+
+def test_of_two_equal_calls_the_one_that_failed_keeps_its_idempotency_key(crew, outside):
+    def first_fails(visit):
+        return Raw("Busy", 503) if visit.headers["Idempotency-Key"] == failing else Raw({})
+
+    role = outside.role("a", calls(tool("pay"), tool("pay")), calls(tool("pay")), says("Done."), tools=["pay"])
+    crew.apply({"a": role}, tools={"pay": outside.http_tool("pay", {}, first_fails)})
+    failing = digest(crew.start("a").effect_key, digest("pay", {}), 0)
+    drain()
+    assert [result["is_error"] for result in outside.requests["a"][1].results] == [True, False]
+    assert outside.visits["/pay"][2].headers["Idempotency-Key"] == failing

@@ -6,7 +6,9 @@ from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
 from apps.engine import controls, decisions
-from tests.support.crew import TESTER, drain
+from apps.engine.execution import execute
+from apps.runs.lease import Lease
+from tests.support.crew import TESTER, claim_next, drain
 from tests.support.outside import calls, says, tool
 
 CAP = {"name": "cap", "event": "pre_tool_use", "tool": "refund", "when": "input.amount > 500", "decision": "ask"}
@@ -111,3 +113,43 @@ def test_an_escalations_result_is_the_persons_note(desk, crew, outside):
         decide(True, "x" * (decisions.MAX_NOTE_CHARACTERS + 1))
     decide(True, "Refund half.")
     assert outside.requests["a"][-1].results[0]["content"] == "Refund half."
+
+
+def while_a_call_is_in_flight(monkeypatch, action):
+    """Does it once, in the worker's own thread, just before the worker first waits for a tool."""
+    wait = Lease.wait
+
+    def wait_after_action(lease, keys):
+        if any(key[0] == "tool" for key in keys):
+            monkeypatch.setattr(Lease, "wait", wait)
+            action()
+        return wait(lease, keys)
+
+    monkeypatch.setattr(Lease, "wait", wait_after_action)
+
+
+def test_a_quick_approval_does_not_apply_set_rules_twice(desk, crew, outside, monkeypatch):
+    cents = {"name": "cents", "event": "pre_tool_use", "tool": "refund", "set": {"amount": "input.amount * 100"}}
+    desk(refund(9), refund(1), hooks=[cents, CAP])
+    while_a_call_is_in_flight(monkeypatch, lambda: decisions.decide(Approval.objects.get(), approve=True, actor=TESTER))
+    assert (crew.run("a").status, paid(outside)) == ("succeeded", [100, 900])
+
+
+def test_a_caller_in_mid_call_does_not_time_out_while_its_sub_agent_asks(crew, outside, monkeypatch):
+    both = calls(tool("delegate", role="a", task="Go."), tool("slow"))
+    question = tool("escalate", customer="c-17", cause="Angry.", recommendation="Call.")
+    roles = {
+        "router": outside.role("router", both, says("Ok."), delegates=["a"], tools=["slow"]),
+        "a": outside.role("a", calls(question), says("Done."), tools=["escalate"]),
+    }
+    crew.apply(roles, tools={"slow": outside.http_tool("slow", {}, delay=0.3)})
+    crew.start("router")
+    caller = claim_next()
+
+    def ask_and_take_long():
+        execute(claim_next())
+        caller.run.deadline = clock.now()  # the deadline that the caller last read has come
+
+    while_a_call_is_in_flight(monkeypatch, ask_and_take_long)
+    execute(caller)
+    assert crew.runs("router")[0].status == "waiting"

@@ -84,3 +84,10 @@ def test_a_dollar_budget_cannot_be_kept_without_a_price(crew, outside):
     run = crew.run("a")
     assert (run.status, outside.requests["a"]) == ("over_budget", [])
     assert "house-model has no known price" in run.error
+
+
+@pytest.mark.parametrize("bad_call", [tool("no_such_tool"), tool("memory_read", nonsense=1)])
+def test_a_malformed_call_buys_no_further_turn(crew, outside, bad_call):
+    role = outside.role("a", calls(bad_call, usage=COSTLY), memory=MEMORY)
+    crew.apply({"a": role}, budgets=[{"tokens": 1000, "per": "run"}])
+    assert (crew.run("a").status, len(outside.requests["a"])) == ("over_budget", 2)
