@@ -66,7 +66,6 @@ def test_an_owner_sets_up_a_watchlist_and_a_role_owner_mends_its_prompt(product,
     owner.get_by_label("Password").fill(PASSWORD)
     press(owner, "Create account")
 
-    follow(owner, "Admin")
     follow(owner, "New fleet")
     follow(owner, "Set up competitor watchlist")
     owner.get_by_label("Pages to watch").fill(f"{sites[0]},\n\n{sites[1]}, {sites[0]}")
