@@ -30,6 +30,7 @@ from apps.worker.scheduler import CHORES
 WEEKS = 5  # the first only saves baselines, and QUIET_WEEK is the bad one
 PATIENCE_SECONDS = 120
 
+_LOOKS_PER_SECOND = 10
 _ZONE = ZoneInfo("Europe/Berlin")
 _SCAN_TIME = "0 9 * * MON"
 _WEEK_BEGINS_BEFORE_SCAN = timedelta(hours=9)
@@ -61,8 +62,9 @@ def live_through(stop: threading.Event) -> None:
         with clock.travel(moment):
             _report_worker()
             happen()
-            _wait_until(_tick_and_look)
-            _tick_and_look()  # for what the last runs made due
+            _do_chores()
+            _wait_until(_is_quiet, meanwhile=_do_chores)
+            _do_chores()  # for what the last runs made due
         with state.change() as world:
             world.episodes_lived += 1
     _report_worker()
@@ -113,16 +115,21 @@ def _report_worker() -> None:
     presence.report(runner.name, Process.Kind.WORKER, threads=runner.threads)
 
 
-def _tick_and_look() -> bool:
-    """Does the scheduler's chores, and says whether all work is over or waits for a person."""
+def _do_chores() -> None:
     each(CHORES, lambda chore: chore())
+
+
+def _is_quiet() -> bool:
+    """Whether all work is over, or waits for a person."""
     open_runs = Run.objects.filter(followed_up=False).exclude(status=Status.WAITING)
     return not (open_runs.exists() or Grade.objects.filter(status=Grade.Status.PENDING).exists())
 
 
-def _wait_until(done: Callable[[], bool]) -> None:
-    give_up = time.monotonic() + PATIENCE_SECONDS
-    while not done():
-        if time.monotonic() > give_up:
-            raise Refused(f"The demo's history stood still for {PATIENCE_SECONDS} s. Start it again to go on.")
-        time.sleep(0.1)
+def _wait_until(done: Callable[[], bool], meanwhile: Callable[[], None] = lambda: None) -> None:
+    for look in range(1, PATIENCE_SECONDS * _LOOKS_PER_SECOND):
+        if done():
+            return
+        if look % _LOOKS_PER_SECOND == 0:
+            meanwhile()
+        time.sleep(1 / _LOOKS_PER_SECOND)
+    raise Refused(f"The demo's history stood still for {PATIENCE_SECONDS} s. Start it again to go on.")
