@@ -16,6 +16,9 @@ class Look(NamedTuple):
     word: str
 
 
+WORKER_LOST = Look("bad", "warning", "Worker lost")
+BROKEN_INPUT = Look("warn", "warning", "Ran on broken input")
+
 _STATES = {
     ("good", "check-circle"): "succeeded good ok delivered approved sent passed published resolved active",
     ("warn", "warning"): "degraded warn warning stale",
@@ -42,6 +45,10 @@ def of_run(run: Run) -> Look:
     """A run that succeeded on broken input is never plain green."""
     if run.status == Status.SUCCEEDED and run.unrecovered:
         return Look("warn", "warning", f"Finished with {counted(run.unrecovered, 'error')}")
+    if run.status == Status.SUCCEEDED and run.broken_input:
+        return BROKEN_INPUT
+    if run.has_lost_its_worker:
+        return WORKER_LOST
     return of_waiting(run.wait_reason) if run.status == Status.WAITING else of_state(run.status)
 
 

@@ -127,6 +127,7 @@ def _start_consumers(handoff: Handoff, spec: HandoffSpec) -> None:
             Trigger.HANDOFF,
             json.dumps(handoff.payload, ensure_ascii=False),
             producer=producer,
+            broken_input=producer.broken_input or producer.unrecovered > 0,
             trace_id=producer.trace_id,
             parent_span_id=handoff.span_id,
             triggered_at=producer.triggered_at,

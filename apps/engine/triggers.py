@@ -18,6 +18,7 @@ from apps.runs.vocabulary import Trigger
 MAX_QUEUE_DEPTH = 10_000
 MAX_INPUT_CHARACTERS = 1_000_000
 MAX_KEY_LENGTH = 255
+_KEPT_BY_A_RETRY = ("trial", "reply_to", "producer_id", "broken_input", "triggered_at", "baseline_at", "effect_key")
 
 
 def start_run(
@@ -82,10 +83,7 @@ def retry(run: Run, *, actor: Actor) -> Run:
             retry_of=run,
             linked_span=[run.trace_id, run.span_id],
             requested_by=actor.name,
-            **{
-                field: getattr(run, field)
-                for field in ("trial", "reply_to", "producer_id", "triggered_at", "baseline_at", "effect_key")
-            },
+            **{field: getattr(run, field) for field in _KEPT_BY_A_RETRY},
         )
         again.received_handoffs.set(run.received_handoffs.all())
         audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))

@@ -58,6 +58,7 @@ class Run(models.Model):
     root_id = models.UUIDField(db_index=True)  # the top of its delegation tree, which may be itself
     ancestor_ids = models.JSONField(default=list)  # its callers, the root first
     producer = models.ForeignKey("self", models.SET_NULL, null=True, related_name="consumers")
+    broken_input = models.BooleanField(default=False)  # a run before it in the chain finished with lasting errors
     retry_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="retries")
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
     conversation_turn = models.PositiveIntegerField(null=True)
@@ -137,6 +138,12 @@ class Run(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.status not in UNFINISHED
+
+    @property
+    def has_lost_its_worker(self) -> bool:
+        """True until a scheduler puts it back in the queue, which never happens if that died too."""
+        expiry = self.lease_expires_at
+        return self.status == Status.RUNNING and expiry is not None and expiry < clock.now()
 
     @property
     def duration(self) -> timedelta | None:

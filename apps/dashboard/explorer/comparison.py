@@ -8,8 +8,7 @@ from typing import Any
 
 from apps.core.patterns import mask
 from apps.core.text import as_text
-from apps.dashboard import formats
-from apps.dashboard.explorer import labels
+from apps.dashboard import formats, statuses
 from apps.dashboard.explorer.messages import decoded
 from apps.dashboard.statuses import Look
 from apps.runs.models import Run, Step, ToolCall
@@ -56,8 +55,7 @@ def last_good_run(run: Run) -> Run | None:
     before = others.filter(created_at__lt=run.created_at).order_by("-created_at")
     for nearest in (before, others.filter(created_at__gt=run.created_at).order_by("created_at")):
         runs = [other for other in nearest[:SEARCHED_RUNS] if not other.trial]
-        looks = labels.looks_of_runs(runs)
-        if good := next((other for other in runs if looks[other.id].tone == "good"), None):
+        if good := next((other for other in runs if statuses.of_run(other).tone == "good"), None):
             return good
     return None
 
@@ -68,8 +66,7 @@ def candidates(run: Run, chosen: Run | None) -> list[tuple[Run, Look]]:
 
 
 def _with_looks(runs: list[Run]) -> list[tuple[Run, Look]]:
-    looks = labels.looks_of_runs(runs)
-    return [(run, looks[run.id]) for run in runs]
+    return [(run, statuses.of_run(run)) for run in runs]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from apps.core import clock
 from apps.core.errors import NotFound
 from apps.core.patterns import mask
 from apps.core.text import as_text, clip
+from apps.dashboard import statuses
 from apps.dashboard.explorer import comparison, conventions, decisions, labels, messages, verdict
 from apps.dashboard.explorer.decisions import Decision
 from apps.dashboard.explorer.messages import Message, Transcript, decoded
@@ -49,13 +50,13 @@ class Pane:
         self.run = runs.select_related("producer__role").filter(id=span.run_id).first() if span.run_id else None
         self.is_run = self.run is not None and self.run.span_id == span.span_id
         self.title, self.icon = labels.title(span), labels.ICONS[span.kind]
-        self.look: Look = labels.look_of_span(span, self.run, labels.looks_of_runs([self.run] if self.run else []))
+        self.look: Look = labels.look_of_span(span, self.run)
         self.duration = (span.ended_at or clock.now()) - span.started_at
         self.offset = span.started_at - trace.started_at
 
     @property
     def has_lost_its_worker(self) -> bool:
-        return self.look == labels.WORKER_LOST
+        return self.look == statuses.WORKER_LOST
 
     # The conversation
 
@@ -166,7 +167,7 @@ class Pane:
 
     @property
     def has_broken_input(self) -> bool:
-        return self.look == labels.BROKEN_INPUT
+        return self.look == statuses.BROKEN_INPUT
 
     @property
     def waited(self) -> timedelta | None:

@@ -97,9 +97,9 @@ def _is_settled(run: Run) -> bool:
 
 
 def _worker_lost(chain: Chain) -> Verdict | None:
-    for run in filter(labels.has_lost_its_worker, chain.runs):
+    for run in (run for run in chain.runs if run.has_lost_its_worker):
         reason = f"Nothing is lost: the run goes on from its last step once a worker is up. It was on {run.worker}."
-        return Verdict(labels.WORKER_LOST, f"The worker that ran {run.role} has died.", reason, run.span_id, run)
+        return Verdict(statuses.WORKER_LOST, f"The worker that ran {run.role} has died.", reason, run.span_id, run)
     return None
 
 

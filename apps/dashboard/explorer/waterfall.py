@@ -139,7 +139,7 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
     runs_by_id = runs.in_bulk(run_ids)
     calls = ToolCall.objects.filter(run__in=run_ids, span_id__in=[node.span.span_id for node in nodes])
     subjects = dict(calls.values_list("span_id", "subject"))
-    looks, rows = labels.looks_of_runs(runs_by_id.values()), []
+    rows = []
     for node, branches in zip(nodes, _red_branches(nodes), strict=True):
         span = node.span
         run, end = runs_by_id.get(span.run_id), span.ended_at or now
@@ -149,7 +149,7 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
             title,
             note=_note(node, run, mask(subjects.get(span.span_id, "")), title),
             icon=labels.ICONS[span.kind],
-            look=labels.look_of_span(span, run, looks),
+            look=labels.look_of_span(span, run),
             left=f"{left:.2%}",
             width=f"{max(0, axis.share(end) - left):.2%}",
             duration=formats.duration(end - span.started_at),

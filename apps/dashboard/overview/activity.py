@@ -48,11 +48,10 @@ class Happening:
 
 def recent(fleet: Fleet) -> list[Happening]:
     runs = list(fleet.runs.select_related("role").defer("input", "output").order_by("-created_at", "id")[:SHOWN])
-    looks = labels.looks_of_runs(runs)
     handoffs = fleet.handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
     deeds = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_DEEDS).defer("before", "after").order_by("-at")
     happenings = [
-        *(_of_run(run, looks[run.id]) for run in runs),
+        *(_of_run(run, statuses.of_run(run)) for run in runs),
         *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
         *(_of_trace(fleet, trace) for trace in reading.recent_ingested_traces(fleet.pk, limit=SHOWN)),
         *map(_of_deed, deeds[:SHOWN]),

@@ -10,7 +10,6 @@ from django.utils import timezone
 from apps.core import clock, cron
 from apps.core.text import clip
 from apps.dashboard import formats, statuses
-from apps.dashboard.explorer.labels import looks_of_runs
 from apps.dashboard.overview import layout, present
 from apps.dashboard.overview.present import RoleState
 from apps.dashboard.statuses import Look
@@ -76,7 +75,6 @@ class FleetMap:
         scores: dict[str, RoleScores],
     ) -> None:
         self.fleet, self.spec, self.states = fleet, fleet.spec, states
-        self.last_looks = looks_of_runs([state.last for state in states.values() if state.last])
         self.nodes = [self._role(name, scores.get(name)) for name in self.spec.roles]
         self.edges: list[Edge] = []
         # In the order of their claim to point forward.
@@ -140,7 +138,7 @@ class FleetMap:
             return look._replace(word=f"{waiting:,} waiting{behind}") if queued else look
         if queued:
             return statuses.of_state("queued")._replace(word=f"{queued:,} queued")
-        return self.last_looks[state.last.id] if state.last else statuses.of_state("none")
+        return statuses.of_run(state.last) if state.last else statuses.of_state("none")
 
     def _add_handoffs(self) -> None:
         newest = present.last_handoffs(self.fleet)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from apps.core import clock
 from apps.dashboard import statuses
-from apps.dashboard.explorer.labels import looks_of_runs
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 
@@ -76,7 +75,6 @@ class Timeline:
         by_role: defaultdict[str, list[Run]] = defaultdict(list, {name: [] for name in fleet.spec.roles})
         for run in reversed(runs[:MOST_RUNS]):
             by_role[run.role.name].append(run)
-        self.looks = looks_of_runs(runs)
         self.edge = 21 if len(by_role) <= ROOMY_LANES else 11
         self.lanes = [self._lane(role, its_runs) for role, its_runs in by_role.items()]
 
@@ -97,7 +95,7 @@ class Timeline:
             created, started, ended = map(self._x, (run.created_at, run.started_at or run.ended_at, run.ended_at))
             row = next((row for row, x in enumerate(free_from) if x < created), free_from.index(min(free_from)))
             free_from[row] = max(ended, created + NARROWEST_MARK)
-            marks.append(Mark(run, self.looks[run.id], created, started, ended, self.edge + row * ROW_HEIGHT))
+            marks.append(Mark(run, statuses.of_run(run), created, started, ended, self.edge + row * ROW_HEIGHT))
         marks.sort(key=lambda mark: statuses.badness(mark.look))  # so no failure is painted over
         return Lane(role, marks, max((mark.y for mark in marks), default=self.edge) + self.edge)
 

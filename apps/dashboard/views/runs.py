@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from apps.dashboard import access
+from apps.dashboard import access, statuses
 from apps.dashboard.explorer import labels, listing
 from apps.dashboard.paging import paginate
 from apps.traces import reading
@@ -17,12 +17,12 @@ def runs(request: HttpRequest, slug: str) -> HttpResponse:
     found = listing.find(fleet, filters)
     passing, stopped_at = listing.runs(fleet, filters, found)
     page, matches = paginate(request, passing), found.by("run_id")
-    looks, errors = labels.looks_of_runs(page.rows), listing.first_errors(page.rows)
+    errors = listing.first_errors(page.rows)
     context = {
         "filters": filters,
         "found": found,
         "page": page,
-        "rows": [(run, looks[run.id], errors.get(run.id), matches.get(run.id)) for run in page],
+        "rows": [(run, statuses.of_run(run), errors.get(run.id), matches.get(run.id)) for run in page],
         "stopped_at": stopped_at,
         "runnable": access.runnable_role_ids(request, fleet),
     }
