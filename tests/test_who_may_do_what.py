@@ -197,7 +197,7 @@ PROGRAMS = [
     ("GET", A + "/traces/{trace}/spans", READ),
     ("GET", A + "/traces/{trace}/why", READ),
     ("GET", A + "/handoffs", READ),
-    ("POST", A + "/handoffs/{handoff}/deliver", OWN),
+    ("POST", A + "/handoffs/{handoff}/deliver", RUN),
     ("GET", A + "/memory/entries", READ),
     ("GET", A + "/memory/entries/notes/a", READ),
     ("DELETE", A + "/memory/entries/notes/a", OWN),

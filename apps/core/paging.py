@@ -3,6 +3,7 @@
 import base64
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Generic, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -26,6 +27,7 @@ def page(rows: QuerySet[M], order: str, *, cursor: str | None, limit: int) -> Pa
     if cursor:
         try:
             at, pk = json.loads(base64.urlsafe_b64decode(cursor + "=="))
+            at = datetime.fromisoformat(at).astimezone(UTC)
             ties = Q(**{f"{field}__{beyond}": at}) | Q(**{f"pk__{beyond}": pk})
             rows = rows.filter(ties, **{f"{field}__{beyond}e": at})
         except (ValueError, TypeError, OverflowError, ValidationError):

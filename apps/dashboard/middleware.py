@@ -18,18 +18,16 @@ from apps.dashboard import live, responses
 
 View = Callable[[HttpRequest], HttpResponse]
 
-_EVERYWHERE = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
-# Bars and meters take their size from a style attribute.
-POLICY = f"{_EVERYWHERE}; script-src 'self'; style-src 'self'; style-src-attr 'unsafe-inline'"
-# The admin theme's Alpine.js compiles its attributes, and the theme writes its colours into a <style>.
-ADMIN_POLICY = f"{_EVERYWHERE}; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'"
+POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'; "
+    "script-src 'self'; style-src 'self'; style-src-attr 'unsafe-inline'"  # bars take their size from an attribute
+)
 
 
 def content_security_policy(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        policy = ADMIN_POLICY if request.path_info.startswith("/admin/") else POLICY
-        response.headers.setdefault("Content-Security-Policy", policy)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
 
     return middleware

@@ -62,6 +62,13 @@ def test_pages_follow_each_other_without_gaps_while_rows_arrive(api, simple, cre
         ("DELETE", "F/runs", None, 405, "GET"),
         ("GET", "F/runs?cursor=WyJ4IiwieSJd", None, 400, "cursor"),
         ("GET", "F/runs?cursor=W251bGwsW11d", None, 400, "cursor"),
+        (
+            "GET",
+            "F/runs?cursor=WyIwMDAxLTAxLTAxVDAwOjAwKzIzOjAwIiwiMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAiXQ",
+            None,
+            400,
+            "cursor",
+        ),
         ("GET", "/runs/17", None, 404, "17"),
         ("GET", "/fleets/a%00b/runs", None, 404, "fleet"),
         ("GET", "F/memory/entries/a%00", None, 404, "entry"),

@@ -73,9 +73,9 @@ def test_a_crash_gets_a_page_of_ours(newsroom, client, monkeypatch):
     assert "Something broke" in page.text
 
 
-def test_the_policy_allows_no_inline_script_and_eval_only_in_admin(newsroom, client):
+def test_the_policy_allows_no_inline_script_and_no_eval(newsroom, client):
     assert "script-src 'self';" in client.get("/")["Content-Security-Policy"]
-    assert "script-src 'self' 'unsafe-eval';" in client.get("/admin/")["Content-Security-Policy"]
+    assert "script-src 'self';" in client.get("/admin/")["Content-Security-Policy"]
 
 
 def test_all_our_scripts_together_are_under_100_kb_compressed(settings):

@@ -52,7 +52,7 @@ def list_handoffs(request: HttpRequest, fleet: str, query: Query[HandoffFilter])
 @router.post("/fleets/{fleet}/handoffs/{handoff_id}/deliver", response=HandoffOut)
 def deliver_handoff(request: HttpRequest, fleet: str, handoff_id: str) -> Any:
     """Delivers a rejected payload again, or releases one that is held for its time."""
-    handoffs = _handoffs(fleet_for(request, fleet, Action.MANAGE)).filter(id=parse_id(handoff_id))
+    handoffs = _handoffs(fleet_for(request, fleet, Action.RUN)).filter(id=parse_id(handoff_id))
     handoff = handoffs.first()
     if handoff is None:
         raise NotFound(f"{fleet} has no hand-off {handoff_id}.")

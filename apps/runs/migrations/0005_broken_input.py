@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('runs', '0004_expiry'),
+        ("runs", "0004_expiry"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='run',
-            name='broken_input',
+            model_name="run",
+            name="broken_input",
             field=models.BooleanField(default=False),
         ),
     ]
