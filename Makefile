@@ -20,7 +20,7 @@ test: install
 
 # The wheel, and the Compose file's commands. It needs PostgreSQL's and Redis's programs.
 test-deployment: install
-	$(BIN)/pytest tests/deployment $(ARGS)
+	$(BIN)/pytest tests/deployment --timeout 900 $(ARGS)
 
 RUNS ?= 1000
 FAULTS ?= 56

@@ -76,7 +76,8 @@ def secret_key(folder: Path) -> str:
 
 
 def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
-    config = env.db_url_config(url) if url else {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "db.sqlite3"}
+    in_folder = {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "db.sqlite3"}
+    config: dict[str, Any] = env.db_url_config(url) if url else in_folder
     if config.get("ENGINE") == "django.db.backends.sqlite3":
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}

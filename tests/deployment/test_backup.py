@@ -44,6 +44,7 @@ def succeed(product, *arguments):
 def test_a_working_installation_moves_to_postgresql_and_back(installation, postgres, outside, tmp_path):
     first, second, third = installation(), installation(DATABASE_URL=postgres.create_database()), installation()
     files = [tmp_path / name for name in ("first", "second", "third")]
+    succeed(first, "migrate")
     server = first.serve()
     build(first, outside)
     early = first.finished(first.start("crew", "a", "Wombat"))
@@ -65,7 +66,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
         moved.environment["FLEETDASH_LEASE_SECONDS"] = "5"  # for the runs that were under way
         server = moved.serve()
         assert moved.fresh(early) == early
-        assert json.dumps(moved.api("GET", "/fleets/crew/memory")["items"][0]["value"]) == json.dumps(VALUE)
+        assert json.dumps(moved.api("GET", "/fleets/crew/memory/entries/notes/a")["value"]) == json.dumps(VALUE)
         assert moved.finished(moved.start("crew", "a"))["status"] == "succeeded"
         assert "Within 14 days" in str(outside.requests["a"][-1].results[0])
         eventually(lambda moved=moved: not moved.api("GET", "/fleets/crew/runs?status=running")["items"])
@@ -78,6 +79,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
 
 def test_a_slow_backup_holds_up_no_writer_and_sees_nothing_newer(installation, postgres, outside, tmp_path):
     for product in (installation(), installation(DATABASE_URL=postgres.create_database())):
+        succeed(product, "migrate")
         server = product.serve()
         product.apply("crew", {"a": outside.role("a", says("Done."))})
         noise = json.dumps([hash(str(number)) for number in range(30_000)])  # more than a pipe holds

@@ -6,14 +6,12 @@ import tomllib
 from pathlib import Path
 
 import httpx2
-import pytest
 
 from tests.demo.process import Demo
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.timeout(900)
 def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path, monkeypatch):
     """It is built from what .dockerignore lets through, and installed with only the dependencies that it declares."""
     source, venv = tmp_path / "source", tmp_path / "venv"
@@ -25,9 +23,7 @@ def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path, monkeypatch):
     pip = [venv / "bin/pip", "--quiet", "--disable-pip-version-check"]
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([*pip, "wheel", "--no-deps", source], check=True)
-    subprocess.run(
-        [*pip, "install", "--no-compile", "-c", source / "constraints.txt", *tmp_path.glob("*.whl")], check=True
-    )
+    subprocess.run([*pip, "install", "-c", source / "constraints.txt", *tmp_path.glob("*.whl")], check=True)
     shutil.rmtree(source)
 
     demo = Demo(tmp_path)
@@ -43,7 +39,6 @@ def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path, monkeypatch):
 
         with httpx2.Client(base_url=demo.url, follow_redirects=True, trust_env=False, timeout=60) as browser:
             browser.get(demo.link)
-            browser.post(demo.link, data={"csrfmiddlewaretoken": browser.cookies.get("csrftoken", "")})
             pages = [browser.get(path) for path in ("/fleets/competitor-watchlist/", f"/runs/{scan['id']}/", "/admin/")]
             assert [(page.status_code, page.history) for page in pages] == [(200, [])] * 3
             assets = {path for page in pages for path in re.findall(r'"(/static/[^"]+)"', page.text)}
