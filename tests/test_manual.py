@@ -10,6 +10,7 @@ from django.core.management import get_commands
 from django.utils.text import slugify
 
 from apps.api.app import api
+from apps.fleets.spec import FleetSpec, RoleSpec
 from apps.fleets.validation import parse_file
 from tests.support.outside import calls, says, tool
 from tests.support.product import Product, eventually
@@ -48,9 +49,12 @@ def test_the_first_fleet_works_as_it_is_told(tmp_path, outside):
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name != "fleet-file.md"], ids=lambda page: page.name)
 def test_each_excerpt_of_a_fleet_file_is_valid(page):
     """The reference's excerpts add up to one file, and have a test of their own."""
+    file = {"fleet": "manual", "roles": {"writer": {}}}
     for excerpt in map(yaml.safe_load, blocks(page, "yaml")):
-        roles = {name: {"prompt": "Work."} | role for name, role in excerpt.get("roles", {"a": {}}).items()}
-        parse_file(yaml.safe_dump({"fleet": "manual"} | excerpt | {"roles": roles}))
+        if excerpt.keys() <= RoleSpec.model_fields.keys() - FleetSpec.model_fields.keys():
+            excerpt = {"roles": {"writer": excerpt}}
+        roles = {name: {"prompt": "Work."} | role for name, role in (file | excerpt)["roles"].items()}
+        parse_file(yaml.safe_dump(file | excerpt | {"roles": roles}))
 
 
 @each_page

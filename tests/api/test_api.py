@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 from django.db import OperationalError
 
@@ -5,6 +7,7 @@ from apps.fleets import tokens
 from tests.support.crew import Crew, drain
 from tests.support.outside import calls, says, tool
 
+BEFORE_YEAR_ONE = base64.urlsafe_b64encode(b'["0001-01-01T00:00+23:00", "%s"]' % (b"0" * 32)).decode()
 FILE = "fleet: crew\nroles:\n  a:\n    prompt: You play a.\n"
 
 
@@ -64,7 +67,7 @@ def test_pages_follow_each_other_without_gaps_while_rows_arrive(api, simple, cre
         ("GET", "F/runs?cursor=W251bGwsW11d", None, 400, "cursor"),
         (
             "GET",
-            "F/runs?cursor=WyIwMDAxLTAxLTAxVDAwOjAwKzIzOjAwIiwiMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAwMDAiXQ",
+            f"F/runs?cursor={BEFORE_YEAR_ONE}",
             None,
             400,
             "cursor",

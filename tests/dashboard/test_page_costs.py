@@ -20,7 +20,7 @@ from tests.support.crew import TESTER, Crew
 from tests.support.newsroom import OWNER
 from tests.traces.spans import agent, record
 
-QUERIES = {"/": 18, "/fleets/crew/": 44, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 7}
+QUERIES = {"/": 18, "/fleets/crew/": 41, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 7}
 QUERIES_FOR_EACH_FLEET = 6
 
 
