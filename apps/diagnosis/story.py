@@ -53,9 +53,10 @@ def ruled_out(occurrence: Occurrence) -> list[str]:
     pages = {page for member in members for page in member.pages}
     reads = sum(event.version_id is not None for member in members for event in member.reads)
     passed = any(handoff.status == Handoff.Status.DELIVERED for _, handoff in lineage.handoffs)
+    tools = "other tool" if Code.SOURCE_UNREACHABLE in found or _MEMORY & found else "tool"
     checks: list[tuple[object, set[Code], str]] = [
         (done and pages, {Code.SOURCE_UNREACHABLE}, f"every site was reached ({len(pages):,})"),
-        (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, "no tool failed or was denied"),
+        (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, f"no {tools} failed or was denied"),
         (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, "every hand-off fitted its contract"),
         (done and reads, _MEMORY, f"every read of memory found its entry ({reads:,})"),
         (done, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, "no run was stuck in the queue or paused"),

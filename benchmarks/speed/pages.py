@@ -95,7 +95,8 @@ def _with_history(bench: Bench, days: int) -> tuple[Product, dict[str, str]]:
     return product, {
         "Overview": "/fleets/bench/",
         "Run list": "/fleets/bench/runs/",
-        "Search": f"/fleets/bench/runs/?q={spans.WORDS[0]}",
+        "Search, a common word": "/fleets/bench/runs/?q=step",
+        "Search, a rare word": f"/fleets/bench/runs/?q={spans.WORDS[0]}",
         "Trace": f"/fleets/bench/traces/{run['trace_id']}/",
         "Why": "/fleets/bench/why/?outcome=briefing",
     }
