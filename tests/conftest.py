@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 
 from tests.support.crew import Crew
 from tests.support.newsroom import Newsroom
@@ -8,6 +9,12 @@ from tests.support.pages import OWNER, sign_in
 from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
 pytest_plugins = ["tests.support.mail"]
+
+
+def pytest_collection_modifyitems(config, items):
+    if connection.vendor != "sqlite":
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_planner")])
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_planner")]
 
 
 @pytest.fixture(scope="session")

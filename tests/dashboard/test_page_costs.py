@@ -76,7 +76,7 @@ def add_old_history(copies):
         model.objects.bulk_create(rows)
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite counts its steps.")
+@pytest.mark.sqlite_planner
 def test_the_work_does_not_grow_with_old_history(newsroom, crew, client):
     for role in ("scout", "checker", "desk"):
         crew.run(role)

@@ -79,7 +79,7 @@ def add_history(run, count):
     search.index_backlog()
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="It counts SQLite's instructions.")
+@pytest.mark.sqlite_planner
 def test_no_page_works_harder_as_history_grows(reader, crew, outside, monkeypatch):
     monkeypatch.setattr(listing, "SCANNED_RUNS", 100)
     good, _ = run_watchlist(crew, outside)
