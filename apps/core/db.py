@@ -24,8 +24,19 @@ def write_transaction(contending_for: Hashable = None) -> Iterator[None]:
             yield
         return
     key = "sqlite" if connection.vendor == "sqlite" else contending_for
-    with nullcontext() if key is None else _turnstiles[key], transaction.atomic():
+    with nullcontext() if key is None else _turn_at(_turnstiles[key]), transaction.atomic():
         yield
+
+
+@contextmanager
+def _turn_at(turnstile: threading.Lock) -> Iterator[None]:
+    if not turnstile.acquire(blocking=False):
+        release_connection()  # or those in line could hold the whole pool, and leave none for the one at the front
+        turnstile.acquire()
+    try:
+        yield
+    finally:
+        turnstile.release()
 
 
 def release_connection() -> None:
