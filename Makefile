@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench install demo test test-deployment lint chaos screenshots constraints
+.PHONY: bench bench-diagnosis install demo test test-deployment lint chaos screenshots constraints
 
 install: .venv/installed
 
@@ -50,3 +50,6 @@ constraints:
 
 bench: install .venv-peers/installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-diagnosis: install
+	$(BIN)/python -m benchmarks.diagnosis $(ARGS)
