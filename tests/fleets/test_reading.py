@@ -116,6 +116,7 @@ def test_nul_and_half_an_emoji_are_replaced():
         (HANDOFF + "    json_schema: {properties: {a: {type: text}}}", 10, "not valid JSON Schema"),
         (HANDOFF + "    json_schema: {properties: {a: {$ref: '#/$defs/a'}}}", 10, "not a part of this schema"),
         (HANDOFF.replace("consumer: b", "consumer: a") + "    schema: {}", 9, "cycle, which would never end: a → a"),
+        (HANDOFF.replace("x}", "x, delegates: a}") + "    schema: {}", 9, "never end: a → b delegates to a"),
         (HOOK, 6, "does nothing"),
         (HOOK + "    decision: deny\n    when: input.amount >", 9, "does not parse"),
         (HOOK + "    decision: deny\n    when: inptu.amount > 1", 9, "Did you mean 'input'?"),
@@ -139,6 +140,11 @@ def test_a_fault_is_named_with_its_line(content, line, said):
 def test_faults_of_every_kind_are_reported_together():
     found = problems(BASE + "    modle: x\n    delegates: [ghost]\ntimezone: Mars\nfleet: g\n")
     assert [problem.line for problem in found] == [5, 6, 7, 8]
+
+
+def test_roles_may_delegate_in_a_circle_beside_a_handoff():
+    roles = "x, delegates: c}\n  c: {prompt: x, delegates: b}"
+    assert parse_file(HANDOFF.replace("x}", roles) + "    schema: {}").roles["c"].delegates == ["b"]
 
 
 def test_an_mcp_servers_tools_may_be_narrowed_and_hooked():

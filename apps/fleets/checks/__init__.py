@@ -6,7 +6,7 @@ They read plain data, and pass over whatever has the wrong shape, so one reading
 from collections.abc import Iterator
 from typing import Any
 
-from apps.fleets.checks import kinds, references, schemas, values
+from apps.fleets.checks import cycles, kinds, references, schemas, values
 from apps.fleets.problems import Problem
 
 
@@ -15,4 +15,5 @@ def problems(data: Any, slug: str | None) -> Iterator[Problem]:
         yield from values.problems(data, slug)
         yield from kinds.problems(data)
         yield from references.problems(data)
+        yield from cycles.problems(data)
         yield from schemas.problems(data)

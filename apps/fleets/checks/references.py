@@ -1,9 +1,7 @@
 """Rules about names that must exist, or must be there only once."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from apps.core.schemas import field_name, show
@@ -37,7 +35,6 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
             if name not in roles:
                 yield Problem(path, f"{show(name)} is not a role of this fleet.{did_you_mean(name, roles)}")
     yield from _tools(data)
-    yield from _cycle(data)
     yield from _repeats(texts(data, "handoffs.*.handoff"), identity=handoff_tool_name)
     for pattern in ("hooks.*.name", "roles.*.triggers.*.slack", "roles.*.triggers.*.webhook"):
         yield from _repeats(texts(data, pattern))
@@ -51,20 +48,6 @@ def _repeats(found: Iterable[tuple[Path, str]], identity: Callable[[str], str] =
     for path, name in found:
         if (earlier := first.setdefault(identity(name), path)) != path:
             yield Problem(path, f"{show(name)} is already used by {field_name(earlier)}, and may be used only once.")
-
-
-def _cycle(data: dict[str, Any]) -> Iterator[Problem]:
-    producers: defaultdict[str, dict[str, Path]] = defaultdict(dict)
-    for path, handoff in sections(data, "handoffs.*"):
-        for _, producer in texts(handoff, "producer"):
-            for _, consumer in texts(handoff, "consumer.*"):
-                producers[consumer][producer] = (*path, "consumer")
-    try:
-        TopologicalSorter(producers).prepare()
-    except CycleError as error:
-        cycle = error.args[1]
-        message = f"the hand-offs form a cycle, which would never end: {' → '.join(cycle)}."
-        yield Problem(producers[cycle[-1]][cycle[-2]], message)
 
 
 def _tools(data: dict[str, Any]) -> Iterator[Problem]:
