@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from apps.agents import extensions
-from apps.agents.extensions import Ruling, ToolUse
 from apps.agents.tools.base import Call, ToolError
-from apps.core import expressions
+from apps.core import expressions, extensions
+from apps.core.extensions import Ruling, ToolUse
 from apps.core.secrets import mask
 from apps.core.text import as_text, clip, storable
 from apps.fleets.spec import HookSpec

@@ -7,7 +7,7 @@ from django.db import connection
 
 from apps.core.db import OUTAGE, release_connection
 from apps.core.errors import Refused
-from apps.core.schema import pending_migrations
+from apps.core.migrating import pending_migrations
 
 
 class FleetdashCommand(BaseCommand):

@@ -37,11 +37,14 @@ class MissingSecret(Refused):
         super().__init__(f"${{{name}}} has no value: the environment variable {self.variable} is not set.")
 
 
+def is_set(name: str) -> bool:
+    return bool(os.environ.get(PREFIX + name, "").strip())
+
+
 def value_of(name: str) -> str:
-    # A value read from a file often ends in a newline, which no header may hold.
-    if value := os.environ.get(PREFIX + name, "").strip():
-        return value
-    raise MissingSecret(name)
+    if not is_set(name):
+        raise MissingSecret(name)
+    return os.environ[PREFIX + name].strip()  # read from a file, it often ends in a newline, which no header may hold
 
 
 def expand(text: str) -> str:

@@ -1,7 +1,7 @@
 """Changing a fleet, by a file or from the browser, and printing it back."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,10 @@ from django.db import transaction
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
-from apps.core import secrets
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict
-from apps.core.schemas import field_name
 from apps.core.text import storable
-from apps.fleets import saving
-from apps.fleets.checks.select import texts
-from apps.fleets.checks.values import WITH_SECRETS
+from apps.fleets import needs, saving
 from apps.fleets.merge import differences, merge
 from apps.fleets.models import Fleet
 from apps.fleets.problems import InvalidDefinition, Problem
@@ -106,12 +102,5 @@ def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) 
     return changes
 
 
-def _warnings(spec: FleetSpec) -> Iterator[str]:
-    """What is wrong only on this machine. The workers' environment may differ, so it refuses nothing."""
-    for path, text in texts(spec.as_written(), *WITH_SECRETS):
-        for name in secrets.REFERENCE.findall(text):
-            try:
-                if len(secrets.value_of(name)) < secrets.SHORTEST_MASKED:
-                    yield f"Warning: {field_name(path)}: ${{{name}}} is too short to be masked in records."
-            except secrets.MissingSecret as error:
-                yield f"Warning: {field_name(path)}: {error}"
+def _warnings(spec: FleetSpec) -> list[str]:
+    return [f"Warning: {problem}" for problem in needs.warnings(spec)]

@@ -9,10 +9,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, InterfaceError, connection
 
 from apps.core import secrets
-from apps.core.schema import pending_migrations
+from apps.core.migrating import pending_migrations
 from apps.engine.models import Process
-from apps.fleets.checks.select import texts
-from apps.fleets.checks.values import WITH_SECRETS
+from apps.fleets import needs
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination, FleetSpec
 from apps.llm import hosts, prices
@@ -46,7 +45,7 @@ def examine() -> Iterator[Finding]:
     else:
         for subject in ("Workers", "Scheduler"):
             yield Finding(subject, State.WARNING, "Not known until the database is ready.")
-    yield from (_model_key(), _prices(fleets), _secrets(fleets), _slack(fleets), _mail(fleets))
+    yield from (_model_key(), _prices(fleets), _secrets(fleets), _extensions(fleets), _slack(fleets), _mail(fleets))
 
 
 def _database() -> Finding:
@@ -110,18 +109,18 @@ def _prices(fleets: list[FleetSpec]) -> Finding:
 
 
 def _secrets(fleets: list[FleetSpec]) -> Finding:
-    missing = set()
-    for fleet in fleets:
-        for _, text in texts(fleet.as_written(), *WITH_SECRETS):
-            for name in secrets.REFERENCE.findall(text):
-                try:
-                    secrets.value_of(name)
-                except secrets.MissingSecret as error:
-                    missing.add(error.variable)
-    if missing:
-        remedy = f"Set {', '.join(sorted(missing))} for every process."
+    named = {name for fleet in fleets for _, name in needs.secrets_named(fleet)}
+    if missing := sorted(secrets.PREFIX + name for name in named if not secrets.is_set(name)):
+        remedy = f"Set {', '.join(missing)} for every process."
         return Finding("Secrets", State.FAULT, "A fleet names a secret that has no value.", remedy)
     return Finding("Secrets", State.OK, "Every one that a fleet names has a value.")
+
+
+def _extensions(fleets: list[FleetSpec]) -> Finding:
+    if missing := [f"{fleet.fleet}, {problem}" for fleet in fleets for problem in needs.missing_extensions(fleet)]:
+        remedy = "Install the package beside fleetdash, or correct the name in the fleet file."
+        return Finding("Extensions", State.FAULT, " ".join(missing), remedy)
+    return Finding("Extensions", State.OK, "Every one that a fleet names is installed.")
 
 
 def _slack(fleets: list[FleetSpec]) -> Finding:

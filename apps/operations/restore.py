@@ -7,7 +7,7 @@ from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import Model
 
-from apps.core import schema
+from apps.core import migrating
 from apps.core.errors import Refused
 from apps.engine.models import Process
 from apps.operations import archive, tables
@@ -26,7 +26,7 @@ def restore(file: IO[bytes]) -> tuple[Header, int]:
     """Loads the rows into tables of the backup's own time, then migrates. Also returns the number of rows."""
     header = archive.verify(file)
     tables.require_known(header.migrations, f"The backup, from fleetdash {header.version},")
-    with schema.exclusively():
+    with migrating.exclusively():
         _require_empty()
         tables.migrate_to(header.migrations)
         try:
@@ -51,7 +51,7 @@ def _require_empty() -> None:
             f"The database {connection.settings_dict['NAME']} is not empty (see its table {in_use[0]}). "
             "Point FLEETDASH_HOME or DATABASE_URL at a new one."
         )
-    if not schema.pending_migrations() and any(Process.objects.alive(kind).exists() for kind in Process.Kind):
+    if not migrating.pending_migrations() and any(Process.objects.alive(kind).exists() for kind in Process.Kind):
         raise Refused("fleetdash is running on this database. Stop it, then restore.")
 
 

@@ -134,8 +134,7 @@ def _listen_to_slack() -> None:
 
 def _warm_up() -> None:
     """Slow imports happen before the first claim, not inside a run's timeout or under a fleet's lock."""
-    from apps.agents import extensions
-    from apps.core import expressions
+    from apps.core import expressions, extensions
     from apps.fleets.spec import DEFAULT_MODEL
     from apps.llm import client, prices
 

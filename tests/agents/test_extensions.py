@@ -6,9 +6,10 @@ import tomllib
 import pytest
 from django.conf import settings
 
-from apps.agents import extensions
+from apps.core import extensions
 from apps.engine import triggers
 from apps.fleets import definitions
+from apps.operations import checkup
 from fleetdash import extend
 from tests.support.crew import TESTER, Crew, drain
 from tests.support.outside import by_turn, calls, says, tool
@@ -62,7 +63,7 @@ def test_the_examples_tool_is_described_by_its_signature_and_gets_typed_argument
     assert offered["input_schema"]["required"] == ["delivered", "country"]
     assert offered["input_schema"]["properties"]["country"]["description"] == "Two letters, such as CH."
     assert json.loads(result["content"]) == {"last_day": "2026-12-21"}
-    assert "The extension broken could not be loaded" in caplog.text
+    assert [record.message for record in caplog.get_records("setup")] == ["The extension broken could not be loaded"]
 
 
 @pytest.mark.parametrize(
@@ -124,3 +125,14 @@ def test_a_function_that_cannot_be_a_tool_or_a_hook_is_refused_at_once():
     extend.tool(twice)
     with pytest.raises(ValueError, match="'twice' is taken"):
         extend.tool(twice)
+
+
+def test_apply_and_doctor_say_which_names_no_extension_offers(returns_desk):
+    text = (EXAMPLE / "fleet.yaml").read_text()
+    assert definitions.apply_file(text, actor=TESTER).changes == []
+
+    misspelt = text.replace("python: ", "python: x")
+    warnings = [line for line in definitions.apply_file(misspelt, actor=TESTER).changes if line.startswith("Warning")]
+    assert len(warnings) == text.count("python: ")
+    assert all("no installed extension offers" in line and "Did you mean" in line for line in warnings)
+    assert [each.state for each in checkup.examine() if each.subject == "Extensions"] == ["fault"]

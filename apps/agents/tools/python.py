@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from apps.agents import extensions
 from apps.agents.tools.base import Call, Offer, Outside, Tool, ToolError, fleet_tools
+from apps.core import extensions
 from apps.runs.lease import Lease
 
 logger = logging.getLogger(__name__)

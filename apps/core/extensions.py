@@ -104,6 +104,16 @@ def find_hook(name: str) -> Hook | None:
     return _hooks.get(name)
 
 
+def tool_names() -> list[str]:
+    load()
+    return list(_tools)
+
+
+def hook_names() -> list[str]:
+    load()
+    return list(_hooks)
+
+
 @functools.cache
 def load() -> None:
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
