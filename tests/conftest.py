@@ -1,6 +1,9 @@
+import gc
+
 import pytest
 from django.db import connection
 
+from tests.support import prepared
 from tests.support.crew import Crew
 from tests.support.newsroom import Newsroom
 from tests.support.office import Office
@@ -15,6 +18,18 @@ def pytest_collection_modifyitems(config, items):
     if connection.vendor != "sqlite":
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_planner")])
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_planner")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # modules and collected tests stay to the end, so no collection needs to walk them
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """On SQLite, Django finds a migrated database in place and keeps it."""
+    if connection.vendor == "sqlite":
+        prepared.copy_database(to=connection.settings_dict["TEST"]["NAME"])
+    return connection.vendor == "sqlite"
 
 
 @pytest.fixture(scope="session")

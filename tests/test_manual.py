@@ -13,6 +13,7 @@ from apps.api.app import api
 from apps.fleets.spec import FleetSpec, RoleSpec
 from apps.fleets.validation import parse_file
 from tests.support.outside import calls, says, tool
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 
 ROOT = Path(__file__).parents[1]
@@ -35,7 +36,7 @@ def test_the_first_fleet_works_as_it_is_told(tmp_path, outside):
         )
 
     outside.scripts[""] = model
-    product = Product(tmp_path, outside.url)
+    product = install(Product(tmp_path, outside.url))
     try:
         product.serve()
         for line in "".join(blocks(page, "sh")[1:]).splitlines():

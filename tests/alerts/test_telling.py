@@ -11,6 +11,7 @@ from apps.outbox import courier, markdown
 from apps.outbox.models import Message
 from tests.support.crew import TESTER, drain, tick
 from tests.support.outside import api_error
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 
 
@@ -159,7 +160,7 @@ def test_who_may_see_and_acknowledge(fail, crew, client):
 
 
 def test_the_running_product_mails_once_for_runs_that_fail_together(tmp_path, outside, mailbox, settings):
-    product = Product(tmp_path, outside.url, EMAIL_URL=settings.EMAIL_URL)
+    product = install(Product(tmp_path, outside.url, EMAIL_URL=settings.EMAIL_URL))
     try:
         product.serve()
         roles = {"writer": outside.role("writer", api_error(401, "authentication_error"))}

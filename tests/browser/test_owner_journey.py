@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.outside import calls, says, tool
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 
 PASSWORD = "a password of my own"
@@ -34,7 +35,7 @@ def watchlist_model(sites):
 
 @pytest.fixture
 def product(tmp_path, outside):
-    product = Product(tmp_path, outside.url)
+    product = install(Product(tmp_path, outside.url))
     product.serve()
     yield product
     product.close()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 
 from tests.support.product import FINISHED, Product, eventually
 
@@ -24,9 +25,8 @@ class Demo(Product):
 
         self.link = eventually(link, "the sign-in link", seconds=180)[0]
         if "Authorization" not in self.http.headers:
-            token = Product(self.folder)
-            self.http.headers["Authorization"] = f"Bearer {token.command('token', 'create', 'test').stdout.split()[-1]}"
-            token.close()
+            with closing(Product(self.folder)) as same_folder:
+                self.use_token(same_folder.create_token())
         return process
 
     @property

@@ -12,6 +12,7 @@ from apps.evals import judging, rubric, scores
 from apps.evals.models import Grade
 from apps.llm import client
 from tests.support.outside import api_error, calls, in_order, says, tool
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 
 GROUNDED = {"name": "grounded", "judge": "You play judge. Every claim has a source."}
@@ -174,7 +175,7 @@ def test_no_transaction_is_open_during_the_call(judged, monkeypatch):
 def test_a_judge_outlives_a_killed_worker(tmp_path, outside):
     hold = threading.Event()
     outside.scripts["judge"] = in_order(rules("fail", hold=hold), rules("pass"))
-    product = Product(tmp_path, outside.url, FLEETDASH_LEASE_SECONDS="2")
+    product = install(Product(tmp_path, outside.url, FLEETDASH_LEASE_SECONDS="2"))
     try:
         process = product.serve()
         product.apply("crew", {"writer": outside.role("writer", evals=[GROUNDED])})

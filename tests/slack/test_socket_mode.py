@@ -15,6 +15,7 @@ from apps.runs.models import Run
 from apps.slack import mentions, socket_mode
 from apps.slack.models import Listener
 from tests.support.outside import Raw, in_order, says
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 from tests.support.slack import BOT_TOKEN, mention, refusal
 
@@ -72,7 +73,7 @@ def listening():
 
 def test_up_answers_a_mention_with_no_public_address(gateway, slack, outside, tmp_path):
     tokens = {"SLACK_APP_TOKEN": APP_TOKEN, "SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_API_URL": slack.url}
-    product = Product(tmp_path, outside.url, **tokens)
+    product = install(Product(tmp_path, outside.url, **tokens))
     try:
         process = product.serve()
         product.apply("crew", {"responder": outside.role("responder", says("59."), triggers=[{"slack": "C1"}])})

@@ -68,9 +68,14 @@ class Product:
 
         eventually(healthy, f"fleetdash {command}")
         if command != "demo" and "Authorization" not in self.http.headers:
-            token = self.command("token", "create", "test").stdout.split()[-1]
-            self.http.headers["Authorization"] = f"Bearer {token}"
+            self.use_token(self.create_token())
         return process
+
+    def create_token(self):
+        return self.command("token", "create", "test").stdout.split()[-1]
+
+    def use_token(self, token):
+        self.http.headers["Authorization"] = f"Bearer {token}"
 
     def api(self, method, path, body=None):
         response = self.http.request(method, f"/api/v1{path}", content=None if body is None else json.dumps(body))

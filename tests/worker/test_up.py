@@ -15,6 +15,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from apps.worker.parts import MAX_REQUEST_BYTES
 from tests.support.outside import calls, says, tool
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 from tests.support.services import Postgres, Redis
 
@@ -31,6 +32,8 @@ def services():
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, _outside_server, services):
     product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services)
+    if not services:
+        install(product)
     try:
         product.serve()
         yield product
