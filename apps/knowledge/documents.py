@@ -59,7 +59,7 @@ def remove_document(fleet: Fleet, collection: str, name: str, *, actor: Actor) -
             raise NotFound(f"The collection {collection!r} has no document {name!r}.")
         if not holder.documents.exists():
             holder.delete()
-        audit.record(actor, "document removed", fleet=fleet.slug, subject=f"{collection}/{name}")
+        audit.record(actor, "document.remove", fleet=fleet.slug, subject=f"{collection}/{name}")
 
 
 def _file_name(path: str) -> str:
@@ -93,6 +93,6 @@ def _store(fleet: Fleet, collection: str, name: str, size: int, rows: list[Passa
         for row in rows:
             row.document = document
         Passage.objects.bulk_create(rows, batch_size=500)
-        action = "document added" if created else "document replaced"
+        action = "document.add" if created else "document.replace"
         audit.record(actor, action, fleet=fleet.slug, subject=f"{collection}/{name}")
     return Upload(name, document, replaced=not created)

@@ -1,19 +1,26 @@
 """Reading each kind of file into paragraphs. A file that cannot be read raises `Invalid`, with the reason."""
 
-import io
+import json
+import logging
 import re
+import subprocess
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from apps.core.errors import Invalid, TooLarge
 from apps.core.text import storable
 from apps.knowledge.passages import Paragraph
 
+logger = logging.getLogger(__name__)
+
 MAX_FILE_BYTES = 20 * 1024 * 1024
 MAX_TEXT_CHARACTERS = 2_000_000
 MAX_PDF_PAGES = 1000
+MAX_PDF_SECONDS = 60
 
+_PDF_PROGRAM = Path(__file__).with_name("pdf_program.py")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -92,24 +99,17 @@ def _html(data: bytes) -> Iterator[Paragraph]:
 
 
 def _pdf(data: bytes) -> Iterator[Paragraph]:
-    from pypdf import PdfReader
-    from pypdf.errors import DependencyError, FileNotDecryptedError
-
-    texts = []
+    command = [sys.executable, "-P", str(_PDF_PROGRAM), str(MAX_PDF_PAGES), str(MAX_TEXT_CHARACTERS)]
     try:
-        pages = PdfReader(io.BytesIO(data)).pages
-        if len(pages) > MAX_PDF_PAGES:
-            raise TooLarge(f"The PDF has more than {MAX_PDF_PAGES:,} pages. Split it into parts.")
-        for page in pages:
-            # With the default of 200, tightly set lines lose their spaces and become one long word.
-            texts.append(storable(page.extract_text(space_width=100)))
-            _check_length(sum(map(len, texts)))
-    except Invalid:
-        raise
-    except (FileNotDecryptedError, DependencyError):
-        raise Invalid("The PDF is encrypted. Save a copy without a password.") from None
-    except Exception as error:  # pypdf meets damage with errors of every type
-        raise Invalid("The file is damaged, or is not a PDF.") from error
+        done = subprocess.run(command, input=data, capture_output=True, timeout=MAX_PDF_SECONDS, check=True)
+    except subprocess.TimeoutExpired:
+        raise TooLarge(f"The PDF takes more than {MAX_PDF_SECONDS} seconds to read. Split it into parts.") from None
+    except subprocess.CalledProcessError as crash:
+        logger.error("The PDF reader ended with status %s: %s", crash.returncode, crash.stderr[-2000:])
+        raise Invalid("The PDF could not be read. The server's log says why.") from None
+    if isinstance(texts := storable(json.loads(done.stdout)), str):
+        raise Invalid(texts)
+    _check_length(sum(map(len, texts)))
     if not any(text.strip() for text in texts):
         raise Invalid("The PDF holds no text; it may be a scan. Run text recognition (OCR) on it first.")
     for number, text in enumerate(texts, start=1):

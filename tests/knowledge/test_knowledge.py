@@ -9,6 +9,7 @@ from apps.accounts.audit import Actor
 from apps.accounts.models import AuditEntry
 from apps.core.errors import Invalid, NotFound
 from apps.fleets.models import Fleet
+from apps.knowledge import formats
 from apps.knowledge.documents import add_documents, remove_document
 from apps.knowledge.formats import MAX_FILE_BYTES, MAX_PDF_PAGES, MAX_TEXT_CHARACTERS
 from apps.knowledge.models import Passage
@@ -188,3 +189,10 @@ def test_the_index_survives_a_flush(fleet):
 def test_no_break_spaces_read_as_spaces(fleet):
     add(fleet, "a.md", "#\xa0Fees\n5\xa0€")
     assert found(fleet, "fee") == ["Fees\n5 €"]
+
+
+def test_a_pdf_that_takes_too_long_is_stopped_and_refused(fleet, monkeypatch):
+    monkeypatch.setattr(formats, "MAX_PDF_SECONDS", 0.05)
+    upload = add(fleet, "slow.pdf", pdf("word " * 200_000))
+    assert "takes more than 0.05 seconds" in upload.refusal
+    assert not Passage.objects.exists()
