@@ -13,6 +13,7 @@ from apps.fleets.spec import Destination
 from apps.outbox.models import Message
 from apps.outbox.sending import enqueue
 from apps.runs.locking import locked_fleet
+from apps.runs.models import Run
 
 ESCALATE_AFTER_HOURS = 2
 BATCH = 50
@@ -39,6 +40,23 @@ def announce(incident: Incident, *, administrators_too: bool = False) -> None:
     if incident.kind != Incident.Kind.QUIET:  # a quiet week needs nobody to act
         incident.escalate_at = clock.now() + timedelta(hours=ESCALATE_AFTER_HOURS)
         incident.save(update_fields=["escalate_at"])
+
+
+def reassure_asker(run: Run) -> None:
+    """Tells whoever asked in Slack that a person must decide first. Only they see it: a mention gets one reply."""
+    asker = run.reply_to or {}
+    if asker.get("user") and not run.is_finished:
+        enqueue(
+            run.fleet,
+            Destination(slack=asker["slack"]),
+            thread="" if asker["begins_thread"] else asker["thread"],  # Slack would not show it in an empty thread
+            only_for=asker["user"],
+            subject=f"{run.role} is waiting",
+            text="A person has to decide before I can go on. I will answer in the thread once they have.",
+            purpose=Message.Purpose.NOTICE,
+            key=f"waiting:{run.id}",
+            run=run,
+        )
 
 
 def escalate_overdue() -> None:

@@ -20,6 +20,7 @@ class Message(models.Model):
     class Purpose(models.TextChoices):
         DELIVERY = "delivery"
         REPLY = "reply"
+        NOTICE = "notice"  # to whoever waits for a reply, about the wait
         ALERT = "alert"
         INVITATION = "invitation"  # holds a sign-in link: never shown, and erased once sent
         TEST = "test"
@@ -39,6 +40,7 @@ class Message(models.Model):
     carrier = models.CharField(max_length=10, choices=Carrier)
     address = models.TextField()
     thread = models.TextField(blank=True)
+    only_for = models.TextField(blank=True)  # the one Slack user who sees it
     secret = models.TextField(blank=True)
 
     subject = models.CharField(max_length=200, blank=True)

@@ -27,12 +27,13 @@ def enqueue(
     run: Run | None = None,
     link: str = "",
     thread: str = "",
+    only_for: str = "",
     warning: str = "",
 ) -> Message:
     """Stores a message, to be sent after the commit. A key that was used before gives that message and adds nothing.
 
-    `text` is Markdown, and `warning` a sentence to go above it. `link` is a URL or a path in fleetdash, and `thread`
-    the Slack thread to answer in.
+    `text` is Markdown, and `warning` a sentence to go above it. `link` is a URL or a path in fleetdash. In Slack,
+    `thread` is the thread to answer in, and `only_for` a user who alone is to see it.
     """
     carrier = next(carrier for carrier in Message.Carrier if getattr(destination, carrier))
     fields = {
@@ -42,6 +43,7 @@ def enqueue(
         "carrier": carrier,
         "address": storable(getattr(destination, carrier)),
         "thread": storable(thread),
+        "only_for": only_for,
         "secret": destination.secret or "",
         "subject": clip(" ".join(storable(mask(subject)).split()), MAX_SUBJECT_LENGTH),  # one line: it is a header
         "text": storable(mask(text)),

@@ -103,7 +103,12 @@ def _start(role: Role, mention: Mention, text: str) -> Run | None:
             # With the role in its name, a thread goes on when its channel passes to another role.
             conversation=f"slack-{role.name}-{mention.channel}-{mention.thread}",
             idempotency_key=key,
-            reply_to={"slack": mention.channel, "thread": mention.thread},
+            reply_to={
+                "slack": mention.channel,
+                "thread": mention.thread,
+                "user": mention.user,
+                "begins_thread": mention.thread_ts is None,
+            },
         )
     except Refused as refusal:
         sending.enqueue(

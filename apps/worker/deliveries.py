@@ -29,7 +29,7 @@ _NO_ANSWER: dict[str, str] = {
 
 
 def reply(run: Run) -> None:
-    """Exactly one, however the run ended. `Run.reply_to` is `{"slack": CHANNEL, "thread": TS}`."""
+    """Exactly one, however the run ended. `slack.mentions` fills in `Run.reply_to`."""
     if not run.reply_to or run.trial:
         return
     text, link = run.output, ""

@@ -6,8 +6,9 @@ import pytest
 from slack_sdk.signature import SignatureVerifier
 
 from apps.accounts.audit import COMMAND_LINE
+from apps.approvals.models import Approval
 from apps.core import clock
-from apps.engine import controls, triggers
+from apps.engine import controls, decisions, triggers
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.outbox.courier import send_due
@@ -58,6 +59,29 @@ def test_a_mention_is_answered_once_in_its_thread(responder, send, slack):
     assert (post["channel"], post["thread_ts"]) == ("C1", "1700000000.000010")
     assert post["text"] == "Pro costs *59*. &lt;!channel&gt;"
     assert (run.trigger, run.input, run.requested_by) == ("slack", "What changed?", "Slack user U1")
+
+
+@pytest.mark.parametrize("thread", [None, "1.0"])
+def test_the_asker_alone_hears_once_that_a_person_must_decide(crew, outside, send, slack, thread):
+    ask = calls(tool("escalate", customer="Zelda", cause="Over the cap.", recommendation="Pay."))
+    delegate = calls(tool("delegate", role="clerk", task="Pay."))
+    crew.apply(
+        {
+            "responder": outside.role("responder", delegate, says("Paid."), triggers=IN_C1, delegates=["clerk"]),
+            "clerk": outside.role("clerk", ask, ask, says("Done."), tools=["escalate"]),
+        }
+    )
+    send(mention(thread_ts=thread))
+    for _ in range(2):
+        settle()
+        assert slack.posts == []
+        decisions.decide(Approval.objects.get(status="pending"), approve=True, actor=TESTER)
+    settle()
+
+    [visit] = outside.visits["/slack/chat.postEphemeral"]
+    assert (visit.json["channel"], visit.json["user"], visit.json.get("thread_ts")) == ("C1", "U1", thread)
+    assert "A person has to decide" in visit.json["text"]
+    assert slack.texts == ["Paid."]
 
 
 def test_a_thread_is_a_conversation_and_another_thread_is_not(responder, send, slack):

@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from apps.alerts import incidents
+from apps.alerts import incidents, telling
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
 from apps.alerts.sources import outcomes
@@ -41,6 +41,7 @@ def _report(approval: Approval) -> None:
     with locked_fleet(approval.fleet) as fleet:
         if fleet.approvals.filter(pk=approval.pk, status=Approval.Status.PENDING).exists():
             incidents.report(fleet, finding)
+            telling.reassure_asker(fleet.runs.get(id=run.root_id))
 
 
 def _clear(approval: Approval) -> None:

@@ -49,6 +49,8 @@ def explained() -> Iterator[None]:
 def parts(message: Message) -> list[Part]:
     if not settings.SLACK_BOT_TOKEN:
         raise Undelivered("Slack is not set up. Set SLACK_BOT_TOKEN, then send this again.", lasting=True)
+    if message.only_for:
+        return [partial(_whisper, message, text) for text in _posts(message)]
     return [partial(_post, message.address, message.thread, text) for text in _posts(message)]
 
 
@@ -66,6 +68,13 @@ def _post(channel: str, thread: str, text: str) -> None:
         # No previews: Slack would fetch whatever address a model wrote.
         client().chat_postMessage(
             channel=channel, thread_ts=thread or None, text=text, unfurl_links=False, unfurl_media=False
+        )
+
+
+def _whisper(message: Message, text: str) -> None:
+    with explained():
+        client().chat_postEphemeral(
+            channel=message.address, user=message.only_for, thread_ts=message.thread or None, text=text
         )
 
 
