@@ -74,7 +74,8 @@ def is_known(key: str) -> bool:
 
 
 def standing(fleet: Fleet) -> QuerySet[Symptom]:
-    return Symptom.objects.filter(incident__fleet=fleet, incident__closed_at=None, cleared=False)
+    # Not a join, which SQLite would begin at the fleet's incidents and not at the role or outcome that is asked for.
+    return Symptom.objects.filter(Exists(fleet.incidents.filter(pk=OuterRef("incident"))), cleared=False)
 
 
 def clear(fleet: Fleet, which: Q) -> None:
@@ -91,7 +92,8 @@ def visible_to(user: User) -> QuerySet[Incident]:
 
 def unread(user: User) -> QuerySet[Incident]:
     """Those that they were told of, that still stand, and that nobody has acknowledged."""
-    return visible_to(user).filter(notices__user=user, closed_at=None, acknowledged_at=None)
+    told = user.notices.filter(incident=OuterRef("pk"))
+    return visible_to(user).filter(Exists(told), closed_at=None, acknowledged_at=None)
 
 
 def needed_to_acknowledge(incident: Incident) -> Action:

@@ -24,7 +24,7 @@ class Incident(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="incidents", db_index=False)
-    cause = models.CharField(max_length=255, db_index=True)
+    cause = models.CharField(max_length=255)
 
     # As it last showed
     kind = models.CharField(max_length=10, choices=Kind)
@@ -49,6 +49,8 @@ class Incident(models.Model):
         ]
         indexes = [
             models.Index(fields=["fleet", "created_at"], name="incident_by_fleet"),
+            models.Index(fields=["cause", "created_at"], name="incident_by_cause"),
+            models.Index(fields=["fleet", "acknowledged_at"], condition=Q(closed_at=None), name="incident_open"),
             models.Index(fields=["escalate_at"], condition=Q(closed_at=None), name="incident_to_escalate"),
         ]
 
@@ -71,7 +73,14 @@ class Symptom(models.Model):
     good_version = models.ForeignKey(RoleVersion, models.CASCADE, null=True, related_name="+")
 
     class Meta:
-        indexes = [models.Index(fields=["incident"], condition=Q(cleared=False), name="symptom_not_cleared")]
+        indexes = [
+            models.Index(fields=["incident"], condition=Q(cleared=False), name="symptom_not_cleared"),
+            models.Index(fields=["outcome"], condition=Q(cleared=False), name="symptom_of_outcome"),
+            models.Index(fields=["role", "good_version"], condition=Q(cleared=False), name="symptom_of_role"),
+            models.Index(
+                fields=["approval"], condition=Q(cleared=False, approval__isnull=False), name="symptom_of_approval"
+            ),
+        ]
 
 
 class Notice(models.Model):

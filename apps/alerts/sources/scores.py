@@ -6,13 +6,17 @@ from apps.alerts import incidents
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
 from apps.evals import drops
+from apps.evals.models import Grade
 from apps.evals.tally import GRADED
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.runs.models import Run
 
 
 def after_run(run: Run) -> None:
-    if not run.trial and run.role_version.number > 1 and run.role_version.spec.evals:
+    """Only a failed check can make a drop clear. Reading the grades after every other run would find nothing."""
+    if run.trial or run.role_version.number < 2 or not run.role_version.spec.evals:
+        return
+    if run.grades.filter(status=Grade.Status.FAILED).exists() or _standing_drop(run.fleet, run.role):
         _look_at(run.fleet, run.role)
 
 
@@ -25,7 +29,7 @@ def review(fleet: Fleet) -> None:
 def _look_at(fleet: Fleet, role: Role) -> None:
     version = role.current
     assert version
-    if standing := incidents.standing(fleet).filter(role=role, good_version__isnull=False).first():
+    if standing := _standing_drop(fleet, role):
         if standing.good_version and not _has_recovered(standing.good_version, version):
             return
         incidents.clear(fleet, Q(pk=standing.pk))
@@ -47,6 +51,10 @@ def _look_at(fleet: Fleet, role: Role) -> None:
             role=role,
         )
         incidents.report(fleet, finding)
+
+
+def _standing_drop(fleet: Fleet, role: Role) -> Symptom | None:
+    return incidents.standing(fleet).filter(role=role, good_version__isnull=False).order_by("good_version").first()
 
 
 def _has_recovered(good: RoleVersion, current: RoleVersion) -> bool:
