@@ -14,13 +14,16 @@ Masker = Callable[[str], str]
 
 # It starts only where a word does, so a long word is read once. JSON inside text writes a line break as \n.
 _EMAIL = re.compile(
-    r"(?:(?<![\w.+-])(?!(?<=\\)[nrt])|(?<=\\[nrt]))(?:\w{1,3}')?[\w.+-]++(?:@|%40)(?:[\w-]++\.)+[^\W\d_]{2,}"
+    r"(?:(?<![\w.+-])(?!(?<=\\)[nrt])|(?<=\\[nrt]))(?:\w{1,3}')?[\w.+-]++(?:@|%40)"
+    r"(?:[\w.-]*+(?=…)|(?:[\w-]++\.)+[^\W\d_]{2,})"
 )
 # Cards begin with 2 to 6, which spares Unix times. Looking ahead tries every start, also inside a failed match.
 _CARD = re.compile(
     r"(?<![0-9])(?<![0-9]\.)"
     r"(?=([2-6][0-9]{12,18}|[2-6][0-9]{3}(?:[ \u00a0-][0-9]{3,6}){2,4})(?![0-9]))"
 )
+# Errors quote values shortened, and a number without its last digit fails the check but is easily completed.
+_CUT_CARD = re.compile(r"(?<![0-9])[2-6](?:[ \u00a0-]?[0-9]){8,17}[ \u00a0-]?(?=…)")
 _DIGITS = re.compile("[0-9]+")
 
 
@@ -66,7 +69,8 @@ def _cards(text: str) -> str:
         if groups:
             pieces += [text[done : match.start()], "[card]"]
             done = match.start() + groups[-1].end()
-    return "".join([*pieces, text[done:]])
+    text = "".join([*pieces, text[done:]])
+    return _CUT_CARD.sub("[card]", text) if "…" in text else text
 
 
 def _is_card(digits: str) -> bool:

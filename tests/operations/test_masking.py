@@ -28,6 +28,8 @@ def _patterns(settings):
         ("?to=jürgen%40example.de&x=1", "?to=[email]&x=1"),
         (r'"Hi,\nbob@example.com"', r'"Hi,\n[email]"'),
         ("4111-1111-1111-1111, 3782 822463 10005", "[card], [card]"),
+        ("'to zelda@exam…' or 'zelda@example.co.…' or 'zelda@…'", "'to [email]…' or '[email]…' or '[email]…'"),
+        ("'4111 1111 1111 111…' and '411111111…'", "'[card]…' and '[card]…'"),
         ("in 2026 4111 1111 1111 1111 123", "in 2026 [card] 123"),
         ({"a@example.com": [4111111111111111, "CUST-7\ud800"]}, {"[email]": ["[card]", "[customer]\ufffd"]}),
     ],
@@ -54,6 +56,18 @@ def test_without_patterns_nothing_is_even_copied(settings):
 def test_a_pattern_that_cannot_be_used_is_refused(built_in, own, cause):
     with pytest.raises(ImproperlyConfigured, match=cause):
         maskers(built_in, own)
+
+
+def test_an_error_that_cuts_a_match_short_leaves_none_in_a_span(crew, outside):
+    long = {"mail": "x " * 35 + "zelda@example.com", "card": "x " * 31 + "4111 1111 1111 1111"}
+    contract = {"handoff": "h", "producer": "a", "consumer": "b", "schema": dict.fromkeys(long, "string (max 9 chars)")}
+    roles = {"a": outside.role("a", calls(tool("handoff_h", **long)), says("No."), says("No.")), "b": outside.role("b")}
+    crew.apply(roles, handoffs=[contract])
+    crew.run("a")
+
+    stored = str([list(model.objects.values_list()) for model in (Span, SpanPayload)])
+    assert "[email]…" in stored
+    assert LEAK.findall(stored) == []
 
 
 def test_no_span_and_no_pane_holds_a_match_but_the_model_reads_it(crew, outside, client):
