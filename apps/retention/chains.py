@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from django.db.models.functions import Length
 
+from apps.alerts.models import Incident
 from apps.approvals.models import Approval
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -19,6 +20,7 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     Step.objects.filter(run__in=runs).update(content=[])
     Handoff.objects.filter(producer_run__in=runs).update(payload=None, payloads_expired=True)
     Approval.objects.filter(run__in=runs).update(input=None, summary=_NO_SUMMARY, payloads_expired=True)
+    Incident.objects.filter(run__in=runs, kind=Incident.Kind.APPROVAL).update(text="")  # it repeats the summary
     Message.objects.filter(run__in=runs).update(text="", payloads_expired=True)
 
     # An outcome's answers are its archive, and `expect` is held against them whenever it is shown.

@@ -160,6 +160,17 @@ def test_diagnoses_and_the_archive_outlive_payloads_and_the_last_good_chain_outl
     assert watchlist.why().headline == newest.headline
 
 
+def test_an_approvals_summary_goes_from_its_alert_too(crew, outside):
+    ask = calls(tool("escalate", customer="Zelda", cause="Over the cap.", recommendation="Pay."))
+    crew.apply({"a": outside.role("a", ask, says("Done."), tools=["escalate"])})
+    crew.run("a")
+    decisions.decide(crew.fleet.approvals.get(), approve=True, actor=TESTER)
+    drain()
+    assert "Incident" in tables_holding("Zelda")
+    tidy(31)
+    assert tables_holding("Zelda") == set()
+
+
 def test_unfinished_chains_and_held_handoffs_stay(crew, outside):
     roles = {name: outside.role(name, calls(tool(f"handoff_{name}")), says("Done.")) for name in ("a", "b")}
     roles |= {"paused": outside.role("paused", paused=True), "c": outside.role("c", says("Hello."))}
