@@ -44,7 +44,8 @@ def list_keys(run: Run, prefix: str, *, below_span: str) -> tuple[list[str], boo
     prefix, namespaces = prefix[:MAX_KEY_LENGTH], readable(run)
     if not any(namespace.startswith(prefix) for namespace in namespaces):
         _require_grant(run, prefix, namespaces, Event.Reason.NO_READ_GRANT, below_span)
-    eviction.evict_expired(run.fleet)
+    while eviction.evict_expired(run.fleet):
+        pass
     wanted = keys.starting_with(prefix) & keys.within(*namespaces)
     staged = Version.objects.filter(wanted, holder_id__in=run.lineage_ids, state=Version.State.STAGED)
     published = run.fleet.memory_entries.filter(wanted).order_by("-published_at")[: MAX_LISTED_KEYS + 1]

@@ -50,9 +50,10 @@ def has_expired_entries(fleet: Fleet) -> bool:
     return any(entries.exists() for entries, _ in _expired(fleet))
 
 
-def evict_expired(fleet: Fleet) -> None:
-    for entries, rule in _expired(fleet):
-        _evict(fleet, entries[:BATCH], Event.Reason.TTL, rule)
+def evict_expired(fleet: Fleet) -> bool:
+    """One batch of each namespace. Returns whether more may be left."""
+    evicted = [_evict(fleet, entries[:BATCH], Event.Reason.TTL, rule) for entries, rule in _expired(fleet)]
+    return BATCH in evicted
 
 
 def enforce_size_caps(run: Run) -> None:
@@ -71,12 +72,12 @@ def _expired(fleet: Fleet) -> Iterator[tuple[QuerySet[Entry], str]]:
             yield entries, f"{namespace} keeps entries for {spell(policy.ttl)}"
 
 
-def _evict(fleet: Fleet, entries: Iterable[Entry], reason: Event.Reason, detail: str, run: Run | None = None) -> None:
+def _evict(fleet: Fleet, entries: Iterable[Entry], reason: Event.Reason, detail: str, run: Run | None = None) -> int:
     entries = list(entries)
-    if not entries:
-        return
     cause = {"reason": reason, "detail": clip(detail, 300), "run": run, "role": run.role if run else None}
     Event.objects.bulk_create(
         Event(fleet=fleet, op=Event.Op.EVICT, key=entry.key, version_id=entry.version_id, **cause) for entry in entries
     )
-    Entry.objects.filter(pk__in=[entry.pk for entry in entries]).delete()
+    for start in range(0, len(entries), BATCH):  # a lowered cap can evict more rows than one query may name
+        Entry.objects.filter(pk__in=[entry.pk for entry in entries[start : start + BATCH]]).delete()
+    return len(entries)

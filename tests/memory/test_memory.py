@@ -114,6 +114,14 @@ def test_an_expired_entry_is_evicted_before_the_read_that_misses_it(use, crew):
     assert crew.fleet.memory_events.get(op="evict").detail == "mine keeps entries for 1h"
 
 
+def test_a_listing_shows_no_expired_key_however_many_expire_at_once(use, crew, monkeypatch):
+    monkeypatch.setattr(eviction, "BATCH", 2)
+    use(*(write(f"mine/{number}") for number in range(5)), memory={"mine": {"ttl": "1h"}})
+    with clock.travel(timedelta(hours=2)):
+        assert access.list_keys(use.last, "mine", below_span="") == ([], False)
+    assert crew.fleet.memory_events.filter(op="evict").count() == 5
+
+
 def test_the_sweep_evicts_what_nobody_reads(use, crew):
     use(write("mine/short/a"), write("mine/b"), memory={"mine/short": {"ttl": "1h"}})
     with clock.travel(timedelta(minutes=61)):
