@@ -16,7 +16,7 @@ from apps.alerts.models import Incident, Symptom
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.secrets import mask
-from apps.core.text import clip, storable
+from apps.core.text import clip, one_line
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
@@ -42,8 +42,8 @@ class Finding:
 
     @property
     def description(self) -> dict[str, object]:
-        text = "\n".join(_one_line(part, MAX_PARAGRAPH_LENGTH) for part in self.paragraphs if part)
-        words = {"title": _one_line(self.title, MAX_TITLE_LENGTH), "text": text, "link": self.link}
+        text = "\n".join(_brief(part, MAX_PARAGRAPH_LENGTH) for part in self.paragraphs if part)
+        words = {"title": _brief(self.title, MAX_TITLE_LENGTH), "text": text, "link": self.link}
         return words | {"kind": self.kind, "role": self.role, "run": self.run, "last_seen_at": self.symptom.at}
 
 
@@ -130,5 +130,5 @@ def _describe(incident: Incident, finding: Finding) -> None:
         Incident.objects.filter(pk=incident.pk).update(**description)
 
 
-def _one_line(text: str, limit: int) -> str:
-    return clip(" ".join(storable(mask(text)).split()), limit)
+def _brief(text: str, limit: int) -> str:
+    return clip(one_line(mask(text)), limit)

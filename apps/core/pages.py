@@ -4,10 +4,7 @@ import re
 from dataclasses import dataclass
 
 from apps.core import consent, http
-from apps.core.diffs import diff
 from apps.core.readable import TooDeep, read_html
-
-__all__ = ["Page", "PageUnreadable", "diff", "fetch_page"]
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNDECLARED_TYPES = ("", "application/octet-stream")

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
+from apps.core.text import counted
 from apps.diagnosis.causes import Link, Place
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.members import Member
-from apps.diagnosis.wording import count, how_long, when
+from apps.diagnosis.wording import how_long, when
 from apps.fleets.models import Version
 from apps.handoffs.models import Handoff
 from apps.runs.vocabulary import Fault
@@ -80,5 +81,5 @@ def _reached(members: list[Member]) -> str:
 
 
 def _size(handoff: Handoff) -> str:
-    items = "" if handoff.item_count is None else f"{count(handoff.item_count, 'item')}, "
-    return items + count(handoff.size, "character")
+    items = "" if handoff.item_count is None else f"{counted(handoff.item_count, 'item')}, "
+    return items + counted(handoff.size, "character")

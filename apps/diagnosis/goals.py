@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 from apps.core import expressions
 from apps.core.errors import NotFound
 from apps.core.text import did_you_mean
+from apps.evals import variables
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.vocabulary import Status
@@ -44,13 +45,9 @@ class Goal:
             return ""
         if not self.expect:
             return "" if run.output.strip() else "is blank"
-        variables = {"output": run.output, "role": self.role, "tool": "", "succeeded": []}
-        if "input" in self.expect:  # it may be long, so it is not read unless it is asked for
-            variables["input"] = run.input
-        if "succeeded" in self.expect:
-            variables["succeeded"] = list(run.calls.filter(state="ok").values_list("name", flat=True))
         try:
-            return "" if expressions.holds(self.expect, variables) else f"is not what is expected ({self.expect})"
+            holds = expressions.holds(self.expect, variables.of_answer(run, self.expect))
+            return "" if holds else f"is not what is expected ({self.expect})"
         except expressions.ExpressionError as error:
             return f"could not be checked ({self.expect}: {error})"
 

@@ -1,11 +1,11 @@
 """Why a trace failed. One from elsewhere has only its spans to go by, so this finds where, and quotes the error."""
 
-from apps.core.text import clip
+from apps.core.text import clip, counted
 from apps.diagnosis.causes import Cause, Code, Link, Place
 from apps.diagnosis.explain import EXPIRED, Diagnosis, explain_run
 from apps.diagnosis.occurrences import State, Verdict
 from apps.diagnosis.story import Step
-from apps.diagnosis.wording import count, sentence
+from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
 from apps.runs.vocabulary import Status
 from apps.traces.failures import origin_of_failure
@@ -24,7 +24,7 @@ def explain_trace(fleet: Fleet, trace_id: str) -> Diagnosis:
     failure = origin_of_failure(fleet.pk, trace.trace_id)
     set_aside = [f"The error in {span.name} did not end the trace." for span in failure.recovered[:MAX_STEPS]]
     if failure.origin is None:
-        got_over = f": it got over {count(len(failure.recovered), 'error')}" if failure.recovered else ""
+        got_over = f": it got over {counted(len(failure.recovered), 'error')}" if failure.recovered else ""
         headline = f"No failure reached the top of this trace{got_over}."
         return Diagnosis(Verdict.HEALTHY, headline, headline=headline, state=State.GOOD, ruled_out=set_aside)
     cause = _cause(failure.origin, failure.path)

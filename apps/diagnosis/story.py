@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from apps.core import cron
+from apps.core.text import counted
 from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, run_link, span_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.members import Member
 from apps.diagnosis.occurrences import Occurrence
-from apps.diagnosis.wording import count, how_long, listing, sentence, the, when
+from apps.diagnosis.wording import how_long, listing, sentence, the, when
 from apps.handoffs.models import Handoff
 from apps.runs.models import ToolCall
 from apps.runs.vocabulary import Fault, Status, Trigger
@@ -108,7 +109,7 @@ def _ending(lineage: Lineage, member: Member) -> Step:
     elif run.status != Status.SUCCEEDED and member.until is None:
         did = f"ended as {run.get_status_display().lower()}" + (f": {run.error}" if run.error else "")
     elif run == lineage.result and (shortfall := goal.shortfall(run)):
-        did = f"gave an answer of {count(len(run.output), 'character')}, which {shortfall}"
+        did = f"gave an answer of {counted(len(run.output), 'character')}, which {shortfall}"
     else:
         did = listing([*_work(member), *(["gave its answer"] if run == lineage.result else [])]) or "did its work"
     text = sentence(f"{the(member.role)}{_occasion(member)} {did}")
@@ -127,18 +128,18 @@ def _occasion(member: Member) -> str:
 def _work(member: Member) -> Iterator[str]:
     done = [call for call in member.calls if call.state == ToolCall.State.OK]
     if pages := member.pages & {call.subject for call in done}:
-        yield f"read {count(len(pages), 'site')}"
+        yield f"read {counted(len(pages), 'site')}"
     if read := [event.key for event in member.reads if event.version_id]:
         yield f"read {listing(read)} from memory"
     if written := {call.subject for call in done if call.name == "memory_write"}:
-        yield f"wrote {count(len(written), 'memory entry', 'memory entries')}"
+        yield f"wrote {counted(len(written), 'memory entry', 'memory entries')}"
     if asked := [the(call.subject) for call in done if call.child_id]:
         yield f"asked {listing(asked)}"
 
 
 def _handoffs(lineage: Lineage, member: Member) -> Iterator[Step]:
     for handoff in lineage.handoffs_of(member):
-        items = "" if handoff.item_count is None else f" with {count(handoff.item_count, 'item')}"
+        items = "" if handoff.item_count is None else f" with {counted(handoff.item_count, 'item')}"
         evidence = [Link("The payload", Place.HANDOFF, (handoff.id,))]
         if handoff.status == Handoff.Status.DELIVERED:
             consumers = listing(map(the, handoff.contract_version.spec.consumer))

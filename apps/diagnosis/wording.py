@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from apps.core import clock
+from apps.core.text import counted
 from apps.fleets.models import Fleet
 
 MAX_NAMED = 5
@@ -16,10 +17,6 @@ def sentence(clause: str) -> str:
 
 def the(name: object) -> str:
     return f"the {name}"
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listing(names: Iterable[str], *, last: str = " and ", between: str = ", ") -> str:
@@ -45,5 +42,5 @@ def how_long(duration: timedelta) -> str:
     seconds = duration.total_seconds()
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * size:
-            return count(round(seconds / size), unit)
-    return count(round(seconds), "second") if seconds >= 1 else "under a second"
+            return counted(round(seconds / size), unit)
+    return counted(round(seconds), "second") if seconds >= 1 else "under a second"

@@ -6,8 +6,9 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from apps.core.text import counted
 from apps.evals.models import Grade, Trial
-from apps.evals.tally import Tally, counted
+from apps.evals.tally import Tally
 from apps.fleets.models import RoleVersion
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run

@@ -7,8 +7,9 @@ from math import comb
 
 from django.db.models import Exists, OuterRef
 
+from apps.core.text import counted
 from apps.evals.models import Grade
-from apps.evals.tally import GRADED, Tally, counted
+from apps.evals.tally import GRADED, Tally
 from apps.fleets.models import Role, RoleVersion
 from apps.fleets.spec import EvalSpec
 

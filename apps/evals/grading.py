@@ -4,9 +4,10 @@ from typing import Any
 
 from apps.core import clock, doorbell, expressions
 from apps.core.text import digest, storable
+from apps.evals import variables
 from apps.evals.models import Grade
 from apps.fleets.spec import EvalSpec
-from apps.runs.models import Run, ToolCall
+from apps.runs.models import Run
 from apps.runs.vocabulary import Status
 
 JUDGE_TASK = "fleetdash.judge"
@@ -20,9 +21,8 @@ def grade(run: Run) -> None:
     if not chosen:
         return
     common = {"run": run, "role_version": run.role_version, "trial": run.trial, "at": run.ended_at}
-    variables = _variables(run)
     grades = [
-        Grade(name=spec.name, **common, **(_checked(spec.check, variables) if spec.check else _to_judge(run, spec)))
+        Grade(name=spec.name, **common, **(_checked(run, spec.check) if spec.check else _to_judge(run, spec)))
         for spec in chosen
     ]
     Grade.objects.bulk_create(grades, ignore_conflicts=True)
@@ -37,14 +37,10 @@ def _is_sampled(run: Run, spec: EvalSpec) -> bool:
     return draw < spec.sample
 
 
-def _variables(run: Run) -> dict[str, Any]:
-    succeeded = run.calls.filter(state=ToolCall.State.OK).values_list("name", flat=True).distinct()
-    return {"output": run.output, "input": run.input, "role": run.role.name, "tool": "", "succeeded": list(succeeded)}
-
-
-def _checked(check: str, variables: dict[str, Any]) -> dict[str, Any]:
+def _checked(run: Run, check: str) -> dict[str, Any]:
     try:
-        status, reason = Grade.Status.PASSED if expressions.holds(check, variables) else Grade.Status.FAILED, ""
+        holds = expressions.holds(check, variables.of_answer(run, check))
+        status, reason = Grade.Status.PASSED if holds else Grade.Status.FAILED, ""
     except expressions.ExpressionError as error:
         status, reason = Grade.Status.UNGRADED, storable(f"The check could not be evaluated: {error}.")
     return {"kind": Grade.Kind.CHECK, "status": status, "reason": reason}

@@ -1,19 +1,16 @@
 """Asks the judges. A pending grade is claimed under a lease, and only the newest claim can settle it."""
 
 import threading
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.conf import settings
 from django.db.models import QuerySet
 
 from apps.budgets import enforcement, ledger
 from apps.budgets.models import Spend
-from apps.core import clock, doorbell
-from apps.core.db import release_connection, write_transaction
+from apps.core import clock, doorbell, leases, logs
+from apps.core.db import write_transaction
 from apps.core.secrets import mask
 from apps.core.sweeping import each
 from apps.core.text import clip, storable
@@ -73,7 +70,7 @@ def catch_up() -> None:
 
 def judge(grade: Grade) -> None:
     """One attempt, if this worker wins the claim."""
-    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=_lease_end()):
+    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=leases.next_end()):
         return
     grade.attempt += 1
     try:
@@ -85,7 +82,8 @@ def judge(grade: Grade) -> None:
     except rubric.Ungradable as why:
         _change(grade, status=Grade.Status.UNGRADED, reason=str(why), due_at=None)
     else:
-        _record(grade, _call(grade, body))
+        with logs.about(fleet=grade.run.fleet, run_id=grade.run_id, trace_id=grade.run.trace_id):
+            _record(grade, _call(grade, body))
 
 
 def _call(grade: Grade, body: dict[str, Any]) -> Call:
@@ -109,18 +107,16 @@ def _call(grade: Grade, body: dict[str, Any]) -> Call:
 
 
 def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
-    """Makes the request in a thread of its own, and keeps the lease alive meanwhile."""
-    release_connection()
-    abandoned, pool = threading.Event(), ThreadPoolExecutor(1, "judge")
-    request = pool.submit(client.ask, body, timeout=MAX_CALL_SECONDS, abandoned=abandoned)
-    pool.shutdown(wait=False)
-    give_up_at = time.monotonic() + MAX_CALL_SECONDS
-    while not wait([request], settings.FLEETDASH_LEASE_SECONDS / 4).done:
-        if time.monotonic() > give_up_at or not _change(grade, due_at=_lease_end()):
-            abandoned.set()
-            raise ModelFailure("The judge did not answer in time.", passing=True)
-        release_connection()
-    return request.result()
+    abandoned = threading.Event()
+    try:
+        return leases.wait_for(
+            lambda: client.ask(body, timeout=MAX_CALL_SECONDS, abandoned=abandoned),
+            renew=lambda: _change(grade, due_at=leases.next_end()),
+            max_seconds=MAX_CALL_SECONDS,
+        )
+    except leases.GaveUp:
+        abandoned.set()
+        raise ModelFailure("The judge did not answer in time.", passing=True) from None
 
 
 def _record(grade: Grade, call: Call) -> None:
@@ -158,7 +154,3 @@ def _change(grade: Grade, among: QuerySet[Grade] | None = None, **fields: object
     rows = Grade.objects.filter(status=Grade.Status.PENDING) if among is None else among
     with write_transaction():
         return bool(rows.filter(pk=grade.pk, attempt=grade.attempt).update(**fields))
-
-
-def _lease_end() -> datetime:
-    return clock.now() + timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from apps.core.text import counted
 from apps.evals.models import Grade
 
 
@@ -20,13 +21,13 @@ class Tally:
 
     @classmethod
     def of(cls, grades: Iterable[Grade], kind: str) -> "Tally":
-        tally, counted = cls(model_judged=kind == Grade.Kind.JUDGE), set()
+        tally, run_ids = cls(model_judged=kind == Grade.Kind.JUDGE), set()
         for grade in grades:
             if grade.kind == kind:
                 tally.add(grade.name, grade.status)
                 if grade.status in GRADED:
-                    counted.add(grade.run_id)
-        tally.runs = len(counted)
+                    run_ids.add(grade.run_id)
+        tally.runs = len(run_ids)
         return tally
 
     def add(self, name: str, status: str, count: int = 1) -> None:
@@ -77,7 +78,3 @@ class Tally:
 
 
 GRADED = (Grade.Status.PASSED, Grade.Status.FAILED)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -25,8 +25,6 @@ INPUTS = 5
 MAX_RUNS_SEARCHED = 200
 MAX_UNFINISHED_RUNS = 4 * INPUTS  # of one role's trials; beyond that they crowd out its real work
 
-_NOT_IN_A_VERSION = ("owner", "paused")
-
 
 def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "") -> Trial:
     """`definition` is the whole role, as in the fleet file. Nothing about the role itself changes."""
@@ -62,8 +60,8 @@ def publish(trial: Trial, *, actor: Actor, note: str = "") -> definitions.Applie
         current = active_role(trial.role.fleet, name).current
         if current and current != trial.base:
             raise Conflict(f"{current.author} has saved version {current.number} since this trial. Try it again.")
-        kept = {key: value for key, value in definition["roles"][name].items() if key in _NOT_IN_A_VERSION}
-        tried = {key: value for key, value in trial.definition.items() if key not in _NOT_IN_A_VERSION}
+        kept = {key: value for key, value in definition["roles"][name].items() if key in saving.NOT_IN_A_VERSION}
+        tried = {key: value for key, value in trial.definition.items() if key not in saving.NOT_IN_A_VERSION}
         definition["roles"][name] = tried | kept
 
     return definitions.edit(trial.role.fleet, change, actor=actor, note=note or trial.draft.note)

@@ -12,6 +12,8 @@ from apps.fleets.merge import same
 from apps.fleets.models import Contract, Fleet, Role, RoleVersion, Schedule
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
 
+NOT_IN_A_VERSION = ("owner", "paused")  # they do not change what a role does
+
 
 def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
     zone_changed = bool(fleet.definition) and fleet.spec.timezone != spec.timezone
@@ -49,7 +51,7 @@ def addresses(spec: FleetSpec) -> set[str]:
 
 def version_definition(spec: RoleSpec) -> dict[str, Any]:
     """What a RoleVersion stores. Defaults are spelled out, so it means the same after they change."""
-    return {key: value for key, value in spec.as_meant().items() if key not in ("paused", "owner")}
+    return {key: value for key, value in spec.as_meant().items() if key not in NOT_IN_A_VERSION}
 
 
 def _person(address: str) -> User:

@@ -10,7 +10,7 @@ from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import Invalid
 from apps.core.schemas import show
-from apps.core.text import storable
+from apps.core.text import one_line
 from apps.fleets.models import ApiToken, Fleet
 
 MAX_NAME = 100
@@ -19,7 +19,7 @@ LAST_USED_PRECISION = timedelta(minutes=5)
 
 def create_token(name: str, *, access: str, fleet: Fleet | None, actor: Actor) -> tuple[ApiToken, str]:
     """The row and the token's text. Without a fleet it is good for every fleet."""
-    name = " ".join(storable(name).split())
+    name = one_line(name)
     if not 0 < len(name) <= MAX_NAME:
         raise Invalid(f"name: a token needs a name of 1 to {MAX_NAME} characters.")
     if access not in ApiToken.Access.values:

@@ -11,7 +11,7 @@ from apps.accounts.audit import Actor
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import Invalid, NotFound
-from apps.core.text import clip, storable
+from apps.core.text import clip, one_line, storable
 from apps.fleets.models import Fleet
 from apps.knowledge import formats, passages
 from apps.knowledge.models import Collection, Document, Passage
@@ -64,7 +64,7 @@ def remove_document(fleet: Fleet, collection: str, name: str, *, actor: Actor) -
 
 def _file_name(path: str) -> str:
     """Without the folders that some browsers send, and with a Mac's decomposed accents joined."""
-    return " ".join(unicodedata.normalize("NFC", storable(PureWindowsPath(path).name)).split())
+    return unicodedata.normalize("NFC", one_line(PureWindowsPath(path).name))
 
 
 def _passages(name: str, data: bytes) -> list[Passage]:

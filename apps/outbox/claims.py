@@ -1,11 +1,10 @@
 """A sender's right to one message. Each write depends on the claim's number, so one presumed dead changes nothing."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from django.conf import settings
 from django.db.models import QuerySet
 
-from apps.core import clock
+from apps.core import clock, leases
 from apps.core.db import write_transaction
 from apps.core.secrets import mask
 from apps.core.text import clip, storable
@@ -27,7 +26,7 @@ def due() -> QuerySet[Message]:
 def claim(message: Message) -> bool:
     """Begins an attempt, unless another sender got there since the message was read."""
     with write_transaction():
-        if not _change(message, due(), due_at=_lease_end()):
+        if not _change(message, due(), due_at=leases.next_end()):
             return False
         message.refresh_from_db(fields=["tries", "parts_sent"])
         message.attempts.filter(ended_at=None).update(ended_at=clock.now(), error=INTERRUPTED)
@@ -41,12 +40,12 @@ def claim(message: Message) -> bool:
 
 def renew(message: Message) -> bool:
     with write_transaction():
-        return _change(message, due_at=_lease_end())
+        return _change(message, due_at=leases.next_end())
 
 
 def record_part(message: Message) -> bool:
     with write_transaction():
-        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=_lease_end())
+        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=leases.next_end())
 
 
 def record_sent(message: Message) -> None:
@@ -76,7 +75,3 @@ def _change(message: Message, among: QuerySet[Message] | None = None, /, **field
     for name, value in fields.items():
         setattr(message, name, value)
     return True
-
-
-def _lease_end() -> datetime:
-    return clock.now() + timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)

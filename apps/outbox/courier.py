@@ -3,12 +3,9 @@
 import logging
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
 
-from django.conf import settings
-
-from apps.core import doorbell
-from apps.core.db import OUTAGE, release_connection
+from apps.core import doorbell, leases, logs
+from apps.core.db import OUTAGE
 from apps.core.secrets import MissingSecret
 from apps.outbox import claims
 from apps.outbox.carriers import mail, slack, webhook
@@ -57,8 +54,14 @@ def ring_for_due() -> None:
 
 def send(message: Message) -> None:
     """One attempt, if this sender wins the claim."""
-    if not claims.claim(message):
-        return
+    if claims.claim(message):
+        run = message.run
+        labels = {"fleet": message.fleet, "run_id": run.id, "trace_id": run.trace_id} if run else {}
+        with logs.about(message_id=message.id, **labels):
+            _attempt(message)
+
+
+def _attempt(message: Message) -> None:
     try:
         for part in _PARTS[message.carrier](message)[message.parts_sent :]:
             _perform(part, message)
@@ -71,21 +74,14 @@ def send(message: Message) -> None:
     except OUTAGE:
         raise
     except Exception as error:
-        logger.exception("Sending message %s failed", message.id)
+        logger.exception("Sending a message failed")
         claims.record_failure(message, Undelivered(f"An internal error ({type(error).__name__}); see the log."))
     else:
         claims.record_sent(message)
 
 
 def _perform(part: Part, message: Message) -> None:
-    """Runs the request in a thread of its own, and keeps the lease alive meanwhile."""
-    release_connection()
-    pool = ThreadPoolExecutor(1, "courier")
-    request = pool.submit(part)
-    pool.shutdown(wait=False)
-    give_up_at = time.monotonic() + MAX_PART_SECONDS
-    while not wait([request], settings.FLEETDASH_LEASE_SECONDS / 4).done:
-        if time.monotonic() > give_up_at or not claims.renew(message):
-            raise Undelivered("No answer came in time.")
-        release_connection()
-    request.result()
+    try:
+        leases.wait_for(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
+    except leases.GaveUp:
+        raise Undelivered("No answer came in time.") from None

@@ -6,7 +6,7 @@ from apps.core import clock, doorbell, links
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict
 from apps.core.secrets import mask
-from apps.core.text import clip, digest, storable
+from apps.core.text import clip, digest, one_line, storable
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
 from apps.outbox.models import Message
@@ -45,9 +45,9 @@ def enqueue(
         "thread": storable(thread),
         "only_for": only_for,
         "secret": destination.secret or "",
-        "subject": clip(" ".join(storable(mask(subject)).split()), MAX_SUBJECT_LENGTH),  # one line: it is a header
+        "subject": clip(one_line(mask(subject)), MAX_SUBJECT_LENGTH),  # it is a header
         "text": storable(mask(text)),
-        "warning": " ".join(storable(mask(warning)).split()),
+        "warning": one_line(mask(warning)),
         "link": links.absolute(link) if link.startswith("/") else link,
     }
     with write_transaction():

@@ -14,7 +14,7 @@ from apps.evals.models import Grade
 from apps.evals.tally import Tally
 from apps.fleets import tokens
 from tests.support.crew import TESTER, claim_next, drain
-from tests.support.outside import api_error
+from tests.support.outside import api_error, calls, says, tool
 
 SHORT = {"name": "too long", "check": "size(output) < 10"}
 POLITE = {"name": "rude", "check": 'output.contains("please")'}
@@ -41,6 +41,17 @@ def test_rounding_hides_neither_a_failure_nor_a_pass(passed, failed, percent):
 def test_checks_see_the_input_and_the_role(crew, writer):
     writer({"name": "echoes", "check": 'output == input && role == "writer"'})
     assert crew.run("writer", "Grüße").grades.get().status == "passed"
+
+
+def test_succeeded_holds_the_tools_of_the_conversation_so_far(crew, outside):
+    check = {"name": "looked", "check": 'succeeded == ["memory_list"]'}
+
+    def answer(request):
+        return calls(tool("memory_list")) if len(outside.requests["a"]) == 1 else says("Done.")
+
+    crew.apply({"a": outside.role("a", answer, evals=[check], memory={"read": "notes"})})
+    runs = [crew.run("a", conversation=name) for name in ("one", "one", "another")]
+    assert [run.grades.get().status for run in runs] == ["passed", "passed", "failed"]
 
 
 def test_a_run_is_graded_with_the_evals_of_the_version_that_ran(crew, writer):

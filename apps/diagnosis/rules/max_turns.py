@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from apps.core.text import counted
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
-from apps.diagnosis.wording import count, the
+from apps.diagnosis.wording import the
 from apps.runs.vocabulary import Fault
 
 
@@ -14,7 +15,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         yield in_run(
             Code.MAX_TURNS,
             member.run,
-            clause=f"{the(member.role)} was not done after {count(member.run.role_version.spec.max_turns, 'turn')}",
+            clause=f"{the(member.role)} was not done after {counted(member.run.role_version.spec.max_turns, 'turn')}",
             fix="Raise the role's max_turns or give it a smaller task, then run it again.",
             remedies=[edit_role(member.role, "Raise max_turns"), *retry(lineage, member.run)],
         )

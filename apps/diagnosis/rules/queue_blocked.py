@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from apps.core.text import counted
 from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, run_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.holdups import Holdup, holdups
 from apps.diagnosis.rules.shared import MAX_EVIDENCE_LINKS, retry
-from apps.diagnosis.wording import count, listing, the
+from apps.diagnosis.wording import listing, the
 from apps.runs.vocabulary import Reason
 
 MAX_CANCEL_BUTTONS = 3
@@ -19,7 +20,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         found = lineage.fleet.runs.filter(id__in=holdup.holder_ids).select_related("role").defer("input", "output")
         holders = list(found.order_by("created_at"))
         by_role = Counter(holder.role.name for holder in holders)
-        taken = listing(f"{count(number, 'run')} of {the(role)}" for role, number in by_role.items())
+        taken = listing(f"{counted(number, 'run')} of {the(role)}" for role, number in by_role.items())
         cancel = [
             Link(f"Cancel {holder}", Deed.CANCEL, (holder.id,), holder.role.name)
             for holder in holders[:MAX_CANCEL_BUTTONS]
@@ -46,4 +47,4 @@ def _wall(holdup: Holdup) -> str:
     if holdup.reason == Reason.CONVERSATION_BUSY:
         return "an earlier message in its conversation"
     whose = "the fleet's" if holdup.reason == Reason.FLEET_LIMIT else "its own"
-    return f"{whose} limit of {count(holdup.limit or 0, 'run')} at a time"
+    return f"{whose} limit of {counted(holdup.limit or 0, 'run')} at a time"

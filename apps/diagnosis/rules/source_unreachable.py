@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from apps.core.text import clip
+from apps.core.text import clip, counted
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import empty_handed, in_calls, retry
-from apps.diagnosis.wording import count, particulars, the
+from apps.diagnosis.wording import particulars, the
 from apps.runs.vocabulary import Fault
 
 
@@ -19,7 +19,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 Code.SOURCE_UNREACHABLE,
                 member.run,
                 failed,
-                clause=f"{the(member.role)} could not reach {len(failed):,} of {count(len(names), 'site')}",
+                clause=f"{the(member.role)} could not reach {len(failed):,} of {counted(len(names), 'site')}",
                 aside=particulars(f"{names[call.subject]}: {call.error}" for call in failed),
                 effect=empty_handed(lineage, member),
                 fix="Run it again once the sites are back. If one stays out of reach, give the role another address.",

@@ -1,0 +1,25 @@
+"""What a check, or an outcome's `expect`, may read of a run that has ended."""
+
+from typing import Any
+
+from django.db.models import Q
+
+from apps.runs.models import Run, ToolCall
+
+
+def of_answer(run: Run, expression: str) -> dict[str, Any]:
+    """Those that cost a query are left out unless the expression names them."""
+    variables: dict[str, Any] = {"output": run.output, "role": run.role.name, "tool": ""}
+    if "input" in expression:
+        variables["input"] = run.input
+    if "succeeded" in expression:
+        calls = ToolCall.objects.filter(run__in=Run.objects.filter(_turns_up_to(run)), state=ToolCall.State.OK)
+        variables["succeeded"] = sorted(calls.values_list("name", flat=True).distinct())
+    return variables
+
+
+def _turns_up_to(run: Run) -> Q:
+    if (conversation := run.conversation) is None:
+        return Q(pk=run.pk)
+    inherited = [] if conversation.restarted else conversation.inherited_run_ids
+    return Q(conversation=conversation, conversation_turn__lte=run.conversation_turn) | Q(pk__in=inherited)
