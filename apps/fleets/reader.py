@@ -26,6 +26,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _ONLY_JSON_ALLOWS = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_PAST_UNICODE = re.compile(r"\\U(?!000|0010)[0-9a-fA-F]{8}")
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep."
 _QUOTE_IT = "Put the whole value in quotes."
 _HINTS = {
@@ -65,8 +66,10 @@ def read(content: bytes | str) -> tuple[Node, list[Problem]]:
         return builder.document(), builder.problems
     except yaml.MarkedYAMLError as error:
         raise InvalidDefinition([_syntax_problem(error, text.split("\n"))]) from error
-    except (ValueError, OverflowError) as error:
-        raise InvalidDefinition([Problem((), "an escape such as \\U00110000 names no character.")]) from error
+    except (ValueError, OverflowError):  # PyYAML's own scanner lets these through, without a place
+        escape = _PAST_UNICODE.search(text)
+        line = text.count("\n", 0, escape.start()) + 1 if escape else 1
+        _refuse(line, f"the escape {escape[0]} names no character." if escape else "this is not valid YAML.")
 
 
 def _decode(content: bytes | str) -> str:

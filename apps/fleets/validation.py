@@ -26,6 +26,7 @@ _COMPLAINTS = {
     "greater_than_equal": "must be at least {ge:g}",
     "int_from_float": "is not a whole number",
     "int_parsing": "is not a whole number",
+    "int_parsing_size": "is too large",
     "int_type": "is not a whole number",
     "less_than_equal": "must be at most {le:,.0f}",
     "list_type": "is not a list. Put it in [ ], or start each item with a dash",

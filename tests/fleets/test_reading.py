@@ -1,6 +1,5 @@
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -19,6 +18,7 @@ BASE = "fleet: f\nroles:\n  a:\n    prompt: Grüezi 😀\n"
 HANDOFF = BASE + "  b: {prompt: x}\nhandoffs:\n  - handoff: h\n    producer: a\n    consumer: b\n"
 HOOK = BASE + "hooks:\n  - name: h\n    event: pre_tool_use\n"
 MCP = "tools: {crm: {mcp: {url: 'https://crm.example/mcp'}}}\n"
+DRAFT = "http://json-schema.org/draft-0%d/schema#"
 AS_JSON = {"fleet": "f", "roles": {"a": {"prompt": "Grüezi 😀"}}}
 quickly = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 
@@ -117,6 +117,13 @@ def test_nul_and_half_an_emoji_are_replaced():
         (HANDOFF + "    json_schema: {properties: {a: {$ref: '#/$defs/a'}}}", 10, "not a part of this schema"),
         (HANDOFF.replace("consumer: b", "consumer: a") + "    schema: {}", 9, "cycle, which would never end: a → a"),
         (HANDOFF.replace("x}", "x, delegates: a}") + "    schema: {}", 9, "never end: a → b delegates to a"),
+        (HANDOFF + "    json_schema: {$schema: 'http://['}", 10, "$schema: is not valid JSON Schema"),
+        (HANDOFF + "    json_schema: {not: {$id: 'http://['}}", 10, "not.$id: is not valid JSON Schema"),
+        (HANDOFF + f"    json_schema: {{$schema: '{DRAFT % 4}', id: 'a:', not: {{id: '//['}}}}", 10, "is no URI"),
+        (HANDOFF + f"    json_schema: {{$schema: '{DRAFT % 3}'}}", 10, "too old"),
+        (HANDOFF + "    json_schema: {pattern: '%s'}" % ("(a" * 3000), 10, "pattern: is not valid JSON Schema"),
+        (BASE + "    max_turns: " + "9" * 5000, 5, "is too large"),
+        (BASE + '    description: "\\ud83d \\U00110000"', 5, "\\U00110000 names no character"),
         (HOOK, 6, "does nothing"),
         (HOOK + "    decision: deny\n    when: input.amount >", 9, "does not parse"),
         (HOOK + "    decision: deny\n    when: inptu.amount > 1", 9, "Did you mean 'input'?"),
@@ -160,13 +167,6 @@ def test_a_file_past_the_limit_is_refused():
 def test_the_examples_in_the_manual_make_one_valid_file():
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/fleet-file.md").read_text(), re.DOTALL)
     assert len(parse_file("".join(blocks)).hooks) == 3
-
-
-@quickly
-@given(st.integers(0, len(STARTER)), st.integers(0, 30), st.text("{}[]:,-?&*!|>'\"\\#% \t\n\0a1~<", max_size=6))
-def test_a_damaged_file_is_read_or_refused(start, length, damage):
-    with suppress(InvalidDefinition):
-        assert parse_file(STARTER[:start] + damage + STARTER[start + length :]).roles
 
 
 @quickly

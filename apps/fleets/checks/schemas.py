@@ -1,8 +1,9 @@
 """Rules for the schemas of hand-offs and tools."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from apps.core.schemas import show
 from apps.core.text import clip
@@ -23,13 +24,18 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
 
 
 def _json_schema(schema: dict[str, Any], path: Path) -> Iterator[Problem]:
-    from jsonschema import Draft202012Validator, FormatChecker, validators
+    from jsonschema import Draft3Validator, Draft202012Validator, FormatChecker, validators
 
-    dialect: Any = Draft202012Validator
-    if isinstance(schema.get("$schema"), str):
-        dialect = validators.validator_for(schema, default=dialect)
     formats = FormatChecker([])
-    formats.checks("regex", (re.error, OverflowError))(lambda text: not isinstance(text, str) or bool(re.compile(text)))
+    formats.checks("regex", (re.error, OverflowError, RecursionError))(_parses_with(re.compile))
+    for name in ("uri", "uri-reference"):
+        formats.checks(name, ValueError)(_parses_with(urlsplit))
+    dialect: Any = Draft202012Validator
+    if isinstance(declared := schema.get("$schema"), str) and formats.conforms(declared, "uri"):
+        dialect = validators.validator_for(schema, default=dialect)
+    if dialect is Draft3Validator:
+        yield Problem((*path, "$schema"), f"{show(declared)} is too old. Use draft 4 or a later one.")
+        return
     errors = {
         tuple(error.absolute_path): error.context[0] if error.context else error
         for error in dialect(dialect.META_SCHEMA, format_checker=formats).iter_errors(schema)
@@ -41,8 +47,15 @@ def _json_schema(schema: dict[str, Any], path: Path) -> Iterator[Problem]:
     if schema.get("type", "object") != "object":
         message = f"{show(schema['type'])} cannot stand at the top: a tool's input is an object. Put it in a field."
         yield Problem((*path, "type"), message)
-    for reference in _dangling_references(schema):
-        yield Problem(path, f"$ref {show(reference)} is not a part of this schema. Others are never fetched.")
+    try:
+        for reference in _dangling_references(schema):
+            yield Problem(path, f"$ref {show(reference)} is not a part of this schema. Others are never fetched.")
+    except (ValueError, AttributeError, TypeError):  # what the draft of the whole allows, that of a part may not
+        yield Problem(path, "has an id that is no URI, or a part that does not fit its own $schema.")
+
+
+def _parses_with(parse: Callable[[str], object]) -> Callable[[object], bool]:
+    return lambda value: not isinstance(value, str) or parse(value) is not None
 
 
 def _dangling_references(schema: dict[str, Any]) -> Iterator[str]:
