@@ -1,8 +1,7 @@
-"""What `fleetdash doctor` looks at. It changes nothing, and calls only the database and the broker."""
+"""What `fleetdash doctor` looks at. It changes nothing, and unless asked to connect, calls no outside service."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -13,26 +12,13 @@ from apps.core.migrating import pending_migrations
 from apps.engine.models import Process
 from apps.fleets import needs
 from apps.fleets.models import Fleet
-from apps.fleets.spec import Destination, FleetSpec
+from apps.fleets.spec import DEFAULT_MODEL, Destination, FleetSpec
 from apps.llm import hosts, prices
+from apps.operations import probes
+from apps.operations.findings import Finding, State
 
 
-class State(StrEnum):
-    OK = "ok"
-    OFF = "off"  # not set up, and no fleet needs it
-    WARNING = "warning"
-    FAULT = "fault"
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    state: State
-    text: str
-    remedy: str = ""
-
-
-def examine() -> Iterator[Finding]:
+def examine(*, connect: bool = False) -> Iterator[Finding]:
     fleets: list[FleetSpec] = []
     yield (finding := _database())
     if finding.state == State.OK:
@@ -45,7 +31,16 @@ def examine() -> Iterator[Finding]:
     else:
         for subject in ("Workers", "Scheduler"):
             yield Finding(subject, State.WARNING, "Not known until the database is ready.")
-    yield from (_model_key(), _prices(fleets), _secrets(fleets), _extensions(fleets), _slack(fleets), _mail(fleets))
+
+    def tried(finding: Finding, probe: Callable[[], Finding]) -> Finding:
+        if finding.state != State.OK:
+            return finding
+        return probe() if connect else replace(finding, text=f"{finding.text} Add --connect to try it.")
+
+    yield tried(_model_key(), lambda: probes.models(_models(fleets) or [DEFAULT_MODEL]))
+    yield from (_prices(fleets), _secrets(fleets), _extensions(fleets))
+    yield tried(_slack(fleets), probes.slack_app)
+    yield tried(_mail(fleets), probes.mail_server)
 
 
 def _database() -> Finding:
@@ -92,7 +87,7 @@ def _model_key() -> Finding:
         return Finding("Model key", State.OFF, "This is the demo's folder, with its simulated model.")
     if problem := hosts.missing_credentials():
         return Finding("Model key", State.FAULT, "Every run would fail.", problem)
-    return Finding("Model key", State.OK, f"Set up for {settings.FLEETDASH_MODEL_HOST}. It was not tried.")
+    return Finding("Model key", State.OK, f"Set up for {settings.FLEETDASH_MODEL_HOST}.")
 
 
 def _prices(fleets: list[FleetSpec]) -> Finding:
@@ -101,9 +96,7 @@ def _prices(fleets: list[FleetSpec]) -> Finding:
         prices.own_prices()
     except ImproperlyConfigured as error:
         return Finding("Prices", State.FAULT, str(error), remedy)
-    roles = [role for fleet in fleets for role in fleet.roles.values()]
-    models = {role.model for role in roles} | {each.model for role in roles for each in role.evals if each.model}
-    if unpriced := sorted(model for model in models if not prices.has_price(model)):
+    if unpriced := [model for model in _models(fleets) if not prices.has_price(model)]:
         return Finding("Prices", State.WARNING, f"None for {', '.join(unpriced)}, so its cost is unknown.", remedy)
     return Finding("Prices", State.OK, "Every model in use has one.")
 
@@ -135,16 +128,21 @@ def _slack(fleets: list[FleetSpec]) -> Finding:
     if listening and not hears:
         remedy = "Set SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (Events API)."
         return Finding("Slack", State.FAULT, f"No mention can reach {', '.join(listening)}.", remedy)
-    return Finding("Slack", State.OK, f"Set up to post{' and to listen' if hears else ''}. It was not tried.")
+    return Finding("Slack", State.OK, f"Set up to post{' and to listen' if hears else ''}.")
 
 
 def _mail(fleets: list[FleetSpec]) -> Finding:
     if settings.EMAIL_URL:
-        return Finding("Mail", State.OK, f"From {settings.DEFAULT_FROM_EMAIL}. It was not tried.")
+        return Finding("Mail", State.OK, f"From {settings.DEFAULT_FROM_EMAIL}.")
     remedy = "Set EMAIL_URL to smtp+tls://USER:PASSWORD@HOST:587."
     if users := [fleet.fleet for fleet in fleets if any(each.email for each in _destinations(fleet))]:
         return Finding("Mail", State.FAULT, f"Not set up, but used by {', '.join(users)}.", remedy)
     return Finding("Mail", State.OFF, "Owners get no alerts or invitations by mail.", remedy)
+
+
+def _models(fleets: list[FleetSpec]) -> list[str]:
+    roles = [role for fleet in fleets for role in fleet.roles.values()]
+    return sorted({role.model for role in roles} | {each.model for role in roles for each in role.evals if each.model})
 
 
 def _destinations(fleet: FleetSpec) -> list[Destination]:

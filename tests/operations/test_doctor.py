@@ -5,12 +5,15 @@ from django.core.management import CommandError, call_command
 
 from apps.engine import presence
 from apps.engine.models import Process
-from apps.operations.checkup import State, examine
+from apps.operations.checkup import examine
+from apps.operations.findings import State
+from tests.support.outside import api_error, says
 from tests.support.services import free_port
+from tests.support.slack import refusal
 
 
-def remedies():
-    return {each.subject: each.remedy for each in examine() if each.state in (State.FAULT, State.WARNING)}
+def remedies(**options):
+    return {each.subject: each.remedy for each in examine(**options) if each.state in (State.FAULT, State.WARNING)}
 
 
 def test_a_sound_installation_passes(crew, outside):
@@ -44,3 +47,18 @@ def test_each_fault_comes_with_its_remedy(crew, outside, settings, monkeypatch):
     with pytest.raises(CommandError, match="To mend: Broker, Workers") as failure:
         call_command("doctor", stdout=io.StringIO())
     assert failure.value.returncode == 1
+
+
+def test_connect_finds_the_keys_that_are_set_but_wrong(crew, outside, slack, mailbox, settings):
+    crew.apply({"a": outside.role("a")})
+    for kind in Process.Kind:
+        presence.report(presence.new_name(), kind)
+    outside.scripts[""] = lambda _: says("OK")
+    assert (remedies(), outside.requests[""]) == ({}, [])
+    assert remedies(connect=True) == {}
+    assert (slack.posts, mailbox.received) == ([], [])
+
+    outside.scripts[""] = lambda _: api_error(401, "authentication_error")
+    outside.serve("/slack/auth.test", refusal("invalid_auth"))
+    settings.EMAIL_USE_TLS = True  # which this server does not offer
+    assert list(remedies(connect=True)) == ["Model key", "Slack", "Mail"]

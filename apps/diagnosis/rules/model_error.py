@@ -17,6 +17,6 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             member.run,
             clause=f"{the(member.role)} got no usable answer from the model",
             aside=clip(member.run.error, 300),
-            fix="Run it again. If it fails the same way, `fleetdash doctor` checks the key and the connection.",
+            fix="Run it again. If it fails the same way, `fleetdash doctor --connect` tries the key.",
             remedies=retry(lineage, member.run),
         )
