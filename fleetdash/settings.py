@@ -82,7 +82,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "apps.dashboard.static_files.StaticFilesMiddleware",
     "apps.dashboard.middleware.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -118,6 +118,10 @@ FORM_RENDERER = "django.forms.renderers.TemplatesSetting"  # so that widgets fin
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [RESOURCES / "static"]
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "apps.dashboard.static_files.FingerprintedStorage"},
+}
 WHITENOISE_USE_FINDERS = True  # so that no installation needs a collectstatic step
 
 AUTH_USER_MODEL = "accounts.User"

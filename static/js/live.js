@@ -1,22 +1,10 @@
 // The browser's half of {% live %}, and what every HTMX request shares.
-import { morph } from "./morph.js";
 
 const REST = 3; // a region rests so many times as long as its last answer took, so open tabs cannot swamp a slow server
 const restsUntil = new WeakMap();
 
 const isLive = (element) => element.hasAttribute("data-live");
 const showConnection = (up) => (document.getElementById("connection-lost").hidden = up);
-
-htmx.defineExtension("morph", {
-  isInlineSwap: (style) => style === "morph",
-  handleSwap(style, target, fragment) {
-    if (style !== "morph") return false;
-    const focused = document.activeElement;
-    morph(target, fragment.firstElementChild);
-    if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
-    return [target];
-  },
-});
 
 document.addEventListener("htmx:configRequest", (event) => {
   const { elt, headers, verb } = event.detail;

@@ -1,6 +1,6 @@
 // Brings an element up to date in place, so that scroll, focus, selection, typed text and open rows all survive.
 
-export function morph(current, wanted) {
+function morph(current, wanted) {
   if (current.nodeType !== Node.ELEMENT_NODE) {
     if (current.nodeValue !== wanted.nodeValue) current.nodeValue = wanted.nodeValue;
   } else if (!current.hasAttribute("data-keep")) {
@@ -49,3 +49,14 @@ function kindOf(node) {
   const id = node.getAttribute("id");
   return id ? `${node.nodeName}#${id}` : `${node.nodeName}.${node.classList[0] ?? ""}`;
 }
+
+htmx.defineExtension("morph", {
+  isInlineSwap: (style) => style === "morph",
+  handleSwap(style, target, fragment) {
+    if (style !== "morph") return false;
+    const focused = document.activeElement;
+    morph(target, fragment.firstElementChild);
+    if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+    return [target];
+  },
+});
