@@ -53,8 +53,10 @@ class Goal:
 
     def last_good(self, fleet: Fleet, before: datetime, *, however_old: bool = False) -> Run | None:
         """The newest run that met it, in a chain where no failed call was left standing."""
-        troubled = Run.objects.filter(trace_id=OuterRef("trace_id"), unrecovered__gt=0, status=Status.SUCCEEDED)
-        runs = fleet.runs.filter(role__name=self.role, status=Status.SUCCEEDED, trial=False, created_at__lt=before)
+        # Asked for one status, SQLite would walk every run that has it, and not the few of a role or a chain.
+        succeeded = Run.objects.exclude(status__in=[status for status in Status if status != Status.SUCCEEDED])
+        troubled = succeeded.filter(trace_id=OuterRef("trace_id"), unrecovered__gt=0)
+        runs = succeeded.filter(role=fleet.roles.filter(name=self.role)[:1], trial=False, created_at__lt=before)
         runs = runs.exclude(Exists(troubled)).order_by("-created_at")
         if "input" not in (self.expect or ""):
             runs = runs.defer("input")
