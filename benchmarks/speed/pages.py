@@ -3,20 +3,28 @@
 import random
 import re
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
-import time
+from contextlib import closing
 
-from playwright.sync_api import sync_playwright
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+from playwright.sync_api import Page, ViewportSize, expect, sync_playwright
 
 from benchmarks.speed import ingest, spans
 from benchmarks.speed.bench import Bench, report
 from tests.support.outside import calls, says, tool
-from tests.support.product import Product
+from tests.support.product import Product, eventually
 
 SMALL_DAYS, LARGE_DAYS = 40, 400
-REQUESTS, PAGE_LOADS = 40, 7
+REQUESTS = 40
+TRACE_SIZES, TRACES = (30, 30_000), 5
+VISITS = ("first visit", "second visit")
+SCREEN: ViewportSize = {"width": 1440, "height": 900}
+# From the start of the navigation to the first frame that is drawn after the page's scripts have run.
+FIRST_SCREEN = """window.firstScreen = new Promise((resolve) => addEventListener("load", () =>
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now())))))"""
 VIEWER = "viewer@example.com"
 
 
@@ -37,28 +45,67 @@ def measure_history(bench: Bench) -> None:
 
 
 def measure_large_trace(bench: Bench) -> None:
+    """Each first visit is to a trace that the server has never drawn. Sizes take turns, as installations do above."""
     product = bench.fleetdash()
     product.serve()
     _define(bench, product)
     dice, headers = random.Random(1), ingest.ingest_headers(product, "bench")
-    traces = {size: list(spans.trace(dice, size, words=8)) for size in (30, 30_000)}
-    for made in traces.values():
+
+    def stored(size: int, *, failed: bool) -> str:
+        made = _nested_trace(dice, size, failed=failed)
         ingest.post(product.url, headers, spans.batches(made, 10_000))
-    time.sleep(25)  # for the search index to catch up
-    times: dict[int, list[float]] = {size: [] for size in traces}
+        return f"{product.url}/fleets/bench/traces/{made[0].trace_id.hex()}/"
+
+    pairs = {
+        label: [[stored(size, failed=failed) for size in TRACE_SIZES] for _ in range(TRACES)]
+        for label, failed in (("Succeeded", False), ("Failed", True))
+    }
+    warm_up = stored(TRACE_SIZES[0], failed=True)
+    _wait_until_idle(product)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(viewport=SCREEN)
+        page.add_init_script(FIRST_SCREEN)
         page.goto(_sign_in_link(product))
-        page.goto(f"{product.url}/fleets/bench/traces/{product.finished(product.start('bench', 'scan'))['trace_id']}/")
-        for _ in range(PAGE_LOADS):
-            for size, made in traces.items():
-                began = time.perf_counter()
-                page.goto(f"{product.url}/fleets/bench/traces/{made[0].trace_id.hex()}/")
-                page.get_by_role("treeitem").first.wait_for()
-                times[size].append((time.perf_counter() - began) * 1000)
-    small, large = (statistics.median(samples) for samples in times.values())
-    report("First screen", f"{small:.0f} ms for 30 spans, {large:.0f} ms for 30,000 ({large / small:.2f}x)")
-    report("Its very first visit", f"{times[30_000][0]:.0f} ms ({times[30_000][0] / small:.2f}x)")
+        for _ in range(3):
+            _first_screen(page, warm_up)
+        for label, urls in pairs.items():
+            rounds = [[[_first_screen(page, url) for url in pair] for _visit in VISITS] for pair in urls]
+            for visit, times in zip(VISITS, zip(*rounds, strict=True), strict=True):
+                small, large = map(statistics.median, zip(*times, strict=True))
+                report(
+                    f"{label}, {visit}", f"{small:.0f} ms for 30 spans, {large:.0f} for 30,000 ({large / small:.2f}x)"
+                )
+
+
+def _nested_trace(dice: random.Random, size: int, *, failed: bool) -> list[Span]:
+    """Branches of 50 spans. A failure begins two thirds of the way down, and its page opens there."""
+    made = list(spans.trace(dice, size, words=8))
+    heads = {number: made[number - (number - 1) % 50] for number in range(1, size)}
+    for number, head in heads.items():
+        if head is not made[number]:
+            made[number].parent_span_id = head.span_id
+    if failed:
+        origin = size * 2 // 3
+        for span in (made[0], heads[origin], made[origin]):
+            span.name, span.status.code = f"{span.name} that fails", Status.STATUS_CODE_ERROR
+    return made
+
+
+def _wait_until_idle(product: Product) -> None:
+    """The search index catches up in the background, and would slow whichever page happened to be loading."""
+    with closing(sqlite3.connect(product.home / "db.sqlite3")) as database:
+        backlog = "SELECT 1 FROM traces_searchbacklog LIMIT 1"
+        eventually(lambda: not database.execute(backlog).fetchall(), "the search index", 600)
+
+
+def _first_screen(page: Page, url: str) -> float:
+    """By the browser's own clock, so that none of Playwright's time is added to both sides of the ratio."""
+    page.goto("about:blank")  # a trace that has just arrived is polled
+    page.goto(url)
+    milliseconds = page.evaluate("window.firstScreen")
+    expect(page.locator("#tree [aria-selected=true]")).to_be_in_viewport()
+    expect(page.locator("#pane h2").first).to_be_visible()
+    return milliseconds
 
 
 def _define(bench: Bench, product: Product) -> None:
