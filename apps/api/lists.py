@@ -26,5 +26,6 @@ class Listing(Schema, Generic[T]):
 def listing(
     rows: QuerySet[Any], order: str, query: Paging, present: Callable[[list[Any]], Sequence[Any]] = list
 ) -> dict[str, Any]:
-    page = paging.page(rows, order, cursor=query.cursor, limit=query.limit)
-    return {"items": present(page.items), "next": page.next}
+    """`order` is a time field, with a leading - for newest first."""
+    page = paging.page(rows, (order, "-pk" if order.startswith("-") else "pk"), cursor=query.cursor, limit=query.limit)
+    return {"items": present(page.rows), "next": page.next}

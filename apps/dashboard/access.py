@@ -1,5 +1,6 @@
 """How a view gets its fleet or run. A refusal is raised, and the middleware turns it into a page or a message."""
 
+from contextlib import suppress
 from typing import Any, cast
 from uuid import UUID
 
@@ -25,11 +26,11 @@ def actor_of(request: HttpRequest) -> Actor:
 
 
 def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> Fleet:
-    fleet = permissions.visible_fleets(user_of(request)).filter(slug=storable(slug)).first()
-    if fleet is None:
-        raise NotFound(f"There is no fleet {slug!r}, or it has not been shared with you.")
-    enter(request, fleet, action)
-    return fleet
+    with suppress(Fleet.DoesNotExist, NotFound):  # an outsider cannot tell the two apart
+        fleet = Fleet.objects.get(slug=storable(slug))
+        enter(request, fleet, action)
+        return fleet
+    raise NotFound(f"There is no fleet {slug!r}, or it has not been shared with you.")
 
 
 def role_for(request: HttpRequest, slug: str, name: str, action: Action = Action.VIEW) -> Role:
@@ -43,12 +44,11 @@ def role_for(request: HttpRequest, slug: str, name: str, action: Action = Action
 
 
 def run_for(request: HttpRequest, run_id: UUID, action: Action = Action.VIEW) -> Run:
-    runs = Run.objects.filter(fleet__in=permissions.visible_fleets(user_of(request)))
-    run = runs.select_related("fleet", "role", "role_version").filter(id=run_id).first()
-    if run is None:
-        raise NotFound("There is no such run, or its fleet has not been shared with you.")
-    enter(request, run.fleet, action, run.role)
-    return run
+    with suppress(Run.DoesNotExist, NotFound):
+        run = Run.objects.select_related("fleet", "role", "role_version").get(id=run_id)
+        enter(request, run.fleet, action, run.role)
+        return run
+    raise NotFound("There is no such run, or its fleet has not been shared with you.")
 
 
 def enter(request: HttpRequest, fleet: Fleet, action: Action = Action.VIEW, role: Role | None = None) -> None:
@@ -60,19 +60,14 @@ def enter(request: HttpRequest, fleet: Fleet, action: Action = Action.VIEW, role
     timezone.activate(fleet.zone)
 
 
-def runnable_role_ids(request: HttpRequest, fleet: Fleet) -> set[int]:
-    """For a page with several roles' runs: a role's owner may run that role, and no other."""
-    user, roles = user_of(request), fleet.roles.all()
-    if Action.RUN in permissions.allowed(user, fleet):
-        return {role.pk for role in roles}
-    return {role.pk for role in roles.filter(owner=user) if Action.RUN in permissions.allowed(user, fleet, role)}
-
-
 def context(request: HttpRequest) -> dict[str, Any]:
     """The context processor that hands over what `enter` found."""
     return vars(request).get("fleet_context", {})
 
 
-def own_role_ids(request: HttpRequest, fleet: Fleet) -> set[int]:
-    """For a list that mixes roles: those whose runs the user may start and cancel even without `can.run`."""
-    return set(permissions.editable_roles(user_of(request)).filter(fleet=fleet).values_list("pk", flat=True))
+def runnable_roles(request: HttpRequest, fleet: Fleet) -> dict[int, str]:
+    """The names, by key, of the roles whose runs the user may start and cancel: for a role's owner, just theirs."""
+    user = user_of(request)
+    may_run_all = Action.RUN in permissions.allowed(user, fleet)
+    roles = fleet.roles.all() if may_run_all else permissions.editable_roles(user).filter(fleet=fleet)
+    return dict(roles.values_list("pk", "name"))

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.fleets import changes
 from apps.fleets.changes import Change
 from apps.fleets.models import Version

@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from django.db.models import Count, F, Q, Sum
-from django.db.models.functions import TruncDate
 
 from apps.core import clock
+from apps.core.local_dates import LocalDate
 from apps.dashboard import formats
 from apps.evals import scores
 from apps.evals.scores import Score
@@ -97,13 +97,13 @@ def of_role(role: Role, period_days: int) -> Figures:
 
 
 def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], dict[int | None, Totals]]:
-    zone, total = role.fleet.zone, Totals()
+    zone, now, total = role.fleet.zone, clock.now(), Totals()
     by_day: dict[date, Totals] = defaultdict(Totals)
     by_version: dict[int | None, Totals] = defaultdict(Totals)
     well = Q(status=Status.SUCCEEDED, unrecovered=0) | Q(status=Status.CANCELLED)
     runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, trial=False)
     for day, version, count, unwell, timed, length in (
-        runs.annotate(day=TruncDate("created_at", tzinfo=zone))
+        runs.annotate(day=LocalDate("created_at", zone, since, now))
         .values_list("day", "role_version")
         .annotate(Count("pk"), unwell=Count("pk", filter=~well), timed=Count("started_at"))
         .annotate(length=Sum(F("ended_at") - F("started_at")))
@@ -113,7 +113,7 @@ def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], di
             totals.unwell += unwell
             totals.timed_runs += timed
             totals.seconds += length.total_seconds() if length else 0
-    calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=TruncDate("at", tzinfo=zone))
+    calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=LocalDate("at", zone, since, now))
     for day, version, trial, cost, unpriced in calls.values_list("day", "run__role_version", "run__trial").annotate(
         Sum("cost"), unpriced=Count("pk", filter=Q(cost=None))
     ):

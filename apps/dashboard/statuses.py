@@ -16,6 +16,7 @@ class Look(NamedTuple):
     word: str
 
 
+RUN_COLUMNS = ("status", "unrecovered", "broken_input", "lease_expires_at", "wait_reason")  # what `of_run` reads
 WORKER_LOST = Look("bad", "warning", "Worker lost")
 BROKEN_INPUT = Look("warn", "warning", "Ran on broken input")
 

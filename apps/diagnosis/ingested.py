@@ -21,7 +21,7 @@ def explain_trace(fleet: Fleet, trace_id: str) -> Diagnosis:
     runs = fleet.runs.filter(trace_id=trace.trace_id, parent=None).order_by("-created_at")
     if own := runs.exclude(status=Status.SUCCEEDED).first() or runs.first():
         return explain_run(own)
-    failure = origin_of_failure(fleet.pk, trace.trace_id)
+    failure = origin_of_failure(trace)
     set_aside = [f"The error in {span.name} did not end the trace." for span in failure.recovered[:MAX_STEPS]]
     if failure.origin is None:
         got_over = f": it got over {counted(len(failure.recovered), 'error')}" if failure.recovered else ""

@@ -8,10 +8,11 @@ from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, Sum
-from django.db.models.functions import TruncDate
+from django.db import connection
+from django.db.models import QuerySet, Sum
 
 from apps.core.errors import NotFound
+from apps.core.local_dates import LocalDate
 from apps.core.text import storable
 from apps.llm.usage import Usage
 from apps.traces.models import USAGE_COLUMNS, HourlyUsage, ObservedRole, Span, SpanPayload, Trace
@@ -67,6 +68,18 @@ def spans_of_trace(fleet_id: int, trace_id: str) -> QuerySet[Span]:
     return Span.objects.filter(fleet_id=fleet_id, trace_id=_id(trace_id)).order_by("started_at", "pk")
 
 
+def scan_of_trace(trace: Trace) -> QuerySet[Span]:
+    """For a query that has to look at every span of a trace, which may have tens of thousands."""
+    spans = Span.objects.filter(fleet_id=trace.fleet_id, trace_id=trace.trace_id)
+    # The index is in the order of random ids. By way of the keys, SQLite reads each page of the table once.
+    return Span.objects.filter(pk__in=spans.values("pk")) if connection.vendor == "sqlite" else spans
+
+
+def spans_by_id(trace: Trace, span_ids: Iterable[str]) -> dict[str, Span]:
+    spans = Span.objects.filter(fleet_id=trace.fleet_id, trace_id=trace.trace_id)
+    return {span.span_id: span for ids in chunks(list(span_ids)) for span in spans.filter(span_id__in=ids)}
+
+
 def spans_of_run(run_id: UUID) -> QuerySet[Span]:
     return Span.objects.filter(run_id=run_id).order_by("started_at", "pk")
 
@@ -92,19 +105,11 @@ def details_of(spans: Iterable[Span]) -> Iterator[Detail]:
             )
 
 
-def recent_ingested_traces(
-    fleet_id: int, *, failed_only: bool = False, before: Trace | None = None, limit: int = 50
-) -> list[Trace]:
-    """Newest first. For the next page, pass this page's last trace as `before`."""
+def ingested_traces(fleet_id: int, *, failed_only: bool = False) -> QuerySet[Trace]:
+    """Newest first."""
+    traces = Trace.objects.filter(fleet_id=fleet_id).order_by("-started_at", "-pk")
     # SQLite seeks an index on `ingested IN (1)`, but not on the bare `ingested` that `=True` compiles to.
-    traces = Trace.objects.filter(fleet_id=fleet_id, ingested__in=[True])
-    if failed_only:
-        traces = Trace.objects.filter(fleet_id=fleet_id, ingested=True, status=Status.ERROR)
-    if before:
-        traces = traces.filter(
-            Q(started_at__lt=before.started_at) | Q(pk__lt=before.pk), started_at__lte=before.started_at
-        )
-    return list(traces.order_by("-started_at", "-pk")[:limit])
+    return traces.filter(ingested=True, status=Status.ERROR) if failed_only else traces.filter(ingested__in=[True])
 
 
 def observed_roles(fleet_id: int, *, limit: int = 100) -> list[ObservedRole]:
@@ -118,7 +123,7 @@ def ingested_usage(
     groups = list(by)
     hours = HourlyUsage.objects.filter(fleet_id=fleet_id, hour__gte=since, hour__lt=until, calls__gt=0)
     sums = (
-        hours.annotate(day=TruncDate("hour", tzinfo=zone))
+        hours.annotate(day=LocalDate("hour", zone, since, until))
         .values("fleet_id", *groups)
         .annotate(**{f"sum_{column}": Sum(column) for column in TOTAL_COLUMNS})
         .order_by(*groups)

@@ -1,17 +1,22 @@
 """A trace as rows in depth-first order, a page at a time."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import TypeVar
 
-from django.db import connection
+from django.db.models import Case, F, When
 
 from apps.traces.models import Span, Trace
+from apps.traces.reading import scan_of_trace, spans_by_id
 from apps.traces.records import Status
 from apps.traces.shape import depth_first
 
 PAGE_SIZE = 200
 REMEMBERED_FROM = 2000  # spans; a smaller outline is read in a few milliseconds
+REMEMBERED_TRACES = 4
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +24,8 @@ class Outline:
     """The shape of a whole trace, without its spans' rows."""
 
     order: list[tuple[str, int]]  # span id and depth
-    pks: dict[str, int]
     with_children: set[str]
+    failed: set[str]
     above_failure: set[str]
 
     def above(self, span_ids: Collection[str]) -> set[str]:
@@ -82,8 +87,7 @@ def tree_page(
         offset = next((at - at % limit for at, (span_id, _) in enumerate(order) if span_id == holding), offset)
     offset = max(offset if offset < len(order) else len(order) - limit, 0)
     shown = order[offset : offset + limit]
-    found = Span.objects.filter(pk__in=[shape.pks[span_id] for span_id, _ in shown])
-    spans = {span.span_id: span for span in found}
+    spans = spans_by_id(trace, (span_id for span_id, _ in shown))
     rows = [
         TreeRow(spans[span_id], depth, span_id in shape.with_children, span_id in shape.above_failure)
         for span_id, depth in shown
@@ -92,33 +96,35 @@ def tree_page(
     return TreePage(rows, offset, len(order))
 
 
+def remembered(read: Callable[[Trace], T]) -> Callable[[Trace], T]:
+    """Keeps what was worked out from all the spans of a large trace, until one of them changes."""
+
+    @functools.lru_cache(maxsize=REMEMBERED_TRACES)
+    def of_revision(trace: Trace, *_version: object) -> T:
+        return read(trace)
+
+    @functools.wraps(read)
+    def recall(trace: Trace) -> T:
+        is_large = trace.span_count >= REMEMBERED_FROM
+        return of_revision(trace, trace.trace_id, trace.revision) if is_large else read(trace)
+
+    return recall
+
+
+@remembered
 def outline(trace: Trace) -> Outline:
-    if trace.span_count < REMEMBERED_FROM:
-        return _read_outline(trace.fleet_id, trace.trace_id)
-    return _remembered_outline(trace.fleet_id, trace.trace_id, trace.pk, trace.revision)
-
-
-@functools.lru_cache(maxsize=4)
-def _remembered_outline(fleet_id: int, trace_id: str, *version: int) -> Outline:
-    return _read_outline(fleet_id, trace_id)
-
-
-def _read_outline(fleet_id: int, trace_id: str) -> Outline:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT span_id, parent_span_id, status = %s, id FROM traces_span"
-            " WHERE fleet_id = %s AND trace_id = %s ORDER BY started_at, id",
-            [Status.ERROR.value, fleet_id, trace_id],
-        )
-        rows = cursor.fetchall()
-    parents = {span_id: parent for span_id, parent, _, _ in rows}
-    pks = {span_id: pk for span_id, _, _, pk in rows}
+    id_if_failed = Case(When(status=Status.ERROR, then=F("span_id")))
+    rows = list(
+        scan_of_trace(trace).order_by("started_at", "pk").values_list("span_id", "parent_span_id", id_if_failed)
+    )
+    parents = {span_id: parent for span_id, parent, _ in rows}
+    failed = {span_id for _, _, span_id in rows if span_id}
     above_failure: set[str] = set()
-    for parent in [parent for _, parent, failed, _ in rows if failed]:
+    for parent in map(parents.__getitem__, failed):
         while parent in parents and parent not in above_failure:
             above_failure.add(parent)
             parent = parents[parent]
-    return Outline(depth_first(parents), pks, set(parents.values()), above_failure)
+    return Outline(depth_first(parents), set(parents.values()), failed, above_failure)
 
 
 def _without_folded(order: list[tuple[str, int]], folded: set[str]) -> list[tuple[str, int]]:

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from apps.accounts.models import User
 from apps.core import clock
 from apps.dashboard import live
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.runs.models import Run
 
 

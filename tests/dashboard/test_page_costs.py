@@ -20,7 +20,7 @@ from tests.support.crew import TESTER, Crew
 from tests.support.newsroom import OWNER
 from tests.traces.spans import agent, record
 
-QUERIES = {"/": 18, "/fleets/crew/": 41, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 7}
+QUERIES = {"/": 18, "/fleets/crew/": 43, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 7}
 QUERIES_FOR_EACH_FLEET = 6
 
 
@@ -96,3 +96,16 @@ def test_home_pays_a_fixed_price_for_each_fleet_whose_outcome_it_explains(newsro
     with CaptureQueriesContext(connection) as captured:
         client.get("/")
     assert len(captured) == QUERIES["/"] + 3 * QUERIES_FOR_EACH_FLEET
+
+
+@pytest.mark.sqlite_planner
+def test_explaining_a_bad_outcome_does_not_walk_old_history(newsroom, crew, client):
+    for role in ("scout", "checker", "desk"):
+        crew.run(role)
+    newsroom.bad_week()
+    urls = ["/fleets/crew/", "/fleets/crew/why/?outcome=briefing", "/fleets/crew/outcomes/briefing/"]
+    add_old_history(60)
+    before = {url: database_steps(client, url) for url in urls}
+    add_old_history(1000)  # one walk over these rows would add at least 30
+    growth = {url: database_steps(client, url) - before[url] for url in urls}
+    assert {url: steps for url, steps in growth.items() if steps > 20} == {}

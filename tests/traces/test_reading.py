@@ -7,7 +7,7 @@ import pytest
 from apps.fleets.models import Fleet
 from apps.traces.failures import origin_of_failure
 from apps.traces.models import HourlyUsage, Span, SpanPayload, Trace
-from apps.traces.reading import ingested_usage, recent_ingested_traces, span_detail
+from apps.traces.reading import ingested_traces, ingested_usage, span_detail
 from apps.traces.retention import delete_traces, expire_payloads
 from apps.traces.search import search_spans
 from apps.traces.tree import tree_page
@@ -59,7 +59,7 @@ def test_every_span_of_a_deep_and_growing_trace_is_reachable(fleet_id):
 )
 def test_the_origin_of_a_failure(fleet_id, records, path, recovered):
     write_spans(fleet_id, records)
-    failure = origin_of_failure(fleet_id, TRACE)
+    failure = origin_of_failure(summary(fleet_id))
     assert (numbers(failure.path), numbers(failure.recovered)) == (path, recovered)
     assert failure.origin == (failure.path[-1] if path else None)
 
@@ -91,13 +91,11 @@ def test_usage_falls_on_the_day_of_the_readers_zone(fleet_id):
     assert [(row.day, row.usage.input) for row in rows] == [(date(2026, 3, 2), 5), (date(2026, 3, 3), 7)]
 
 
-def test_recent_traces_are_paged_and_leave_ours_out(fleet_id):
+def test_ingested_traces_come_newest_first_and_leave_ours_out(fleet_id):
     ours = record(5, trace_id="ef" * 16, run_id=uuid4())
     write_spans(fleet_id, [failed(1), record(2, trace_id=OTHER_TRACE), ours])
-    [newest] = recent_ingested_traces(fleet_id, limit=1)
-    assert newest.trace_id == OTHER_TRACE
-    assert recent_ingested_traces(fleet_id, before=newest) == [summary(fleet_id)]
-    assert recent_ingested_traces(fleet_id, failed_only=True) == [summary(fleet_id)]
+    assert [trace.trace_id for trace in ingested_traces(fleet_id)] == [OTHER_TRACE, TRACE]
+    assert list(ingested_traces(fleet_id, failed_only=True)) == [summary(fleet_id)]
 
 
 def test_payloads_expire_first_and_usage_outlives_the_trace(fleet_id):

@@ -18,7 +18,7 @@ from apps.fleets.models import Fleet
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import UNFINISHED, Status, Trigger
-from apps.traces import search
+from apps.traces import reading, search
 from apps.traces.models import Span, Trace
 from apps.traces.records import Status as SpanStatus
 
@@ -149,10 +149,9 @@ def first_errors(runs: list[Run]) -> dict[UUID, str]:
 
 
 def ingested_traces(fleet: Fleet, filters: TraceFilters, found: Found) -> QuerySet[Trace]:
-    traces = Trace.objects.filter(fleet=fleet)
-    if filters.get("q"):
-        traces = Trace.objects.filter(pk__in=traces.filter(trace_id__in=list(found.by("trace_id"))).values("pk"))
-    traces = traces.filter(**filters.in_time("started_at"))
-    if filters.get("status"):
-        return traces.filter(ingested=True, status=SpanStatus.ERROR)
-    return traces.filter(ingested__in=[True])  # SQLite seeks its index for IN (1), and not for a bare column
+    traces = reading.ingested_traces(fleet.pk, failed_only=bool(filters.get("status")))
+    if filters.get("q"):  # by key, so that the database starts from the few that were found
+        holding = Trace.objects.filter(fleet=fleet, trace_id__in=list(found.by("trace_id")))
+        traces = Trace.objects.filter(pk__in=holding.values("pk"), ingested=True)
+        traces = traces.filter(status=SpanStatus.ERROR) if filters.get("status") else traces
+    return traces.filter(**filters.in_time("started_at"))

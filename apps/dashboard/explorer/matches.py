@@ -14,7 +14,7 @@ MAX_MATCHES = 1000
 def matching_spans(trace: Trace, text: str) -> set[str]:
     """Whole words from the index, and parts of words in names. Our runs' messages are in their journals."""
     indexed = search.search_spans(trace.fleet_id, text, trace_id=trace.trace_id, limit=MAX_MATCHES)
-    named = reading.spans_of_trace(trace.fleet_id, trace.trace_id).filter(name__icontains=text)
+    named = reading.scan_of_trace(trace).filter(name__icontains=text).order_by("started_at")
     found = {span.span_id for span in indexed} | set(named.values_list("span_id", flat=True)[:MAX_MATCHES])
     if not trace.ingested and mask(text) == text:  # the journal is not masked, and a match would tell
         runs = Run.objects.filter(trace_id=trace.trace_id).values("id")

@@ -12,13 +12,14 @@ from apps.core.patterns import mask
 from apps.core.text import clip
 from apps.dashboard import statuses
 from apps.dashboard.explorer import labels
+from apps.dashboard.formats import counted
 from apps.dashboard.statuses import Look
 from apps.engine.models import Process
 from apps.handoffs.models import Handoff
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import UNFINISHED, Reason, Status
-from apps.traces import failures, tree
+from apps.traces import failures
 from apps.traces.models import Trace
 
 MAX_RUNS = 200
@@ -124,7 +125,7 @@ def _under_way(chain: Chain) -> Verdict | None:
     if run.crashes:
         notes.append("Its worker died, so it goes on from its last step.")
     if earlier := sum(each.unrecovered for each in chain.leads):
-        notes.append(f"Earlier in the chain, {_count(earlier, 'call')} failed.")
+        notes.append(f"Earlier in the chain, {counted(earlier, 'call')} failed.")
     busy = Counter(each.role.name for each in chain.runs if each.status == Status.RUNNING)
     if busy:
         names = [name if count == 1 else f"{name} ×{count}" for name, count in busy.items()]
@@ -168,7 +169,7 @@ def _all_well(chain: Chain) -> Verdict:
     notes = [f"{handoff.contract} was handed over with no items." for handoff in empty]
     notes += [f"The worker of {run.role} died on the way, and another took over." for run in chain.leads if run.crashes]
     if chain.trace.error_count:
-        notes.append(f"{_count(chain.trace.error_count, 'span')} failed on the way, with no lasting effect.")
+        notes.append(f"{counted(chain.trace.error_count, 'span')} failed on the way, with no lasting effect.")
     names = list(dict.fromkeys(run.role.name for run in chain.leads))
     look = statuses.of_state(Status.SUCCEEDED)
     return Verdict(look, f"{_listed(names)} succeeded.", " ".join(notes), run=chain.leads[-1])
@@ -195,26 +196,14 @@ def _of_ingested(trace: Trace) -> Verdict:
     missing = "" if trace.root_span_id else "Its root span has not arrived, so more may be missing."
     if not trace.error_count:
         return Verdict(labels.look_of_trace(trace), "No span reported an error.", missing)
-    find = _remembered_failure if trace.span_count >= tree.REMEMBERED_FROM else _failure
-    failure = find(trace.fleet_id, trace.trace_id, trace.pk, trace.revision)
+    failure = failures.origin_of_failure(trace)
     if span := failure.origin:
         reason = clip(span.error, ERROR_CHARACTERS)
         return Verdict(statuses.of_state("failed"), f"It failed in {labels.title(span)}.", reason, span.span_id)
     span = next(iter(failure.recovered), None)
-    sentence = f"It went on after {_count(len(failure.recovered) or trace.error_count, 'error')}."
+    sentence = f"It went on after {counted(len(failure.recovered) or trace.error_count, 'error')}."
     reason = f"{labels.title(span)}: {clip(span.error, ERROR_CHARACTERS) or 'no message.'} " if span else ""
     return Verdict(labels.HAD_ERRORS, sentence, reason + missing, span.span_id if span else "")
-
-
-def _failure(fleet_id: int, trace_id: str, *version: int) -> failures.Failure:
-    return failures.origin_of_failure(fleet_id, trace_id)
-
-
-_remembered_failure = functools.lru_cache(maxsize=4)(_failure)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(names: list[str]) -> str:

@@ -107,8 +107,7 @@ def build(trace: Trace, view: View, selected: str) -> Waterfall:
 
 
 def _failed(trace: Trace) -> set[str]:
-    failed = reading.spans_of_trace(trace.fleet_id, trace.trace_id).filter(status=Status.ERROR)
-    return set(failed.order_by().values_list("span_id", flat=True))
+    return tree.outline(trace).failed
 
 
 def _neighbour(trace: Trace, selected: str, among: set[str], *, backwards: bool) -> str:

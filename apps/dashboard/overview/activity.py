@@ -53,7 +53,7 @@ def recent(fleet: Fleet) -> list[Happening]:
     happenings = [
         *(_of_run(run, statuses.of_run(run)) for run in runs),
         *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
-        *(_of_trace(fleet, trace) for trace in reading.recent_ingested_traces(fleet.pk, limit=SHOWN)),
+        *(_of_trace(fleet, trace) for trace in reading.ingested_traces(fleet.pk)[:SHOWN]),
         *map(_of_deed, deeds[:SHOWN]),
     ]
     return sorted(happenings, key=lambda happening: happening.at, reverse=True)[:SHOWN]

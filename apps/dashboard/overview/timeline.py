@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from django.db.models import F, QuerySet
+
 from apps.core import clock
 from apps.dashboard import statuses
 from apps.fleets.models import Fleet
@@ -17,6 +19,7 @@ ROW_HEIGHT = 14
 ROOMY_LANES = 4  # with more, each is drawn flatter
 NARROWEST_MARK = 2.5  # per cent of the width that a mark is taken to cover, when runs are stacked
 _STEPS = 180  # the window moves on in so many steps, so that most polls find nothing changed
+_DRAWN_FROM = ("created_at", "started_at", "ended_at", *statuses.RUN_COLUMNS)
 
 
 class Window(NamedTuple):
@@ -62,19 +65,18 @@ class Lane(NamedTuple):
 class Timeline:
     def __init__(self, fleet: Fleet, choice: str = "") -> None:
         now, self.zone = clock.now(), fleet.zone
-        longest = WINDOWS.get(choice, WINDOWS["35d"]).length
-        newest = fleet.runs.filter(created_at__gte=now - longest).order_by("-created_at", "id")
-        runs = list(newest.select_related("role").defer("input", "output", "error")[: MOST_RUNS + 1])
-        self.choice = choice if choice in WINDOWS else _fitting(runs, now)
+        newest = fleet.runs.filter(created_at__gte=now - WINDOWS["35d"].length).order_by("-created_at", "id")
+        self.choice = choice if choice in WINDOWS else _fitting(newest, now)
         self.window = WINDOWS[self.choice]
         step = self.window.length.total_seconds() // _STEPS
         self.end = datetime.fromtimestamp((now.timestamp() // step + 1) * step, UTC)
         self.start = self.end - self.window.length
-        runs = [run for run in runs if (run.ended_at or now) >= self.start]
+        in_view = Run.objects.filter(id__in=newest.values("id")[: MOST_RUNS + 1]).exclude(ended_at__lt=self.start)
+        runs = list(in_view.only(*_DRAWN_FROM).annotate(lane=F("role__name")).order_by("-created_at", "id"))
         self.is_cut, self.count = len(runs) > MOST_RUNS, min(len(runs), MOST_RUNS)
         by_role: defaultdict[str, list[Run]] = defaultdict(list, {name: [] for name in fleet.spec.roles})
         for run in reversed(runs[:MOST_RUNS]):
-            by_role[run.role.name].append(run)
+            by_role[run.lane].append(run)
         self.edge = 21 if len(by_role) <= ROOMY_LANES else 11
         self.lanes = [self._lane(role, its_runs) for role, its_runs in by_role.items()]
 
@@ -100,8 +102,9 @@ class Timeline:
         return Lane(role, marks, max((mark.y for mark in marks), default=self.edge) + self.edge)
 
 
-def _fitting(runs: list[Run], now: datetime) -> str:
-    if not runs:
+def _fitting(newest: QuerySet[Run], now: datetime) -> str:
+    moments = list(newest.values_list("created_at", flat=True)[:RUNS_IN_VIEW])
+    if not moments:
         return "7d"
-    age = now - runs[:RUNS_IN_VIEW][-1].created_at
+    age = now - moments[-1]
     return next((name for name, window in WINDOWS.items() if age < window.length * 0.98), "35d")

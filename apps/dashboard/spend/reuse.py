@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, F, Min, Q
-from django.db.models.functions import TruncWeek
 
+from apps.core import clock
+from apps.core.local_dates import LocalDate
 from apps.dashboard.formats import counted
 from apps.fleets.models import Fleet
 from apps.memory.models import Event
@@ -54,14 +55,14 @@ def fetches(fleet: Fleet, since: datetime, until: datetime) -> Fetches:
     runs = fleet.runs.filter(created_at__gte=since, created_at__lt=until, trial=False)
     calls = (
         ToolCall.objects.filter(run__in=runs, name__in=FETCHING_TOOLS, state=ToolCall.State.OK)
-        .annotate(week=TruncWeek("started_at", tzinfo=fleet.zone))
-        .values_list("week", "subject", "run__role__name")
+        .annotate(day=LocalDate("started_at", fleet.zone, since, clock.now()))
+        .values_list("day", "subject", "run__role__name")
         .annotate(count=Count("id"), first=Min("started_at"))
         .order_by("first")
     )
     readers: defaultdict[tuple[date, str], Counter[str]] = defaultdict(Counter)
-    for week, url, role, count, _ in calls:
-        readers[week.date(), source_of(url)][role] += count
+    for day, url, role, count, _ in calls:
+        readers[day - timedelta(days=day.weekday()), source_of(url)][role] += count
     repeats = [Repeat(*key, list(roles.items())) for key, roles in readers.items() if len(roles) > 1]
     repeats.sort(key=lambda repeat: (repeat.extra, repeat.week), reverse=True)
     return Fetches(sum(roles.total() for roles in readers.values()), repeats)

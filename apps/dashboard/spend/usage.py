@@ -8,8 +8,8 @@ from decimal import Decimal
 from typing import NamedTuple, TypeVar
 
 from django.db.models import Count, Q, Sum
-from django.db.models.functions import TruncDate
 
+from apps.core.local_dates import LocalDate
 from apps.dashboard import formats
 from apps.dashboard.spend.periods import Period
 from apps.fleets.models import Fleet
@@ -67,7 +67,7 @@ class Line(NamedTuple):
 def lines(fleet: Fleet, period: Period) -> list[Line]:
     ledger = (
         fleet.spend.filter(at__gte=period.since, at__lt=period.until)
-        .annotate(day=TruncDate("at", tzinfo=fleet.zone))
+        .annotate(day=LocalDate("at", fleet.zone, period.since, period.until))
         .values_list("day", "role__name", "model")
         .annotate(calls=Count("id"), unpriced=Count("id", filter=Q(cost=None)), known=Sum("cost"))
         .annotate(**{f"sum_{column}": Sum(column) for column in USAGE_COLUMNS})

@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString, mark_safe
 from apps.core import diffs
 from apps.core.text import as_text, clip, storable
 from apps.dashboard import formats, icons, live, statuses
-from apps.dashboard.paging import Page
+from apps.dashboard.pager import Page
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 

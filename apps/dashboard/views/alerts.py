@@ -16,7 +16,7 @@ from apps.alerts import incidents
 from apps.alerts.models import Incident, Notice
 from apps.core.errors import NotFound
 from apps.dashboard import access
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.dashboard.responses import back
 from apps.dashboard.statuses import Look
 from apps.fleets import permissions

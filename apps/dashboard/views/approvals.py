@@ -11,7 +11,7 @@ from apps.approvals.models import Approval
 from apps.core.errors import Conflict, Invalid, NotFound
 from apps.core.text import clip
 from apps.dashboard import access, responses
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.engine import decisions
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action

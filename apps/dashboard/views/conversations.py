@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from apps.core.errors import Invalid, NotFound, Refused
 from apps.dashboard import access, chat_turns, filtering, responses
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.engine import triggers
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
@@ -42,7 +42,7 @@ def conversations(request: HttpRequest, slug: str) -> HttpResponse:
         "rows": [(row, last_runs.get(row.pk)) for row in page],
         "roles": roles,
         "role_name": role_name,
-        "own_roles": access.own_role_ids(request, fleet),
+        "runnable": access.runnable_roles(request, fleet),
     }
     return render(request, "dashboard/conversations/page.html", context)
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from apps.core.errors import NotFound
 from apps.dashboard import access
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.dashboard.responses import back
 from apps.fleets import permissions
 from apps.fleets.models import Fleet

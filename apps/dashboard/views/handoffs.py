@@ -11,7 +11,7 @@ from apps.core import cron
 from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.dashboard import access, edits, filtering, responses
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.dashboard.payload_tables import tabulate
 from apps.fleets.models import Fleet
 from apps.fleets.writer import to_yaml

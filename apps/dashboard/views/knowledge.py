@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from apps.core.errors import Invalid
 from apps.core.text import clip, storable
 from apps.dashboard import access, filtering, responses
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.knowledge import documents, formats

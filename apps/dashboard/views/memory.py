@@ -13,7 +13,7 @@ from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.core.verbatim import VerbatimJSONField
 from apps.dashboard import access, filtering, memory_usage, responses
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.memory import eviction, keys

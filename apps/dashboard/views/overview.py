@@ -37,14 +37,10 @@ def overview(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _startable(request: HttpRequest, fleet: Fleet) -> list[str]:
     """The roles that this person may start, first those with which the chain of an outcome begins."""
-    spec, user = fleet.spec, access.user_of(request)
+    spec, runnable = fleet.spec, access.runnable_roles(request, fleet).values()
     chains = [routes.leading_to(spec, outcome.role) for outcome in spec.outcomes.values()]
     beginnings = [name for roles in [*chains, set(spec.roles)] for name in routes.starters(spec, roles)]
-    names = list(dict.fromkeys([*beginnings, *spec.roles]))
-    if access.context(request)["can"]["run"]:
-        return names
-    own = set(user.owned_roles.filter(fleet=fleet).values_list("name", flat=True))
-    return [name for name in names if name in own]
+    return [name for name in dict.fromkeys([*beginnings, *spec.roles]) if name in runnable]
 
 
 def _load(fleet: Fleet, states: dict[str, present.RoleState]) -> dict[str, Any]:

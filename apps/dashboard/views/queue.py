@@ -37,7 +37,7 @@ def queue(request: HttpRequest, slug: str) -> HttpResponse:
         definitions.edit(fleet, form.change, actor=access.actor_of(request))
         messages.success(request, "The limits are saved.")
         return redirect("dashboard:queue", fleet.slug)
-    context = {"form": form, "own_roles": access.own_role_ids(request, fleet)}
+    context = {"form": form, "runnable": access.runnable_roles(request, fleet)}
     return render(request, "dashboard/queue/page.html", context | _runs(fleet) | _machinery(fleet))
 
 

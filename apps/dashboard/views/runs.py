@@ -5,7 +5,7 @@ from django.shortcuts import render
 
 from apps.dashboard import access, statuses
 from apps.dashboard.explorer import labels, listing
-from apps.dashboard.paging import paginate
+from apps.dashboard.pager import paginate
 from apps.traces import reading
 
 OBSERVED_ROLES = 30
@@ -24,7 +24,7 @@ def runs(request: HttpRequest, slug: str) -> HttpResponse:
         "page": page,
         "rows": [(run, statuses.of_run(run), errors.get(run.id), matches.get(run.id)) for run in page],
         "stopped_at": stopped_at,
-        "runnable": access.runnable_role_ids(request, fleet),
+        "runnable": access.runnable_roles(request, fleet),
     }
     return render(request, "dashboard/runs/page.html", context)
 

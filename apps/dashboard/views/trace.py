@@ -1,5 +1,6 @@
 """The trace page, and the parts of it that load on demand."""
 
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -69,7 +70,7 @@ def _about(request: HttpRequest, fleet: Fleet, shown: Trace) -> dict[str, Any]:
     return {
         "trace": shown,
         "base": reverse("dashboard:trace", args=[fleet.slug, shown.trace_id]),
-        "runnable": lambda: access.runnable_role_ids(request, fleet),
+        "runnable": cache(lambda: access.runnable_roles(request, fleet)),
     }
 
 
