@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/fleetdash demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/chaos --ignore tests/deployment $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/deployment $(ARGS)
 
 # The wheel, and the Compose file's commands. It needs PostgreSQL's and Redis's programs.
 test-deployment: install

@@ -13,8 +13,19 @@ from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
 pytest_plugins = ["tests.support.mail"]
 
+# The workers take files in this order. With the long ones first, neither is left to finish alone.
+FIRST = [
+    "tests/demo/test_command.py",
+    "tests/test_who_may_do_what.py",
+    "tests/dashboard/test_why.py",
+    "tests/worker/test_up.py",
+    "tests/browser/",
+]
 
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in FIRST])
     if connection.vendor != "sqlite":
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_planner")])
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_planner")]

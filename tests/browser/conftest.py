@@ -10,10 +10,19 @@ from django.test import Client
 
 from apps.accounts.models import User
 
+# Chromium reads only the last such list, so this one repeats what matters in Playwright's.
+SWITCHED_OFF = ["HttpsUpgrades", "MediaRouter", "OptimizationHints", "PaintHolding", "NetworkTimeServiceQuerying"]
+# Each new window would spend a second of processor time on parts of the browser's own interface.
+SWITCHED_OFF += ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"]
+FLAGS = ["--disable-gpu", "--disable-software-rasterizer", f"--disable-features={','.join(SWITCHED_OFF)}"]
 
-@pytest.fixture(scope="module")
+# The two schemes differ in their colours alone, so the second takes only the rules that look at colours.
+AXE_BY_SCHEME = {"dark": {"runOnly": ["color-contrast", "link-in-text-block"]}, "light": {}}
+
+
+@pytest.fixture(scope="package")
 def browser(django_db_setup):
-    """For each module and not the session: while Playwright's event loop runs, no other test could start one."""
+    """For this package and not the session: while Playwright's event loop runs, no other test could start one."""
     executable = shutil.which("chromium") or shutil.which("chromium-browser")
     if not executable:
         pytest.skip("The browser tests need `chromium` on the PATH.")
@@ -21,7 +30,7 @@ def browser(django_db_setup):
 
     # Django takes that loop for async code, although the tests only ever block.
     with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"), sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=executable)
+        chromium = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         yield chromium
         chromium.close()
 
@@ -41,7 +50,8 @@ def open_page(browser, live_server, transactional_db, console_errors):
 
     def open_page(user=None, *, width=1440, height=900, scheme="light", base_url=live_server.url):
         viewport = {"width": width, "height": height}
-        context = browser.new_context(base_url=base_url, viewport=viewport, color_scheme=scheme)
+        looks = {"color_scheme": scheme, "reduced_motion": "reduce"}  # a spinner is painted sixty times a second
+        context = browser.new_context(base_url=base_url, viewport=viewport, **looks)
         context.set_default_timeout(15_000)
         contexts.append(context)
         if user:
@@ -74,10 +84,13 @@ def assert_accessible():
     from axe_playwright_python.sync_playwright import Axe
 
     def assert_accessible(page):
-        for scheme in ("dark", "light"):
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(Axe().axe_script)
+        for scheme, rules in AXE_BY_SCHEME.items():
             page.emulate_media(color_scheme=scheme)
             # Preloading would fetch the stylesheets again from inside the page.
-            found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+            options = {"resultTypes": ["violations"], "preload": False, **rules}
+            found = page.evaluate("async options => (await axe.run(options)).violations", options)
             serious = [
                 f"{scheme}: {violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
                 for violation in found

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from apps.demo.faults import STORM_QUESTIONS
 from apps.demo.world.competitors import QUIET_WEEK
-from tests.demo.process import WATCHLIST, Demo
+from tests.demo.process import WATCHLIST, with_history
 from tests.support.product import eventually
 
 A_CHAIN = 60_000  # milliseconds, on a busy machine
@@ -16,7 +16,7 @@ A_CHAIN = 60_000  # milliseconds, on a busy machine
 
 @pytest.fixture(scope="module")
 def demo(browser, tmp_path_factory):
-    with closing(Demo(tmp_path_factory.mktemp("demo"))) as demo:
+    with closing(with_history(tmp_path_factory)) as demo:
         demo.start_up()
         with browser.new_context() as context:
             page = context.new_page()

@@ -1,10 +1,15 @@
 """The real `fleetdash demo`, in a process of its own."""
 
 import json
+import os
 import re
+import shutil
+import signal
 from contextlib import closing
 
+from tests.support.prepared import filled_once
 from tests.support.product import FINISHED, Product, eventually
+from tests.support.website import Website
 
 WATCHLIST = "/fleets/competitor-watchlist"
 
@@ -44,3 +49,32 @@ class Demo(Product):
         spans = self.api("GET", f"/runs/{run['id']}/spans")["items"]
         failed = next(span for span in spans if span["status"] == "error")
         return f"{WATCHLIST}/traces/{run['trace_id']}/spans/{failed['span_id']}/"
+
+
+def with_history(tmp_path_factory):
+    """A demo that was started and stopped before. Its history is lived once for all the tests of a run."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+    lived = filled_once(shared / "lived", _live_through_history)
+    demo = Demo(shutil.copytree(lived, tmp_path_factory.mktemp("demo"), dirs_exist_ok=True))
+    demo.use_token((lived / "token").read_text())
+    return demo
+
+
+def _live_through_history(home):
+    """From an empty folder, with Ctrl-C on the way, and with a key set that must never be used."""
+    with Website() as real_api, closing(Demo(home)) as demo:
+        demo.environment |= {"ANTHROPIC_API_KEY": "a-real-key", "ANTHROPIC_BASE_URL": real_api.serve("/", "")}
+        interrupted = demo.serve("demo")
+        eventually(lambda: demo.world["episodes_lived"] >= 3, "a part of the history")
+        interrupted.send_signal(signal.SIGINT)
+        assert interrupted.wait(30) == 0
+        assert "Open this link" not in demo.log
+
+        process = demo.start_up()
+        demo.settle()
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(30) == 0
+        assert real_api.visits == []
+        assert "Traceback" not in demo.log
+        (home / "token").write_text(demo.http.headers["Authorization"].split()[-1])

@@ -19,10 +19,12 @@ FINISHED = {"succeeded", "failed", "timed_out", "over_budget", "turned_away", "c
 def eventually(probe, what="it", seconds=60):
     """The probe's first true result."""
     deadline = time.monotonic() + seconds
-    while not (result := probe()):
+    while True:
+        asked = time.monotonic()
+        if result := probe():
+            return result
         assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
-        time.sleep(0.05)
-    return result
+        time.sleep(min(0.05 + 2 * (time.monotonic() - asked), 1))  # a costly probe would slow down what it waits for
 
 
 class Product:
