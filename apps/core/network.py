@@ -26,6 +26,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 _PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")  # Python before 3.11.10 calls most of these global
 _TLS_RECORD_BYTES = 16_384
 _CONNECT_FAILURES = (httpcore2.ConnectError, httpcore2.ConnectTimeout)
+_loading_certificates = threading.Lock()
 
 
 class HttpFailure(Exception):
@@ -65,9 +66,12 @@ def async_transport() -> httpx2.AsyncHTTPTransport:
     return guarded
 
 
-@cache
 def _ssl_context() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
+    with _loading_certificates:  # or each of a scan's first requests would load them all for itself
+        return _shared_ssl_context()
+
+
+_shared_ssl_context = cache(httpx2.create_ssl_context)
 
 
 def _permitted(host: str, answers: Iterable[tuple[Any, ...]]) -> list[str]:
