@@ -36,7 +36,10 @@ def since_last_good(lineage: Lineage) -> list[Change]:
         if contract_id in earlier:
             changes += _of_handoff(lineage, earlier[contract_id], handoff)
     if not lineage.is_under_way:
-        changes += [Change(f"Runs of {role}", f"{len(then[role]):,}", "none") for role in then if role not in now]
+        # A role that only wrote what the good chain read was not due to run in this one.
+        chain = {run.trace_id for run in good.results}
+        absent = [role for role in then if role not in now and any(it.run.trace_id in chain for it in then[role])]
+        changes += [Change(f"Runs of {role}", f"{len(then[role]):,}", "none") for role in absent]
     return [change for change in changes if change.before != change.now]
 
 

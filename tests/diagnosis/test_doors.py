@@ -36,6 +36,7 @@ def test_every_way_of_asking_gives_the_same_cause(get, crew, watchlist):
         get(f"fleets/crew/traces/{writer.trace_id}/why").json(),
         json.loads(why("crew", "why", "is the briefing empty?", "--json")),
         json.loads(why("crew", "--run", str(writer.id), "--json")),
+        json.loads(why("crew", "--run", str(writer.id)[:8], "--json")),
     ]
 
     span_id = scan.calls.get(subject=watchlist.sites[1]).span_id

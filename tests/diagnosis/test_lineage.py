@@ -299,3 +299,30 @@ def test_ten_times_the_history_takes_the_same_queries(watchlist, crew):
 
     assert queries_after(2) == queries_after(26)
     assert len(crew.runs("scan")) == 30
+
+
+def test_a_model_without_a_price_is_not_taken_for_a_spent_budget(crew, outside):
+    crew.apply({"a": outside.role("a", model="haiku")}, budgets=[{"usd": 50, "per": "month"}])
+
+    diagnosis = explain_run(crew.run("a"))
+
+    assert found(diagnosis) == [("budget_exceeded", "a")]
+    assert "its model has no known price" in diagnosis.summary
+    assert diagnosis.causes[0].fix.startswith("Correct the model's name")
+
+
+def test_a_role_that_only_wrote_what_was_read_is_not_missed(crew, outside):
+    write = calls(tool("memory_write", key="notes/a", value="x"))
+    read = calls(tool("memory_read", key="notes/a"))
+    crew.apply(
+        {
+            "scan": outside.role("scan", write, says("Stored."), memory={"write": ["notes"]}),
+            "responder": outside.role("responder", in_order(read, says("x"), REFUSAL), memory={"read": ["notes"]}),
+        }
+    )
+    assert [crew.run(role).status for role in ("scan", "responder")] == ["succeeded", "succeeded"]
+
+    diagnosis = explain_run(crew.run("responder"))
+
+    assert found(diagnosis) == [("model_refused", "responder")]
+    assert "Runs of scan" not in [change.what for change in diagnosis.changes]

@@ -21,7 +21,7 @@ class Command(FleetdashCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("fleet", metavar="FLEET")
         parser.add_argument("question", nargs="*", help="names an outcome or a role; default: the worst outcome")
-        parser.add_argument("--run", metavar="ID", help="explain this run")
+        parser.add_argument("--run", metavar="ID", help="explain this run; the start of its id is enough")
         parser.add_argument("--json", action="store_true", help="print the diagnosis as the API does")
 
     def handle(self, *, question: list[str], run: str | None, **options: Any) -> None:
@@ -36,12 +36,18 @@ class Command(FleetdashCommand):
 
 
 def _run(fleet: Fleet, run_id: str) -> Run:
+    """Pages show only the start of an id, so that is enough."""
+    digits = run_id.replace("-", "")
     try:
-        return fleet.runs.get(id=UUID(run_id))
+        runs = fleet.runs.filter(id__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
     except ValueError:
         raise Invalid(f"{run_id!r} is not a run's id.") from None
+    try:
+        return runs.get()
     except Run.DoesNotExist:
         raise NotFound(f"{fleet} has no run {run_id}.") from None
+    except Run.MultipleObjectsReturned:
+        raise Invalid(f"Several runs' ids begin with {run_id!r}. Give more of it.") from None
 
 
 def _lines(diagnosis: Diagnosis) -> Iterator[str]:
