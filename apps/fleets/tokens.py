@@ -24,6 +24,8 @@ def create_token(name: str, *, access: str, fleet: Fleet | None, actor: Actor) -
         raise Invalid(f"name: a token needs a name of 1 to {MAX_NAME} characters.")
     if access not in ApiToken.Access.values:
         raise Invalid(f"access: {show(access)} is not one of {', '.join(ApiToken.Access.values)}.")
+    if access == ApiToken.Access.INGEST and fleet is None:
+        raise Invalid("A token that sends traces needs the fleet that they go to.")
     text = "fd_" + secrets.token_urlsafe(32)
     with write_transaction():
         token = ApiToken.objects.create(

@@ -118,6 +118,10 @@ def test_a_token_is_shown_once_and_can_be_revoked(owner, fleet):
     assert tokens.authenticate(text) is None
 
 
+def test_a_token_for_traces_needs_a_fleet(administrator):
+    assert "fleet" in Form(administrator, "/admin/fleets/apitoken/add/").send(name="otel", access="ingest").errors
+
+
 def test_users_teams_and_shared_budgets_are_in_the_audit_log(administrator):
     Form(administrator, "/admin/accounts/user/add/").send(email="New@Example.com")
     new = User.objects.get(email="new@example.com")

@@ -60,3 +60,8 @@ def test_a_token_works_until_it_is_revoked_and_is_not_stored(django_assert_num_q
     run("token", "revoke", "ci")
     assert tokens.authenticate(text) is None
     assert exit_code("token", "revoke", "ci", saying="No working token") == 2
+
+
+def test_a_token_for_traces_needs_a_fleet():
+    assert exit_code("token", "create", "otel", "--access", "ingest", saying="needs the fleet") == 2
+    assert not ApiToken.objects.exists()

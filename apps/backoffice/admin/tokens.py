@@ -14,7 +14,7 @@ from apps.backoffice.admin.base import ScopedAdmin
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.fields import Line
 from apps.backoffice.web import actor_of, user_of
-from apps.core.errors import Forbidden
+from apps.core.errors import Forbidden, Invalid
 from apps.fleets import permissions, tokens
 from apps.fleets.models import ApiToken, Fleet
 
@@ -83,7 +83,11 @@ class TokenAdmin(ScopedAdmin):
         if not self.has_add_permission(request):
             raise Forbidden("Only a fleet's owners may create a token.")
         form = TokenForm(request.POST or None, user_of(request))
-        text = tokens.create_token(**form.cleaned_data, actor=actor_of(request))[1] if form.is_valid() else None
+        try:
+            text = tokens.create_token(**form.cleaned_data, actor=actor_of(request))[1] if form.is_valid() else None
+        except Invalid as error:
+            form.add_error("fleet", str(error))
+            text = None
         return self.page(request, "new_token", "New API token", form=form, token=text)
 
     def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:

@@ -16,7 +16,7 @@ class Command(FleetdashCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         create = actions.add_parser("create", help="print a new token; by default an administrator's")
         create.add_argument("name", help="what it is for")
-        create.add_argument("--fleet", help="make it good for this fleet alone")
+        create.add_argument("--fleet", help="make it good for this fleet alone; ingest needs one")
         create.add_argument("--access", choices=ApiToken.Access.values, default="own")
         actions.add_parser("list", help="list the tokens that work")
         actions.add_parser("revoke", help="end a token").add_argument("name", help="its name, or how it starts")
