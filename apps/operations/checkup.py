@@ -97,11 +97,14 @@ def _prices(fleets: list[FleetSpec]) -> Finding:
     except ImproperlyConfigured as error:
         return Finding("Prices", State.FAULT, str(error), remedy)
     if unpriced := [model for model in _models(fleets) if not prices.has_price(model)]:
-        return Finding("Prices", State.WARNING, f"None for {', '.join(unpriced)}, so its cost is unknown.", remedy)
+        text = f"None for {', '.join(unpriced)}, so its cost is unknown and a budget in dollars stops its runs."
+        return Finding("Prices", State.WARNING, text, remedy)
     return Finding("Prices", State.OK, "Every model in use has one.")
 
 
 def _secrets(fleets: list[FleetSpec]) -> Finding:
+    if settings.FLEETDASH_SIMULATED_MODEL:
+        return Finding("Secrets", State.OFF, "The demo sets its own.")
     named = {name for fleet in fleets for _, name in needs.secrets_named(fleet)}
     if missing := sorted(secrets.PREFIX + name for name in named if not secrets.is_set(name)):
         remedy = f"Set {', '.join(missing)} for every process."

@@ -62,3 +62,10 @@ def test_connect_finds_the_keys_that_are_set_but_wrong(crew, outside, slack, mai
     outside.serve("/slack/auth.test", refusal("invalid_auth"))
     settings.EMAIL_USE_TLS = True  # which this server does not offer
     assert list(remedies(connect=True)) == ["Model key", "Slack", "Mail"]
+
+
+def test_the_demos_folder_needs_no_secret(crew, outside, settings):
+    crew.apply({"a": outside.role("a", deliver=[{"webhook": outside.url, "secret": "${BILLING_TOKEN}"}])})
+    assert "Secrets" in remedies()
+    settings.FLEETDASH_SIMULATED_MODEL = True
+    assert "Secrets" not in remedies()
