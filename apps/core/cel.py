@@ -36,7 +36,8 @@ def parse(source: str) -> Any:
         with _parsing:
             return _environment().compile(source)
     except celpy.CELParseError as error:
-        raise Failure(f"it does not parse at column {error.column or 1}") from error
+        hint = ". Write &&, || and ! for and, or and not" if re.search(r"\b(and|or|not)\b", source) else ""
+        raise Failure(f"it does not parse at column {error.column or 1}{hint}") from error
 
 
 def check_names(tree: Any, variables: Collection[str] | None) -> None:
@@ -46,12 +47,15 @@ def check_names(tree: Any, variables: Collection[str] | None) -> None:
     bound = set()
     for name, arguments in calls:
         if name not in functions:
-            raise Failure(f"there is no function {str(name)!r}.{did_you_mean(name, functions)}".removesuffix("."))
+            hint = did_you_mean("size" if name in ("len", "length") else name, functions)
+            raise Failure(f"there is no function {str(name)!r}.{hint}".removesuffix("."))
         if name in _BINDING_MACROS and getattr(arguments, "children", None):
             bound |= _variables(arguments.children[0])
     if variables is not None and (unknown := sorted(_variables(tree) - bound - functions - set(variables))):
-        hint = did_you_mean(unknown[0], variables) or f""" Text needs quotes of its own, as in '"{unknown[0]}"'"""
-        raise Failure(f"{unknown[0]!r} is not one of its variables ({', '.join(variables)}).{hint}")
+        name = unknown[0]
+        hint = did_you_mean(name, variables)
+        hint = hint or f""" A field is read as input.{name}, and text needs quotes of its own, as in '"{name}"'"""
+        raise Failure(f"{name!r} is not one of its variables ({', '.join(variables)}).{hint}")
 
 
 def run(tree: Any, variables: dict[str, Any]) -> Any:

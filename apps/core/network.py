@@ -4,6 +4,7 @@ A host is resolved once, and the connection goes to an address from that answer,
 one address and then connect to another.
 """
 
+import re
 import socket
 import ssl
 import threading
@@ -80,7 +81,9 @@ def _permitted(host: str, answers: Iterable[tuple[Any, ...]]) -> list[str]:
         return addresses
     if public := [address for address in addresses if is_public(address)]:
         return public
-    raise HttpFailure("private_address", f"{host} is a private address, and not in FLEETDASH_PRIVATE_HOSTS")
+    almost = any(host.lower() in re.split("[:/]", listed) for listed in settings.FLEETDASH_PRIVATE_HOSTS)
+    hint = ", which takes the host alone, with no scheme or port" if almost else ""
+    raise HttpFailure("private_address", f"{host} is a private address, and not in FLEETDASH_PRIVATE_HOSTS{hint}")
 
 
 def _unknown(host: str) -> HttpFailure:

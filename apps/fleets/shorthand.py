@@ -74,6 +74,8 @@ def _scalar(shorthand: Any) -> dict[str, Any]:
         return {"type": "string", "enum": list(dict.fromkeys(choices))}
     if text.endswith("?"):
         raise ValueError(f"{show(text)} is not a type. For an optional field, the ? goes at the end of its name.")
+    if text.lower().startswith(("list", "array")):
+        raise ValueError(f"{show(shorthand)} is not a type. A list is its item in brackets, such as [string].")
     types = [*_SIMPLE, "string (max N chars)", "enum[a, b]"]
     hint = did_you_mean(_ELSEWHERE_CALLED.get(text, text.lower()), types)
     raise ValueError(f"{show(shorthand)} is not a type.{hint} The types are {', '.join(types)}, a mapping and a list.")

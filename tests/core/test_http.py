@@ -149,6 +149,12 @@ def test_loopback_is_refused_in_every_spelling(site, settings, host):
     assert site.visits == []
 
 
+@pytest.mark.parametrize("listed", ["127.0.0.1:8080", "http://127.0.0.1/"])
+def test_a_host_listed_with_its_port_or_scheme_is_refused_with_the_reason(site, settings, listed):
+    settings.FLEETDASH_PRIVATE_HOSTS = [listed]
+    assert "the host alone" in str(failure("GET", site.url))
+
+
 def test_a_redirect_is_checked_like_the_first_address(site, settings):
     url = site.redirect("/", f"http://localhost:{site.port}/inside")
     assert failure("GET", url).kind == "private_address"
