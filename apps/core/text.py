@@ -46,7 +46,8 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no choice is close."""
-    nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.55)
+    # No name is that long, and the comparison's time grows with the square of the length.
+    nearest = difflib.get_close_matches(word[:200], list(choices), n=1, cutoff=0.55)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 

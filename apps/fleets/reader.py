@@ -31,10 +31,15 @@ _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep."
 _QUOTE_IT = "Put the whole value in quotes."
 _HINTS = {
     r"^\s*\t": "Indent with spaces, not tabs.",
+    r"^\s*```": "Leave out Markdown's ``` lines.",
     r"""(?<!["'])enum\s*\[|\w\?\s*:""": 'Inside {} or [], YAML needs "note?" and "enum[a, b]" in quotes.',
     r"\$\{|\{(week|date)\}": f"Inside {{}} or [], YAML does not allow braces in a value. {_QUOTE_IT}",
     r":\s+[*!&@%`]": f"YAML gives the first character of this value a meaning of its own. {_QUOTE_IT}",
     r"^[^{]*: .*:(\s|$)": "A value that holds ': ' needs quotes, or a block that starts with |.",
+}
+_NOTICED_LATER = {
+    r"[ -]*([\w-]+:)?\xa0": "a no-break space where YAML needs a plain one",
+    r"\s*//": "a comment that starts with //, where YAML needs #",
 }
 
 
@@ -104,10 +109,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     if opened != at_fault:
         message += f" ({error.context} that starts on line {opened + 1})"
     hint = next((f" {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, source[:500])), "")
-    for number, line in enumerate(lines[: at_fault + 1], 1):
-        if re.match(r"[ -]*([\w-]+:)?\xa0", line):
-            hint += f" Line {number} has a no-break space where YAML needs a plain one."
-            break
+    for pattern, mistake in _NOTICED_LATER.items():
+        numbers = (number for number, line in enumerate(lines[: at_fault + 1], 1) if re.match(pattern, line))
+        if number := next(numbers, None):
+            hint += f" Line {number} has {mistake}."
     return Problem((), f"{message}.{hint}", at_fault + 1)
 
 

@@ -6,14 +6,16 @@ They read plain data, and pass over whatever has the wrong shape, so one reading
 from collections.abc import Iterator
 from typing import Any
 
-from apps.fleets.checks import cycles, kinds, references, schemas, values
+from apps.fleets.checks import cycles, kinds, references, schemas, sizes, values
 from apps.fleets.problems import Problem
 
 
 def problems(data: Any, slug: str | None) -> Iterator[Problem]:
-    if isinstance(data, dict):
-        yield from values.problems(data, slug)
-        yield from kinds.problems(data)
-        yield from references.problems(data)
-        yield from cycles.problems(data)
-        yield from schemas.problems(data)
+    if not isinstance(data, dict):
+        return
+    if too_large := list(sizes.problems(data)):
+        yield from too_large
+        return
+    yield from values.problems(data, slug)
+    for rules in (kinds, references, cycles, schemas):
+        yield from rules.problems(data)

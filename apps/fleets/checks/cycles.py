@@ -6,6 +6,7 @@ again, so nothing would end a circle that has a hand-off in it.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 from apps.fleets.checks.select import sections, texts
@@ -28,24 +29,24 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
         starts[str(path[1])][sub_agent] = _DELEGATES
     for producer, consumer in handoffs:
         starts[producer][consumer] = _HANDS_OVER
+    reached_from = cache(partial(_reached_from, starts))
     for (producer, consumer), path in handoffs.items():
-        if back := _shortest_way(starts, consumer, producer):
-            yield Problem(path, f"the hand-offs form a cycle, which would never end: {producer}{_HANDS_OVER}{back}.")
+        if producer in (came_from := reached_from(consumer)):
+            way = role = producer
+            while role != consumer:
+                way = came_from[role] + starts[came_from[role]][role] + way
+                role = came_from[role]
+            yield Problem(path, f"the hand-offs form a cycle, which would never end: {producer}{_HANDS_OVER}{way}.")
             return
 
 
-def _shortest_way(starts: Starts, first: str, last: str) -> str | None:
+def _reached_from(starts: Starts, first: str) -> dict[str, str]:
+    """Each role that `first` leads to, with the one before it on the shortest way."""
     came_from, waiting = {first: first}, deque([first])
-    while waiting and last not in came_from:
+    while waiting:
         role = waiting.popleft()
         for started in starts[role]:
             if started not in came_from:
                 came_from[started] = role
                 waiting.append(started)
-    if last not in came_from:
-        return None
-    way = role = last
-    while role != first:
-        way = came_from[role] + starts[came_from[role]][role] + way
-        role = came_from[role]
-    return way
+    return came_from

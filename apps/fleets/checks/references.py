@@ -1,7 +1,8 @@
 """Rules about names that must exist, or must be there only once."""
 
+import fnmatch
+import re
 from collections.abc import Callable, Iterable, Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from apps.core.schemas import field_name, show
@@ -89,9 +90,10 @@ def _is_mcp_tool(name: str, prefixes: tuple[str, ...]) -> bool:
 
 
 def _may_match(pattern: str, tools: set[str], prefixes: tuple[str, ...]) -> bool:
-    if any(fnmatchcase(tool, pattern) for tool in tools):
+    head = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+    if pattern in tools or head.startswith(prefixes):
         return True
+    if head == pattern or len(pattern) > MAX_NAME:
+        return False
     # Only a server knows its tools, so any pattern that can begin as their names do may match.
-    return any(
-        fnmatchcase(prefix, pattern[:end]) for prefix in prefixes for end in range(1, min(len(pattern), MAX_NAME) + 1)
-    )
+    return any(prefix.startswith(head) for prefix in prefixes) or bool(fnmatch.filter(tools, pattern))

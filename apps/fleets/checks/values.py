@@ -3,7 +3,7 @@
 import re
 import zoneinfo
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -20,6 +20,7 @@ Rule = Callable[[str], str | None]
 MAX_NAME = 64  # the Messages API's limit for a tool's name, too
 MAX_HANDOFF_NAME = MAX_NAME - len("handoff_")
 VARIABLES = ("input", "output", "role", "tool", "succeeded")
+EXPRESSIONS = ("hooks.*.when", "hooks.*.set.*", "roles.*.evals.*.check", "outcomes.*.expect")
 DESTINATIONS = ("alerts.*", "roles.*.deliver.*")
 URLS = ("tools.*.http.url", "tools.*.mcp.url", *(f"{place}.webhook" for place in DESTINATIONS))
 HEADERS = ("tools.*.http.headers", "tools.*.mcp.headers")
@@ -39,7 +40,7 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_namespace, keys(data, "memory")),
         (_zone, texts(data, "timezone")),
         (_cron, texts(data, "roles.*.triggers.*.cron", "handoffs.*.not_before", "outcomes.*.due")),
-        (_expression, texts(data, "hooks.*.when", "hooks.*.set.*", "roles.*.evals.*.check", "outcomes.*.expect")),
+        (_expression, texts(data, *EXPRESSIONS)),
         (_email, texts(data, "owner", "backup_owner", "roles.*.owner", *(f"{at}.email" for at in DESTINATIONS))),
         (_channel, texts(data, "roles.*.triggers.*.slack")),
         (_url, texts(data, "roles.*.sources.*")),
@@ -103,6 +104,7 @@ def _cron(text: str) -> str | None:
     return _at_most(200)(text)
 
 
+@lru_cache(maxsize=1024)
 def _expression(text: str) -> str | None:
     try:
         expressions.check(text, VARIABLES)
