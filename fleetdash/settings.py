@@ -96,6 +96,7 @@ MIDDLEWARE = [
 ]
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FILES = 100
 
 ROOT_URLCONF = "fleetdash.urls"
 WSGI_APPLICATION = "fleetdash.wsgi.application"

@@ -8,3 +8,5 @@ urlpatterns = [
     path("", include("apps.slack.urls")),
     path("demo/", include("apps.demo.urls")),
 ]
+
+handler400 = "apps.dashboard.views.errors.bad_request"

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, ValidationError
 from ninja.parser import Parser
@@ -45,6 +46,8 @@ def answer_for(exception: Any) -> JsonResponse:
             return error(413, "The request's body is too large.")
         case TooManyFilesSent():
             return error(413, f"Send at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files at a time.")
+        case MultiPartParserError() | TooManyFieldsSent():
+            return error(400, f"The request cannot be read: {storable(str(exception))}")
         case Http404():
             return error(404, "Not found.")
         case _ if isinstance(exception, OUTAGE):

@@ -26,3 +26,10 @@ def test_an_upload_keeps_the_readable_files_and_a_role_finds_only_its_own(client
     assert ("Within 14 days." in passage["content"], passage["document"], passage["page"]) == (True, "help.md", None)
     assert api("DELETE", "F/knowledge/faq/help.md").status_code == 204
     assert api("GET", "F/knowledge/faq").json()["items"] == []
+
+
+def test_an_upload_that_cannot_be_read_is_the_callers_fault(client, crew, outside):
+    fleet = crew.apply({"a": outside.role("a")})
+    headers = {"Authorization": f"Bearer {tokens.create_token('t', access='own', fleet=fleet, actor=TESTER)[1]}"}
+    response = client.generic("POST", "/api/v1/fleets/crew/knowledge/faq", "x", "multipart/form-data", headers=headers)
+    assert (response.status_code, "boundary" in response.json()["detail"]) == (400, True)

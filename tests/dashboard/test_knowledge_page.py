@@ -49,3 +49,12 @@ def test_a_viewer_can_search_but_change_nothing(office, client):
     html = client.get(PAGE, {"q": "refund"}).text
     assert [text in html for text in ("five days", "upload/", "remove/")] == [True, False, False]
     assert {client.post(PAGE + end).status_code for end in ("upload/", "remove/")} == {403}
+
+
+def test_a_hundred_files_are_taken_and_one_more_is_refused_in_words(office, client):
+    files = [SimpleUploadedFile(f"{number}.txt", b"Some text.") for number in range(101)]
+    refused = client.post(f"{PAGE}upload/", {"collection": "faq", "files": files})
+    assert (refused.status_code, Document.objects.count()) == (413, 0)
+    assert "at most 100 files at a time" in refused.text
+    upload(client, {f"{number}.txt": b"Some text." for number in range(100)})
+    assert Document.objects.count() == 100
