@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
 from django.contrib import auth, messages
@@ -13,8 +13,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from apps.accounts import forms, sign_in_links, throttle, users
-from apps.accounts.models import User
 from apps.accounts.sign_in_links import DeadLink, Purpose
+from apps.accounts.signed_in import user_of
 
 
 class SignIn(LoginView):
@@ -83,7 +83,7 @@ def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
 
 @sensitive_post_parameters()
 def profile(request: HttpRequest) -> HttpResponse:
-    user = cast(User, request.user)
+    user = user_of(request)
     changing_password = "new_password" in request.POST
     initial = {"name": user.name, "away_until": user.away_until if user.is_away else None}
     details = forms.ProfileForm(None if changing_password else request.POST or None, initial=initial)

@@ -1,28 +1,19 @@
 """How a view gets its fleet or run. A refusal is raised, and the middleware turns it into a page or a message."""
 
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest
 from django.utils import timezone
 
-from apps.accounts.audit import Actor
-from apps.accounts.models import User
+from apps.accounts.signed_in import user_of
 from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
 from apps.runs.models import Run
-
-
-def user_of(request: HttpRequest) -> User:
-    return cast(User, request.user)  # every page is behind the sign-in
-
-
-def actor_of(request: HttpRequest) -> Actor:
-    return Actor.of(user_of(request))
 
 
 def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> Fleet:

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from apps.llm.replies import text_of
+from apps.runs import transcript
 from apps.runs.models import Conversation, Run, Step, ToolCall
-from apps.runs.transcript import tool_uses
 
 
 class Move(NamedTuple):
@@ -54,6 +54,13 @@ def between(conversation: Conversation, first: int, last: int) -> list[Turn]:
         if run := runs.get(run_id):  # an old one may have been removed
             forkable = forkable and run.is_finished
             summaries = [step for step in steps[run_id] if step.kind == Step.Kind.SUMMARY]
-            moves = [Move(text_of(step.content), calls[run_id, step.turn]) for step in steps[run_id] if tool_uses(step)]
+            calling = [step for step in steps[run_id] if transcript.tool_uses(step)]
+            moves = [Move(text_of(step.content), calls[run_id, step.turn]) for step in calling]
             turns.append(Turn(number, run, number <= len(inherited), forkable, summaries, moves))
     return turns
+
+
+def exchange(call: ToolCall) -> dict[str, Any]:
+    _, calls = next(transcript.turns(list(call.run.steps.filter(turn=call.turn).order_by("position"))))
+    use, result = calls[call.position - 1]
+    return {"input": use["input"], "result": result.content[0]["content"] if result and result.content else None}

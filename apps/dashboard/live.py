@@ -27,17 +27,8 @@ def polled_region(request: HttpRequest) -> str:
     return request.headers.get("X-Live-Region", "")
 
 
-def version_of(state: object) -> str:
-    return digest(_CSRF_TOKEN.sub("", str(state)))
-
-
-def is_current(request: HttpRequest, state: object) -> bool:
-    """Lets a costly view return `nothing_new()` early. `state` is what it gives to `{% live version=... %}`."""
-    return request.headers.get("X-Live-Version") == version_of(state)
-
-
-def nothing_new() -> HttpResponse:
-    return HttpResponse(status=204)
+def version_of(html: str) -> str:
+    return digest(_CSRF_TOKEN.sub("", html))
 
 
 def keep(request: HttpRequest, region_id: str, region: Region) -> None:
@@ -51,4 +42,5 @@ def answer(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
     if region.stopped:
         return HttpResponse(region.html, status=HTMX_STOP_POLLING)
-    return nothing_new() if region.version == request.headers.get("X-Live-Version") else HttpResponse(region.html)
+    is_current = region.version == request.headers.get("X-Live-Version")
+    return HttpResponse(status=204) if is_current else HttpResponse(region.html)

@@ -4,15 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from apps.core import clock
 from apps.fleets.models import Fleet
 from apps.fleets.spec import NamespaceSpec
 from apps.memory import keys
-from apps.memory.models import Event
+from apps.memory.models import Entry, Event
 
 RECENT_DAYS = 30
+COUNTED_ENTRIES = 10_000
 
 
 @dataclass(frozen=True)
@@ -29,21 +30,38 @@ class Namespace:
 
 
 def namespaces(fleet: Fleet) -> list[Namespace]:
-    """Those with a policy, and those that a role may read or write."""
     grants = {name: role.memory for name, role in fleet.spec.roles.items()}
-    names = sorted({*fleet.spec.memory, *(name for grant in grants.values() for name in (*grant.read, *grant.write))})
-    counts = {f"n{place}": Count("pk", filter=keys.within(name)) for place, name in enumerate(names)}
-    sizes = fleet.memory_entries.aggregate(**counts)
+    sizes, _ = _sizes(fleet.memory_entries.all(), sorted(_names(fleet)))
     return [
         Namespace(
             name,
             fleet.spec.memory.get(name, NamespaceSpec()),
-            sizes[f"n{place}"],
+            size,
             writers=[role for role, grant in grants.items() if keys.any_covers(grant.write, name)],
             readers=[role for role, grant in grants.items() if keys.any_covers(grant.read, name)],
         )
-        for place, name in enumerate(names)
+        for name, size in sizes.items()
     ]
+
+
+def entry_counts(fleet: Fleet) -> tuple[dict[str, int], bool]:
+    """For each namespace, among the newest entries; and whether those were all."""
+    sizes, total = _sizes(fleet.memory_entries.order_by("-published_at")[:COUNTED_ENTRIES], _names(fleet))
+    return sizes, total < COUNTED_ENTRIES
+
+
+def _names(fleet: Fleet) -> list[str]:
+    """Those that a role may read or write, and those with a policy."""
+    granted = (name for role in fleet.spec.roles.values() for name in (*role.memory.write, *role.memory.read))
+    return list(dict.fromkeys([*granted, *fleet.spec.memory]))
+
+
+def _sizes(entries: QuerySet[Entry], names: list[str]) -> tuple[dict[str, int], int]:
+    if not names:
+        return {}, 0
+    counts = {f"in_{place}": Count("pk", filter=keys.within(name)) for place, name in enumerate(names)}
+    found = entries.aggregate(total=Count("pk"), **counts)
+    return {name: found[f"in_{place}"] for place, name in enumerate(names)}, found["total"]
 
 
 def recently() -> datetime:

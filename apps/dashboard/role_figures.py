@@ -11,17 +11,16 @@ from django.db.models import Count, F, Q, Sum
 
 from apps.core import clock
 from apps.core.local_dates import LocalDate
-from apps.dashboard import formats
+from apps.dashboard import formats, statuses
 from apps.evals import scores
 from apps.evals.scores import Score
 from apps.fleets.models import Role, RoleVersion
-from apps.runs.vocabulary import Status
 
 
 @dataclass
 class Totals:
     runs: int = 0
-    unwell: int = 0  # failed, or finished with errors
+    troubled: int = 0  # failed, or finished with errors
     timed_runs: int = 0
     seconds: float = 0
     known_cost: Decimal = field(default_factory=Decimal)
@@ -100,17 +99,16 @@ def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], di
     zone, now, total = role.fleet.zone, clock.now(), Totals()
     by_day: dict[date, Totals] = defaultdict(Totals)
     by_version: dict[int | None, Totals] = defaultdict(Totals)
-    well = Q(status=Status.SUCCEEDED, unrecovered=0) | Q(status=Status.CANCELLED)
     runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, trial=False)
-    for day, version, count, unwell, timed, length in (
+    for day, version, count, troubled, timed, length in (
         runs.annotate(day=LocalDate("created_at", zone, since, now))
         .values_list("day", "role_version")
-        .annotate(Count("pk"), unwell=Count("pk", filter=~well), timed=Count("started_at"))
+        .annotate(Count("pk"), troubled=Count("pk", filter=statuses.TROUBLED), timed=Count("started_at"))
         .annotate(length=Sum(F("ended_at") - F("started_at")))
     ):
         for totals in (total, by_day[day], by_version[version]):
             totals.runs += count
-            totals.unwell += unwell
+            totals.troubled += troubled
             totals.timed_runs += timed
             totals.seconds += length.total_seconds() if length else 0
     calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=LocalDate("at", zone, since, now))

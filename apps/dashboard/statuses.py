@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from apps.dashboard.formats import counted
 from apps.diagnosis.occurrences import State, Verdict
 from apps.diagnosis.outcomes import OutcomeState
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Reason, Status
+from apps.runs.vocabulary import UNFINISHED, Reason, Status
 
 
 class Look(NamedTuple):
@@ -17,6 +19,8 @@ class Look(NamedTuple):
 
 
 RUN_COLUMNS = ("status", "unrecovered", "broken_input", "lease_expires_at", "wait_reason")  # what `of_run` reads
+# The runs that count as failed or as having had errors.
+TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
 WORKER_LOST = Look("bad", "warning", "Worker lost")
 BROKEN_INPUT = Look("warn", "warning", "Ran on broken input")
 

@@ -146,4 +146,5 @@ def _with_history(bench: Bench, days: int) -> tuple[Product, dict[str, str]]:
         "Search, a rare word": f"/fleets/bench/runs/?q={spans.WORDS[0]}",
         "Trace": f"/fleets/bench/traces/{run['trace_id']}/",
         "Why": "/fleets/bench/why/?outcome=briefing",
+        "Outcome": "/fleets/bench/outcomes/briefing/",
     }

@@ -3,10 +3,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.contrib.auth import get_user
+from django.contrib.auth.hashers import make_password
 from django.test import Client
 
 from apps.accounts import sign_in_links
 from apps.accounts.models import AuditEntry, Team, User
+from apps.core import clock
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.outbox.models import Message
@@ -124,3 +126,9 @@ def test_a_team_sees_its_fleet(owner, fleet):
     team.members.add(member)
     assert "member@example.com" in act(owner, "team", team=team.pk).text
     assert permissions.allowed(member, Fleet.objects.get()) == {permissions.Action.VIEW}
+
+
+def test_someone_who_came_by_a_sign_in_link_has_joined(owner, fleet):
+    User.objects.filter(pk=fleet.owner_id).update(password=make_password(None), last_login=clock.now())
+    owner.force_login(User.objects.get(pk=fleet.owner_id))
+    assert "No password yet" in owner.get(PEOPLE).text

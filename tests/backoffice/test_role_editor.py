@@ -54,7 +54,7 @@ def test_a_schedule_is_a_day_and_a_time_with_cron_for_the_rest(owner, fleet):
 def test_each_problem_stands_at_its_field_and_what_was_typed_stays(owner, fleet):
     form = editing(owner, fleet, "scan")
     form.add_row("eval", name="short", kind="check", rule="size(outptu) < 3", percent="100")
-    form.add_row("destination", carrier="email", address="nobody")
+    form.add_row("destination", kind="email", address="nobody")
     form.add_row("trigger", kind="slack", address="#general")
     page = form.send({"schedule-1-cron_cron": "61 * * * *"}, prompt="Typed.", timeout="soon", note="Kept")
     assert set(page.errors) == {
@@ -71,7 +71,7 @@ def test_each_problem_stands_at_its_field_and_what_was_typed_stays(owner, fleet)
 def test_a_stale_form_is_refused_and_a_second_save_keeps_both_edits(owner, editor, fleet):
     mine = editing(editor, fleet)
     editing(owner, fleet).send(prompt="Theirs.", timeout="3m", note="Quicker")
-    refused = mine.add_row("destination", carrier="slack", address="C1").send(prompt="Mine.")
+    refused = mine.add_row("destination", kind="slack", address="C1").send(prompt="Mine.")
     assert refused.response.status_code == 409
     assert all(shown in refused.text for shown in ("owner@example.com", "Quicker", "+Theirs.", "+3m"))
     assert (saved()["prompt"], refused["prompt"], refused["timeout"]) == ("Theirs.", "Mine.", "3m")
@@ -91,7 +91,7 @@ def test_an_edit_of_another_role_does_not_make_a_form_stale(owner, editor, fleet
     [
         ("memory__read", "notes, notes2"),
         ("memory__write", "notes"),
-        ("delegates", "scan"),
+        ("delegates", "writer"),
         ("knowledge", "faq"),
         ("destination-0-address", "https://mine.example/${PATH}"),
         ("destination-0-secret", "${BILLING}"),

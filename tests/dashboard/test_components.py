@@ -103,3 +103,10 @@ def test_paging_gives_each_row_once_also_when_times_tie_and_rows_arrive(db, rf):
     page = paginate(rf.get("/", {"cursor": "cut-off\x00é"}), User.objects.all(), size=2)
     assert len(page) == 2
     assert "not valid" in draw("{% pager x %}", x=page)
+
+
+def test_a_command_in_backticks_is_set_as_code_and_stays_text():
+    html = (
+        engines["django"].from_string("{% load ui %}{{ text|with_code }}").render({"text": "Run `up <b>`, not ` <i>."})
+    )
+    assert html == "Run <code>up &lt;b&gt;</code>, not ` &lt;i&gt;."

@@ -3,6 +3,7 @@ import pytest
 from apps.core import clock
 from apps.dashboard.views import conversations as views
 from apps.engine import triggers
+from apps.retention import chains
 from apps.runs.models import Conversation, Run
 from tests.support.crew import drain, tick
 from tests.support.outside import api_error, says
@@ -120,3 +121,16 @@ def test_a_role_owner_chats_with_their_own_role_and_a_viewer_only_reads(office, 
     page = page_of("Prices")
     assert not any(text in client.get(page).text for text in ("<textarea", "fork/"))
     assert {client.post(page + end, {"message": "Hi"}).status_code for end in ("", "fork/", "restart/")} == {403}
+
+
+def test_a_call_whose_payloads_have_expired_says_so(office, client):
+    run = office.chat("What changed?")
+    chains.expire_payloads(run.fleet, [run.trace_id])
+    response = client.get(f"/runs/{run.id}/calls/{run.calls.first().pk}/")
+    assert (response.status_code, "have expired" in response.text) == (404, True)
+
+
+def test_a_message_too_large_to_read_is_refused_in_words(office, client, settings):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 2048
+    response = client.post(CHAT, {"message": "x" * 3000})
+    assert (response.status_code, "holds at most 2.0" in response.text) == (413, True)

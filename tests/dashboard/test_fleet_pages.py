@@ -3,6 +3,7 @@
 from apps.engine import decisions
 from apps.runs.vocabulary import Trigger
 from tests.support.crew import TESTER, Crew, claim_next, drain
+from tests.support.newsroom import texts
 from tests.support.pages import MARKUP, queries, sign_in
 
 QUERIES = {
@@ -84,3 +85,9 @@ def test_the_owner_of_another_fleet_sees_none_of_it(office, client):
     sign_in(client, "outsider@example.com")
     paths = [*pages.values(), *by_id, *(path.replace("/crew/", "/other/") for path in by_id)]
     assert {client.get(path).status_code for path in paths} == {404}
+
+
+def test_a_title_names_the_fleet_once(office, client):
+    fill(office, 1)
+    titles = {name: texts(client.get(path), "head title")[0] for name, path in office.pages().items()}
+    assert {name: title for name, title in titles.items() if title.count("crew") != 1} == {}

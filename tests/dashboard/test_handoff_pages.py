@@ -1,5 +1,6 @@
 from apps.dashboard.payload_tables import MAX_ROWS, tabulate
 from apps.handoffs.models import Handoff
+from tests.support.newsroom import texts
 from tests.support.office import FIELDS, FINDING
 from tests.support.pages import post, shows_as_text, sign_in_as_viewer
 
@@ -65,3 +66,9 @@ def test_a_huge_payload_is_cut_and_can_be_downloaded(office, client):
     Handoff.objects.update(payload={"findings": [FINDING | {"domain": "x" * 5_000_000}]})
     assert len(client.get(page).text) < 100_000
     assert len(client.get(f"{page}download/").json()["findings"][0]["domain"]) == 5_000_000
+
+
+def test_an_empty_delivery_is_nowhere_plain_green(newsroom, crew, client):
+    handoff = newsroom.bad_week().handoffs.get()
+    assert texts(client.get("/fleets/crew/handoffs/"), "td .status:not([role])") == ["Delivered empty"] * 2
+    assert texts(client.get(f"/fleets/crew/handoffs/{handoff.id}/"), "h1 .status") == ["Delivered empty"]

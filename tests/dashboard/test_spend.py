@@ -90,7 +90,7 @@ def test_a_fetch_is_repeated_only_by_another_role_in_the_same_week(newsroom, cre
 
 
 def test_a_period_that_does_not_exist_gets_a_message(newsroom, client):
-    assert "no such period" in texts(client.get(URL, {"period": "9999999d"}), ".notice")[0]
+    assert "There is no period '9999999d'" in " ".join(texts(client.get(URL, {"period": "9999999d"}), ".toast"))
     refusal = client.get("/fleets/crew/spend.csv", {"period": "ever"})
     assert refusal.status_code == 400
     assert "must be one of 7d" in refusal.text

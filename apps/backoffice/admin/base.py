@@ -11,8 +11,8 @@ from django.urls import URLPattern, path
 
 from apps.accounts import audit
 from apps.accounts.models import User
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice.editors.base import Editor
-from apps.backoffice.web import actor_of, user_of
 from apps.core.errors import Invalid, NotFound
 from apps.core.text import storable
 from apps.fleets import permissions

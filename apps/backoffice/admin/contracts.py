@@ -7,13 +7,13 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 
 from apps.accounts.models import User
+from apps.accounts.signed_in import user_of
 from apps.backoffice import contract_impact
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.filters import FleetFilter
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.contract import ContractEditor
 from apps.backoffice.versions import history_page
-from apps.backoffice.web import user_of
 from apps.core.text import digest
 from apps.fleets import changes, permissions
 from apps.fleets.models import Contract

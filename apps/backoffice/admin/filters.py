@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from apps.backoffice.web import user_of
+from apps.accounts.signed_in import user_of
 from apps.fleets import permissions
 
 

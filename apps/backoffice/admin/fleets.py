@@ -8,10 +8,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 
 from apps.accounts.models import User
+from apps.accounts.signed_in import user_of
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.fleet import TABS
-from apps.backoffice.web import user_of
 from apps.budgets import caps
 from apps.engine import webhooks
 from apps.fleets import permissions

@@ -12,10 +12,10 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts import users
 from apps.accounts.models import Team, User
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import invitations
 from apps.backoffice.admin.base import AdministratorsAdmin
 from apps.backoffice.admin.site import site
-from apps.backoffice.web import actor_of, user_of
 from apps.budgets.models import SharedBudget
 
 

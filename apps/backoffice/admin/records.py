@@ -11,10 +11,10 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import AuditEntry, User
+from apps.accounts.signed_in import user_of
 from apps.backoffice.admin.base import ScopedAdmin
 from apps.backoffice.admin.filters import FleetFilter, FleetNameFilter
 from apps.backoffice.admin.site import site
-from apps.backoffice.web import user_of
 from apps.core.errors import Forbidden
 from apps.core.text import clip
 from apps.fleets import changes, permissions

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 
 from apps.accounts.models import User
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import role_changes
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.filters import FleetFilter
@@ -17,7 +18,6 @@ from apps.backoffice.editors.base import MAX_NOTE
 from apps.backoffice.editors.fields import Line, Text
 from apps.backoffice.editors.role import RoleEditor
 from apps.backoffice.versions import history_page
-from apps.backoffice.web import actor_of, user_of
 from apps.core import cron
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, TooMany
 from apps.evals import scores, trials

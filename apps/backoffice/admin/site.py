@@ -10,7 +10,7 @@ from django.template.response import TemplateResponse
 from django.urls import path, reverse
 from django.views.generic import RedirectView
 
-from apps.backoffice.web import user_of
+from apps.accounts.signed_in import user_of
 from apps.fleets import permissions
 
 MENU = ("role", "fleet", "contract", "run", "handoff", "auditentry", "apitoken", "user", "team", "sharedbudget")

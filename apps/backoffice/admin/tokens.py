@@ -10,10 +10,10 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import User
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice.admin.base import ScopedAdmin
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.fields import Line
-from apps.backoffice.web import actor_of, user_of
 from apps.core.errors import Forbidden, Invalid
 from apps.fleets import permissions, tokens
 from apps.fleets.models import ApiToken, Fleet

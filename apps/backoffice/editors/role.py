@@ -8,7 +8,7 @@ from django import forms
 
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
-from apps.backoffice.editors.destinations import DestinationRow
+from apps.backoffice.editors.destinations import AddressRow, DestinationRow
 from apps.backoffice.editors.fields import Addresses, Line, Names, Suggesting, Text, Ticks, When
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import NotFound
@@ -41,7 +41,7 @@ class Abilities(SectionForm):
     wide = ("tools",)
 
     model = Line(required=True, widget=Suggesting(MODELS))
-    description = Line(help_text="Shown on the overview, and to roles that delegate to this one.")
+    description = Line(help_text="Shown on its page, and to roles that delegate to this one.")
     tools = Ticks()
 
     def prepare(self) -> None:
@@ -130,26 +130,15 @@ class Access(SectionForm):
         self.offer("delegates", self.role_choices())
 
 
-class CallerRow(RowForm):
+class CallerRow(AddressRow):
     title, key, noun, folded = "Slack mentions and webhooks that start it", "triggers", "trigger", True
 
     kind = forms.ChoiceField(choices=[("slack", "Mention in Slack"), ("webhook", "Webhook")], initial="slack")
     address = Line(label="Channel ID, or the webhook's name", required=True)
-    secret = Line(label="Signing secret (optional)", example="${NAME}")
 
     @classmethod
     def owns(cls, item: Section) -> bool:
         return "cron" not in item
-
-    def read(self, section: Section) -> dict[str, Any]:
-        kind = "slack" if "slack" in section else "webhook"
-        return {"kind": kind, "address": section[kind], "secret": section.get("secret")}
-
-    def item(self) -> Section:
-        return {self.cleaned_data["kind"]: self.cleaned_data["address"], "secret": self.cleaned_data["secret"]}
-
-    def field_at(self, path: Path) -> str:
-        return "secret" if path == ("secret",) else "address"
 
 
 class RoleEditor(Editor):

@@ -9,9 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import slugify
 
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import starters
 from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Line, Zone
-from apps.backoffice.web import actor_of, user_of
 from apps.core.db import release_connection
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.core.text import digest

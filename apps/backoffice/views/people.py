@@ -10,8 +10,8 @@ from django.views.decorators.cache import never_cache
 
 from apps.accounts import users
 from apps.accounts.models import Team, User
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import invitations, staffing
-from apps.backoffice.web import actor_of, user_of
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.fleets import permissions
 from apps.fleets.models import Fleet

@@ -12,7 +12,7 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from apps.core import clock
-from apps.dashboard.explorer import verdict
+from apps.dashboard.explorer import unrecovered
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.fleets.models import Fleet
 from apps.runs import faults
@@ -145,7 +145,7 @@ def first_errors(runs: list[Run]) -> dict[UUID, str]:
     """For each run that succeeded with errors of its own, the first of them."""
     degraded = [run for run in runs if run.status == Status.SUCCEEDED and run.unrecovered]
     calls = faults.unrecovered(ToolCall.objects.filter(run__in=degraded))
-    return {call.run_id: verdict.describe(call) for call in reversed(calls)}
+    return {call.run_id: unrecovered.describe(call) for call in reversed(calls)}
 
 
 def ingested_traces(fleet: Fleet, filters: TraceFilters, found: Found) -> QuerySet[Trace]:

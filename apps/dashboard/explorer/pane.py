@@ -13,7 +13,7 @@ from apps.core.errors import NotFound
 from apps.core.patterns import mask
 from apps.core.text import as_text, clip
 from apps.dashboard import statuses
-from apps.dashboard.explorer import comparison, conventions, decisions, labels, messages, verdict
+from apps.dashboard.explorer import comparison, decisions, ingested_messages, labels, messages, unrecovered
 from apps.dashboard.explorer.decisions import Decision
 from apps.dashboard.explorer.messages import Message, Transcript, decoded
 from apps.dashboard.statuses import Look
@@ -63,7 +63,7 @@ class Pane:
     def transcript(self, before: int | None = None) -> Transcript:
         """A run's whole conversation, or what one model call was sent."""
         if self.run is None:
-            return conventions.sent(self.detail, before=before)
+            return ingested_messages.sent(self.detail, before=before)
         if self.is_run or before:
             return messages.from_journal(self.run, before=before)
         if self.detail.attributes.get("fleetdash.purpose") != Spend.Purpose.TURN:  # a judge is sent something else
@@ -74,7 +74,7 @@ class Pane:
     @cached_property
     def replies(self) -> list[Message]:
         if self.run is None:
-            return conventions.replied(self.detail)
+            return ingested_messages.replied(self.detail)
         return messages.of_steps(self.run, [self._step]) if self.span.kind == Kind.MODEL and self._step else []
 
     @cached_property
@@ -175,7 +175,7 @@ class Pane:
 
     @cached_property
     def unrecovered(self) -> list[ToolCall]:
-        return verdict.unrecovered_calls(self.run) if self.run else []
+        return unrecovered.calls_of(self.run) if self.run else []
 
     @cached_property
     def tools(self) -> list[ToolUse]:

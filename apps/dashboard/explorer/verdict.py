@@ -1,32 +1,22 @@
 """How a chain went, in a sentence or two."""
 
-import functools
 from collections import Counter
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass
 
-from django.db.models import Q
-
-from apps.core import clock
 from apps.core.patterns import mask
 from apps.core.text import clip
 from apps.dashboard import statuses
-from apps.dashboard.explorer import labels
+from apps.dashboard.explorer import labels, unrecovered
+from apps.dashboard.explorer.chain import Chain
+from apps.dashboard.explorer.unrecovered import ERROR_CHARACTERS
 from apps.dashboard.formats import counted
 from apps.dashboard.statuses import Look
 from apps.engine.models import Process
 from apps.handoffs.models import Handoff
-from apps.runs import faults
-from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import UNFINISHED, Reason, Status
+from apps.runs.models import Run
+from apps.runs.vocabulary import Reason, Status
 from apps.traces import failures
 from apps.traces.models import Trace
-
-MAX_RUNS = 200
-ERROR_CHARACTERS = 240
-# A sender never says that a trace is complete, so its page listens for a while after the latest span.
-LATE_SPANS = timedelta(seconds=30)
-LATE_ROOT = timedelta(minutes=15)
 
 _ENDINGS: dict[str, str] = {
     Status.FAILED: "failed",
@@ -46,55 +36,11 @@ class Verdict:
     run: Run | None = None  # the run that Why, Cancel and Retry are about
 
 
-@dataclass(frozen=True)
-class Chain:
-    """The runs of one trace. Sub-agents are loaded only while they are unfinished."""
-
-    trace: Trace
-    runs: list[Run] = field(default_factory=list)
-    handoffs: list[Handoff] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, trace: Trace) -> "Chain":
-        if trace.ingested:
-            return cls(trace)
-        in_trace = Run.objects.filter(trace_id=trace.trace_id)
-        runs = in_trace.filter(Q(parent=None) | Q(status__in=UNFINISHED)).select_related("role")
-        runs = runs.defer("input", "output").order_by("created_at")
-        handoffs = Handoff.objects.filter(producer_run__in=in_trace.values("id")).select_related("contract")
-        return cls(
-            trace,
-            [run for run in runs[:MAX_RUNS] if run.fleet_id == trace.fleet_id],
-            list(handoffs.filter(contract__fleet=trace.fleet_id).defer("payload").order_by("created_at")[:MAX_RUNS]),
-        )
-
-    @property
-    def leads(self) -> list[Run]:
-        return [run for run in self.runs if run.parent_id is None]
-
-    @property
-    def title(self) -> str:
-        names = list(dict.fromkeys(run.role.name for run in self.leads))
-        return " → ".join(names if len(names) <= 5 else [*names[:4], "…"]) or self.trace.name or "A trace"
-
-    @property
-    def has_ended(self) -> bool:
-        if not self.runs:
-            return clock.now() - self.trace.ended_at > (LATE_SPANS if self.trace.root_span_id else LATE_ROOT)
-        held = any(handoff.status == Handoff.Status.HELD for handoff in self.handoffs)
-        return not (held or self.trace.running_count) and all(map(_is_settled, self.runs))
-
-    @functools.cached_property
-    def verdict(self) -> Verdict:
-        if not self.runs:
-            return _of_ingested(self.trace)
-        rules = (_worker_lost, _ended_badly, _under_way, _stuck_handoff, _unrecovered)
-        return next(filter(None, (rule(self) for rule in rules)), None) or _all_well(self)
-
-
-def _is_settled(run: Run) -> bool:
-    """Judges add their spans just after a run's end."""
-    return run.ended_at is not None and (run.followed_up or clock.now() - run.ended_at > LATE_SPANS)
+def of(chain: Chain) -> Verdict:
+    if not chain.runs:
+        return _of_ingested(chain.trace)
+    rules = (_worker_lost, _ended_badly, _under_way, _stuck_handoff, _unrecovered)
+    return next(filter(None, (rule(chain) for rule in rules)), None) or _all_well(chain)
 
 
 def _worker_lost(chain: Chain) -> Verdict | None:
@@ -156,9 +102,9 @@ def _unrecovered(chain: Chain) -> Verdict | None:
     run = next((run for run in chain.leads if run.unrecovered), None)
     if run is None:
         return None
-    first = next(iter(unrecovered_calls(run)), None)
+    first = next(iter(unrecovered.calls_of(run)), None)
     sentence = f"{run.role} finished, but {run.unrecovered:,} of its calls failed."
-    notes = [f"{'The first' if run.unrecovered > 1 else 'The error'}: {describe(first)}"] if first else []
+    notes = [f"{'The first' if run.unrecovered > 1 else 'The error'}: {unrecovered.describe(first)}"] if first else []
     if later := [each.role.name for each in chain.leads if each.producer_id == run.id]:
         notes.append(f"{_listed(later)} worked from what was left.")
     return Verdict(statuses.of_run(run), sentence, " ".join(notes), first.span_id if first else run.span_id, run)
@@ -173,18 +119,6 @@ def _all_well(chain: Chain) -> Verdict:
     names = list(dict.fromkeys(run.role.name for run in chain.leads))
     look = statuses.of_state(Status.SUCCEEDED)
     return Verdict(look, f"{_listed(names)} succeeded.", " ".join(notes), run=chain.leads[-1])
-
-
-def unrecovered_calls(run: Run) -> list[ToolCall]:
-    """Those that `run.unrecovered` counts: its own, and those of its sub-agents that succeeded."""
-    family = Run.objects.filter(root_id=run.root_id, unrecovered__gt=0).only("status", "ancestor_ids")
-    below = [each.id for each in family if each.status == Status.SUCCEEDED and str(run.id) in each.ancestor_ids]
-    return sorted(faults.unrecovered(ToolCall.objects.filter(run__in=[run.id, *below])), key=lambda c: c.started_at)
-
-
-def describe(call: ToolCall) -> str:
-    about = f"{call.name} {labels.subject(mask(call.subject))}".strip()
-    return f"{clip(mask(call.error), ERROR_CHARACTERS).rstrip('.')} ({about})."
 
 
 def _last_handoffs(chain: Chain) -> list[Handoff]:

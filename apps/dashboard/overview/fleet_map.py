@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from apps.core import clock, cron
 from apps.core.text import clip
-from apps.dashboard import formats, statuses
+from apps.dashboard import formats, memory_usage, statuses
 from apps.dashboard.overview import layout, present
 from apps.dashboard.overview.present import RoleState
 from apps.dashboard.statuses import Look
@@ -172,7 +172,7 @@ class FleetMap:
                 self._join("delegation", f"role {caller}", f"role {name}", f"{caller} delegates to {name}", url, tone)
 
     def _add_memory(self) -> None:
-        counts, complete = present.entry_counts(self.fleet)
+        counts, complete = memory_usage.entry_counts(self.fleet)
         for namespace, count in counts.items():
             detail = formats.counted(count, "entry", "entries") if complete else f"{count:,}+ entries"
             url = self._url("memory", prefix=f"{namespace}/")

@@ -10,13 +10,11 @@ from django.db.models import Count, Exists, Min, OuterRef, Subquery
 from apps.dashboard.spend.reuse import FETCHING_TOOLS, source_of
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
-from apps.memory import keys
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import UNFINISHED, Status
 from apps.traces.models import Trace
 
-COUNTED_ENTRIES = 10_000
 OBSERVED_ROLES = 30
 
 
@@ -74,16 +72,3 @@ def observed_roles(fleet: Fleet) -> list[Any]:
     failed = Trace.objects.filter(fleet=fleet, trace_id=OuterRef("last_trace_id"), error_count__gt=0)
     newest = fleet.observed_roles.annotate(last_trace_failed=Exists(failed)).order_by("-last_seen_at", "name")
     return sorted(newest[:OBSERVED_ROLES], key=lambda role: role.name)
-
-
-def namespaces(fleet: Fleet) -> list[str]:
-    granted = (name for role in fleet.spec.roles.values() for name in (*role.memory.write, *role.memory.read))
-    return list(dict.fromkeys([*granted, *fleet.spec.memory]))
-
-
-def entry_counts(fleet: Fleet) -> tuple[dict[str, int], bool]:
-    """For each namespace, among the newest entries; and whether those were all."""
-    newest, names = fleet.memory_entries.order_by("-published_at")[:COUNTED_ENTRIES], namespaces(fleet)
-    counts = {f"in_{place}": Count("pk", filter=keys.within(name)) for place, name in enumerate(names)}
-    found = newest.aggregate(total=Count("pk"), **counts)
-    return {name: found[f"in_{place}"] for place, name in enumerate(names)}, found["total"] < COUNTED_ENTRIES

@@ -1,5 +1,6 @@
 """The components of docs/interface-design.md."""
 
+import re
 from datetime import datetime, tzinfo
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.template import Context
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.core import diffs
@@ -22,6 +23,7 @@ from apps.runs.models import Run
 PAYLOAD_CHARACTERS = 20_000
 MARKDOWN_CHARACTERS = 100_000
 DIFF_LINES = 1000
+_BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 register = template.Library()
 for _format in (formats.duration, formats.tokens, formats.money, formats.percent, formats.counted):
@@ -80,6 +82,12 @@ def markdown(text: str | None) -> SafeString:
     text = storable(str(text or ""))
     html = mark_safe(formats.markdown(text[:MARKDOWN_CHARACTERS]))
     return _component("markdown", html=html, shown=MARKDOWN_CHARACTERS, size=len(text))
+
+
+@register.filter
+def with_code(sentence: str) -> SafeString:
+    """Sets what stands in backticks as code. All of it stays text."""
+    return mark_safe(_BACKTICKS.sub(r"<code>\1</code>", escape(sentence)))
 
 
 @register.filter
@@ -176,10 +184,10 @@ def pager(page: Page[Any], next_label: str = "Older", first_label: str = "Newest
 
 @register.simple_block_tag(takes_context=True, name="live")
 def live_region(
-    context: Context, content: str, id: str, *, every: int = 3, stop: object = False, url: str = "", version: Any = None
+    context: Context, content: str, id: str, *, every: int = 3, stop: object = False, url: str = ""
 ) -> SafeString:
     request = context["request"]
-    stamp = live.version_of(content if version is None else version)
+    stamp = live.version_of(content)
     address = url or request.get_full_path()
     html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=stamp)
     live.keep(request, id, live.Region(html, stamp, bool(stop)))

@@ -12,6 +12,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import User
+from apps.accounts.signed_in import actor_of, user_of
 from apps.alerts import incidents
 from apps.alerts.models import Incident, Notice
 from apps.core.errors import NotFound
@@ -59,7 +60,7 @@ class Row:
 
 
 def alerts(request: HttpRequest) -> HttpResponse:
-    user, closed = access.user_of(request), request.GET.get("show") == "closed"
+    user, closed = user_of(request), request.GET.get("show") == "closed"
     visible = incidents.visible_to(user)
     listed = visible.filter(closed_at__isnull=not closed).select_related("fleet__backup_owner", "role")
     page = paginate(
@@ -93,10 +94,10 @@ def alerts(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def acknowledge(request: HttpRequest, incident_id: UUID) -> HttpResponse:
-    incident = incidents.visible_to(access.user_of(request)).filter(id=incident_id).first()
+    incident = incidents.visible_to(user_of(request)).filter(id=incident_id).first()
     if incident is None:
         raise NotFound("There is no such alert, or its fleet has not been shared with you.")
     access.enter(request, incident.fleet, incidents.needed_to_acknowledge(incident), incident.role)
-    incidents.acknowledge(incident, actor=access.actor_of(request))
+    incidents.acknowledge(incident, actor=actor_of(request))
     messages.success(request, "Acknowledged. The alert closes by itself once its cause has gone.")
     return back(request)

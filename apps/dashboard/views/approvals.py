@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from apps.accounts.signed_in import actor_of
 from apps.approvals.models import Approval
 from apps.core.errors import Conflict, Invalid, NotFound
 from apps.core.text import clip
@@ -38,7 +39,7 @@ def decide(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
     if decision not in ("approve", "reject"):
         raise Invalid("Choose Approve or Reject.")
     try:
-        approval = decisions.decide(approval, approve=decision == "approve", actor=access.actor_of(request), note=note)
+        approval = decisions.decide(approval, approve=decision == "approve", actor=actor_of(request), note=note)
     except Conflict:
         approval.refresh_from_db()
         unsent = f" Your note was not saved: {clip(note, 500)}" if note else ""

@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from apps.accounts.signed_in import actor_of
 from apps.core.errors import Invalid, NotFound, Refused
 from apps.dashboard import access, chat_turns, filtering, responses
 from apps.dashboard.pager import paginate
@@ -18,8 +19,7 @@ from apps.engine import triggers
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
 from apps.runs import conversations as branching
-from apps.runs import transcript
-from apps.runs.models import Conversation, Run, ToolCall
+from apps.runs.models import Conversation, Run
 from apps.runs.vocabulary import Trigger
 
 PAGE_SIZE = 25
@@ -73,7 +73,7 @@ def conversation(request: HttpRequest, slug: str, conversation_id: int) -> HttpR
 
 @require_POST
 def branch(request: HttpRequest, slug: str, conversation_id: int, restart: bool) -> HttpResponse:
-    source, actor = _find(request, slug, conversation_id, Action.RUN), access.actor_of(request)
+    source, actor = _find(request, slug, conversation_id, Action.RUN), actor_of(request)
     name = request.POST.get("name", "").strip() or branching.unused_name(source.fleet, source.name)
     if restart:
         made = branching.restart(source, name, actor=actor)
@@ -92,7 +92,9 @@ def call(request: HttpRequest, run_id: UUID, call_id: int) -> HttpResponse:
     found = run.calls.filter(pk=call_id).first()
     if found is None:
         raise NotFound("This run has no such tool call.")
-    exchange = _exchange(found)
+    if run.payloads_expired:
+        raise NotFound("The input and result of this call have expired.")
+    exchange = chat_turns.exchange(found)
     if "download" in request.GET:
         return responses.download(exchange, f"call-{found.pk}")
     return render(request, "dashboard/conversations/call.html", {"run": run, "call": found, **exchange})
@@ -101,12 +103,6 @@ def call(request: HttpRequest, run_id: UUID, call_id: int) -> HttpResponse:
 def download_turn(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id)
     return responses.download({"input": run.input, "output": run.output}, f"turn-{run.short_id}")
-
-
-def _exchange(call: ToolCall) -> dict[str, Any]:
-    _, calls = next(transcript.turns(list(call.run.steps.filter(turn=call.turn).order_by("position"))))
-    use, result = calls[call.position - 1]
-    return {"input": use["input"], "result": result.content[0]["content"] if result and result.content else None}
 
 
 def _converse(
@@ -134,7 +130,7 @@ def _send(request: HttpRequest, role: Role, found: Conversation | None, text: st
         role.name,
         Trigger.CHAT,
         text,
-        actor=access.actor_of(request),
+        actor=actor_of(request),
         conversation=name,
         idempotency_key=key and f"chat:{key}",
     )

@@ -9,8 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from apps.accounts.signed_in import actor_of, user_of
 from apps.core.errors import NotFound
-from apps.dashboard import access
+from apps.dashboard import access, filtering
 from apps.dashboard.pager import paginate
 from apps.dashboard.responses import back
 from apps.fleets import permissions
@@ -27,7 +28,7 @@ def deliveries(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     rows = _visible(request, fleet)
     counts = dict(rows.values_list("status").annotate(Count("pk")))
-    status = request.GET.get("status") if request.GET.get("status") in Message.Status.values else None
+    status = filtering.choice(request, "status", Message.Status.values)
     rows = rows.filter(status=status) if status else rows
     shown = (
         rows.annotate(preview=Left("text", PREVIEW_CHARACTERS + 1))
@@ -51,7 +52,7 @@ def send_again(request: HttpRequest, slug: str, message_id: UUID) -> HttpRespons
     if message is None:
         raise NotFound(f"{fleet} has no such message.")
     access.enter(request, fleet, Action.RUN, message.run.role if message.run else None)
-    sending.send_again(message, actor=access.actor_of(request))
+    sending.send_again(message, actor=actor_of(request))
     messages.success(request, f"The message to {message.recipient} is on its way again.")
     return back(request)
 
@@ -59,6 +60,6 @@ def send_again(request: HttpRequest, slug: str, message_id: UUID) -> HttpRespons
 def _visible(request: HttpRequest, fleet: Fleet) -> QuerySet[Message]:
     """An invitation belongs to no fleet, so an administrator finds one that is stuck in every fleet's list."""
     wanted = Q(fleet=fleet)
-    if permissions.is_administrator(access.user_of(request)):
+    if permissions.is_administrator(user_of(request)):
         wanted |= Q(fleet=None, purpose=Message.Purpose.INVITATION) & ~Q(error="")
     return Message.objects.filter(wanted)

@@ -26,7 +26,9 @@ def handoffs(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     newest = Handoff.objects.filter(contract=OuterRef("pk")).order_by("-created_at")[:1]
     contracts = fleet.contracts.select_related("current").annotate(
-        last_status=Subquery(newest.values("status")), last_at=Subquery(newest.values("created_at"))
+        last_status=Subquery(newest.values("status")),
+        last_items=Subquery(newest.values("item_count")),
+        last_at=Subquery(newest.values("created_at")),
     )
     context = {"contracts": list(contracts.order_by("archived", "name"))}
     return render(request, "dashboard/handoffs/page.html", context | _payloads(request, fleet.handoffs.all()))

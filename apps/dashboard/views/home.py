@@ -1,25 +1,24 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from apps.accounts.signed_in import user_of
 from apps.alerts import incidents
 from apps.alerts.models import Incident
 from apps.approvals.models import Approval
 from apps.core import clock
-from apps.dashboard import access, statuses
+from apps.dashboard import statuses
 from apps.diagnosis import outcomes
 from apps.diagnosis.outcomes import OutcomeState
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Status
 
 SHOWN_APPROVALS = 5
 RECENT = timedelta(days=7)
-_TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,10 @@ class Card:
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    user = access.user_of(request)
+    user = user_of(request)
     fleets = list(permissions.visible_fleets(user).select_related("owner").defer("last_applied").order_by("slug"))
     recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, trial=False)
-    rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=_TROUBLED))
+    rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=statuses.TROUBLED))
     counts = {fleet_id: numbers for fleet_id, *numbers in rows}
     cards = [Card(it, statuses.worst_first(outcomes.current(it)), *counts.get(it.pk, (0, 0))) for it in fleets]
     pending = Approval.objects.filter(status=Approval.Status.PENDING, fleet__in=permissions.managed_fleets(user))

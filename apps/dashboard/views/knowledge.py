@@ -9,6 +9,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from apps.accounts.signed_in import actor_of
 from apps.core.errors import Invalid
 from apps.core.text import clip, storable
 from apps.dashboard import access, filtering, responses
@@ -61,7 +62,7 @@ def upload(request: HttpRequest, slug: str) -> HttpResponse:
     if not files:
         raise Invalid("Choose at least one file.")
     contents = ((file.name or "", file.read(formats.MAX_FILE_BYTES + 1)) for file in files)
-    uploads = documents.add_documents(fleet, name, contents, actor=access.actor_of(request))
+    uploads = documents.add_documents(fleet, name, contents, actor=actor_of(request))
     request.session[_outcome_key(fleet)] = [(clip(it.name, 100), it.refusal, it.replaced) for it in uploads]
     query = {"collection": name} if any(it.document for it in uploads) else {}
     return redirect(reverse("dashboard:knowledge", args=[slug], query=query))
@@ -71,7 +72,7 @@ def upload(request: HttpRequest, slug: str) -> HttpResponse:
 def remove(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug, Action.MANAGE)
     collection, name = request.POST.get("collection", ""), request.POST.get("document", "")
-    documents.remove_document(fleet, collection, name, actor=access.actor_of(request))
+    documents.remove_document(fleet, collection, name, actor=actor_of(request))
     messages.success(request, f"{name} is removed from {collection}.")
     return responses.back(request) if collection in _shelves(fleet) else redirect("dashboard:knowledge", slug)
 

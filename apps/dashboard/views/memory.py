@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from apps.accounts.signed_in import actor_of
 from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.core.verbatim import VerbatimJSONField
@@ -83,7 +84,7 @@ def download(request: HttpRequest, slug: str, version_id: int) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, slug: str) -> HttpResponse:
     key = storable(request.POST.get("key", ""))
-    eviction.delete(access.fleet_for(request, slug, Action.MANAGE), key, actor=access.actor_of(request))
+    eviction.delete(access.fleet_for(request, slug, Action.MANAGE), key, actor=actor_of(request))
     messages.success(request, f"{key} is deleted. Its versions stay in its history.")
     return responses.back(request)
 

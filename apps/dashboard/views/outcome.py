@@ -8,11 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from apps.accounts.signed_in import user_of
 from apps.core import clock, cron
 from apps.core.errors import Invalid, NotFound
 from apps.dashboard import access, statuses
 from apps.dashboard.responses import back, download
-from apps.dashboard.views.why import chain_in, why_path
+from apps.dashboard.why_links import chain_in, why_path
 from apps.diagnosis import outcomes
 from apps.diagnosis.goals import Goal
 from apps.evals import ratings
@@ -53,7 +54,7 @@ def rate(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run, opinion = access.run_for(request, run_id), request.POST.get("opinion")
     if opinion not in ("good", "bad"):
         raise Invalid("A rating is either good or bad.")
-    ratings.rate(run, access.user_of(request), opinion == "good", request.POST.get("note", ""))
+    ratings.rate(run, user_of(request), opinion == "good", request.POST.get("note", ""))
     messages.success(request, "Your rating is saved.")
     return back(request)
 

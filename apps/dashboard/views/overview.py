@@ -7,7 +7,7 @@ from django.shortcuts import render
 from apps.approvals.models import Approval
 from apps.budgets.caps import period_start
 from apps.core import clock
-from apps.dashboard import access, statuses
+from apps.dashboard import access, filtering, statuses
 from apps.dashboard.overview import activity, present, timeline
 from apps.dashboard.overview.fleet_map import FleetMap
 from apps.dashboard.spend import budgets, chart, periods, reuse, usage
@@ -26,7 +26,7 @@ def overview(request: HttpRequest, slug: str) -> HttpResponse:
     context = {
         "banners": statuses.worst_first(current),
         "drawings": FleetMap(fleet, states, current, scores.for_fleet(fleet)).drawings(),
-        "timeline": timeline.Timeline(fleet, request.GET.get("window", "")),
+        "timeline": timeline.Timeline(fleet, filtering.choice(request, "window", timeline.WINDOWS)),
         "windows": timeline.WINDOWS.items(),
         "activity": activity.recent(fleet),
         "waiting": fleet.approvals.filter(status=Approval.Status.PENDING).count(),

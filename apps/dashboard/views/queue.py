@@ -10,9 +10,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from apps.accounts.signed_in import actor_of
 from apps.core import clock, cron
 from apps.dashboard import access
-from apps.dashboard.forms import LimitsForm
+from apps.dashboard.limits_form import LimitsForm
 from apps.engine import queue as fleet_queue
 from apps.engine.models import Process, Tick
 from apps.fleets import definitions
@@ -34,7 +35,7 @@ def queue(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug, Action.MANAGE if posted else Action.VIEW)
     form = LimitsForm(request.POST if posted else None, initial=fleet.spec.limits.as_meant())
     if form.is_valid():
-        definitions.edit(fleet, form.change, actor=access.actor_of(request))
+        definitions.edit(fleet, form.change, actor=actor_of(request))
         messages.success(request, "The limits are saved.")
         return redirect("dashboard:queue", fleet.slug)
     context = {"form": form, "runnable": access.runnable_roles(request, fleet)}

@@ -11,9 +11,9 @@ from django.urls import reverse
 from apps.core import clock
 from apps.core.errors import Invalid, NotFound
 from apps.dashboard import access, live, responses
-from apps.dashboard.explorer import waterfall
+from apps.dashboard.explorer import verdict, waterfall
+from apps.dashboard.explorer.chain import Chain
 from apps.dashboard.explorer.pane import Pane
-from apps.dashboard.explorer.verdict import Chain
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.traces import reading
@@ -87,14 +87,15 @@ def _page(request: HttpRequest, fleet: Fleet, shown: Trace, span_id: str) -> Htt
         context["waterfall"] = waterfall.build(shown, view, span_id)
         return render(request, "dashboard/trace/waterfall.html", context)
 
-    about = chain.verdict.run
+    judged = context["verdict"] = verdict.of(chain)
+    about = judged.run
     context["duration"] = (clock.now() if shown.running_count else shown.ended_at) - shown.started_at
     context["cancellable"] = next((run for run in chain.leads if not run.is_finished), None)
     context["retried_as"] = Run.objects.filter(retry_of=about).order_by("created_at").last() if about else None
     if region == "summary":
         return render(request, "dashboard/trace/summary.html", context)
 
-    drawn = context["waterfall"] = waterfall.build(shown, view, span_id or chain.verdict.span_id or shown.root_span_id)
+    drawn = context["waterfall"] = waterfall.build(shown, view, span_id or judged.span_id or shown.root_span_id)
     try:
         context["pane"] = Pane(shown, drawn.selected)
     except NotFound:  # the rest of the trace is still worth showing

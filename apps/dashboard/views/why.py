@@ -5,12 +5,12 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 
-from apps.core.errors import NotFound
+from apps.accounts.signed_in import user_of
 from apps.core.text import storable
 from apps.dashboard import access, statuses
 from apps.dashboard.fixes import Buttons
+from apps.dashboard.why_links import chain_in, permalink
 from apps.diagnosis import explain, questions
 from apps.diagnosis.explain import Diagnosis
 from apps.diagnosis.ingested import explain_trace
@@ -39,29 +39,8 @@ def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
     return _page(request, fleet, explain_trace(fleet, trace_id), trace_id=trace_id)
 
 
-def chain_in(request: HttpRequest) -> UUID | None:
-    text = request.GET.get("chain")
-    try:
-        return UUID(text) if text else None
-    except ValueError:
-        raise NotFound("The link to that chain is not valid.") from None
-
-
-def why_path(fleet: Fleet, outcome: str, chain: UUID | None = None) -> str:
-    query = {"outcome": outcome} | ({"chain": str(chain)} if chain else {})
-    return reverse("dashboard:why", args=[fleet.slug], query=query)
-
-
-def _permalink(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> str:
-    """It leads to this answer next week too, when the same question gets another."""
-    if diagnosis.outcome and diagnosis.start and diagnosis.start != diagnosis.run:
-        return why_path(fleet, diagnosis.outcome, diagnosis.start.id)
-    run = diagnosis.run or diagnosis.start
-    return reverse("dashboard:run_why", args=[run.id]) if run else request.get_full_path()
-
-
 def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: Any) -> HttpResponse:
-    buttons, root = Buttons(access.user_of(request), fleet), next(iter(diagnosis.causes), None)
+    buttons, root = Buttons(user_of(request), fleet), next(iter(diagnosis.causes), None)
     steps = [
         {
             "step": step,
@@ -78,7 +57,7 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
         "remedies": buttons.of(root.remedies if root else diagnosis.remedies),
         "steps": steps,
         "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
-        "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
+        "permalink": request.build_absolute_uri(permalink(request, fleet, diagnosis)),
         "settled": not diagnosis.under_way,
         "longest_question": questions.MAX_QUESTION_CHARACTERS,
     }

@@ -1,4 +1,4 @@
-"""What the pages and the admin of this app share."""
+"""Who is asking, for a page that is behind the sign-in."""
 
 from typing import cast
 

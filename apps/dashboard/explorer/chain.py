@@ -1,0 +1,61 @@
+"""The runs and hand-offs of one trace, and whether more may come."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db.models import Q
+
+from apps.core import clock
+from apps.handoffs.models import Handoff
+from apps.runs.models import Run
+from apps.runs.vocabulary import UNFINISHED
+from apps.traces.models import Trace
+
+MAX_RUNS = 200
+# A sender never says that a trace is complete, so its page listens for a while after the latest span.
+LATE_SPANS = timedelta(seconds=30)
+LATE_ROOT = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The runs of one trace. Sub-agents are loaded only while they are unfinished."""
+
+    trace: Trace
+    runs: list[Run] = field(default_factory=list)
+    handoffs: list[Handoff] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Chain":
+        if trace.ingested:
+            return cls(trace)
+        in_trace = Run.objects.filter(trace_id=trace.trace_id)
+        runs = in_trace.filter(Q(parent=None) | Q(status__in=UNFINISHED)).select_related("role")
+        runs = runs.defer("input", "output").order_by("created_at")
+        handoffs = Handoff.objects.filter(producer_run__in=in_trace.values("id")).select_related("contract")
+        return cls(
+            trace,
+            [run for run in runs[:MAX_RUNS] if run.fleet_id == trace.fleet_id],
+            list(handoffs.filter(contract__fleet=trace.fleet_id).defer("payload").order_by("created_at")[:MAX_RUNS]),
+        )
+
+    @property
+    def leads(self) -> list[Run]:
+        return [run for run in self.runs if run.parent_id is None]
+
+    @property
+    def title(self) -> str:
+        names = list(dict.fromkeys(run.role.name for run in self.leads))
+        return " → ".join(names if len(names) <= 5 else [*names[:4], "…"]) or self.trace.name or "A trace"
+
+    @property
+    def has_ended(self) -> bool:
+        if not self.runs:
+            return clock.now() - self.trace.ended_at > (LATE_SPANS if self.trace.root_span_id else LATE_ROOT)
+        held = any(handoff.status == Handoff.Status.HELD for handoff in self.handoffs)
+        return not (held or self.trace.running_count) and all(map(_is_settled, self.runs))
+
+
+def _is_settled(run: Run) -> bool:
+    """Judges add their spans just after a run's end."""
+    return run.ended_at is not None and (run.followed_up or clock.now() - run.ended_at > LATE_SPANS)
