@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from django.conf import settings
+from django.core.management import CommandError
 from django.db import connection
 
 from apps.core.commands import FleetdashCommand
@@ -27,7 +28,8 @@ def _port(text: str) -> int:
 class SinglePartCommand(FleetdashCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         if connection.vendor != "postgresql" or not settings.REDIS_URL:
-            raise Invalid("Separate processes need DATABASE_URL (PostgreSQL) and REDIS_URL. Or use `fleetdash up`.")
+            needs = "Separate processes need DATABASE_URL (PostgreSQL) and REDIS_URL. Or use `fleetdash up`."
+            raise CommandError(needs, returncode=Invalid.exit_code)
         return super().execute(*args, **options)
 
     def prepare_database(self) -> None:
