@@ -11,11 +11,8 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
 app = Celery("fleetdash", include=["apps.worker.tasks"], fixups=[])
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
-    broker_transport_options=(
-        {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
-        if settings.REDIS_URL
-        else {"polling_interval": 0.005}
-    ),
+    broker_transport=None if settings.REDIS_URL else "fleetdash.broker:Transport",
+    broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_default_queue="fleetdash",

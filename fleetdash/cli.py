@@ -1,9 +1,11 @@
 """The `fleetdash` command: Django's own, with the exit codes that the manual promises."""
 
+import gc
 import os
 import sys
 
 BAD_USAGE = 2
+YOUNG_OBJECTS = 50_000  # at the default of 700, the collector runs many times over one import or batch of spans
 
 COMMANDS = {
     "Start here": ("demo", "init", "apply", "up"),
@@ -14,6 +16,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     if command in ("version", "--version"):

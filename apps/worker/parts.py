@@ -1,6 +1,7 @@
 """The three parts of a running fleetdash. Each is a context manager that runs in threads of the calling process."""
 
 import functools
+import gc
 import logging
 import os
 import signal
@@ -44,6 +45,8 @@ def web(host: str, port: int) -> Iterator[str]:
             connection_limit=1000,
             asyncore_use_poll=True,
             max_request_body_size=MAX_REQUEST_BYTES,
+            recv_bytes=2**18,  # a batch of spans arrives in a few reads, and stays in memory
+            inbuf_overflow=2**21,
             clear_untrusted_proxy_headers=False,  # Django's settings decide which to trust
             ident="fleetdash",
         )
@@ -142,8 +145,15 @@ def _warm_up() -> None:
     prices.has_price(DEFAULT_MODEL)
     expressions.evaluate("true", {})
     extensions.load()
+    _stop_scanning_code()
     if problem := client.missing_credentials():
         logger.warning("%s Until then every run fails.", problem)
+
+
+def _stop_scanning_code() -> None:
+    """What is loaded by now stays for good. Left to the collector, it would halt every thread for 100 ms at a time."""
+    gc.collect()
+    gc.freeze()
 
 
 def _in_background(name: str, work: Callable[[], object]) -> threading.Thread:
