@@ -79,7 +79,8 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
     in_folder = {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "db.sqlite3"}
     config: dict[str, Any] = env.db_url_config(url) if url else in_folder
     if config.get("ENGINE") == "django.db.backends.sqlite3":
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"
+        # The scheduler copies the log into the database, so a writer has to only when that falls far behind.
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=10000"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
         return {**config, "CONN_MAX_AGE": None, "OPTIONS": options}
     if config.get("ENGINE") != "django.db.backends.postgresql":
@@ -92,6 +93,7 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
             "reconnect_timeout": 2,
         },
         "connect_timeout": 5,
+        "prepare_threshold": 2,  # for core.rows alone: Django's own cursors never prepare
         # A process that freezes inside a transaction must not hold its fleet's lock for ever.
         "options": f"-c idle_in_transaction_session_timeout={lease_seconds}s",
     }

@@ -4,7 +4,7 @@ from typing import Any
 
 from apps.agents import guards, prompts
 from apps.agents.tools.base import Call, ToolError
-from apps.core import clock, patterns
+from apps.core import clock, patterns, rows
 from apps.core.secrets import mask
 from apps.core.text import as_text, clip, digest, storable
 from apps.runs import spans
@@ -15,12 +15,12 @@ from apps.traces.records import Kind
 
 MAX_RESULT_CHARACTERS = 200_000
 PREVIEW_CHARACTERS = 1000  # enough to search by; the whole is in the journal
-_OUTCOME = ("subject", "state", "ready", "fault", "fault_subjects", "error", "result_digest", "ended_at")
+_OUTCOME = ("subject", "state", "ready", "child", "fault", "fault_subjects", "error", "result_digest", "ended_at")
 
 
 def record_waiting(call: Call, state: ToolCall.State) -> None:
     call.record.state, call.record.ready = state, False
-    call.record.save()
+    _save(call.record)
     _record_span(call, result=None)
 
 
@@ -34,13 +34,20 @@ def record_result(journal: Journal, call: Call, *, output: Any = None, error: To
         record.error = clip(mask(storable(error.brief)), 2000)
     record.state = ToolCall.State.ERROR if error else ToolCall.State.OK
     record.ready, record.ended_at, record.result_digest = False, clock.now(), digest(text)
-    record.save(update_fields=_OUTCOME if record.pk else None)
+    _save(record)
     _record_span(call, result=text)
 
     warned = guards.is_repetition(journal, record)
     # The warning goes inside the result, because text after results provokes empty replies.
     shown = f"{text}\n\n{prompts.REPEAT_WARNING}" if warned else text if text.strip() else "(empty)"
     journal.append_result(record, result_block(call.use_id, shown, failed=bool(error)), tag=guards.WARNED * warned)
+
+
+def _save(record: ToolCall) -> None:
+    if record.pk:
+        rows.update(record, *_OUTCOME)
+    else:
+        rows.insert(record)
 
 
 def _record_span(call: Call, *, result: str | None) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
-from django.db.models import Q, Sum
+from django.db.models import Func, Q
 
 from apps.budgets.ledger import TOKENS
 from apps.budgets.models import SharedBudget, Spend
-from apps.core import clock
+from apps.core import clock, rows
 from apps.fleets.models import Fleet
 from apps.fleets.spec import BudgetSpec
 from apps.runs.models import Run
@@ -34,8 +35,9 @@ class Cap:
 
     @cached_property
     def used(self) -> Decimal:
-        rows = Spend.objects.filter(self.spend, Q(at__gte=self.since) if self.since else Q())
-        return Decimal(rows.aggregate(used=Sum("cost" if self.in_dollars else TOKENS))["used"] or 0)
+        sql, parameters = _sum_of(self.spend & Q(at__gte=self.since) if self.since else self.spend, self.in_dollars)
+        (total,) = rows.first(sql, *parameters) or (0,)
+        return round(Decimal(total or 0), 9 if self.in_dollars else 0)  # SQLite adds dollars up as floats
 
     @property
     def is_spent(self) -> bool:
@@ -49,6 +51,13 @@ class Cap:
     def __str__(self) -> str:
         whose = {"fleet": "the fleet", "organisation": "the organisation", "team": f"team {self.holder}"}
         return f"{whose.get(self.scope, self.holder)}'s budget of {self.amount(self.limit)} a {self.budget.per}"
+
+
+@lru_cache(maxsize=1024)
+def _sum_of(spend: Q, in_dollars: bool) -> tuple[str, tuple[Any, ...]]:
+    """The query is the same at every turn, and building it costs more than running it."""
+    total = Func("cost" if in_dollars else TOKENS, function="SUM")
+    return Spend.objects.filter(spend).values_list(total).query.sql_with_params()
 
 
 def period_start(per: str, zone: tzinfo) -> datetime:
@@ -65,9 +74,9 @@ def of_fleet(fleet: Fleet) -> Iterator[Cap]:
         since = period_start(budget.per, fleet.zone)
         if budget.role:
             role_id = fleet.roles.values_list("id", flat=True).get(name=budget.role)
-            yield Cap("role", budget.role, budget, Q(fleet=fleet, charged_roles__contains=f"/{role_id}/"), since)
+            yield Cap("role", budget.role, budget, Q(fleet=fleet.pk, charged_roles__contains=f"/{role_id}/"), since)
         else:
-            yield Cap("fleet", fleet.slug, budget, Q(fleet=fleet), since)
+            yield Cap("fleet", fleet.slug, budget, Q(fleet=fleet.pk), since)
     for shared in SharedBudget.objects.all():  # a handful of rows
         since = period_start(shared.per, UTC)
         if shared.team_id is None:

@@ -4,6 +4,7 @@ from decimal import Decimal
 from django.db.models import F
 
 from apps.budgets.models import Spend
+from apps.core import rows
 from apps.llm.prices import cost_of
 from apps.llm.usage import Usage
 from apps.runs.models import Run
@@ -17,7 +18,7 @@ def charge(run: Run, model: str, usage: Usage, purpose: Spend.Purpose = Spend.Pu
     role_ids = {run.role_id}
     if run.parent_id:
         role_ids |= set(Run.objects.filter(id__in=run.ancestor_ids).values_list("role_id", flat=True))
-    Spend.objects.create(
+    entry = Spend(
         fleet_id=run.fleet_id,
         team_id=run.fleet.team_id,
         role_id=run.role_id,
@@ -28,6 +29,7 @@ def charge(run: Run, model: str, usage: Usage, purpose: Spend.Purpose = Spend.Pu
         cost=cost,
         **asdict(usage),
     )
+    rows.insert(entry)
     if purpose != Spend.Purpose.JUDGE:
         run.change(
             input_tokens=run.input_tokens + usage.input,

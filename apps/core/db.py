@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
@@ -24,12 +23,14 @@ def write_transaction(contending_for: Hashable = None) -> Iterator[None]:
             yield
         return
     key = "sqlite" if connection.vendor == "sqlite" else contending_for
-    with nullcontext() if key is None else _turn_at(_turnstiles[key]), transaction.atomic():
+    with nullcontext() if key is None else turn_at(key), transaction.atomic():
         yield
 
 
 @contextmanager
-def _turn_at(turnstile: threading.Lock) -> Iterator[None]:
+def turn_at(key: Hashable) -> Iterator[None]:
+    """Lets this process's threads through one at a time, for each key."""
+    turnstile = _turnstiles[key]
     if not turnstile.acquire(blocking=False):
         release_connection()  # or those in line could hold the whole pool, and leave none for the one at the front
         turnstile.acquire()
@@ -46,8 +47,8 @@ def release_connection() -> None:
             connection.close()
 
 
-def first_row(sql: str, *parameters: int | str) -> tuple[Any, ...] | None:
-    """For the few queries at every step of a run, where building them with the ORM costs more than running them."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchone()
+def checkpoint() -> None:
+    """Copies SQLite's log into the database beside the writers, who would otherwise stop to do it in a commit."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")

@@ -11,9 +11,20 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from apps.core import rows
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.vocabulary import UNFINISHED, Reason, Status
+
+_DEMAND = """
+    SELECT sum(runs), max(runs), sum(queued_turns) FROM (
+        SELECT count(*) AS runs, count(conversation_id) FILTER (WHERE status = 'queued') AS queued_turns
+        FROM (
+            SELECT role_id, status, conversation_id FROM runs_run
+            WHERE fleet_id = %s AND status IN ('queued', 'running') LIMIT %s
+        ) AS wanting_a_slot GROUP BY role_id
+    ) AS by_role
+"""
 
 
 class Slot(NamedTuple):
@@ -40,7 +51,7 @@ class Admission:
 
     def obstacle(self, run: Run, turns: dict[int, UUID] | None = None) -> Obstacle:
         """What stands between a queued run and its start. Whoever asks about many passes their `open_turns`."""
-        fleet, limits, slots = self.fleet, self.fleet.spec.limits, self.running + self.admitted
+        fleet, limits, taken = self.fleet, self.fleet.spec.limits, self.running + self.admitted
         if self.admits(run.id):
             return Obstacle(Reason.NO_WORKER, [])
         if fleet.is_paused(run.role.name):
@@ -49,10 +60,10 @@ class Admission:
             first = (open_turns([run]) if turns is None else turns).get(run.conversation_id, run.id)
             if first != run.id:
                 return Obstacle(Reason.CONVERSATION_BUSY, [first])
-        own = [slot.run_id for slot in slots if slot.role_id == run.role_id]
+        own = [slot.run_id for slot in taken if slot.role_id == run.role_id]
         if len(own) >= limits.max_parallel_runs_per_role:
             return Obstacle(Reason.ROLE_LIMIT, own, limits.max_parallel_runs_per_role)
-        return Obstacle(Reason.FLEET_LIMIT, [slot.run_id for slot in slots], limits.max_parallel_runs)
+        return Obstacle(Reason.FLEET_LIMIT, [slot.run_id for slot in taken], limits.max_parallel_runs)
 
 
 def queued(fleet: Fleet) -> QuerySet[Run]:
@@ -73,9 +84,23 @@ def paused(fleet: Fleet) -> Q:
     return Q(role__in=fleet.roles.filter(name__in=names)) if names else Q(pk__in=[])
 
 
+def admits(run: Run) -> bool:
+    return run.status == Status.QUEUED and (all_fit(run.fleet) or decide(run.fleet).admits(run.id))
+
+
+def all_fit(fleet: Fleet) -> bool:
+    """Whether nothing holds up any queued run. That is the usual case, and one count shows it."""
+    limits = fleet.spec.limits
+    if fleet.paused or any(role.paused for role in fleet.spec.roles.values()):
+        return False
+    counts = rows.first(_DEMAND, fleet.pk, limits.max_parallel_runs + 1) or ()
+    in_all, of_one_role, turns = (count or 0 for count in counts)
+    return in_all <= limits.max_parallel_runs and of_one_role <= limits.max_parallel_runs_per_role and not turns
+
+
 def decide(fleet: Fleet) -> Admission:
     limits = fleet.spec.limits
-    running = _slots(fleet.runs.filter(status=Status.RUNNING))
+    running = slots(fleet.runs.filter(status=Status.RUNNING))
     admitted: list[Slot] = []
     by_role = Counter(slot.role_id for slot in running)
     free = limits.max_parallel_runs - len(running)
@@ -83,7 +108,7 @@ def decide(fleet: Fleet) -> Admission:
         full = [role_id for role_id, count in by_role.items() if count >= limits.max_parallel_runs_per_role]
         passed_over = paused(fleet) | Q(role_id__in=full) | Q(id__in=[slot.run_id for slot in admitted])
         turn_has_come = Q(conversation=None) | ~_behind_a_turn()
-        candidates = _slots(queued(fleet).filter(turn_has_come).exclude(passed_over)[:free])
+        candidates = slots(queued(fleet).filter(turn_has_come).exclude(passed_over)[:free])
         more_may_fit = len(candidates) == free
         for slot in candidates:
             if by_role[slot.role_id] < limits.max_parallel_runs_per_role:
@@ -95,7 +120,7 @@ def decide(fleet: Fleet) -> Admission:
     return Admission(fleet, running, admitted)
 
 
-def _slots(runs: QuerySet[Run]) -> list[Slot]:
+def slots(runs: QuerySet[Run]) -> list[Slot]:
     return [Slot(*row) for row in runs.values_list("id", "role_id", "rung_at", "wait_reason")]
 
 

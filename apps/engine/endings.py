@@ -89,6 +89,9 @@ def _roll_back(run: Run) -> None:
 def _publish(run: Run) -> None:
     wrote = publishing.publish(run)
     for handoff in staging.held_by(run):
+        handoff.fleet = run.fleet
+        if handoff.producer_run_id == run.id:  # and not a sub-agent's
+            handoff.producer_run = run
         delivery.deliver(handoff)
     if wrote:  # last, so that a full namespace shows as an eviction and not as a broken contract
         eviction.enforce_size_caps(run)

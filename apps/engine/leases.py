@@ -10,9 +10,10 @@ from apps.core import clock
 from apps.core.db import write_transaction
 from apps.engine import admission, deadlines, endings, suspension, waits
 from apps.engine.dispatch import dispatch
+from apps.fleets.models import Fleet
 from apps.runs import spans
 from apps.runs.lease import Lease
-from apps.runs.locking import locked_run
+from apps.runs.locking import locked_fleet, locked_run, run_of
 from apps.runs.models import Run
 from apps.runs.vocabulary import PAUSED, Ending, Fault, Status
 from apps.traces.records import Kind
@@ -22,16 +23,17 @@ MAX_CRASHES = 3
 
 def claim(run_id: UUID, worker: str) -> Lease | None:
     """A lease on the run, if the admission rule lets it start now."""
-    found = Run.objects.select_related("fleet").filter(id=run_id, status=Status.QUEUED).first()
+    found = Fleet.objects.filter(runs__id=run_id, runs__status=Status.QUEUED).first()
     if found is None:
         return None
-    with locked_run(found) as run:
-        if not admission.decide(run.fleet).admits(run.id):
+    with locked_fleet(found) as fleet:
+        run = run_of(fleet, run_id)
+        if not admission.admits(run):
             return None
         if run.started_at is None and run.role.archived:
             endings.end(run, Ending.failure(Fault.ROLE_REMOVED, f"{run.role} is no longer part of the fleet."))
             return None
-        was_paused = run.wait_reason in PAUSED
+        clocks_stood_still = run.wait_reason in PAUSED and (run.started_at or run.parent_id)
         waits.end(run)
         run.change(
             status=Status.RUNNING,
@@ -41,7 +43,7 @@ def claim(run_id: UUID, worker: str) -> Lease | None:
             wait_reason="",
             **({} if run.started_at else _first_start(run)),
         )
-        if was_paused:
+        if clocks_stood_still:
             deadlines.stop_or_start_clocks(run)
             run.refresh_from_db(fields=["deadline", "time_left"])
     return Lease(run)

@@ -3,7 +3,7 @@
 import uuid
 from typing import Any
 
-from apps.core import clock
+from apps.core import clock, rows
 from apps.core.errors import NotFound
 from apps.core.secrets import mask
 from apps.core.text import did_you_mean, storable
@@ -38,7 +38,7 @@ def create_run(
         before = conversation.runs.order_by("conversation_turn").last()
         defaults["conversation_turn"] = (before.conversation_turn or 0) + 1 if before else 1
         defaults["linked_span"] = [before.trace_id, before.span_id] if before else None
-    run = Run.objects.create(
+    run = Run(
         id=run_id,
         fleet=fleet,
         role=role,
@@ -49,6 +49,7 @@ def create_run(
         created_at=now,
         **defaults | fields,
     )
+    rows.insert(run)
     spans.record_run(run)
     return run
 

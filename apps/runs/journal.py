@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from uuid import UUID
 
+from apps.core import rows
 from apps.llm.replies import Block
 from apps.runs.models import Run, Step, ToolCall
 
@@ -61,12 +62,10 @@ class Journal:
         return sum(step.kind == kind and tag in (None, step.tag) for step in self.steps)
 
     def append(self, kind: Step.Kind, content: list[Block], *, tag: str = "", span_id: str = "") -> Step:
-        step = Step.objects.create(
-            run=self.run, turn=self.next_turn, kind=kind, content=content, tag=tag[:50], span_id=span_id
-        )
-        self.steps.append(step)
+        step = Step(run=self.run, turn=self.next_turn, kind=kind, content=content, tag=tag[:50], span_id=span_id)
+        self.steps.append(rows.insert(step))
         return step
 
     def append_result(self, call: ToolCall, block: Block, *, tag: str = "") -> None:
         place = {"turn": call.turn, "position": call.position, "span_id": call.span_id}
-        self.steps.append(Step.objects.create(run=self.run, kind=Step.Kind.RESULT, content=[block], tag=tag, **place))
+        self.steps.append(rows.insert(Step(run=self.run, kind=Step.Kind.RESULT, content=[block], tag=tag, **place)))

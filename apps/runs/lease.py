@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from apps.core import clock
-from apps.core.db import first_row, release_connection
+from apps.core import clock, rows
+from apps.core.db import release_connection
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 
@@ -115,7 +115,7 @@ class Lease:
         run = self.run
         run.fleet = self._transaction.enter_context(locked_fleet(run.fleet))
         still_ours = "SELECT 1 FROM runs_run WHERE id = %s AND attempt = %s AND status = 'running'"
-        if not first_row(still_ours, run.id.hex, self.attempt):
+        if not rows.first(still_ours, run.id.hex, self.attempt):
             raise LeaseLost
         if run.role_version.spec.delegates:  # a sub-agent that asks a person stops its callers' clocks
             run.refresh_from_db(fields=["deadline", "time_left"])

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from django.db import connection
 
-from apps.core.db import first_row, write_transaction
+from apps.core import rows
+from apps.core.db import write_transaction
 from apps.fleets.models import Fleet
 from apps.runs import spans
 from apps.runs.models import Run
@@ -17,7 +19,7 @@ def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
     with write_transaction(contending_for=fleet.pk), spans.collected():
         # NO KEY lets rows that only point at the fleet be inserted meanwhile. SQLite is locked already.
         lock = "" if connection.vendor == "sqlite" else " FOR NO KEY UPDATE"
-        now = first_row(f"SELECT revision, paused FROM fleets_fleet WHERE id = %s{lock}", fleet.pk)
+        now = rows.first(f"SELECT revision, paused FROM fleets_fleet WHERE id = %s{lock}", fleet.pk)
         yield fleet if now == (fleet.revision, fleet.paused) else Fleet.objects.get(pk=fleet.pk)
 
 
@@ -25,4 +27,8 @@ def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
 def locked_run(run: Run) -> Iterator[Run]:
     """The same, giving the run as it is now."""
     with locked_fleet(run.fleet) as fleet:
-        yield fleet.runs.select_related("role", "role_version").get(pk=run.pk)
+        yield run_of(fleet, run.pk)
+
+
+def run_of(fleet: Fleet, run_id: UUID) -> Run:
+    return fleet.runs.select_related("role", "role_version").get(pk=run_id)

@@ -5,7 +5,7 @@ from decimal import Decimal
 from django.db import models
 from django.db.models import Q
 
-from apps.core import clock
+from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.runs.vocabulary import UNFINISHED, Fault, Reason, Status, Trigger
@@ -158,7 +158,7 @@ class Run(models.Model):
         """Writes these fields and no others, since a worker's heartbeat writes to the row too."""
         for name, value in fields.items():
             setattr(self, name, value)
-        self.save(update_fields=list(fields))
+        rows.update(self, *fields)
 
 
 class Step(models.Model):

@@ -8,9 +8,11 @@ from django.db import transaction
 
 from apps.alerts import watching
 from apps.core import clock, logs
+from apps.core.db import turn_at
 from apps.core.sweeping import each
 from apps.evals import grading
-from apps.runs.locking import locked_run
+from apps.fleets.models import Fleet
+from apps.runs.locking import locked_fleet, run_of
 from apps.runs.models import Run
 from apps.worker import deliveries, exporting
 
@@ -28,12 +30,15 @@ BATCH = 100
 
 
 def follow_up(run_id: UUID) -> None:
-    found = Run.objects.select_related("fleet").filter(id=run_id, followed_up=False, ended_at__isnull=False).first()
+    found = Fleet.objects.filter(runs__id=run_id, runs__followed_up=False, runs__ended_at__isnull=False).first()
     if found is None:
         return
-    with logs.about(fleet=found.fleet, run_id=found.id, trace_id=found.trace_id), locked_run(found) as run:
+    # Only one waits for the fleet's lock at a time, so that a crowd of them does not hold up the runs.
+    with turn_at(("follow-up", found.pk)), locked_fleet(found) as fleet:
+        run = run_of(fleet, run_id)
         if not run.followed_up:
-            each(STEPS, lambda step: transaction.atomic()(step)(run))
+            with logs.about(fleet=fleet, run_id=run.id, trace_id=run.trace_id):
+                each(STEPS, lambda step: transaction.atomic()(step)(run))
             run.change(followed_up=True)
 
 

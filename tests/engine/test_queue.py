@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from apps.core import clock
+from apps.core import clock, doorbell
 from apps.core.errors import Conflict, NotFound, TooLarge, TooMany
-from apps.engine import controls, leases, queue, sweeps, triggers
+from apps.engine import controls, dispatch, leases, queue, sweeps, triggers
 from apps.engine.execution import execute
 from apps.runs.models import Run
 from apps.runs.vocabulary import Trigger
@@ -147,3 +147,16 @@ def test_one_row_that_raises_holds_up_no_other(pair, crew, monkeypatch):
     with clock.travel(timedelta(seconds=31)):
         sweeps.expire_leases()
     assert [run.status for run in crew.runs("a")] == ["running", "queued"]
+
+
+@pytest.mark.parametrize(("runs", "rung_again"), [(1, 1), (60, 0)])
+def test_a_crowd_gets_longer_to_answer_before_it_is_rung_again(pair, crew, monkeypatch, runs, rung_again):
+    pair(max_parallel_runs=60, max_parallel_runs_per_role=60)
+    for _ in range(runs):
+        crew.start("a")
+    now = clock.now()
+    monkeypatch.setattr(clock, "now", lambda: now)
+    monkeypatch.setattr(doorbell, "worker_in_this_process", True)
+    for seconds, expected in ((1.5, rung_again), (4, runs)):
+        Run.objects.update(rung_at=now - timedelta(seconds=seconds))
+        assert len(dispatch.agenda(crew.fleet).to_ring) == expected
