@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -10,6 +10,8 @@ from uuid import UUID
 from django.db import models
 
 from apps.llm.usage import Usage
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Kind(models.TextChoices):

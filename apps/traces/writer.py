@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db import connection
 
 from apps.core.db import write_transaction
+from apps.core.rows import prepared_cursor
 from apps.core.text import clip
 from apps.traces.models import ERROR_LENGTH, Span
 from apps.traces.records import SpanRecord, Status
@@ -32,7 +33,7 @@ def write_spans(fleet_id: int, records: Iterable[SpanRecord]) -> None:
     ours, theirs = _by_trace([*our_records.values()]), _by_trace([*their_records.values()])
     if not ours and not theirs:
         return
-    with _transaction(), connection.cursor() as cursor:
+    with _transaction(), connection.cursor() if theirs else prepared_cursor() as cursor:
         for trace_id in sorted(ours):
             change = _no_change(ours[trace_id][0].record)
             for span in ours[trace_id]:

@@ -1,6 +1,5 @@
 """The scheduler's tick. Any number of schedulers may run: each chore looks again under a lock before it acts."""
 
-import functools
 import logging
 import threading
 import time
@@ -10,13 +9,12 @@ from django.conf import settings
 
 from apps.alerts import telling, watching
 from apps.alerts.sources import approvals, budgets
-from apps.core.db import OUTAGE, release_connection
+from apps.core.db import OUTAGE, checkpoint, release_connection
 from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
-from apps.traces import search
-from apps.worker import deliveries, exporting, followup, housekeeping
+from apps.worker import deliveries, exporting, followup, housekeeping, indexing
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +34,7 @@ CHORES: dict[Chore, float] = {
     sweeps.dispatch_queues: 0,
     sweeps.evict_expired_memory: 10,
     followup.catch_up: 1,
-    functools.partial(search.index_backlog, 1000): 0.5,  # a little at a time, or time-outs would be late
+    indexing.Watch(): 0.5,
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
     approvals.catch_up: 1,
@@ -45,6 +43,7 @@ CHORES: dict[Chore, float] = {
     telling.escalate_overdue: 10,
     housekeeping.ring: 60,
     exporting.catch_up: 1,
+    checkpoint: 0,
 }
 
 

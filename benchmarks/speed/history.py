@@ -18,7 +18,7 @@ from apps.core import clock  # noqa: E402
 from apps.core.db import write_transaction  # noqa: E402
 from apps.fleets.models import Fleet, Role  # noqa: E402
 from apps.runs.models import Run, ToolCall  # noqa: E402
-from apps.traces import search  # noqa: E402
+from apps.traces import indexing  # noqa: E402
 from apps.traces.otlp.receive import PROTOBUF, ingest  # noqa: E402
 from apps.traces.records import SpanRecord, new_span_id, new_trace_id  # noqa: E402
 from apps.traces.writer import write_spans  # noqa: E402
@@ -43,7 +43,7 @@ def add_day(fleet: Fleet, roles: list[Role], day: datetime, dice: random.Random)
         )
         ToolCall.objects.bulk_create(_call(run, turn) for run in runs for turn in range(4))
         write_spans(fleet.pk, [_span(run, number) for run in runs for number in range(10)])
-    search.index_backlog()
+    indexing.index_backlog()
 
 
 def _run(role: Role, at: datetime, dice: random.Random) -> Run:

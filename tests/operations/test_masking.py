@@ -6,7 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from apps.accounts.models import User
 from apps.agents.results import PREVIEW_CHARACTERS
 from apps.core.patterns import mask, maskers
-from apps.traces import search
+from apps.traces import indexing
 from apps.traces.models import Span, SpanPayload, SpanWords, Trace
 from apps.traces.writer import write_spans
 from tests.support.outside import calls, says, tool
@@ -82,7 +82,7 @@ def test_no_span_and_no_pane_holds_a_match_but_the_model_reads_it(crew, outside,
     write_spans(
         fleet.pk, [agent(1, PRIVATE, name=PRIVATE, status="error", error=PRIVATE, attributes={PRIVATE: PRIVATE})]
     )
-    search.index_backlog(1000)
+    indexing.index_backlog()
 
     stored = str([list(model.objects.values_list()) for model in (Span, SpanPayload, SpanWords, Trace)])
     assert "[email] [card] [customer]" in stored

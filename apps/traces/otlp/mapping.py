@@ -1,7 +1,7 @@
 """From a decoded span to a record, by the tables in `conventions`."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from apps.core.text import storable
@@ -10,9 +10,8 @@ from apps.traces.models import LABEL_LENGTH
 from apps.traces.otlp import conventions
 from apps.traces.otlp.pricing import quick_cost
 from apps.traces.otlp.wire import BadSpan, WireSpan
-from apps.traces.records import Kind, SpanRecord, Status
+from apps.traces.records import EPOCH, Kind, SpanRecord, Status
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MAX_TOKENS = 10**9  # a larger count is a mistake, and would drown every total
 LAST_NANOSECOND = 2**63 - 1  # in the year 2262
 

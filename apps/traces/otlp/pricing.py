@@ -1,11 +1,11 @@
 """`cost_of` for thousands of calls a second. The price library takes longer over one call than storing it does."""
 
 import functools
+import time
 from decimal import Decimal
 
 from django.conf import settings
 
-from apps.core import clock
 from apps.llm.prices import cost_of
 from apps.llm.usage import Usage
 from apps.traces.models import USAGE_COLUMNS
@@ -14,7 +14,7 @@ SIZE_STEP = 16_000  # tokens
 
 
 def quick_cost(model: str, usage: Usage) -> Decimal | None:
-    half_hour = int(clock.now().timestamp()) // 1800  # some prices change with the date or the time of day
+    half_hour = time.time() // 1800  # some prices change with the date or the time of day
     rates = _flat_rates(model, (usage.input // SIZE_STEP + 1) * SIZE_STEP, half_hour, settings.FLEETDASH_PRICES)
     if rates is None:
         return cost_of(model, usage)

@@ -1,14 +1,15 @@
 """What a batch of ingested spans adds to the hourly usage and the observed roles."""
 
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
 from django.db.backends.utils import CursorWrapper
 
-from apps.traces.records import SpanRecord, Status
+from apps.traces.records import EPOCH, SpanRecord, Status
 from apps.traces.store import sql
 from apps.traces.store.summaries import TOTAL_COLUMNS, UsageChange
 
+_HOUR = timedelta(hours=1)
 _HOURS = "traces_hourlyusage"
 _HOUR_KEY = ("fleet_id", "hour", "role", "model")
 _ADD_TO_HOUR = f"ON CONFLICT ({','.join(_HOUR_KEY)}) DO UPDATE SET {sql.adding(_HOURS, TOTAL_COLUMNS)}"
@@ -31,7 +32,7 @@ class Rollups:
         self._agents: defaultdict[str, list[SpanRecord]] = defaultdict(list)
 
     def usage(self, at: datetime, role: str, model: str) -> UsageChange:
-        return self._hours[at.astimezone(UTC).replace(minute=0, second=0, microsecond=0), role, model]
+        return self._hours[at - (at - EPOCH) % _HOUR, role, model]
 
     def saw_agent(self, role: str, record: SpanRecord) -> None:
         self._agents[role].append(record)

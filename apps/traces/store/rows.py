@@ -1,13 +1,12 @@
 """From a record to its rows. All text is made safe here, and nowhere else."""
 
-import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.db.backends.utils import CursorWrapper
+from pydantic_core import PydanticSerializationError, to_json
 
 from apps.core import patterns, secrets
 from apps.core.text import clip, storable
@@ -23,10 +22,6 @@ SPAN_VALUES = (
 )
 NO_USAGE = Usage()
 
-_to_json = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), check_circular=False, allow_nan=False, default=str
-).encode
-
 
 def safe(value: Any) -> Any:
     return storable(_redact(value))
@@ -36,13 +31,17 @@ def _redact(value: Any) -> Any:
     return patterns.mask(secrets.mask(value))
 
 
+def _to_json(value: Any) -> str:
+    return to_json(value, inf_nan_mode="null", fallback=str).decode()
+
+
 def _storable_json(value: Any) -> str:
     """Nearly every payload is storable as it is, and its JSON shows that far sooner than a walk through it."""
-    with suppress(ValueError):  # from NaN, or from half a character
+    try:
         text = _to_json(value)
-        if b"\\u0000" not in text.encode():
-            return text
-    return _to_json(storable(value))
+    except PydanticSerializationError:  # from half a character
+        return _to_json(storable(value))
+    return _to_json(storable(value)) if "\\u0000" in text else text
 
 
 def counts(usage: Usage) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Changes to the summary row of each trace. That row is also the lock on the trace's spans."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -35,7 +36,7 @@ class UsageChange:
     unpriced_calls: int = 0
 
     def add(self, counts: Sequence[int], cost: Decimal | float | None, sign: int = 1) -> None:
-        self.counts = [total + sign * count for total, count in zip(self.counts, counts, strict=True)]
+        self.counts = tuple(map(operator.add if sign > 0 else operator.sub, self.counts, counts))
         self.calls += sign
         if cost is None:
             self.unpriced_calls += sign

@@ -8,7 +8,7 @@ from django.db import connection
 
 from apps.dashboard.explorer import listing
 from apps.runs.models import Run
-from apps.traces import search
+from apps.traces import indexing
 from apps.traces.writer import write_spans
 from tests.support.outside import calls, says, tool
 from tests.support.watchlist import run_watchlist
@@ -76,7 +76,7 @@ def add_history(run, count):
     times = ({"created_at": run.created_at - timedelta(hours=n)} for n in numbers)
     Run.objects.bulk_create(Run(**fields | ids | time) for ids, time in zip(own, times, strict=True))
     write_spans(run.fleet_id, [record(n, trace_id=f"f{n:031x}") for n in numbers])
-    search.index_backlog()
+    indexing.index_backlog()
 
 
 @pytest.mark.sqlite_planner

@@ -1,0 +1,37 @@
+"""The scheduler says when the search index catches up, and a worker does it, so that a backlog makes no tick late."""
+
+import threading
+import time
+
+from apps.core import doorbell
+from apps.engine.models import Process
+from apps.traces import indexing
+
+INDEX_TASK = "fleetdash.index_spans"
+PATIENCE_SECONDS = 10
+
+_one_at_a_time = threading.Lock()
+
+
+class Watch:
+    """Lets a burst of spans pass before it rings, since indexing would slow the burst down."""
+
+    def __init__(self) -> None:
+        self._seen: int | None = None
+        self._calm_at = time.monotonic()
+
+    def __call__(self) -> None:
+        before, self._seen = self._seen, indexing.newest_waiting()
+        if self._seen not in (None, before) and time.monotonic() < self._calm_at + PATIENCE_SECONDS:
+            return
+        self._calm_at = time.monotonic()
+        if self._seen and Process.objects.alive(Process.Kind.WORKER).exists():
+            doorbell.ring(INDEX_TASK, "")
+
+
+def catch_up() -> None:
+    if _one_at_a_time.acquire(blocking=False):
+        try:
+            indexing.index_backlog()
+        finally:
+            _one_at_a_time.release()
