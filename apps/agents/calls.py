@@ -137,7 +137,7 @@ class CallRunner:
         call.record.subject = tool.subject(call)
         if self.run.trial and (asking or not tool.idempotent):
             raise ToolError(f"This is a trial run, so {call.record.name} was not executed. Go on without it.", None)
-        if asking and not permission.was_granted(call):
+        if asking and not permission.was_granted(call, asking):
             permission.ask_for_rules(call, self.journal, asking)
             return record_waiting(call, State.ASKING)
         return self._execute(call, tool)
@@ -161,10 +161,16 @@ class CallRunner:
             self._deliver(call, result)
 
     def _land(self, call: Call) -> None:
-        self._deliver(call, self.tools[call.record.name].finish(call, self.lease.take(call.key)))
+        tool, result = self.tools[call.record.name], self.lease.take(call.key)
+        output = self._for_the_model(call, tool.finish(call, result))
+        tool.keep(call, result)
+        record_result(self.journal, call, output=output)
 
     def _deliver(self, call: Call, output: Any) -> None:
-        record_result(self.journal, call, output=self._hooks(call).after(mask(storable(output))))
+        record_result(self.journal, call, output=self._for_the_model(call, output))
+
+    def _for_the_model(self, call: Call, output: Any) -> Any:
+        return self._hooks(call).after(mask(storable(output)))
 
     def _hooks(self, call: Call) -> Hooks:
         return Hooks(self.lease, call, lambda: self._succeeded)

@@ -72,6 +72,8 @@ class Agent:
             own = [step for step in journal.history if str(step.run_id) not in inherited]
             if not any(step.kind == Kind.SUMMARY for step in own):
                 return self._summarise(journal.earlier_steps, tag=transcript.RESTART)
+        if journal.earlier_steps and _was_too_long(journal.earlier_steps[-1]) and not journal.count(Kind.SUMMARY):
+            return self._summarise(journal.earlier_steps, tag="")
         if journal.earlier_steps:
             last_setup = Run.objects.values_list("setup_id", flat=True).get(id=journal.earlier_steps[-1].run_id)
             if last_setup != self.setup.digest:
@@ -184,3 +186,8 @@ class Agent:
         enforcement.record_block(self.run, block)
         said: list[Block] = next((step.content for step in reversed(self.journal.steps) if step.kind == Kind.REPLY), [])
         return guards.over_budget(block.message, [str(block.cap)], output=text_of(said))
+
+
+def _was_too_long(step: Step) -> bool:
+    """The service refused the history as it was, and would refuse it at every later turn of the conversation."""
+    return step.tag == FAILED and "prompt is too long" in text_of(step.content)

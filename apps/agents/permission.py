@@ -35,12 +35,12 @@ def raise_unless_granted(call: Call) -> None:
         raise ToolError(message, Fault.NOT_APPROVED, brief=approval.verdict, subjects=approval.hooks)
 
 
-def was_granted(call: Call) -> bool:
-    """An approval holds only for the input that the person saw."""
+def was_granted(call: Call, rules: dict[str, str]) -> bool:
+    """An approval holds only for the input and the rules that the person saw."""
     if call.record.pk is None:
         return False
     granted = call.record.approvals.filter(kind=Approval.Kind.HOOK, status=Approval.Status.APPROVED)
-    return any(approval.input == call.input for approval in granted)
+    return any(approval.input == call.input and rules.keys() <= set(approval.hooks) for approval in granted)
 
 
 def _ask(call: Call, journal: Journal, kind: Approval.Kind, cause: str, recommendation: str, hooks: list[str]) -> None:

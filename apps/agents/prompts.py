@@ -50,9 +50,7 @@ def opening(journal: Journal) -> list[Block]:
     if not changes:
         return text_blocks(task)
     listed = "\n".join(f"- {key} {change}" for key, change in changes.items())
-    return text_blocks(
-        f"Shared memory has changed since you read it. Read these again if you need them:\n{listed}", task
-    )
+    return text_blocks(f"{_MEMORY_CHANGED}\n{listed}", task)
 
 
 def _system(run: Run, *, reads_outside_data: bool) -> str:

@@ -63,6 +63,16 @@ def test_a_failed_run_does_not_move_the_baseline(watcher):
     assert "-Pro costs 49" in watcher.look(59)
 
 
+def test_a_withheld_change_is_not_saved_and_shows_next_time(watcher, crew):
+    watcher.look(49)
+    roles = crew.fleet.definition["roles"]
+    crew.apply(roles, hooks=[{"name": "broken", "event": "post_tool_use", "set": {"field": "output.missing"}}])
+    assert "withheld" in watcher.look(59)
+    assert not crew.fleet.memory_entries.exists()
+    crew.apply(roles)
+    assert "-Pro costs 49" in watcher.look(59)
+
+
 def test_a_retry_finds_the_same_changes_again(watcher):
     watcher.look(49)
     first = watcher.look(59)

@@ -81,6 +81,16 @@ def test_a_rule_added_meanwhile_still_denies(desk, crew, outside):
     assert paid(outside) == []
 
 
+def test_a_rule_added_meanwhile_asks_for_itself(desk, crew, outside):
+    desk(refund(900))
+    crew.run("a")
+    desk(refund(900), hooks=[CAP, CAP | {"name": "audit"}])
+    decide(True)
+    assert (paid(outside), Approval.objects.get(status="pending").hooks) == ([], ["cap", "audit"])
+    decide(True)
+    assert paid(outside) == [900]
+
+
 def test_the_clocks_of_a_run_and_its_caller_stand_still_while_a_person_is_asked(desk, crew, outside):
     desk(refund(900))
     crew.run("router")

@@ -5,7 +5,7 @@ from apps.engine import controls
 from apps.memory import eviction
 from apps.runs import conversations
 from tests.support.crew import TESTER, claim_next
-from tests.support.outside import Answer, calls, in_order, says, tool
+from tests.support.outside import Answer, api_error, calls, in_order, says, tool
 
 THOUGHTFUL = Answer([{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, *says("Noted.").content], "end_turn")
 
@@ -79,6 +79,16 @@ def test_a_restart_is_summarised_once_by_the_model(say, crew, outside):
         assert (summary.endswith("THE SUMMARY"), rest) == (True, ["one", "two"])
     [summarising] = outside.requests[""]
     assert "the old detail" in summarising.text
+
+
+def test_a_history_that_has_grown_too_long_goes_on_from_a_summary(say, crew, outside):
+    say("the old detail")
+    too_long = api_error(400, "invalid_request_error", "prompt is too long: 210000 tokens > 200000 maximum")
+    outside.scripts |= {"a": in_order(too_long, says("Noted.")), "": in_order(says("THE SUMMARY"))}
+    assert crew.run("a", "one", conversation="main").status == "failed"
+    say("two")
+    summary, *rest = asked(say("three"))
+    assert (summary.endswith("THE SUMMARY"), rest, len(outside.requests[""])) == (True, ["two", "three"], 1)
 
 
 def test_one_run_at_a_time(say, crew):

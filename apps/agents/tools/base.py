@@ -95,6 +95,9 @@ class Tool:
     def finish(self, call: Call, result: Any) -> Any:
         return result
 
+    def keep(self, call: Call, result: Any) -> None:
+        """Stores whatever follows from `Outside` work, unless a hook withheld its result."""
+
     def collect(self, call: Call) -> Any:
         raise NotImplementedError
 

@@ -62,14 +62,20 @@ class WatchPage(FetchPage):
         return Outside(compare)
 
     def finish(self, call: Call, result: tuple[str, str | None]) -> str:
-        (text, diff), url = result, call.input["url"]
-        baselines.stage(call.run, url, text)
+        (_, diff), url = result, call.input["url"]
         if diff is None:
             return f"First visit to {url}: a baseline was saved, and changes will show from the next run on."
         if not diff:
             return f"No changes on {url} since the last run."
-        saved = f" The raw diff is in memory under the key {key}" if (key := _save_diff(call, diff)) else ""
+        saved = f" The raw diff is in memory under the key {key}" if (key := _diff_key(call, diff)) else ""
         return f"{url} has changed.{saved}\n{_shown(diff)}"
+
+    def keep(self, call: Call, result: tuple[str, str | None]) -> None:
+        (text, diff), url = result, call.input["url"]
+        if diff and (key := _diff_key(call, diff)):
+            value = {"url": url, "diff": clip(diff, MAX_STORED_DIFF_CHARACTERS)}
+            access.write(call.run, key, value, below_span=call.record.span_id)
+        baselines.stage(call.run, url, text)
 
 
 def _read(url: str) -> str:
@@ -84,7 +90,7 @@ def _shown(text: str) -> str:
     return from_outside(text[:MAX_SHOWN_CHARACTERS]) + (f"\n{cut:,} more characters were left out." if cut > 0 else "")
 
 
-def _save_diff(call: Call, diff: str) -> str:
+def _diff_key(call: Call, diff: str) -> str:
     namespaces = call.run.role_version.spec.memory.write
     if not namespaces:
         return ""
@@ -92,7 +98,4 @@ def _save_diff(call: Call, diff: str) -> str:
     address = urlsplit(url)
     page = re.sub(r"[^a-z0-9.]+", "-", f"{address.hostname}{address.path}".lower()).strip("-.")[:80]
     # The digest keeps a second change in the same week from overwriting the evidence for the first.
-    key = f"{namespaces[0]}/diffs/{placeholders.expand('{week}', call.run)}/{page}-{digest(url, diff)[:8]}"
-    value = {"url": url, "diff": clip(diff, MAX_STORED_DIFF_CHARACTERS)}
-    access.write(call.run, key, value, below_span=call.record.span_id)
-    return key
+    return f"{namespaces[0]}/diffs/{placeholders.expand('{week}', call.run)}/{page}-{digest(url, diff)[:8]}"

@@ -4,39 +4,46 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('alerts', '0001_initial'),
-        ('approvals', '0002_expiry'),
-        ('fleets', '0004_slack_channel'),
-        ('outbox', '0004_notice'),
-        ('runs', '0005_broken_input'),
+        ("alerts", "0001_initial"),
+        ("approvals", "0002_expiry"),
+        ("fleets", "0004_slack_channel"),
+        ("outbox", "0004_notice"),
+        ("runs", "0005_broken_input"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='incident',
-            name='cause',
+            model_name="incident",
+            name="cause",
             field=models.CharField(max_length=255),
         ),
         migrations.AddIndex(
-            model_name='incident',
-            index=models.Index(fields=['cause', 'created_at'], name='incident_by_cause'),
+            model_name="incident",
+            index=models.Index(fields=["cause", "created_at"], name="incident_by_cause"),
         ),
         migrations.AddIndex(
-            model_name='incident',
-            index=models.Index(condition=models.Q(('closed_at', None)), fields=['fleet', 'acknowledged_at'], name='incident_open'),
+            model_name="incident",
+            index=models.Index(
+                condition=models.Q(("closed_at", None)), fields=["fleet", "acknowledged_at"], name="incident_open"
+            ),
         ),
         migrations.AddIndex(
-            model_name='symptom',
-            index=models.Index(condition=models.Q(('cleared', False)), fields=['outcome'], name='symptom_of_outcome'),
+            model_name="symptom",
+            index=models.Index(condition=models.Q(("cleared", False)), fields=["outcome"], name="symptom_of_outcome"),
         ),
         migrations.AddIndex(
-            model_name='symptom',
-            index=models.Index(condition=models.Q(('cleared', False)), fields=['role', 'good_version'], name='symptom_of_role'),
+            model_name="symptom",
+            index=models.Index(
+                condition=models.Q(("cleared", False)), fields=["role", "good_version"], name="symptom_of_role"
+            ),
         ),
         migrations.AddIndex(
-            model_name='symptom',
-            index=models.Index(condition=models.Q(('approval__isnull', False), ('cleared', False)), fields=['approval'], name='symptom_of_approval'),
+            model_name="symptom",
+            index=models.Index(
+                condition=models.Q(("approval__isnull", False), ("cleared", False)),
+                fields=["approval"],
+                name="symptom_of_approval",
+            ),
         ),
     ]
