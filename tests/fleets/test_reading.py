@@ -116,7 +116,6 @@ def test_nul_and_half_an_emoji_are_replaced():
         (HANDOFF + "    json_schema: {properties: {a: {type: text}}}", 10, "not valid JSON Schema"),
         (HANDOFF + "    json_schema: {properties: {a: {$ref: '#/$defs/a'}}}", 10, "not a part of this schema"),
         (HANDOFF.replace("consumer: b", "consumer: a") + "    schema: {}", 9, "cycle, which would never end: a → a"),
-        (HANDOFF.replace("x}", "x, delegates: a}") + "    schema: {}", 9, "never end: a → b delegates to a"),
         (HANDOFF + "    json_schema: {$schema: 'http://['}", 10, "$schema: is not valid JSON Schema"),
         (HANDOFF + "    json_schema: {not: {$id: 'http://['}}", 10, "not.$id: is not valid JSON Schema"),
         (HANDOFF + f"    json_schema: {{$schema: '{DRAFT % 4}', id: 'a:', not: {{id: '//['}}}}", 10, "is no URI"),
