@@ -3,10 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from apps.core.errors import Refused
 
@@ -51,14 +52,36 @@ def expand(text: str) -> str:
     return REFERENCE.sub(lambda match: value_of(match[1]), text)
 
 
+class _Masker:
+    def __init__(self, labels: dict[str, str]) -> None:
+        self._labels = labels
+        self._in_json = [json.dumps(spelling, ensure_ascii=False)[1:-1] for spelling in labels]
+        # Longest first, as one secret may hold another. Labels match too, so that masking twice changes nothing.
+        self._replacements = {label: label for label in labels.values()} | labels
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))))
+
+    def __call__(self, text: str) -> str:
+        if any(spelling in text for spelling in self._labels):  # far quicker than the pattern, and nearly always false
+            return self._pattern.sub(lambda match: self._replacements[match[0]], text)
+        return text
+
+    def may_be_needed(self, value: Any) -> bool:
+        """One look at a whole batch as JSON is far quicker than a walk through it."""
+        try:
+            text = to_json(value).decode()
+        except PydanticSerializationError:
+            return True
+        return any(spelling in text for spelling in self._in_json)
+
+
 def mask(value: Any) -> Any:
     """Text or JSON, with `${NAME}` wherever a secret's value stood."""
     names = [name for name in os.environ if name.startswith(PREFIX) or name in _KEYS]
     masker = _masker(tuple((name, os.environ.get(name, "").strip()) for name in names))
-    return _mask(value, masker) if masker else value
+    return _mask(value, masker) if masker and masker.may_be_needed(value) else value
 
 
-def _mask(value: Any, masker: Callable[[str], str]) -> Any:
+def _mask(value: Any, masker: _Masker) -> Any:
     if isinstance(value, str):
         return masker(value)
     if isinstance(value, dict):
@@ -71,25 +94,14 @@ def _mask(value: Any, masker: Callable[[str], str]) -> Any:
 
 
 @lru_cache(maxsize=1)
-def _masker(variables: tuple[tuple[str, str], ...]) -> Callable[[str], str] | None:
+def _masker(variables: tuple[tuple[str, str], ...]) -> _Masker | None:
     labels = {
         spelling: f"${{{name.removeprefix(PREFIX)}}}"
         for name, secret in variables
         if len(secret) >= (_SHORTEST_KEY if name in _KEYS else SHORTEST_MASKED)
         for spelling in _spellings(secret)
     }
-    if not labels:
-        return None
-    # Longest first, as one secret may hold another. Labels match too, so that masking twice changes nothing.
-    replacements = {label: label for label in labels.values()} | labels
-    pattern = re.compile("|".join(map(re.escape, sorted(replacements, key=len, reverse=True))))
-
-    def masker(text: str) -> str:
-        if any(spelling in text for spelling in labels):  # far quicker than the pattern, and nearly always false
-            return pattern.sub(lambda match: replacements[match[0]], text)
-        return text
-
-    return masker
+    return _Masker(labels) if labels else None
 
 
 def _spellings(secret: str) -> set[str]:

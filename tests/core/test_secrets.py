@@ -30,3 +30,10 @@ def test_keys_numbers_and_secrets_within_secrets(monkeypatch):
     monkeypatch.setenv("FLEETDASH_SECRET_PART", "BILL")
     masked = mask(["sk-ant-123456-abc", 123456, SECRET])
     assert masked == mask(masked) == ["${ANTHROPIC_API_KEY}", "${PIN}", "${BILLING}"]
+
+
+@pytest.mark.parametrize("beside", ["", "\ud83d", float("nan"), object()])
+@pytest.mark.parametrize("secret", ["a\\b/c", "a\x01\x1f\x7f\tb", "a\u2028😀b"])
+def test_no_character_hides_a_secret(monkeypatch, secret, beside):
+    monkeypatch.setenv("FLEETDASH_SECRET_ODD", secret)
+    assert mask([f"<{secret}>", beside])[0] == "<${ODD}>"
