@@ -13,7 +13,10 @@ CATCH_UP_SECONDS = 2  # a search first indexes what no worker has got to yet
 def search_spans(
     fleet_id: int, query: str, *, trace_id: str = "", before: int | None = None, limit: int = 50
 ) -> list[Span]:
-    """Spans that hold every word, the last stored first. For the next page, pass the last span's pk as `before`."""
+    """Spans that hold every word, the last stored first. For the next page, pass the last span's pk as `before`.
+
+    Only their ids and names are loaded.
+    """
     wanted = list(words(query))[:MAX_QUERY_WORDS]
     if not wanted:
         return []
@@ -28,7 +31,8 @@ def search_spans(
             " WHERE array_to_tsvector(string_to_array(words, ' ')) @@ %s::tsquery AND span_id < %s"
         )
         terms = " & ".join(f"'{word}'" for word in wanted)
-    with connection.cursor() as cursor:
-        cursor.execute(f"{matches} ORDER BY 1 DESC LIMIT %s", [terms, before or 2**63 - 1, limit])
-        pks = [pk for (pk,) in cursor.fetchall()]
-    return list(Span.objects.filter(pk__in=pks).order_by("-pk"))
+    found = (
+        "SELECT id, trace_id, span_id, run_id, name FROM traces_span"
+        f" WHERE id IN ({matches} ORDER BY 1 DESC LIMIT %s) ORDER BY id DESC"
+    )
+    return list(Span.objects.raw(found, [terms, before or 2**63 - 1, limit]))
