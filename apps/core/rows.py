@@ -6,6 +6,7 @@ Values pass through their fields as in `save()`. Signals and `save()` itself are
 import functools
 from typing import Any, TypeVar
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.utils import CursorWrapper
 
@@ -51,7 +52,7 @@ def _execute(row: models.Model, sql: str, fields: list[Any]) -> tuple[Any, ...]:
     database = connections[DEFAULT_DB_ALIAS]  # once, since the proxy looks it up at each use
     if found := first(sql, *(field.get_db_prep_save(getattr(row, field.attname), database) for field in fields)):
         return found
-    raise row.DoesNotExist(f"{row._meta.label} {row.pk} is gone.")
+    raise ObjectDoesNotExist(f"{row._meta.label} {row.pk} is gone.")
 
 
 @functools.cache

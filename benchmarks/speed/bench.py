@@ -52,6 +52,7 @@ class Bench(ExitStack):
         if database == POSTGRES:
             broker = self.enter_context(Redis())
             environment |= {"DATABASE_URL": self.postgres.create_database(), "REDIS_URL": broker.url}
+        environment["ANTHROPIC_API_KEY"] = "scripted-" * 12  # as long as a real one, so that spans are masked for it
         product = Product(home or self.folder(), self.outside.url, **environment)
         self.callback(product.close)
         return product

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from benchmarks.speed import spans
 from benchmarks.speed.bench import POSTGRES, SQLITE, Bench, report, stop_group
-from tests.support.product import Product
+from tests.support.product import Product, eventually
 
 SPANS = 20_000
 ROUNDS = 3
@@ -29,15 +29,16 @@ def measure(bench: Bench) -> None:
     bodies = spans.batches(made)
     for database in (SQLITE, POSTGRES):
         rounds = [
-            (_fleetdash(bench, database, bodies, made[-1].trace_id.hex()), _bare(bench, database, bodies))
+            (*_fleetdash(bench, database, bodies, made[-1].trace_id.hex()), _bare(bench, database, bodies))
             for _ in range(ROUNDS)
         ]
-        ours, bare = (SPANS / statistics.median(seconds) for seconds in zip(*rounds, strict=True))
+        ours, searchable, bare = (SPANS / statistics.median(seconds) for seconds in zip(*rounds, strict=True))
         theirs = SPANS / _mlflow(bench, database, bodies)
         report(
             database,
             f"{ours:,.0f}/s; MLflow {theirs:,.0f}/s ({ours / theirs:.1f}x); bare {bare:,.0f}/s ({ours / bare:.2f})",
         )
+        report("", f"{searchable:,.0f}/s until every word is in the search index too")
 
 
 def ingest_headers(product: Product, fleet: str) -> dict[str, str]:
@@ -58,17 +59,30 @@ def _warm_up() -> list[bytes]:
     return spans.batches(list(spans.trace(random.Random(0))))
 
 
-def _fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace: str) -> float:
+def _fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace: str) -> tuple[float, float]:
+    """The seconds until the spans are stored, and until they are indexed."""
     product = bench.fleetdash(database)
     product.serve()
     product.apply("bench", {"a": bench.outside.role("a")})
     product.finished(product.start("bench", "a"))
     headers = ingest_headers(product, "bench")
     post(product.url, headers, _warm_up())
-    seconds = post(product.url, headers, bodies)
+    wait_for_the_index(product)
+    began = time.perf_counter()
+    stored = post(product.url, headers, bodies)
     assert product.api("GET", f"/fleets/bench/traces/{last_trace}")["span_count"] == 10
+    wait_for_the_index(product)
+    indexed = time.perf_counter() - began
     product.close()
-    return seconds
+    return stored, indexed
+
+
+def wait_for_the_index(product: Product) -> None:
+    url = product.environment["DATABASE_URL"]
+    connection: Any = psycopg.connect(url, autocommit=True) if url else sqlite3.connect(product.home / "db.sqlite3")
+    with closing(connection):
+        backlog = "SELECT 1 FROM traces_searchbacklog LIMIT 1"
+        eventually(lambda: not connection.execute(backlog).fetchall(), "the search index", 600)
 
 
 def _mlflow(bench: Bench, database: str, bodies: list[bytes]) -> float:

@@ -3,11 +3,9 @@
 import random
 import re
 import shutil
-import sqlite3
 import statistics
 import subprocess
 import sys
-from contextlib import closing
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from playwright.sync_api import Page, ViewportSize, expect, sync_playwright
@@ -15,7 +13,7 @@ from playwright.sync_api import Page, ViewportSize, expect, sync_playwright
 from benchmarks.speed import ingest, spans
 from benchmarks.speed.bench import Bench, report
 from tests.support.outside import calls, says, tool
-from tests.support.product import Product, eventually
+from tests.support.product import Product
 
 SMALL_DAYS, LARGE_DAYS = 40, 400
 REQUESTS = 40
@@ -61,7 +59,7 @@ def measure_large_trace(bench: Bench) -> None:
         for label, failed in (("Succeeded", False), ("Failed", True))
     }
     warm_up = stored(TRACE_SIZES[0], failed=True)
-    _wait_until_idle(product)
+    ingest.wait_for_the_index(product)  # or it would slow whichever page happened to be loading
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(viewport=SCREEN)
         page.add_init_script(FIRST_SCREEN)
@@ -89,13 +87,6 @@ def _nested_trace(dice: random.Random, size: int, *, failed: bool) -> list[Span]
         for span in (made[0], heads[origin], made[origin]):
             span.name, span.status.code = f"{span.name} that fails", Status.STATUS_CODE_ERROR
     return made
-
-
-def _wait_until_idle(product: Product) -> None:
-    """The search index catches up in the background, and would slow whichever page happened to be loading."""
-    with closing(sqlite3.connect(product.home / "db.sqlite3")) as database:
-        backlog = "SELECT 1 FROM traces_searchbacklog LIMIT 1"
-        eventually(lambda: not database.execute(backlog).fetchall(), "the search index", 600)
 
 
 def _first_screen(page: Page, url: str) -> float:

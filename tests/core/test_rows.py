@@ -2,6 +2,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from django.core.exceptions import ObjectDoesNotExist
 from django.forms import model_to_dict
 
 from apps.core import rows
@@ -31,5 +32,5 @@ def test_an_update_writes_the_named_fields_alone(run):
 
 def test_updating_a_deleted_row_is_an_error(run):
     Run.objects.all().delete()
-    with pytest.raises(Run.DoesNotExist):
+    with pytest.raises(ObjectDoesNotExist):
         rows.update(run, "output")

@@ -1,5 +1,6 @@
 """From a record to its rows. All text is made safe here, and nowhere else."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -39,8 +40,8 @@ def _storable_json(value: Any) -> str:
     """Nearly every payload is storable as it is, and its JSON shows that far sooner than a walk through it."""
     try:
         text = _to_json(value)
-    except PydanticSerializationError:  # from half a character
-        return _to_json(storable(value))
+    except PydanticSerializationError:  # from half a character, or very deep nesting
+        return json.dumps(storable(value), ensure_ascii=False, default=str)
     return _to_json(storable(value)) if "\\u0000" in text else text
 
 
