@@ -127,6 +127,9 @@ def test_nul_and_half_an_emoji_are_replaced():
         ('{\n  // mine\n  "fleet": "f"\n}', 3, "Line 2 has a comment that starts with //"),
         (BASE + "".join(f"  r{n}: {{prompt: x}}\n" for n in range(1000)), 2, "roles: has 1,001 entries"),
         (HOOK + "    set:\n" + "".join(f"      f{n}: {n:03}{'+1' * 1999}\n" for n in range(20)), 21, "in all"),
+        (HANDOFF + "    json_schema: {required: [a], $dynamicRef: '#/required'}", 10, "not a part of this schema"),
+        (HANDOFF + "    json_schema: {properties: {type: {}}, $ref: '#/properties'}", 10, "not a part of this"),
+        (HANDOFF + "    json_schema: {anyOf: [{not: {$ref: '#'}}]}", 10, "leads back to itself"),
         (HOOK, 6, "does nothing"),
         (HOOK + "    decision: deny\n    when: input.amount >", 9, "does not parse"),
         (HOOK + "    decision: deny\n    when: inptu.amount > 1", 9, "Did you mean 'input'?"),
@@ -160,6 +163,10 @@ def test_faults_of_every_kind_are_reported_together():
 def test_roles_may_delegate_in_a_circle_beside_a_handoff():
     roles = "x, delegates: c}\n  c: {prompt: x, delegates: b}"
     assert parse_file(HANDOFF.replace("x}", roles) + "    schema: {}").roles["c"].delegates == ["b"]
+
+
+def test_a_schema_may_refer_to_itself_for_a_field():
+    assert parse_file(HANDOFF + "    json_schema: {properties: {child: {anyOf: [{$ref: '#'}, true]}}}").handoffs
 
 
 def test_an_mcp_servers_tools_may_be_narrowed_and_hooked():

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -36,9 +38,9 @@ def _json_schema(schema: dict[str, Any], path: Path) -> Iterator[Problem]:
     if dialect is Draft3Validator:
         yield Problem((*path, "$schema"), f"{show(declared)} is too old. Use draft 4 or a later one.")
         return
+    rules = dialect(dialect.META_SCHEMA, format_checker=formats)
     errors = {
-        tuple(error.absolute_path): error.context[0] if error.context else error
-        for error in dialect(dialect.META_SCHEMA, format_checker=formats).iter_errors(schema)
+        tuple(error.absolute_path): error.context[0] if error.context else error for error in rules.iter_errors(schema)
     }
     for place, error in errors.items():
         yield Problem((*path, *place), f"is not valid JSON Schema: {clip(error.message, 200)}.")
@@ -48,8 +50,7 @@ def _json_schema(schema: dict[str, Any], path: Path) -> Iterator[Problem]:
         message = f"{show(schema['type'])} cannot stand at the top: a tool's input is an object. Put it in a field."
         yield Problem((*path, "type"), message)
     try:
-        for reference in _dangling_references(schema):
-            yield Problem(path, f"$ref {show(reference)} is not a part of this schema. Others are never fetched.")
+        yield from (Problem(path, complaint) for complaint in _bad_references(schema, is_schema=rules.is_valid))
     except (ValueError, AttributeError, TypeError):  # what the draft of the whole allows, that of a part may not
         yield Problem(path, "has an id that is no URI, or a part that does not fit its own $schema.")
 
@@ -58,19 +59,37 @@ def _parses_with(parse: Callable[[str], object]) -> Callable[[object], bool]:
     return lambda value: not isinstance(value, str) or parse(value) is not None
 
 
-def _dangling_references(schema: dict[str, Any]) -> Iterator[str]:
+def _bad_references(schema: dict[str, Any], *, is_schema: Callable[[Any], bool]) -> Iterator[str]:
+    """Complaints about those that lead nowhere, to something that is no schema, or round in a circle."""
     from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
     root = Resource.from_contents(schema, default_specification=DRAFT202012)
-    pending = [(root, Registry().resolver_with_root(root))]
+    pending, sound = [(root, Registry().resolver_with_root(root))], {id(schema)}
+    same_value: TopologicalSorter[int] = TopologicalSorter()
     while pending:
         resource, resolver = pending.pop()
         pending += [(part, resolver.in_subresource(part)) for part in resource.subresources()]
-        if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
+        if not isinstance(keywords := resource.contents, dict):
+            continue
+        same_value.add(id(keywords), *map(id, _about_the_same_value(keywords)))
+        for reference in filter(None, map(keywords.get, ("$ref", "$dynamicRef"))):
             try:
-                if not isinstance(resolver.lookup(reference).contents, dict | bool):
-                    yield reference
+                target = resolver.lookup(reference).contents
             except (Unresolvable, ValueError, TypeError):
-                yield reference
+                target = None
+            if id(target) in sound or is_schema(target):
+                sound.add(id(target))
+                same_value.add(id(keywords), id(target))
+            else:
+                yield f"$ref {show(reference)} is not a part of this schema. Others are never fetched."
+    try:
+        same_value.prepare()
+    except CycleError:
+        yield "has a $ref that leads back to itself without entering a field or an item, so no check would end."
+
+
+def _about_the_same_value(keywords: dict[str, Any]) -> list[Any]:
+    lists = (keywords.get(name, []) for name in ("allOf", "anyOf", "oneOf"))
+    return [*chain(*lists), *(keywords[name] for name in ("not", "if", "then", "else") if name in keywords)]

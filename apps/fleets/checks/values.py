@@ -13,7 +13,7 @@ from apps.core import cron, expressions, secrets
 from apps.core.schemas import is_web_address, show
 from apps.core.text import did_you_mean
 from apps.fleets.checks.select import keys, texts
-from apps.fleets.problems import Problem
+from apps.fleets.problems import Path, Problem
 
 Rule = Callable[[str], str | None]
 
@@ -29,7 +29,7 @@ WITH_SECRETS = (*URLS, *SIGNING_SECRETS, *(f"{place}.*" for place in HEADERS))
 
 
 def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
-    rules = [
+    rules: list[tuple[Rule, Iterator[tuple[Path, str]]]] = [
         (_name(), texts(data, "fleet", "roles.*.triggers.*.webhook")),
         (_name(), keys(data, "roles", "tools", "outcomes")),
         (_name(MAX_HANDOFF_NAME), texts(data, "handoffs.*.handoff")),
