@@ -74,7 +74,7 @@ def tree_page(
     folded: Collection[str] = (),
     only: set[str] | None = None,
 ) -> TreePage:
-    """`holding` picks the page with that span, if there is one. Spans below a `folded` span are left out.
+    """`holding` centres the page on that span, if there is one. Spans below a `folded` span are left out.
 
     With `only`, the tree has just those spans and their ancestors. An offset past the end gives the last rows.
     """
@@ -83,8 +83,8 @@ def tree_page(
     if only is not None:
         kept = only | shape.above(only)
         order = [row for row in order if row[0] in kept]
-    if holding:
-        offset = next((at - at % limit for at, (span_id, _) in enumerate(order) if span_id == holding), offset)
+    if holding and holding in (span_ids := [span_id for span_id, _ in order]):
+        offset = min(span_ids.index(holding) - limit // 2, len(order) - limit)
     offset = max(offset if offset < len(order) else len(order) - limit, 0)
     shown = order[offset : offset + limit]
     spans = spans_by_id(trace, (span_id for span_id, _ in shown))

@@ -42,7 +42,8 @@ def test_every_span_of_a_deep_and_growing_trace_is_reachable(fleet_id):
     assert tree_page(summary(fleet_id)).next_offset == 200
     write_spans(fleet_id, [record(2001, 2000)])
     page = tree_page(summary(fleet_id), holding=sid(2001))
-    assert (page.total, page.offset, page.next_offset, page.rows[0].depth) == (2001, 2000, None, 2000)
+    assert (page.total, page.offset, page.next_offset, page.rows[-1].depth) == (2001, 1801, None, 2000)
+    assert tree_page(summary(fleet_id), holding=sid(1001)).offset == 900
 
 
 @pytest.mark.parametrize(
