@@ -171,7 +171,7 @@ def test_replacing_and_removing(fleet):
     remove_document(fleet, "faq", "a.txt", actor=OWNER)
     assert (found(fleet, "price"), Passage.objects.count(), fleet.collections.count()) == ([], 0, 0)
     assert list(AuditEntry.objects.order_by("id").values_list("actor", "action", "subject")) == [
-        ("owner", f"document {done}", "faq/a.txt") for done in ("added", "replaced", "removed")
+        ("owner", f"document.{deed}", "faq/a.txt") for deed in ("add", "replace", "remove")
     ]
     with pytest.raises(NotFound):
         remove_document(fleet, "faq", "a.txt", actor=OWNER)

@@ -82,6 +82,7 @@ def test_the_asker_alone_hears_once_that_a_person_must_decide(crew, outside, sen
     assert (visit.json["channel"], visit.json["user"], visit.json.get("thread_ts")) == ("C1", "U1", thread)
     assert "A person has to decide" in visit.json["text"]
     assert slack.texts == ["Paid."]
+    assert set(crew.fleet.messages.values_list("status", flat=True)) == {"sent"}
 
 
 def test_a_thread_is_a_conversation_and_another_thread_is_not(responder, send, slack):

@@ -12,7 +12,7 @@ class Slack:
         self.outside, self.url = outside, f"{outside.url}/slack/"
         self.answers = []  # for the next posts; after them, all is well
         outside.serve("/slack/chat.postMessage", lambda _: self.answers.pop(0) if self.answers else OK)
-        outside.serve("/slack/chat.postEphemeral", OK)
+        outside.serve("/slack/chat.postEphemeral", lambda _: OK)
         outside.serve("/slack/auth.test", {"ok": True, "team": "Acme", "user": "fleetdash", "user_id": "UBOT"})
 
     @property
