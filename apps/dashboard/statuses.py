@@ -18,7 +18,11 @@ class Look(NamedTuple):
     word: str
 
 
-RUN_COLUMNS = ("status", "unrecovered", "broken_input", "lease_expires_at", "wait_reason")  # what `of_run` reads
+# What it takes to show a run's look and its times. A run has fifty columns, and lists are quicker with only these.
+RUN_COLUMNS = (
+    *("status", "unrecovered", "broken_input", "lease_expires_at", "wait_reason"),
+    *("created_at", "started_at", "ended_at"),
+)
 # The runs that count as failed or as having had errors.
 TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
 WORKER_LOST = Look("bad", "warning", "Worker lost")

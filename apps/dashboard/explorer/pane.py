@@ -21,6 +21,7 @@ from apps.llm.replies import text_of
 from apps.memory.models import Event
 from apps.runs import faults, transcript
 from apps.runs.models import Run, Step, ToolCall
+from apps.runs.vocabulary import Status
 from apps.traces import reading
 from apps.traces.models import Trace
 from apps.traces.records import Kind
@@ -175,7 +176,9 @@ class Pane:
 
     @cached_property
     def unrecovered(self) -> list[ToolCall]:
-        return unrecovered.calls_of(self.run) if self.run else []
+        if self.run is None or (self.run.status == Status.SUCCEEDED and not self.run.unrecovered):
+            return []
+        return unrecovered.calls_of(self.run)
 
     @cached_property
     def tools(self) -> list[ToolUse]:

@@ -18,6 +18,7 @@ from apps.traces import reading
 from apps.traces.models import Trace
 
 SHOWN = 10
+_RUN_COLUMNS = ("fleet", "role__name", "trigger", "trial", "cost", "error", *statuses.RUN_COLUMNS)
 
 # The audit log also holds what only owners may see, such as tokens and invitations. {} is the entry's subject.
 _DEEDS = {
@@ -47,7 +48,7 @@ class Happening:
 
 
 def recent(fleet: Fleet) -> list[Happening]:
-    runs = list(fleet.runs.select_related("role").defer("input", "output").order_by("-created_at", "id")[:SHOWN])
+    runs = fleet.runs.select_related("role").only(*_RUN_COLUMNS).order_by("-created_at", "id")[:SHOWN]
     handoffs = fleet.handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
     deeds = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_DEEDS).defer("before", "after").order_by("-at")
     happenings = [

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Count, Exists, Min, OuterRef, Subquery
 
+from apps.dashboard import statuses
 from apps.dashboard.spend.reuse import FETCHING_TOOLS, source_of
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -46,7 +47,7 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
 
     finished = Run.objects.filter(role=OuterRef("pk"), trial=False, ended_at__isnull=False).order_by("-created_at")
     last_ids = fleet.roles.filter(archived=False).values(last=Subquery(finished.values("id")[:1]))
-    for run in Run.objects.filter(id__in=last_ids).select_related("role").defer("input", "output"):
+    for run in Run.objects.filter(id__in=last_ids).select_related("role").only("role__name", *statuses.RUN_COLUMNS):
         states[run.role.name].last = run
 
     fetches = ToolCall.objects.filter(run__in=last_ids, name__in=FETCHING_TOOLS).exclude(subject="")

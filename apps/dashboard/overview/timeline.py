@@ -19,7 +19,6 @@ ROW_HEIGHT = 14
 ROOMY_LANES = 4  # with more, each is drawn flatter
 NARROWEST_MARK = 2.5  # per cent of the width that a mark is taken to cover, when runs are stacked
 _STEPS = 180  # the window moves on in so many steps, so that most polls find nothing changed
-_DRAWN_FROM = ("created_at", "started_at", "ended_at", *statuses.RUN_COLUMNS)
 
 
 class Window(NamedTuple):
@@ -72,7 +71,7 @@ class Timeline:
         self.end = datetime.fromtimestamp((now.timestamp() // step + 1) * step, UTC)
         self.start = self.end - self.window.length
         in_view = Run.objects.filter(id__in=newest.values("id")[: MOST_RUNS + 1]).exclude(ended_at__lt=self.start)
-        runs = list(in_view.only(*_DRAWN_FROM).annotate(lane=F("role__name")).order_by("-created_at", "id"))
+        runs = list(in_view.only(*statuses.RUN_COLUMNS).annotate(lane=F("role__name")).order_by("-created_at", "id"))
         self.is_cut, self.count = len(runs) > MOST_RUNS, min(len(runs), MOST_RUNS)
         by_role: defaultdict[str, list[Run]] = defaultdict(list, {name: [] for name in fleet.spec.roles})
         for run in reversed(runs[:MOST_RUNS]):
