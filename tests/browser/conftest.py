@@ -13,11 +13,18 @@ from apps.accounts.models import User
 # Chromium reads only the last such list, so this one repeats what matters in Playwright's.
 SWITCHED_OFF = ["HttpsUpgrades", "MediaRouter", "OptimizationHints", "PaintHolding", "NetworkTimeServiceQuerying"]
 # Each new window would spend a second of processor time on parts of the browser's own interface.
-SWITCHED_OFF += ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"]
+SWITCHED_OFF += ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess", "RenderDocument"]
 FLAGS = ["--disable-gpu", "--disable-software-rasterizer", f"--disable-features={','.join(SWITCHED_OFF)}"]
+FLAGS += ["--js-flags=--no-maglev --no-turbofan"]  # no page lives long enough to repay an optimising compiler
 
 # The two schemes differ in their colours alone, so the second takes only the rules that look at colours.
 AXE_BY_SCHEME = {"dark": {"runOnly": ["color-contrast", "link-in-text-block"]}, "light": {}}
+# A rule has one impact, and the lesser ones fail no test. Preloading would fetch the stylesheets a second time.
+RUN_AXE = """async options => {
+    const lesser = axe._audit.rules.filter(rule => ["minor", "moderate"].includes(rule.impact));
+    const rules = Object.fromEntries(lesser.map(rule => [rule.id, {enabled: false}]));
+    return (await axe.run({resultTypes: ["violations"], preload: false, rules, ...options})).violations;
+}"""
 
 
 @pytest.fixture(scope="package")
@@ -86,17 +93,15 @@ def assert_accessible():
     def assert_accessible(page):
         if not page.evaluate("'axe' in window"):
             page.evaluate(Axe().axe_script)
-        for scheme, rules in AXE_BY_SCHEME.items():
+        for scheme, options in AXE_BY_SCHEME.items():
             page.emulate_media(color_scheme=scheme)
-            # Preloading would fetch the stylesheets again from inside the page.
-            options = {"resultTypes": ["violations"], "preload": False, **rules}
-            found = page.evaluate("async options => (await axe.run(options)).violations", options)
+            found = page.evaluate(RUN_AXE, options)
             serious = [
                 f"{scheme}: {violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
                 for violation in found
                 if violation["impact"] in ("serious", "critical")
                 for node in violation["nodes"]
             ]
-            assert serious == []
+            assert not serious, "\n".join(serious)
 
     return assert_accessible
