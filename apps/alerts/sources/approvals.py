@@ -16,7 +16,8 @@ BATCH = 20
 
 
 def catch_up() -> None:
-    approvals, pending = Approval.objects.select_related("fleet", "run__role"), Approval.Status.PENDING
+    """It runs every second and mostly finds nothing, so it selects no related rows in advance."""
+    approvals, pending = Approval.objects, Approval.Status.PENDING
     each(approvals.filter(status=pending, symptom=None, run__trial=False).order_by("created_at")[:BATCH], _report)
     standing = Symptom.objects.filter(cleared=False, approval__isnull=False).exclude(approval__status=pending)
     each(approvals.filter(pk__in=standing.values("approval"))[:BATCH], _clear)
