@@ -15,8 +15,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/fleetdash demo
 
+# Three workers keep two cores busy, since the tests of real processes spend much of their time waiting.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/deployment $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/deployment $(ARGS)
 
 # The wheel, and the Compose file's commands. It needs PostgreSQL's and Redis's programs.
 test-deployment: install

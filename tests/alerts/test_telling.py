@@ -10,9 +10,6 @@ from apps.fleets.models import Membership
 from apps.outbox import courier, markdown
 from apps.outbox.models import Message
 from tests.support.crew import TESTER, drain, tick
-from tests.support.outside import api_error
-from tests.support.prepared import install
-from tests.support.product import Product, eventually
 
 
 @pytest.fixture
@@ -157,22 +154,3 @@ def test_who_may_see_and_acknowledge(fail, crew, client):
     assert Incident.objects.get().acknowledged_by == "backup@example.com"
     assert AuditEntry.objects.filter(action="alert.acknowledge").count() == 1
     assert not incidents.unread(person("owner")).exists()
-
-
-def test_the_running_product_mails_once_for_runs_that_fail_together(tmp_path, outside, mailbox, settings):
-    product = install(Product(tmp_path, outside.url, EMAIL_URL=settings.EMAIL_URL))
-    try:
-        product.serve()
-        roles = {"writer": outside.role("writer", api_error(401, "authentication_error"))}
-        product.apply("crew", roles, owner="owner@example.com", outcomes={"briefing": {"role": "writer"}})
-        for run in [product.start("crew", "writer") for _ in range(6)]:
-            product.finished(run)
-        product.apply("later", roles, owner="later@example.com")  # its mail marks the end of the wait
-        product.start("later", "writer")
-        eventually(lambda: len({to[0] for to, _ in mailbox.received}) == 2, "both mails")
-        [mail] = [mail for to, mail in mailbox.received if to == ["owner@example.com"]]
-        assert mail["Subject"].startswith("crew: The briefing is missing")
-        assert f"{product.url}/fleets/crew/why/" in mail.get_body("plain").get_content()
-        assert "Traceback" not in product.log
-    finally:
-        product.close()

@@ -66,7 +66,7 @@ def _live_through_history(home):
     with Website() as real_api, closing(Demo(home)) as demo:
         demo.environment |= {"ANTHROPIC_API_KEY": "a-real-key", "ANTHROPIC_BASE_URL": real_api.serve("/", "")}
         interrupted = demo.serve("demo")
-        eventually(lambda: demo.world["episodes_lived"] >= 3, "a part of the history")
+        eventually(lambda: demo.world["episodes_lived"] >= 3, "a part of the history", seconds=180)
         interrupted.send_signal(signal.SIGINT)
         assert interrupted.wait(30) == 0
         assert "Open this link" not in demo.log

@@ -25,7 +25,8 @@ def tick():
 
 
 def claim_next():
-    for fleet in Fleet.objects.filter(runs__status=Status.QUEUED).distinct():
+    waiting = set(Run.objects.filter(status=Status.QUEUED).values_list("fleet", flat=True))
+    for fleet in Fleet.objects.filter(pk__in=waiting) if waiting else ():
         for slot in admission.decide(fleet).admitted:
             if lease := leases.claim(slot.run_id, "test-worker"):
                 return lease

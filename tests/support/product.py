@@ -68,7 +68,7 @@ class Product:
             except httpx2.TransportError:
                 return False
 
-        eventually(healthy, f"fleetdash {command}")
+        eventually(healthy, f"fleetdash {command}", seconds=180)
         if command != "demo" and "Authorization" not in self.http.headers:
             self.use_token(self.create_token())
         return process

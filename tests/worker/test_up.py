@@ -14,10 +14,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from apps.worker.parts import MAX_REQUEST_BYTES
-from tests.support.outside import calls, says, tool
+from tests.support.outside import api_error, calls, says, tool
 from tests.support.prepared import install
 from tests.support.product import Product, eventually
-from tests.support.services import Postgres, Redis
+from tests.support.services import Postgres, Redis, free_port
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +30,15 @@ def services():
 
 
 @pytest.fixture(scope="module")
-def product(tmp_path_factory, _outside_server, services):
-    product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services)
+def port():
+    """The mail server's."""
+    return free_port()
+
+
+@pytest.fixture(scope="module")
+def product(tmp_path_factory, _outside_server, services, port):
+    mail = {"EMAIL_URL": f"smtp://127.0.0.1:{port}"}
+    product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services, **mail)
     if not services:
         install(product)
     try:
@@ -79,6 +86,20 @@ def test_the_stock_exporter_delivers(product, outside):
     provider.shutdown()
     trace = product.api("GET", f"/fleets/seen/traces/{root.get_span_context().trace_id:032x}")
     assert (trace["name"], trace["span_count"], trace["usage"]["input_tokens"]) == ("the root", 2, 25)
+
+
+def test_runs_that_fail_together_make_one_mail(product, outside, mailbox):
+    roles = {"writer": outside.role("writer", api_error(401, "authentication_error"))}
+    product.apply("crew", roles, owner="owner@example.com", outcomes={"briefing": {"role": "writer"}})
+    for run in [product.start("crew", "writer") for _ in range(6)]:
+        product.finished(run)
+    product.apply("later", roles, owner="later@example.com")  # its mail marks the end of the wait
+    product.start("later", "writer")
+    eventually(lambda: len({to[0] for to, _ in mailbox.received}) == 2, "both mails")
+    [mail] = [mail for to, mail in mailbox.received if to == ["owner@example.com"]]
+    assert mail["Subject"].startswith("crew: The briefing is missing")
+    assert f"{product.url}/fleets/crew/why/" in mail.get_body("plain").get_content()
+    assert "Traceback" not in product.log
 
 
 def test_sigterm_finishes_the_step_and_a_restart_goes_on_from_it(product, outside):
