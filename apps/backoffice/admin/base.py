@@ -51,7 +51,10 @@ class ScopedAdmin(admin.ModelAdmin):
         return self.rows_for(user_of(request)).order_by(*self.ordering or ())
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.is_open_to(user_of(request))
+        answers = vars(request).setdefault("open_admins", {})  # Django's menu asks each admin several times a page
+        if self not in answers:
+            answers[self] = self.is_open_to(user_of(request))
+        return answers[self]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
