@@ -1,4 +1,3 @@
-import pytest
 
 from apps.accounts.models import User
 from apps.dashboard import places
@@ -41,8 +40,8 @@ def test_an_old_memory_key_is_found_by_its_whole_name(newsroom, client, monkeypa
     assert found(client, "notes/latest") == ["/fleets/crew/memory/entries/notes/latest"]
 
 
-@pytest.mark.parametrize("text", ["\x00", "%", "_", "----", "<b>x", "f" * 5000, "z " * 2000])
-def test_odd_text_finds_nothing_but_the_search_of_runs(newsroom, client, text):
+def test_odd_text_finds_nothing_but_the_search_of_runs(newsroom, client):
     newsroom.good_week()
-    [search] = found(client, text, fleet="crew")
-    assert search.startswith("/fleets/crew/runs/?q=")
+    for text in ["\x00", "%", "_", "----", "<b>x", "f" * 5000, "z " * 2000]:
+        [search] = found(client, text, fleet="crew")
+        assert search.startswith("/fleets/crew/runs/?q=")
