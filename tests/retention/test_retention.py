@@ -20,6 +20,7 @@ from apps.outbox.models import Message
 from apps.retention import tidying
 from apps.runs import conversations
 from apps.runs.models import Run
+from apps.traces import search
 from apps.traces.models import Span, Trace
 from apps.traces.writer import write_spans
 from apps.worker import housekeeping
@@ -70,6 +71,7 @@ def clerk(crew, outside):
         run = crew.run("note", word, conversation=f"talk {len(crew.runs('note'))}")
         decisions.decide(crew.fleet.approvals.get(status="pending"), approve=True, note="", actor=TESTER)
         drain()
+        search.index_backlog()
         Message.objects.update(status="failed", ended_at=clock.now())
         return run
 
