@@ -130,6 +130,7 @@ def test_nul_and_half_an_emoji_are_replaced():
         (HANDOFF + "    json_schema: {required: [a], $dynamicRef: '#/required'}", 10, "not a part of this schema"),
         (HANDOFF + "    json_schema: {properties: {type: {}}, $ref: '#/properties'}", 10, "not a part of this"),
         (HANDOFF + "    json_schema: {anyOf: [{not: {$ref: '#'}}]}", 10, "leads back to itself"),
+        (HANDOFF + "    json_schema: {$ref: ''}", 10, "leads back to itself"),
         (HOOK, 6, "does nothing"),
         (HOOK + "    decision: deny\n    when: input.amount >", 9, "does not parse"),
         (HOOK + "    decision: deny\n    when: inptu.amount > 1", 9, "Did you mean 'input'?"),

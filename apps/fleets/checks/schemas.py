@@ -74,7 +74,7 @@ def _bad_references(schema: dict[str, Any], *, is_schema: Callable[[Any], bool])
         if not isinstance(keywords := resource.contents, dict):
             continue
         same_value.add(id(keywords), *map(id, _about_the_same_value(keywords)))
-        for reference in filter(None, map(keywords.get, ("$ref", "$dynamicRef"))):
+        for reference in (keywords[name] for name in ("$ref", "$dynamicRef") if name in keywords):
             try:
                 target = resolver.lookup(reference).contents
             except (Unresolvable, ValueError, TypeError):
