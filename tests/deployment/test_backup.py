@@ -4,6 +4,7 @@ import subprocess
 from collections import defaultdict
 
 from tests.support.outside import calls, says, tool
+from tests.support.prepared import copy_database, install
 from tests.support.product import eventually
 
 VALUE = {"zebra": 1, "apple": {"ü": [0.1, None]}, "big": 2**70}  # not in the order that jsonb would give them
@@ -44,8 +45,7 @@ def succeed(product, *arguments):
 def test_a_working_installation_moves_to_postgresql_and_back(installation, postgres, outside, tmp_path):
     first, second, third = installation(), installation(DATABASE_URL=postgres.create_database()), installation()
     files = [tmp_path / name for name in ("first", "second", "third")]
-    succeed(first, "migrate")
-    server = first.serve()
+    server = install(first).serve()
     build(first, outside)
     early = first.finished(first.start("crew", "a", "Wombat"))
     saving = first.spawn("backup", files[0])
@@ -78,7 +78,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
 
 
 def test_a_slow_backup_holds_up_no_writer_and_sees_nothing_newer(installation, postgres, outside, tmp_path):
-    for product in (installation(), installation(DATABASE_URL=postgres.create_database())):
+    for product in (install(installation()), installation(DATABASE_URL=postgres.create_database())):
         succeed(product, "migrate")
         server = product.serve()
         product.apply("crew", {"a": outside.role("a", says("Done."))})
@@ -96,6 +96,7 @@ def test_a_slow_backup_holds_up_no_writer_and_sees_nothing_newer(installation, p
 
 def test_a_damaged_file_changes_nothing_and_an_older_one_is_migrated(installation, tmp_path):
     old, new, file, damaged = installation(), installation(), tmp_path / "backup", tmp_path / "damaged"
+    copy_database(to=old.home / "db.sqlite3")
     succeed(old, "token", "create", "kept")
     succeed(old, "migrate", "alerts", "zero")
     succeed(old, "backup", file)
@@ -109,7 +110,7 @@ def test_a_damaged_file_changes_nothing_and_an_older_one_is_migrated(installatio
         assert (result.returncode > 0, cause in result.stderr, "Traceback" in result.stderr) == (True, True, False)
     assert not (new.home / "db.sqlite3").exists()
 
-    succeed(new, "migrate")
+    copy_database(to=new.home / "db.sqlite3")
     subprocess.run([*new.program, "restore", "-"], env=new.environment, input=whole, check=True)
     succeed(new, "migrate", "--check")
     assert "kept" in succeed(new, "token", "list")
