@@ -80,10 +80,6 @@ def percent(share: float | Decimal | None) -> str:
     return "99%" if 0.99 < share < 1 else f"{share:,.0%}"
 
 
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def payload(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=str)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from apps.dashboard.formats import counted
+from apps.core.text import counted
 from apps.diagnosis.occurrences import State, Verdict
 from apps.diagnosis.outcomes import OutcomeState
 from apps.handoffs.models import Handoff

@@ -1,4 +1,3 @@
-
 from apps.accounts.models import User
 from apps.dashboard import places
 from tests.support.newsroom import links

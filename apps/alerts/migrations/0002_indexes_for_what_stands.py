@@ -13,10 +13,18 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        # On PostgreSQL, dropping the column's own index would take this constraint's index with it.
+        migrations.RemoveConstraint(model_name="incident", name="one_open_incident_a_cause"),
         migrations.AlterField(
             model_name="incident",
             name="cause",
             field=models.CharField(max_length=255),
+        ),
+        migrations.AddConstraint(
+            model_name="incident",
+            constraint=models.UniqueConstraint(
+                fields=["cause"], condition=models.Q(closed_at=None), name="one_open_incident_a_cause"
+            ),
         ),
         migrations.AddIndex(
             model_name="incident",

@@ -4,12 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from apps.core.patterns import mask
-from apps.core.text import clip
+from apps.core.text import clip, counted
 from apps.dashboard import statuses
 from apps.dashboard.explorer import labels, unrecovered
 from apps.dashboard.explorer.chain import Chain
 from apps.dashboard.explorer.unrecovered import ERROR_CHARACTERS
-from apps.dashboard.formats import counted
 from apps.dashboard.statuses import Look
 from apps.engine.models import Process
 from apps.handoffs.models import Handoff

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.urls import reverse
 
 from apps.accounts.models import AuditEntry
-from apps.core.text import clip
+from apps.core.text import clip, counted
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer import labels
 from apps.dashboard.statuses import Look
@@ -79,7 +79,7 @@ def _of_handoff(fleet: Fleet, handoff: Handoff) -> Happening:
 
 def _of_trace(fleet: Fleet, trace: Trace) -> Happening:
     look = labels.look_of_trace(trace)
-    detail = f"Trace from elsewhere · {formats.counted(trace.span_count, 'span')}"
+    detail = f"Trace from elsewhere · {counted(trace.span_count, 'span')}"
     url = reverse("dashboard:trace", args=[fleet.slug, trace.trace_id])
     return Happening(f"trace-{trace.pk}", trace.started_at, trace.name or trace.trace_id, look, detail, url)
 

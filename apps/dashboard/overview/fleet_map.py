@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.core import clock, cron
-from apps.core.text import clip
+from apps.core.text import clip, counted
 from apps.dashboard import formats, memory_usage, statuses
 from apps.dashboard.overview import layout, present
 from apps.dashboard.overview.present import RoleState
@@ -116,7 +116,7 @@ class FleetMap:
         state, facts = self.states[name], []
         if state.sources_tried:
             sources = max(len(self.spec.roles[name].sources), len(state.sources_tried))
-            facts.append(f"{len(state.sources_read)} of {formats.counted(sources, 'source')}")
+            facts.append(f"{len(state.sources_read)} of {counted(sources, 'source')}")
         if scores and scores.latest.percent is not None:
             facts.append(f"{'judged' if scores.latest.headline.model_judged else 'score'} {scores.latest.percent}%")
         if len(facts) < 2 and state.last and state.last.ended_at:
@@ -174,7 +174,7 @@ class FleetMap:
     def _add_memory(self) -> None:
         counts, complete = memory_usage.entry_counts(self.fleet)
         for namespace, count in counts.items():
-            detail = formats.counted(count, "entry", "entries") if complete else f"{count:,}+ entries"
+            detail = counted(count, "entry", "entries") if complete else f"{count:,}+ entries"
             url = self._url("memory", prefix=f"{namespace}/")
             self.nodes.append(Node("memory", f"memory {namespace}", "memory", namespace, url, detail=detail))
         for name, role in self.spec.roles.items():
@@ -220,7 +220,7 @@ class FleetMap:
             if role.last_trace_failed:
                 look = Look("warn", "warning", "Errors in its last trace")
             else:
-                look = Look("good", "check-circle", formats.counted(role.invocations, "run"))
+                look = Look("good", "check-circle", counted(role.invocations, "run"))
                 look = look._replace(word=f"{look.word}, {role.failures:,} failed") if role.failures else look
             detail = f"runs elsewhere · {formats.relative(timezone.localtime(role.last_seen_at))}"
             url = self._url("trace", role.last_trace_id)

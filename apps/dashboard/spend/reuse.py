@@ -9,7 +9,7 @@ from django.db.models import Count, F, Min, Q
 
 from apps.core import clock
 from apps.core.local_dates import LocalDate
-from apps.dashboard.formats import counted
+from apps.core.text import counted
 from apps.fleets.models import Fleet
 from apps.memory.models import Event
 from apps.runs.models import ToolCall
