@@ -25,8 +25,10 @@ def tick():
 
 
 def claim_next():
-    waiting = set(Run.objects.filter(status=Status.QUEUED).values_list("fleet", flat=True))
-    for fleet in Fleet.objects.filter(pk__in=waiting) if waiting else ():
+    queued = dict(Run.objects.filter(status=Status.QUEUED).values_list("id", "fleet"))
+    if len(queued) <= 1:  # there is no order to work out, and the claim applies the admission rule itself
+        return leases.claim(*queued, "test-worker") if queued else None
+    for fleet in Fleet.objects.filter(pk__in=queued.values()):
         for slot in admission.decide(fleet).admitted:
             if lease := leases.claim(slot.run_id, "test-worker"):
                 return lease
