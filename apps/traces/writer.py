@@ -35,10 +35,7 @@ def write_spans(fleet_id: int, records: Iterable[SpanRecord]) -> None:
         return
     with _transaction(), connection.cursor() if theirs else prepared_cursor() as cursor:
         for trace_id in sorted(ours):
-            change = _no_change(ours[trace_id][0].record)
-            for span in ours[trace_id]:
-                change.widen(span.record.started_at, span.record.ended_at)
-            own.write(cursor, fleet_id, change, ours[trace_id])
+            own.write(cursor, fleet_id, trace_id, ours[trace_id])
         if theirs:
             changes = {trace_id: _no_change(spans[0].record) for trace_id, spans in theirs.items()}
             ingested.write(cursor, fleet_id, changes, theirs)

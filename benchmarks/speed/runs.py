@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
@@ -52,12 +53,13 @@ def measure_many(bench: Bench) -> None:
         def count(rows: str) -> int:
             return database.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0]
 
-        began, peak = time.monotonic(), 0
+        began, peak = datetime.now(UTC), 0
         product.api("POST", "/fleets/bench/resume")
         while count("runs_run WHERE ended_at IS NULL"):
             peak = max(peak, count("pg_stat_activity WHERE datname = current_database()") - 1)
-            time.sleep(0.1)
-        seconds, ideal = time.monotonic() - began, MANY_TURNS * SLOW_MODEL_SECONDS
+            time.sleep(0.5)
+        ended = database.execute("SELECT max(ended_at) FROM runs_run").fetchall()[0][0]
+        seconds, ideal = (ended - began).total_seconds(), MANY_TURNS * SLOW_MODEL_SECONDS
         assert count("runs_run WHERE status != 'succeeded'") == 0
     report(POSTGRES, f"{seconds:.1f} s: {seconds / ideal:.2f} of the ideal {ideal} s, on at most {peak} connections")
 

@@ -9,48 +9,84 @@ from apps.traces.store import sql, summaries
 from apps.traces.store.rows import SPAN_KEY, SPAN_VALUES, Prepared, queue_for_search
 from apps.traces.store.summaries import TraceChange
 
+_SPAN_COLUMNS = (*SPAN_KEY, *SPAN_VALUES)
 _REPLACE_SPAN = f"ON CONFLICT ({','.join(SPAN_KEY)}) DO UPDATE SET {sql.replacing(SPAN_VALUES)} RETURNING span_id, id"
+_REPLACE_PAYLOAD = "ON CONFLICT (span_id) DO UPDATE SET body = excluded.body"
 _EARLIER = (
     f"SELECT status, counted, cost, {','.join(USAGE_COLUMNS)} FROM traces_span"
     " WHERE fleet_id = %s AND trace_id = %s AND span_id"
 )
-_REPLACE_PAYLOAD = "ON CONFLICT (span_id) DO UPDATE SET body = excluded.body"
 
 
-def write(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequence[Prepared]) -> None:
-    if summaries.lock(cursor, fleet_id, {change.trace_id: change}):
-        _take_back_earlier(cursor, fleet_id, change, [span.record.span_id for span in spans])
-    change.ingested = False
-    for span in spans:
-        _add(change, span)
+def write(cursor: CursorWrapper, fleet_id: int, trace_id: str, spans: Sequence[Prepared]) -> None:
+    """Two writers never record the same span at once, since a run's spans are written under its fleet's lock."""
+    for some in sql.chunks(spans):
+        first = some[0].record.started_at
+        change = TraceChange(trace_id, first, first, ingested=False)
+        _take_back_earlier(cursor, fleet_id, change, [span.record.span_id for span in some])
+        for span in some:
+            _add(change, span)
+        store = _store_in_steps if cursor.db.vendor == "sqlite" else _store_at_once
+        store(cursor, fleet_id, change, some)
 
-    time = sql.time_adapter(cursor)
-    rows = [span.row(fleet_id, time) for span in spans]
-    pks = {row[0]: row[1] for row in sql.insert(cursor, "traces_span", (*SPAN_KEY, *SPAN_VALUES), rows, _REPLACE_SPAN)}
+
+def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
+    """Also locks the trace, and reads its root."""
+    key = [fleet_id, change.trace_id]
+    if cursor.db.vendor == "sqlite":
+        earlier, parameters, lock = f"{_EARLIER} IN ({sql.marks(len(span_ids))})", [*key, *span_ids], ""
+    else:  # given a list, PostgreSQL expects a small trace and reads all of it
+        earlier = f"SELECT found.* FROM unnest(%s::text[]) AS wanted, LATERAL ({_EARLIER} = wanted LIMIT 1) AS found"
+        parameters, lock = [span_ids, *key], "FOR UPDATE OF trace"
+    cursor.execute(
+        "SELECT root_span_id, name, trace.status, earlier.*"
+        f" FROM traces_trace AS trace LEFT JOIN ({earlier}) AS earlier ON true"
+        f" WHERE fleet_id = %s AND trace_id = %s {lock}",
+        [*parameters, *key],
+    )
+    for root_span_id, name, root_status, status, counted, cost, *counts in cursor.fetchall():
+        change.root_span_id, change.name, change.status = root_span_id, name, root_status
+        if status:
+            change.count(status, -1)
+        if counted:
+            change.usage.add(counts, cost, -1)
+
+
+def _store_in_steps(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequence[Prepared]) -> None:
+    cursor.execute(*_replacing(cursor, fleet_id, spans))
+    pks = dict(cursor.fetchall())
     payloads = [(pks[span.record.span_id], span.body) for span in spans]
     sql.insert(cursor, "traces_spanpayload", ("span_id", "body"), payloads, _REPLACE_PAYLOAD)
     summaries.save(cursor, fleet_id, [change])
     queue_for_search(cursor, list(pks.values()))
 
 
-def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
-    for ids in sql.chunks(span_ids):
-        if cursor.db.vendor == "sqlite":
-            cursor.execute(f"{_EARLIER} IN ({sql.marks(len(ids))})", [fleet_id, change.trace_id, *ids])
-        else:  # given a list, PostgreSQL expects a small trace and reads all of it
-            cursor.execute(
-                f"SELECT found.* FROM unnest(%s::text[]) AS wanted, LATERAL ({_EARLIER} = wanted LIMIT 1) AS found",
-                [list(ids), fleet_id, change.trace_id],
-            )
-        for status, counted, cost, *counts in cursor.fetchall():
-            change.count(status, -1)
-            if counted:
-                change.usage.add(counts, cost, -1)
+def _store_at_once(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequence[Prepared]) -> None:
+    """The same in one statement, because the way to PostgreSQL and back takes longer than each of these writes."""
+    replace, span_values = _replacing(cursor, fleet_id, spans)
+    bodies, body_values = sql.values([(span.record.span_id, span.body) for span in spans])
+    merge, summary_values = summaries.merging(cursor, fleet_id, change)
+    cursor.execute(
+        f"""WITH span AS ({replace}),
+        payload AS (
+            INSERT INTO traces_spanpayload (span_id, body)
+            SELECT id, body FROM span JOIN ({bodies}) AS given (span_id, body) USING (span_id) {_REPLACE_PAYLOAD}
+        ),
+        backlog AS (INSERT INTO traces_searchbacklog (span_pks) SELECT json_agg(id)::text FROM span)
+        {merge}""",
+        [*span_values, *body_values, *summary_values],
+    )
+
+
+def _replacing(cursor: CursorWrapper, fleet_id: int, spans: Sequence[Prepared]) -> sql.Statement:
+    time = sql.time_adapter(cursor)
+    return sql.insertion("traces_span", _SPAN_COLUMNS, [span.row(fleet_id, time) for span in spans], _REPLACE_SPAN)
 
 
 def _add(change: TraceChange, span: Prepared) -> None:
     record = span.record
     change.count(record.status)
+    change.widen(record.started_at, record.ended_at)
     if span.counted:
         change.usage.add(span.counts, record.cost)
     if not record.parent_span_id and change.root_span_id in ("", record.span_id):

@@ -9,6 +9,7 @@ from django.db.backends.utils import CursorWrapper
 from apps.traces.records import EPOCH
 
 Row = Sequence[Any]
+Statement = tuple[str, list[Any]]
 T = TypeVar("T")
 
 ROWS_IN_A_STATEMENT = 500  # keeps the widest table under SQLite's 32,766 parameters
@@ -35,14 +36,20 @@ def aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def values(rows: Sequence[Row]) -> Statement:
+    return "VALUES " + ",".join([f"({marks(len(rows[0]))})"] * len(rows)), [item for row in rows for item in row]
+
+
+def insertion(table: str, columns: Sequence[str], rows: Sequence[Row], then: str = "") -> Statement:
+    text, parameters = values(rows)
+    return f"INSERT INTO {table} ({','.join(columns)}) {text} {then}", parameters
+
+
 def insert(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequence[Row], then: str = "") -> list[Row]:
     """INSERT with a tail such as ON CONFLICT or RETURNING. Rows are taken, and so locked, in the order given."""
     returned: list[Row] = []
     for chunk in chunks(rows):
-        values = ",".join([f"({marks(len(columns))})"] * len(chunk))
-        cursor.execute(
-            f"INSERT INTO {table} ({','.join(columns)}) VALUES {values} {then}", [item for row in chunk for item in row]
-        )
+        cursor.execute(*insertion(table, columns, chunk, then))
         if cursor.description:
             returned += cursor.fetchall()
     return returned
