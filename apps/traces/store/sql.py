@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from django.db.backends.utils import CursorWrapper
+from pydantic_core import to_json
 
 from apps.traces.records import EPOCH
 
@@ -45,11 +46,19 @@ def insertion(table: str, columns: Sequence[str], rows: Sequence[Row], then: str
     return f"INSERT INTO {table} ({','.join(columns)}) {text} {then}", parameters
 
 
+def _insertion_from_json(table: str, columns: Sequence[str], rows: Sequence[Row], then: str) -> Statement:
+    """PostgreSQL and its driver take one large parameter several times as fast as a thousand small ones."""
+    names, records = ",".join(columns), to_json([dict(zip(columns, row, strict=True)) for row in rows]).decode()
+    source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s)"
+    return f"INSERT INTO {table} ({names}) {source} {then}", [records]
+
+
 def insert(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequence[Row], then: str = "") -> list[Row]:
     """INSERT with a tail such as ON CONFLICT or RETURNING. Rows are taken, and so locked, in the order given."""
     returned: list[Row] = []
     for chunk in chunks(rows):
-        cursor.execute(*insertion(table, columns, chunk, then))
+        statement = insertion if cursor.db.vendor == "sqlite" else _insertion_from_json
+        cursor.execute(*statement(table, columns, chunk, then))
         if cursor.description:
             returned += cursor.fetchall()
     return returned
