@@ -77,7 +77,7 @@ def of_fleet(fleet: Fleet) -> Iterator[Cap]:
             yield Cap("role", budget.role, budget, Q(fleet=fleet.pk, charged_roles__contains=f"/{role_id}/"), since)
         else:
             yield Cap("fleet", fleet.slug, budget, Q(fleet=fleet.pk), since)
-    for shared in SharedBudget.objects.all():  # a handful of rows
+    for shared in SharedBudget.objects.raw("SELECT * FROM budgets_sharedbudget"):  # a handful of rows, at every turn
         since = period_start(shared.per, UTC)
         if shared.team_id is None:
             yield Cap("organisation", "", shared, Q(), since)

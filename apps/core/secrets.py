@@ -55,7 +55,7 @@ def expand(text: str) -> str:
 class _Masker:
     def __init__(self, labels: dict[str, str]) -> None:
         self._labels = labels
-        self._in_json = [json.dumps(spelling, ensure_ascii=False)[1:-1] for spelling in labels]
+        self._in_json = [json.dumps(each, ensure_ascii=False)[1:-1].encode(errors="replace") for each in labels]
         # Longest first, as one secret may hold another. Labels match too, so that masking twice changes nothing.
         self._replacements = {label: label for label in labels.values()} | labels
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))))
@@ -67,11 +67,13 @@ class _Masker:
 
     def may_be_needed(self, value: Any) -> bool:
         """One look at a whole batch as JSON is far quicker than a walk through it."""
+        if isinstance(value, str):
+            return True
         try:
-            text = to_json(value).decode()
+            encoded = to_json(value)
         except PydanticSerializationError:
             return True
-        return any(spelling in text for spelling in self._in_json)
+        return any(spelling in encoded for spelling in self._in_json)
 
 
 def mask(value: Any) -> Any:

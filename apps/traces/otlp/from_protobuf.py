@@ -14,6 +14,8 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from apps.core.errors import Invalid
 from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, Batch, WireSpan, fitted, source
 
+_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
+
 
 def decode(body: bytes) -> Batch:
     request_type, span_type = _forgiving_types()
@@ -67,7 +69,7 @@ def _span(span: Any, origin: dict[str, Any]) -> WireSpan:
         kind=span.kind,
         start_ns=span.start_time_unix_nano,
         end_ns=span.end_time_unix_nano,
-        failed=status.code == trace_pb2.Status.STATUS_CODE_ERROR,
+        failed=status.code == _ERROR,
         message=_text(status.message),
         attributes=_pairs(span.attributes),
         events=[_event(event) for event in events] if events else [],

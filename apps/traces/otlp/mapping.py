@@ -5,10 +5,10 @@ from datetime import timedelta
 from typing import Any
 
 from apps.core.text import storable
+from apps.llm.quick_prices import quick_cost
 from apps.llm.usage import Usage
 from apps.traces.models import LABEL_LENGTH
 from apps.traces.otlp import conventions
-from apps.traces.otlp.pricing import quick_cost
 from apps.traces.otlp.wire import BadSpan, WireSpan
 from apps.traces.records import EPOCH, Kind, SpanRecord, Status
 

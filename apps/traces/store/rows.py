@@ -13,7 +13,7 @@ from apps.core import patterns, secrets
 from apps.core.text import clip, storable
 from apps.llm.usage import Usage
 from apps.traces.models import ERROR_LENGTH, LABEL_LENGTH, NAME_LENGTH, USAGE_COLUMNS
-from apps.traces.records import SpanRecord
+from apps.traces.records import Kind, SpanRecord, Status
 from apps.traces.store import sql
 
 SPAN_KEY = ("fleet_id", "trace_id", "span_id")
@@ -21,7 +21,8 @@ SPAN_VALUES = (
     *("parent_span_id", "run_id", "name", "kind", "status", "started_at", "ended_at", "role", "model", "error"),
     *("cost", "counted", *USAGE_COLUMNS),
 )
-NO_USAGE = Usage()
+NO_USAGE = (0,) * len(USAGE_COLUMNS)
+_PLAIN = {value: value for value in (*Kind.values, *Status.values)}  # the drivers take `str` quicker than a subclass
 
 
 def safe(value: Any) -> Any:
@@ -65,10 +66,22 @@ class Prepared:
     def row(self, fleet_id: int, time: Callable[[datetime], Any]) -> sql.Row:
         record = self.record
         return (
-            *(fleet_id, record.trace_id, record.span_id, record.parent_span_id, record.run_id and record.run_id.hex),
-            *(self.name, str(record.kind), str(record.status)),
-            *(time(record.started_at), record.ended_at and time(record.ended_at)),
-            *(self.role, self.model, self.error, record.cost, self.counted, *self.counts),
+            fleet_id,
+            record.trace_id,
+            record.span_id,
+            record.parent_span_id,
+            record.run_id and record.run_id.hex,
+            self.name,
+            _PLAIN[record.kind],
+            _PLAIN[record.status],
+            time(record.started_at),
+            record.ended_at and time(record.ended_at),
+            self.role,
+            self.model,
+            self.error,
+            record.cost,
+            self.counted,
+            *self.counts,
         )
 
 
@@ -86,9 +99,9 @@ def prepare(records: Sequence[SpanRecord]) -> list[Prepared]:
             payload["links"] = record.links
         if len(error) > ERROR_LENGTH:
             payload["error"] = error
-        usage = counts(record.usage or NO_USAGE)
+        usage = counts(record.usage) if record.usage else NO_USAGE
         labels = clip(name, NAME_LENGTH), clip(role, LABEL_LENGTH), clip(model, LABEL_LENGTH), clip(error, ERROR_LENGTH)
-        prepared.append(Prepared(record, *labels, body=_storable_json(payload), counts=usage, counted=any(usage)))
+        prepared.append(Prepared(record, *labels, _storable_json(payload), usage, any(usage)))
     return prepared
 
 

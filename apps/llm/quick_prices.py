@@ -1,14 +1,14 @@
-"""`cost_of` for thousands of calls a second. The price library takes longer over one call than storing it does."""
+"""`cost_of` for every turn and ingested span. The price library takes longer over a call than storing it does."""
 
 import functools
 import time
+from dataclasses import fields
 from decimal import Decimal
 
 from django.conf import settings
 
 from apps.llm.prices import cost_of
 from apps.llm.usage import Usage
-from apps.traces.models import USAGE_COLUMNS
 
 SIZE_STEP = 16_000  # tokens
 
@@ -26,6 +26,6 @@ def quick_cost(model: str, usage: Usage) -> Decimal | None:
 @functools.lru_cache(maxsize=1024)
 def _flat_rates(model: str, up_to: int, *valid_for: object) -> list[Decimal] | None:
     """The price of one token of each kind, if a call with `up_to` input tokens still pays just that."""
-    rates = [cost_of(model, Usage(**{column: 1})) or Decimal(0) for column in USAGE_COLUMNS]
+    rates = [cost_of(model, Usage(**{kind.name: 1})) or Decimal(0) for kind in fields(Usage)]
     share = up_to // 4
     return rates if cost_of(model, Usage(share, share, share, share, share)) == share * sum(rates) else None

@@ -1,8 +1,8 @@
 import pytest
 
 from apps.llm.prices import cost_of
+from apps.llm.quick_prices import quick_cost
 from apps.llm.usage import Usage
-from apps.traces.otlp.pricing import quick_cost
 
 
 @pytest.mark.parametrize("model", ["claude-sonnet-4-5", "gpt-4o-mini", "gemini-2.5-pro", "sonar", "no-such-model"])
