@@ -79,8 +79,11 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
     in_folder = {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "db.sqlite3"}
     config: dict[str, Any] = env.db_url_config(url) if url else in_folder
     if config.get("ENGINE") == "django.db.backends.sqlite3":
-        # The scheduler copies the log into the database, so a writer has to only when that falls far behind.
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=10000"
+        pragmas = (
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            " PRAGMA wal_autocheckpoint=10000;"  # the scheduler copies the log, unless it falls this far behind
+            " PRAGMA cache_size=-8000"  # KB: a batch of spans fits, and is not spilled before its commit
+        )
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": pragmas}
         return {**config, "CONN_MAX_AGE": None, "OPTIONS": options}
     if config.get("ENGINE") != "django.db.backends.postgresql":
