@@ -128,12 +128,13 @@ def _with_history(bench: Bench, days: int) -> tuple[Product, dict[str, str]]:
             [sys.executable, "-m", "benchmarks.speed.history", str(days)], env=product.environment, check=True
         )
         seeded.touch()
-    run = product.finished(product.start("bench", "scan"))
+    run = product.finished(product.start("bench", "scan", "Find the needle."))
     product.http.get(_sign_in_link(product))
     return product, {
         "Overview": "/fleets/bench/",
         "Run list": "/fleets/bench/runs/",
         "Search, a common word": "/fleets/bench/runs/?q=step",
+        "Search, a word in one run": "/fleets/bench/runs/?q=needle",
         "Search, a rare word": f"/fleets/bench/runs/?q={spans.WORDS[0]}",
         "Trace": f"/fleets/bench/traces/{run['trace_id']}/",
         "Why": "/fleets/bench/why/?outcome=briefing",
