@@ -1,6 +1,7 @@
 """Our own spans: a later record replaces an earlier one, at a cost that does not grow with the trace."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.backends.utils import CursorWrapper
 
@@ -32,7 +33,7 @@ def write(cursor: CursorWrapper, fleet_id: int, trace_id: str, spans: Sequence[P
 
 def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
     """Also locks the trace, and reads its root."""
-    key = [fleet_id, change.trace_id]
+    key: list[Any] = [fleet_id, change.trace_id]
     if cursor.db.vendor == "sqlite":
         earlier, parameters, lock = f"{_EARLIER} IN ({sql.marks(len(span_ids))})", [*key, *span_ids], ""
     else:  # given a list, PostgreSQL expects a small trace and reads all of it
