@@ -59,11 +59,11 @@ def _execute(row: models.Model, sql: str, fields: list[Any]) -> tuple[Any, ...]:
 def _insert(model: type[models.Model]) -> Statement:
     fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
     columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
-    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks}) RETURNING id", fields
+    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({marks}) RETURNING id', fields
 
 
 @functools.cache
 def _update(model: type[models.Model], names: tuple[str, ...]) -> Statement:
     fields: list[Any] = [model._meta.get_field(name) for name in names]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-    return f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s RETURNING id", [*fields, model._meta.pk]
+    return f'UPDATE "{model._meta.db_table}" SET {changes} WHERE id = %s RETURNING id', [*fields, model._meta.pk]
