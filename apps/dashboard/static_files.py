@@ -28,6 +28,8 @@ def _address(plain: str, name: str) -> str:
 
 class StaticFilesMiddleware(WhiteNoiseMiddleware):
     def serve(self, static_file: Any, request: HttpRequest) -> HttpResponseBase:
+        if tag := request.META.get("HTTP_IF_NONE_MATCH"):  # compressing made it weak, and WhiteNoise knows only its own
+            request.META["HTTP_IF_NONE_MATCH"] = tag.removeprefix("W/")
         response = super().serve(static_file, request)
         # During an upgrade, an old process may be asked for a new file's address. Its answer must not be kept.
         if request.get_full_path() == _address(request.path, request.path_info.removeprefix(self.static_prefix)):

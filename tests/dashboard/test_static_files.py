@@ -27,3 +27,9 @@ def test_any_other_address_is_kept_for_a_minute(db, client):
 def test_a_part_of_a_file_is_not_compressed(db, client):
     response, body = fetch(client, static("js/trace.js"), accept_encoding="gzip", range="bytes=0-499")
     assert (response.status_code, body) == (206, SCRIPT[:500])
+
+
+def test_a_compressed_file_that_the_browser_has_is_not_sent_again(db, client):
+    first, _ = fetch(client, "/static/js/trace.js", accept_encoding="gzip")
+    again, _ = fetch(client, "/static/js/trace.js", accept_encoding="gzip", if_none_match=first["ETag"])
+    assert again.status_code == 304

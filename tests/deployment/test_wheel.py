@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -42,7 +43,7 @@ def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path, monkeypatch):
             pages = [browser.get(path) for path in ("/fleets/competitor-watchlist/", f"/runs/{scan['id']}/", "/admin/")]
             assert [(page.status_code, page.history) for page in pages] == [(200, [])] * 3
             assets = {path for page in pages for path in re.findall(r'"(/static/[^"]+)"', page.text)}
-            assert {".css", ".js"} <= {Path(path).suffix for path in assets}
+            assert {".css", ".js"} <= {Path(urlsplit(path).path).suffix for path in assets}
             for path in assets:
                 asset = browser.get(path)
                 assert (asset.status_code, "max-age" in asset.headers["Cache-Control"]) == (200, True), path
