@@ -1,13 +1,11 @@
 """Claiming a run, keeping the claim alive, and taking it back from a worker that has gone silent."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
 from uuid import UUID
-
-from django.conf import settings
 
 from apps.core import clock
 from apps.core.db import write_transaction
+from apps.core.leases import next_end
 from apps.engine import admission, deadlines, endings, suspension, waits
 from apps.engine.dispatch import dispatch
 from apps.fleets.models import Fleet
@@ -39,7 +37,7 @@ def claim(run_id: UUID, worker: str) -> Lease | None:
             status=Status.RUNNING,
             attempt=run.attempt + 1,
             worker=worker,
-            lease_expires_at=_expiry(),
+            lease_expires_at=next_end(),
             wait_reason="",
             **({} if run.started_at else _first_start(run)),
         )
@@ -59,7 +57,7 @@ def renew(worker: str, run_ids: Collection[UUID]) -> None:
         # Waiting for a locked row could deadlock with a transaction that ends several runs. The next beat gets it.
         free = Run.objects.filter(id__in=run_ids, status=Status.RUNNING, worker=worker)
         free = free.select_for_update(skip_locked=True, no_key=True)
-        Run.objects.filter(id__in=list(free.values_list("id", flat=True))).update(lease_expires_at=_expiry())
+        Run.objects.filter(id__in=list(free.values_list("id", flat=True))).update(lease_expires_at=next_end())
 
 
 def expire(run: Run) -> None:
@@ -76,10 +74,6 @@ def expire(run: Run) -> None:
         spans.abandon_open(run, why)
         suspension.requeue(run)
         dispatch(run.fleet)
-
-
-def _expiry() -> datetime:
-    return clock.now() + timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)
 
 
 def _first_start(run: Run) -> dict[str, object]:
