@@ -9,22 +9,14 @@ from django.conf import settings
 from django.test import Client
 
 from apps.accounts.models import User
+from tests.browser.accessibility import Inspector
 
 # Chromium reads only the last such list, so this one repeats what matters in Playwright's.
 SWITCHED_OFF = ["HttpsUpgrades", "MediaRouter", "OptimizationHints", "PaintHolding", "NetworkTimeServiceQuerying"]
 # Each new window would spend a second of processor time on parts of the browser's own interface.
 SWITCHED_OFF += ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess", "RenderDocument"]
 FLAGS = ["--disable-gpu", "--disable-software-rasterizer", f"--disable-features={','.join(SWITCHED_OFF)}"]
-FLAGS += ["--js-flags=--no-maglev --no-turbofan"]  # no page lives long enough to repay an optimising compiler
-
-# The two schemes differ in their colours alone, so the second takes only the rules that look at colours.
-AXE_BY_SCHEME = {"dark": {"runOnly": ["color-contrast", "link-in-text-block"]}, "light": {}}
-# A rule has one impact, and the lesser ones fail no test. Preloading would fetch the stylesheets a second time.
-RUN_AXE = """async options => {
-    const lesser = axe._audit.rules.filter(rule => ["minor", "moderate"].includes(rule.impact));
-    const rules = Object.fromEntries(lesser.map(rule => [rule.id, {enabled: false}]));
-    return (await axe.run({resultTypes: ["violations"], preload: false, rules, ...options})).violations;
-}"""
+FLAGS += ["--js-flags=--no-turbofan"]  # no page lives long enough to repay the slowest of the compilers
 
 
 @pytest.fixture(scope="package")
@@ -86,22 +78,12 @@ def page(open_page, administrator):
     return open_page(administrator)
 
 
-@pytest.fixture
-def assert_accessible():
-    from axe_playwright_python.sync_playwright import Axe
+@pytest.fixture(scope="package")
+def assert_accessible(browser):
+    inspector = Inspector()
 
     def assert_accessible(page):
-        if not page.evaluate("'axe' in window"):
-            page.evaluate(Axe().axe_script)
-        for scheme, options in AXE_BY_SCHEME.items():
-            page.emulate_media(color_scheme=scheme)
-            found = page.evaluate(RUN_AXE, options)
-            serious = [
-                f"{scheme}: {violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
-                for violation in found
-                if violation["impact"] in ("serious", "critical")
-                for node in violation["nodes"]
-            ]
-            assert not serious, "\n".join(serious)
+        faults = inspector.serious_faults(page)
+        assert not faults, "\n".join(faults)
 
     return assert_accessible

@@ -13,3 +13,15 @@ def test_the_check_sees_faults_in_either_scheme(open_page, assert_accessible):
         page.set_content(PAGE + body)
         with pytest.raises(AssertionError, match=fault):
             assert_accessible(page)
+
+
+def test_text_that_passed_excuses_none_on_another_ground(open_page, assert_accessible):
+    page, text = open_page(), "<p style='color: black'>The same words</p>"
+    on_white = f"<div style='background: white'>{text}</div>"
+    page.set_content(PAGE + on_white)
+    assert_accessible(page)
+
+    for ground in ("background: #333", "background: white; opacity: .3"):
+        page.set_content(PAGE + on_white + f"<div style='{ground}'><div>{text}</div></div>")
+        with pytest.raises(AssertionError, match="color-contrast"):
+            assert_accessible(page)
