@@ -1,7 +1,6 @@
 """The look-ups follow every run, so their work must not grow with a fleet's past."""
 
 from datetime import timedelta
-from itertools import count
 
 import pytest
 from django.db import connection
@@ -14,22 +13,12 @@ from apps.approvals.models import Approval
 from apps.core import clock
 from apps.runs.models import Run
 from tests.support.outside import says
+from tests.support.work import sqlite_instructions
 
 
 def after(run):
     for look_up in watching.AFTER_RUN:
         look_up(run)
-
-
-def work_of(action):
-    """In tens of SQLite's instructions, which no clock disturbs."""
-    steps = count()
-    connection.connection.set_progress_handler(lambda: next(steps) and 0, 10)
-    try:
-        action()
-    finally:
-        connection.connection.set_progress_handler(None, 0)
-    return next(steps)
 
 
 def add_history(standing, number):
@@ -69,10 +58,10 @@ def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
         "the count in the sidebar": lambda: incidents.unread(fleet.owner).count(),
     }
     add_history(standing, 1)
-    before = {name: work_of(action) for name, action in actions.items()}
+    before = {name: sqlite_instructions(action) for name, action in actions.items()}
     add_history(standing, 300)
-    growth = {name: work_of(action) - before[name] for name, action in actions.items()}
-    assert {name: steps for name, steps in growth.items() if steps > 10} == {}
+    growth = {name: sqlite_instructions(action) - before[name] for name, action in actions.items()}
+    assert {name: steps for name, steps in growth.items() if steps > 100} == {}
 
 
 def test_a_good_run_costs_few_queries(crew, outside):

@@ -2,7 +2,6 @@
 
 import uuid
 from datetime import timedelta
-from itertools import count
 
 import pytest
 from django.db import connection
@@ -18,6 +17,7 @@ from apps.runs.models import Run, ToolCall
 from apps.traces.writer import write_spans
 from tests.support.crew import TESTER, Crew
 from tests.support.newsroom import OWNER
+from tests.support.work import sqlite_instructions
 from tests.traces.spans import agent, record
 
 QUERIES = {"/": 18, "/fleets/crew/": 43, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 7}
@@ -52,14 +52,10 @@ def test_the_number_of_queries_is_pinned(newsroom, crew, client):
 
 
 def database_steps(client, url):
-    """In hundreds of SQLite's instructions: a count of the work done, which no clock disturbs."""
-    steps = count()
-    connection.connection.set_progress_handler(lambda: next(steps) and 0, 100)
-    try:
+    def get():
         assert client.get(url).status_code == 200
-    finally:
-        connection.connection.set_progress_handler(None, 0)
-    return next(steps)
+
+    return sqlite_instructions(get)
 
 
 def add_old_history(copies):
@@ -82,9 +78,9 @@ def test_the_work_does_not_grow_with_old_history(newsroom, crew, client):
         crew.run(role)
     add_old_history(12)  # enough to fill each list of the newest rows
     before = {url: database_steps(client, url) for url in QUERIES}
-    add_old_history(500)  # one walk over these rows would add at least 15
+    add_old_history(500)  # one walk over these rows would add at least 1,500
     growth = {url: database_steps(client, url) - before[url] for url in QUERIES}
-    assert {url: steps for url, steps in growth.items() if steps > 10} == {}
+    assert {url: steps for url, steps in growth.items() if steps > 100} == {}
 
 
 def test_home_pays_a_fixed_price_for_each_fleet_whose_outcome_it_explains(newsroom, outside, client):
@@ -106,6 +102,6 @@ def test_explaining_a_bad_outcome_does_not_walk_old_history(newsroom, crew, clie
     urls = ["/fleets/crew/", "/fleets/crew/why/?outcome=briefing", "/fleets/crew/outcomes/briefing/"]
     add_old_history(60)
     before = {url: database_steps(client, url) for url in urls}
-    add_old_history(1000)  # one walk over these rows would add at least 30
+    add_old_history(1000)  # one walk over these rows would add at least 3,000
     growth = {url: database_steps(client, url) - before[url] for url in urls}
-    assert {url: steps for url, steps in growth.items() if steps > 20} == {}
+    assert {url: steps for url, steps in growth.items() if steps > 2000} == {}

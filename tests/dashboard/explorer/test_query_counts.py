@@ -4,7 +4,6 @@ from datetime import timedelta
 from uuid import uuid4
 
 import pytest
-from django.db import connection
 
 from apps.dashboard.explorer import listing
 from apps.runs.models import Run
@@ -12,6 +11,7 @@ from apps.traces import indexing
 from apps.traces.writer import write_spans
 from tests.support.outside import calls, says, tool
 from tests.support.watchlist import run_watchlist
+from tests.support.work import sqlite_instructions
 from tests.traces.spans import TRACE, agent, record
 
 
@@ -55,18 +55,6 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
     assert counts == [[22, 11, 15, 17]] * 2
 
 
-def sqlite_steps(reader, url):
-    """The work of a page's queries, in SQLite's own instructions, which no clock or busy machine disturbs."""
-    steps = []
-    reader.html(url)
-    connection.connection.set_progress_handler(lambda: steps.append(1), 20)
-    try:
-        reader.html(url)
-    finally:
-        connection.connection.set_progress_handler(None, 0)
-    return len(steps)
-
-
 def add_history(run, count):
     """Clean, older copies of a run, and as many ingested traces."""
     fields = Run.objects.filter(id=run.id).values().get()
@@ -93,7 +81,9 @@ def test_no_page_works_harder_as_history_grows(reader, crew, outside, monkeypatc
     urls += [f"/runs/{scan.id}/?q=acme", f"/runs/{writer.id}/", f"/runs/{writer.id}/compare/"]
     urls += [f"/fleets/crew/traces/{scan.trace_id}/", f"/runs/{scan.id}/compare/"]
     add_history(good, 210)
-    before = {url: sqlite_steps(reader, url) for url in urls}
+    for url in urls:
+        reader.html(url)  # what is read only once must not count
+    before = {url: sqlite_instructions(reader.html, url) for url in urls}
     add_history(good, 1500)
-    after = {url: sqlite_steps(reader, url) for url in urls}
-    assert {url: (before[url], after[url]) for url in urls if after[url] > before[url] * 1.2 + 5} == {}
+    after = {url: sqlite_instructions(reader.html, url) for url in urls}
+    assert {url: (before[url], after[url]) for url in urls if after[url] > before[url] * 1.2 + 100} == {}
