@@ -17,12 +17,12 @@ class FingerprintedStorage(StaticFilesStorage):
     """A file's address changes with its content."""
 
     def url(self, name: str | None) -> str:
-        return _address(super().url(name), name) if name and not settings.DEBUG else super().url(name)
+        return _address(name) if name and not settings.DEBUG else super().url(name)
 
 
 @functools.cache
-def _address(plain: str, name: str) -> str:
-    path = finders.find(name)
+def _address(name: str) -> str:
+    plain, path = StaticFilesStorage().url(name), finders.find(name)
     return f"{plain}?v={hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]}" if path else plain
 
 
@@ -32,7 +32,7 @@ class StaticFilesMiddleware(WhiteNoiseMiddleware):
             request.META["HTTP_IF_NONE_MATCH"] = tag.removeprefix("W/")
         response = super().serve(static_file, request)
         # During an upgrade, an old process may be asked for a new file's address. Its answer must not be kept.
-        if request.get_full_path() == _address(request.path, request.path_info.removeprefix(self.static_prefix)):
+        if request.get_full_path() == _address(request.path_info.removeprefix(self.static_prefix)):
             response["Cache-Control"] = f"max-age={self.FOREVER}, public, immutable"
         if (request.method, response.status_code) == ("GET", 200):
             return GZipMiddleware(self.get_response).process_response(request, response)

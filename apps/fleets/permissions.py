@@ -86,9 +86,10 @@ def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Actio
         return set(Action)
     if role is not None and (role.fleet_id, role.owner_id) == (fleet.pk, who.pk) and not role.archived:
         return {Action.VIEW, Action.RUN, Action.EDIT_ROLE}
-    if who.memberships.filter(fleet=fleet, level=Membership.Level.ENGINEER).exists():
+    level = who.memberships.filter(fleet=fleet).values_list("level", flat=True).first()
+    if level == Membership.Level.ENGINEER:
         return {Action.VIEW, Action.RUN}
-    return {Action.VIEW} if visible_fleets(who).filter(pk=fleet.pk).exists() else set()
+    return {Action.VIEW} if level or visible_fleets(who).filter(pk=fleet.pk).exists() else set()
 
 
 def require(who: Principal, action: Action, fleet: Fleet, role: Role | None = None) -> None:

@@ -36,13 +36,11 @@ def installation() -> dict[str, Any]:
 
 
 @register.simple_tag
-def fleet_slugs(user: User) -> list[str]:
-    return list(permissions.visible_fleets(user).order_by("slug").values_list("slug", flat=True)[:SWITCHER_FLEETS])
-
-
-@register.simple_tag
-def unread_alerts(user: User) -> int:
-    return incidents.unread(user).count()
+def fleets_and_alerts(user: User) -> dict[str, Any]:
+    """In one tag, so that a page works out only once which fleets the user may see."""
+    fleets = list(permissions.visible_fleets(user).order_by("slug").only("slug"))
+    slugs = [fleet.slug for fleet in fleets[:SWITCHER_FLEETS]]
+    return {"slugs": slugs, "unread": incidents.unread(user, fleets).count()}
 
 
 @register.simple_tag

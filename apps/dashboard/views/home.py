@@ -45,8 +45,9 @@ def home(request: HttpRequest) -> HttpResponse:
     counts = {fleet_id: numbers for fleet_id, *numbers in rows}
     cards = [Card(it, statuses.worst_first(outcomes.current(it)), *counts.get(it.pk, (0, 0))) for it in fleets]
     pending = Approval.objects.filter(status=Approval.Status.PENDING, fleet__in=permissions.managed_fleets(user))
+    alerts = incidents.unread(user, fleets).exclude(kind__in=(Incident.Kind.APPROVAL, Incident.Kind.QUIET))
     context = {
-        "alerts": incidents.unread(user).exclude(kind__in=(Incident.Kind.APPROVAL, Incident.Kind.QUIET)).count(),
+        "alerts": alerts.count(),
         "cards": sorted(cards, key=lambda card: card.rank, reverse=True),
         "approvals": pending.select_related("fleet", "run__role").order_by("expires_at")[:SHOWN_APPROVALS],
         "more_approvals": max(0, pending.count() - SHOWN_APPROVALS),
