@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
+from typing import TypeVar
 from uuid import UUID
 
 from django.db.models import Q
@@ -10,6 +12,8 @@ from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
+
+T = TypeVar("T")
 
 
 class Records:
@@ -34,17 +38,23 @@ class Records:
             return
         traces = Run.objects.filter(id__in=wanted).values("trace_id")
         found = Run.objects.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
-        runs = {run.id: run for run in found.order_by("created_at") if run.id not in self.runs}
+        runs = {run.id: run for run in _in_order(found, "created_at") if run.id not in self.runs}
         for run in runs.values():
             run.fleet = self.fleet
             self.children[run.parent_id].append(run)
         self.runs |= runs
-        for call in ToolCall.objects.filter(run__in=runs).order_by("turn", "position"):
+        for call in _in_order(ToolCall.objects.filter(run__in=runs), "turn", "position"):
             self.calls[call.run_id].append(call)
-        handoffs = Handoff.objects.filter(producer_run__in=runs).defer("payload").order_by("created_at")
-        for handoff in handoffs.select_related("contract", "contract_version", "fitted_version", "approval"):
+        handoffs = Handoff.objects.filter(producer_run__in=runs).defer("payload")
+        handoffs = handoffs.select_related("contract", "contract_version", "fitted_version", "approval")
+        for handoff in _in_order(handoffs, "created_at"):
             self.handoffs[handoff.producer_run_id].append(handoff)
         reads = Event.objects.filter(Q(version__isnull=False) | Q(count=0), run__in=runs, op=Event.Op.READ)
         unread = ("version__value", "version__run__input", "version__run__output")
-        for event in reads.select_related("version__run__role").defer(*unread).order_by("at"):
+        for event in _in_order(reads.select_related("version__run__role").defer(*unread), "at"):
             self.reads[event.run_id].append(event)
+
+
+def _in_order(rows: Iterable[T], *fields: str) -> list[T]:
+    """`order_by` costs Django time for each selected column, and a chain has many columns and few rows."""
+    return sorted(rows, key=attrgetter(*fields))

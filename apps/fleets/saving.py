@@ -28,20 +28,24 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
 
     authorship = {"author": actor.name[:254], "note": note}
     roles = {role.name: role for role in fleet.roles.select_related("current")}
+    scheduled = set(Schedule.objects.filter(role__fleet=fleet).values_list("role", flat=True))
     for name, role_spec in spec.roles.items():
         role = roles.get(name) or fleet.roles.create(name=name)
         role.owner = people.get(role_spec.owner or "")
         _save_role(role, role_spec, authorship)
-        _save_schedules(role, role_spec, fleet, zone_changed)
-    fleet.roles.exclude(name__in=spec.roles).update(archived=True)
-    Schedule.objects.filter(role__fleet=fleet, role__archived=True).delete()
+        if role.pk in scheduled or role_spec.triggers:
+            _save_schedules(role, role_spec, fleet, zone_changed)
+    if removed := [role for name, role in roles.items() if name not in spec.roles and not role.archived]:
+        fleet.roles.filter(pk__in=[role.pk for role in removed]).update(archived=True)
+        Schedule.objects.filter(role__in=removed).delete()
     channels.claim(fleet, spec, actor=actor)
 
     contracts = {contract.name: contract for contract in fleet.contracts.select_related("current")}
     for handoff in spec.handoffs:
         contract = contracts.get(handoff.handoff) or fleet.contracts.create(name=handoff.handoff)
         _save_contract(contract, handoff, authorship)
-    fleet.contracts.exclude(name__in=[handoff.handoff for handoff in spec.handoffs]).update(archived=True)
+    if dropped := contracts.keys() - {handoff.handoff for handoff in spec.handoffs}:
+        fleet.contracts.filter(name__in=dropped).update(archived=True)
 
 
 def addresses(spec: FleetSpec) -> set[str]:
