@@ -13,14 +13,23 @@ from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
 pytest_plugins = ["tests.support.mail"]
 
-# The workers take files in this order. With the long ones first, neither is left to finish alone.
+# The workers take files in this order. With the long ones first, none is left to finish alone.
 FIRST = [
     "tests/demo/test_command.py",
     "tests/test_who_may_do_what.py",
     "tests/dashboard/test_why.py",
     "tests/worker/test_up.py",
+    "tests/evals/test_judges.py",
+    "tests/slack/test_socket_mode.py",
     "tests/browser/",
+    "tests/test_manual.py",
+    "tests/engine/test_state_machine.py",
+    "tests/demo/",
+    "tests/diagnosis/",
+    "tests/retention/",
 ]
+# These are not about the scheduler, whose round of chores costs as much as a short run. They tick where they need it.
+WITHOUT_CHORES = tuple(f"tests/{name}/" for name in ("agents", "browser", "dashboard", "diagnosis", "evals", "traces"))
 
 
 @pytest.hookimpl(trylast=True)
@@ -33,6 +42,11 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_collection_finish():
     gc.freeze()  # modules and collected tests stay to the end, so no collection needs to walk them
+
+
+def pytest_sessionfinish():
+    gc.collect()  # pytest reports what this finds unclosed
+    gc.freeze()  # or its further collections, and Python's own on exit, would take seconds
 
 
 @pytest.fixture(scope="session")
@@ -61,8 +75,8 @@ def outside(_outside_server, monkeypatch):
 
 
 @pytest.fixture
-def crew(db, outside):
-    return Crew()
+def crew(db, outside, request):
+    return Crew(chores=not request.node.nodeid.startswith(WITHOUT_CHORES))
 
 
 @pytest.fixture

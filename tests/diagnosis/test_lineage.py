@@ -297,8 +297,8 @@ def test_ten_times_the_history_takes_the_same_queries(watchlist, crew):
             outcomes.current(crew.fleet)
         return len(queries)
 
-    assert queries_after(2) == queries_after(26)
-    assert len(crew.runs("scan")) == 30
+    assert queries_after(1) == queries_after(17)
+    assert len(crew.runs("scan")) == 20
 
 
 def test_a_model_without_a_price_is_not_taken_for_a_spent_budget(crew, outside):

@@ -86,7 +86,7 @@ class FleetQueue(RuleBasedStateMachine):
 
     @invariant()
     def the_database_agrees(self):
-        assert {run: run.status for run in Run.objects.all()} == self.status
+        assert dict(Run.objects.values_list("id", "status")) == {run.id: it for run, it in self.status.items()}
 
     @invariant()
     def every_run_that_is_held_up_has_its_reason_on_record(self):

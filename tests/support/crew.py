@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from apps.accounts.audit import Actor
 from apps.core import clock
-from apps.engine import admission, leases, triggers
+from apps.engine import admission, leases, sweeps, triggers
 from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
@@ -35,23 +35,31 @@ def claim_next():
     return None
 
 
-def drain():
+def _wake_and_follow_up():
+    sweeps.wake_sleepers()
+    followup.catch_up(older_than=timedelta())
+
+
+def drain(between=tick):
     """Executes runs one at a time until none can start. Back-offs are cut short; waits for people are not."""
     while True:
         while lease := claim_next():
             execute(lease)
         Run.objects.filter(status=Status.WAITING, wait_reason=Reason.RETRY).update(wake_at=clock.now())
-        tick()
+        between()
         if not (lease := claim_next()):
             return
         execute(lease)
 
 
 class Crew:
-    """One fleet, and short ways to work it."""
+    """One fleet, and short ways to work it.
 
-    def __init__(self, slug="crew"):
-        self.slug = slug
+    Without `chores`, `run` leaves out what the scheduler does as time passes: due times, expiry and reviews for alerts.
+    """
+
+    def __init__(self, slug="crew", *, chores=True):
+        self.slug, self.chores = slug, chores
 
     @property
     def fleet(self):
@@ -67,7 +75,7 @@ class Crew:
     def run(self, role, text="Go.", **options):
         """Starts a run, drains the queue, and gives the run as it stands then."""
         run = self.start(role, text, **options)
-        drain()
+        drain(tick if self.chores else _wake_and_follow_up)
         return Run.objects.get(pk=run.pk)
 
     def runs(self, role):

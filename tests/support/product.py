@@ -24,7 +24,7 @@ def eventually(probe, what="it", seconds=60):
         if result := probe():
             return result
         assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
-        time.sleep(min(0.05 + 2 * (time.monotonic() - asked), 1))  # a costly probe would slow down what it waits for
+        time.sleep(min(0.05 + 8 * (time.monotonic() - asked), 1))  # a costly probe would slow down what it waits for
 
 
 class Product:
