@@ -49,12 +49,16 @@ class Violation:
 def violations(schema: dict[str, Any], value: Any) -> list[Violation]:
     from referencing.exceptions import Unresolvable
 
+    from apps.core.schema_patterns import Unmatchable
+
     try:
         errors = _validator(schema).iter_errors(value)
         found = (violation for error in errors for violation in _explain(error))
         return list(islice(found, MAX_VIOLATIONS))
     except Unresolvable as error:
         return [Violation(WHOLE_VALUE, f"cannot be checked: the schema refers to {error.ref!r}, which is not in it")]
+    except Unmatchable as error:
+        return [Violation(WHOLE_VALUE, f"cannot be checked: the pattern {show(error.pattern)} {error.reason}")]
     except RecursionError:
         return [Violation(WHOLE_VALUE, "is nested too deeply to be checked")]
 
@@ -63,6 +67,8 @@ def storage_keys(schema: dict[str, Any], value: Any) -> list[tuple[str, str]]:
     """(field, key) for each string whose schema has the format `storage-key`, in a value that fits the schema."""
     from jsonschema import ValidationError
     from referencing.exceptions import Unresolvable
+
+    from apps.core.schema_patterns import Unmatchable
 
     # The validator already follows $ref, items and the like, so each key is made to show up as an error.
     def report_key(validator: Any, name: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
@@ -78,7 +84,7 @@ def storage_keys(schema: dict[str, Any], value: Any) -> list[tuple[str, str]]:
     validator = _validator(schema, format=report_key, anyOf=fitting_branches, oneOf=fitting_branches)
     try:
         errors = [error for error in validator.iter_errors(value) if error.validator == "format"]
-    except (Unresolvable, RecursionError):  # `violations` reports these
+    except (Unresolvable, Unmatchable, RecursionError):  # `violations` reports these
         return []
     return list(dict.fromkeys((field_name(error.absolute_path), str(error.instance)) for error in errors))
 
@@ -107,16 +113,22 @@ def _validator(schema: dict[str, Any], **keywords: Any) -> Any:
     from jsonschema import Draft202012Validator, FormatChecker, validators
     from referencing import Registry
 
+    from apps.core.schema_patterns import with_time_limit
+
     formats = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
     formats.checks("uri")(lambda value: not isinstance(value, str) or is_web_address(value))
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    dialect = with_time_limit(validators.validator_for(schema, default=Draft202012Validator))
     if keywords:
         dialect = validators.extend(dialect, keywords)
+    # A $ref to a schema that names its dialect would go on with that dialect's own keywords.
+    schema = {key: value for key, value in schema.items() if key != "$schema"}
     # A registry of our own has no way to fetch; the default one would download a remote $ref.
     return dialect(schema, format_checker=formats, registry=Registry())
 
 
 def _explain(error: "ValidationError") -> Iterator[Violation]:
+    from apps.core.schema_patterns import unknown_fields
+
     path = list(error.absolute_path)
     instance: Any = error.instance
     rule: Any = error.validator_value
@@ -126,11 +138,9 @@ def _explain(error: "ValidationError") -> Iterator[Violation]:
         missing = (name for name in rule if error.message.startswith(f"{name!r} "))
         yield from (Violation(field_name([*path, name]), "is required, but missing") for name in missing)
     elif error.validator == "additionalProperties":
-        known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
-        for name in instance:
-            if name not in known and not any(re.search(pattern, name) for pattern in patterns):
-                hint = did_you_mean(name, known.keys() - instance.keys())
-                yield Violation(field_name([*path, name]), "is not a known field" + (f".{hint}" if hint else ""))
+        for name in unknown_fields(instance, schema):
+            hint = did_you_mean(name, schema.get("properties", {}).keys() - instance.keys())
+            yield Violation(field_name([*path, name]), "is not a known field" + (f".{hint}" if hint else ""))
     else:
         complaint = _complaint(str(error.validator), rule, instance)
         yield Violation(field_name(path), f"{show(instance)} {clip(complaint, 300)}")

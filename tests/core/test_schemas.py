@@ -1,5 +1,6 @@
 import pytest
 
+from apps.core import schema_patterns
 from apps.core.schemas import MAX_VIOLATIONS, storage_keys, violations
 from apps.fleets.shorthand import compile_shorthand
 
@@ -47,3 +48,43 @@ def test_storage_keys_are_found_behind_lists_references_and_choices():
     key = {"type": "string", "format": "storage-key"}
     schema = {"$defs": {"key": key}, "additionalProperties": {"anyOf": [{"$ref": "#/$defs/key"}, {"type": "null"}]}}
     assert storage_keys(schema, {"a": "w/1", "b": None}) == [("a", "w/1")]
+
+
+ENDLESS, UNLUCKY = "^(a|aa)+$", "a" * 80 + "!"
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"properties": {"a": {"pattern": ENDLESS}}}, {"a": UNLUCKY}),
+        ({"properties": {"a": {"not": {"pattern": ENDLESS}}}}, {"a": UNLUCKY}),
+        ({"patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
+        ({"additionalProperties": False, "patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
+        (
+            {"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#"}, "pattern": ENDLESS},
+            [UNLUCKY],
+        ),
+    ],
+)
+def test_a_pattern_that_would_never_finish_is_named(schema, value, monkeypatch):
+    monkeypatch.setattr(schema_patterns, "MAX_SECONDS", 0.01)
+    [found] = violations(schema, value)
+    assert found.message == f"cannot be checked: the pattern {ENDLESS!r} took more than 0.01 s to match"
+    assert storage_keys(schema, value) == []
+
+
+def test_a_pattern_that_is_none_is_named():
+    [found] = violations({"pattern": "(a"}, "a")
+    assert found.message.startswith("cannot be checked: the pattern '(a' is not valid")
+
+
+def test_patterns_look_ahead_know_letters_beyond_ascii_and_sort_fields():
+    schema = {
+        "properties": {"word": {"pattern": r"^(?!no)\w+$"}},
+        "patternProperties": {"^n_": {"type": "number"}},
+        "additionalProperties": {"type": "boolean"},
+    }
+    assert violations(schema, {"word": "Prüfung", "n_1": 1, "other": True}) == []
+    bad = {"word": "nothing", "n_1": True, "other": 1}
+    assert [it.field for it in violations(schema, bad)] == ["word", "n_1", "other"]
+    assert str(violations(schema | {"additionalProperties": False}, bad)[-1]) == "other: is not a known field"
