@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from apps.agents.results import save_call
 from apps.agents.tools.base import Call, ToolError
 from apps.approvals import inbox
 from apps.approvals.models import Approval
@@ -44,7 +45,7 @@ def was_granted(call: Call, rules: dict[str, str]) -> bool:
 
 
 def _ask(call: Call, journal: Journal, kind: Approval.Kind, cause: str, recommendation: str, hooks: list[str]) -> None:
-    call.record.save()
+    save_call(call.record)
     earlier = [use["input"] for step in journal.history if step.kind == Step.Kind.REPLY for use in tool_uses(step)]
     summary = inbox.Summary(
         customer=_find("customer", [call.input, *reversed(earlier)]),

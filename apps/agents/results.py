@@ -20,7 +20,7 @@ _OUTCOME = ("subject", "state", "ready", "child", "fault", "fault_subjects", "er
 
 def record_waiting(call: Call, state: ToolCall.State) -> None:
     call.record.state, call.record.ready = state, False
-    _save(call.record)
+    save_call(call.record)
     _record_span(call, result=None)
 
 
@@ -34,7 +34,7 @@ def record_result(journal: Journal, call: Call, *, output: Any = None, error: To
         record.error = clip(mask(storable(error.brief)), 2000)
     record.state = ToolCall.State.ERROR if error else ToolCall.State.OK
     record.ready, record.ended_at, record.result_digest = False, clock.now(), digest(text)
-    _save(record)
+    save_call(record)
     _record_span(call, result=text)
 
     warned = guards.is_repetition(journal, record)
@@ -43,7 +43,7 @@ def record_result(journal: Journal, call: Call, *, output: Any = None, error: To
     journal.append_result(record, result_block(call.use_id, shown, failed=bool(error)), tag=guards.WARNED * warned)
 
 
-def _save(record: ToolCall) -> None:
+def save_call(record: ToolCall) -> None:
     if record.pk:
         rows.update(record, *_OUTCOME)
     else:

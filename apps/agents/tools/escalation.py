@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from apps.agents.results import save_call
 from apps.agents.tools.base import Call, Deferred, Offer, Tool, ToolError, listed_tools, object_schema, text_field
 from apps.approvals import inbox
 from apps.approvals.models import Approval
@@ -35,7 +36,7 @@ class Escalate(Tool):
         return False
 
     def begin(self, call: Call) -> Deferred:
-        call.record.save()
+        save_call(call.record)
         inbox.ask(
             call.run,
             Approval.Kind.ESCALATION,
