@@ -132,7 +132,7 @@ class Lineage:
 
     @cached_property
     def has_workers(self) -> bool:
-        return Process.objects.alive(Process.Kind.WORKER).exists()
+        return Process.objects.has_worker()
 
     def root_of(self, run: Run) -> Run:
         return self.records.runs[run.root_id]

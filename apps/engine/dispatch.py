@@ -56,7 +56,7 @@ def _due_for_a_ring(fleet: Fleet, admitted: list[admission.Slot]) -> list[admiss
         crowd += fleet.runs.filter(status=Status.RUNNING).count()
     long_ago = clock.now() - max(RING_AGAIN_AFTER, TIME_FOR_A_CLAIM * crowd)
     due = [slot for slot in admitted if slot.rung_at is None or slot.rung_at < long_ago]
-    if any(slot.wait_reason == Reason.NO_WORKER for slot in due) and not _any_worker():
+    if any(slot.wait_reason == Reason.NO_WORKER for slot in due) and not Process.objects.has_worker():
         return [slot for slot in due if slot.wait_reason != Reason.NO_WORKER]  # or the broker would fill up
     return due
 
@@ -71,7 +71,3 @@ def _unexplained(decision: admission.Admission) -> list[tuple[Run, admission.Obs
 
 def _briefly(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.select_related("role").defer("input")
-
-
-def _any_worker() -> bool:
-    return Process.objects.alive(Process.Kind.WORKER).exists()

@@ -33,6 +33,9 @@ class ProcessQuerySet(models.QuerySet["Process"]):
         silence = timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)
         return self.filter(kind=kind, stopped=False, seen_at__gte=clock.now() - silence)
 
+    def has_worker(self) -> bool:
+        return self.alive(Process.Kind.WORKER).exists()
+
 
 class Process(models.Model):
     """A worker or a scheduler, as it last reported."""

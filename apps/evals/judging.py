@@ -64,7 +64,7 @@ def judge_due() -> None:
 
 def catch_up() -> None:
     """For retries, and for grades whose message or worker was lost."""
-    if due().exists() and Process.objects.alive(Process.Kind.WORKER).exists():
+    if due().exists() and Process.objects.has_worker():
         doorbell.ring(JUDGE_TASK, "due")
 
 

@@ -84,5 +84,5 @@ def _warning(run: Run) -> str:
 
 def catch_up() -> None:
     # With no worker to answer, the broker would only fill up.
-    if claims.due().exists() and Process.objects.alive(Process.Kind.WORKER).exists():
+    if claims.due().exists() and Process.objects.has_worker():
         courier.ring_for_due()

@@ -1,7 +1,6 @@
 """Sends each finished run's spans to the OTLP endpoint, and keeps trying while the collector is away."""
 
 import logging
-import threading
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -13,6 +12,7 @@ from apps.runs.models import Run
 from apps.traces.models import PendingExport, Span
 from apps.traces.otlp import endpoint
 from apps.traces.records import Status
+from apps.worker.solo import one_at_a_time
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +22,6 @@ LEASE = timedelta(minutes=2)
 TRY_AGAIN_AFTER = timedelta(seconds=10)
 GIVE_UP_AFTER = timedelta(days=1)
 
-_one_at_a_time = threading.Lock()
-
 
 def note(run: Run) -> None:
     if endpoint.url():
@@ -31,17 +29,14 @@ def note(run: Run) -> None:
 
 
 def catch_up() -> None:
-    if endpoint.url() and _due().exists() and Process.objects.alive(Process.Kind.WORKER).exists():
+    if endpoint.url() and _due().exists() and Process.objects.has_worker():
         doorbell.ring(EXPORT_TASK, "")
 
 
+@one_at_a_time
 def export_due() -> None:
-    if _one_at_a_time.acquire(blocking=False):
-        try:
-            while _export_some():
-                pass
-        finally:
-            _one_at_a_time.release()
+    while _export_some():
+        pass
 
 
 def _due() -> QuerySet[PendingExport]:

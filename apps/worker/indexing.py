@@ -1,16 +1,14 @@
 """The scheduler says when the search index catches up, and a worker does it, so that a backlog makes no tick late."""
 
-import threading
 import time
 
 from apps.core import doorbell
 from apps.engine.models import Process
 from apps.traces import indexing
+from apps.worker.solo import one_at_a_time
 
 INDEX_TASK = "fleetdash.index_spans"
 PATIENCE_SECONDS = 10
-
-_one_at_a_time = threading.Lock()
 
 
 class Watch:
@@ -25,13 +23,10 @@ class Watch:
         if self._seen not in (None, before) and time.monotonic() < self._calm_at + PATIENCE_SECONDS:
             return
         self._calm_at = time.monotonic()
-        if self._seen and Process.objects.alive(Process.Kind.WORKER).exists():
+        if self._seen and Process.objects.has_worker():
             doorbell.ring(INDEX_TASK, "")
 
 
+@one_at_a_time
 def catch_up() -> None:
-    if _one_at_a_time.acquire(blocking=False):
-        try:
-            indexing.index_backlog()
-        finally:
-            _one_at_a_time.release()
+    indexing.index_backlog()

@@ -77,7 +77,7 @@ def _under_way(chain: Chain) -> Verdict | None:
         sentence = f"{_listed(names)} {'is' if busy.total() == 1 else 'are'} running."
         return Verdict(statuses.of_state(Status.RUNNING), sentence, " ".join(notes), run=run)
     look = statuses.of_run(run)
-    if not Process.objects.alive(Process.Kind.WORKER).exists():
+    if not Process.objects.has_worker():
         look = look._replace(tone="warn")
         notes.append("No worker is running, so nothing can start.")
     return Verdict(look, f"{run.role} is {run.status}.", " ".join(notes), run=run)

@@ -51,7 +51,7 @@ def _load(fleet: Fleet, states: dict[str, present.RoleState]) -> dict[str, Any]:
         "slot_share": counts[Status.RUNNING] / fleet.spec.limits.max_parallel_runs,
         "queued": counts[Status.QUEUED],
         "longest_wait": queued_since and clock.now() - queued_since,
-        "has_worker": Process.objects.alive(Process.Kind.WORKER).exists(),
+        "has_worker": Process.objects.has_worker(),
     }
 
 

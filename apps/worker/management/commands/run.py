@@ -45,7 +45,7 @@ class Command(FleetdashCommand):
             conversation=options["conversation"],
             trial=options["trial"],
         )
-        if not Process.objects.alive(Process.Kind.WORKER).exists():
+        if not Process.objects.has_worker():
             self.stderr.write("No worker is running. The run is queued, and starts with `fleetdash up`.")
         if wait:
             self._follow(run)
