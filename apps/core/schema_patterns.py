@@ -1,19 +1,27 @@
-"""JSON Schema's keywords that match patterns, with a time limit.
+"""A time limit for the patterns of a JSON Schema.
 
-jsonschema uses `re`, in which one unlucky pattern can hold up every thread of the process for hours. RE2 has no
-look-ahead, which schemas use.
+jsonschema matches them with `re`, in which one unlucky pattern can hold up every thread of the process for hours. It
+has no setting for that, and keywords of our own would miss `unevaluatedProperties` and any part with its own
+`$schema`. So importing this module gives it another `search`. RE2 would not do: schemas use look-ahead.
 """
 
+import re
+import time
 from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from importlib import import_module
+from types import SimpleNamespace
 
 import regex
-from jsonschema import Draft202012Validator, ValidationError, validators
 
 MAX_SECONDS = 1
 
-Errors = Iterator[ValidationError]
+# `regex` would read the braces of /users/{id} as a request for a fuzzy match.
+_ESCAPE_OR_PLAIN_BRACE = re.compile(r"\\[NpP]\{[^}]*\}|\\.|\{(?![0-9]+\}|[0-9]*,[0-9]*\})", re.DOTALL)
+
+_seconds_used: ContextVar[float | None] = ContextVar("seconds_used", default=None)
 
 
 class Unmatchable(Exception):
@@ -23,39 +31,35 @@ class Unmatchable(Exception):
         self.pattern, self.reason = pattern, reason
 
 
-@cache
-def with_time_limit(dialect: Any) -> Any:
-    keywords = {"pattern": _pattern, "patternProperties": _pattern_properties, "additionalProperties": _additional}
-    return validators.extend(dialect, keywords)
-
-
-def unknown_fields(instance: dict[str, Any], schema: dict[str, Any]) -> list[str]:
-    known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
-    return [name for name in instance if name not in known and not any(_matches(it, name) for it in patterns)]
-
-
-def _matches(pattern: str, text: str) -> bool:
+@contextmanager
+def one_limit() -> Iterator[None]:
+    """The matches within share their time. Elsewhere, each has its own."""
+    token = _seconds_used.set(0)
     try:
-        return bool(regex.search(pattern, text, timeout=MAX_SECONDS))
+        yield
+    finally:
+        _seconds_used.reset(token)
+
+
+def search(pattern: str, text: str) -> bool:
+    compiled, used, began = _compile(pattern), _seconds_used.get(), time.thread_time()
+    try:
+        # Were it to let other threads run meanwhile, their work would count against its time.
+        found = compiled.search(text, timeout=max(MAX_SECONDS - (used or 0), 0), concurrent=False)
     except TimeoutError:
         raise Unmatchable(pattern, f"took more than {MAX_SECONDS} s to match") from None
+    if used is not None:
+        _seconds_used.set(used + time.thread_time() - began)
+    return found is not None
+
+
+@lru_cache(maxsize=512)
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    try:
+        return regex.compile(_ESCAPE_OR_PLAIN_BRACE.sub(lambda it: r"\{" if it[0] == "{" else it[0], pattern))
     except regex.error as error:  # an MCP server's schema has not been through `apply`
         raise Unmatchable(pattern, f"is not valid ({error})") from None
 
 
-def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Errors:
-    if isinstance(instance, str) and not _matches(pattern, instance):
-        yield ValidationError("no match")
-
-
-def _pattern_properties(validator: Any, rules: dict[str, Any], instance: Any, schema: Any) -> Errors:
-    if isinstance(instance, dict):
-        for pattern, rule in rules.items():
-            for name in (name for name in instance if _matches(pattern, name)):
-                yield from validator.descend(instance[name], rule, path=name, schema_path=pattern)
-
-
-def _additional(validator: Any, rule: Any, instance: Any, schema: Any) -> Errors:
-    if isinstance(instance, dict):
-        unknown = {name: instance[name] for name in unknown_fields(instance, schema)}
-        yield from Draft202012Validator.VALIDATORS["additionalProperties"](validator, rule, unknown, {})
+for _name in ("_keywords", "_legacy_keywords", "_utils"):
+    vars(import_module(f"jsonschema.{_name}"))["re"] = SimpleNamespace(search=search)

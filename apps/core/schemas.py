@@ -49,12 +49,13 @@ class Violation:
 def violations(schema: dict[str, Any], value: Any) -> list[Violation]:
     from referencing.exceptions import Unresolvable
 
-    from apps.core.schema_patterns import Unmatchable
+    from apps.core.schema_patterns import Unmatchable, one_limit
 
     try:
         errors = _validator(schema).iter_errors(value)
         found = (violation for error in errors for violation in _explain(error))
-        return list(islice(found, MAX_VIOLATIONS))
+        with one_limit():
+            return list(islice(found, MAX_VIOLATIONS))
     except Unresolvable as error:
         return [Violation(WHOLE_VALUE, f"cannot be checked: the schema refers to {error.ref!r}, which is not in it")]
     except Unmatchable as error:
@@ -68,7 +69,7 @@ def storage_keys(schema: dict[str, Any], value: Any) -> list[tuple[str, str]]:
     from jsonschema import ValidationError
     from referencing.exceptions import Unresolvable
 
-    from apps.core.schema_patterns import Unmatchable
+    from apps.core.schema_patterns import Unmatchable, one_limit
 
     # The validator already follows $ref, items and the like, so each key is made to show up as an error.
     def report_key(validator: Any, name: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
@@ -83,7 +84,8 @@ def storage_keys(schema: dict[str, Any], value: Any) -> list[tuple[str, str]]:
 
     validator = _validator(schema, format=report_key, anyOf=fitting_branches, oneOf=fitting_branches)
     try:
-        errors = [error for error in validator.iter_errors(value) if error.validator == "format"]
+        with one_limit():
+            errors = [error for error in validator.iter_errors(value) if error.validator == "format"]
     except (Unresolvable, Unmatchable, RecursionError):  # `violations` reports these
         return []
     return list(dict.fromkeys((field_name(error.absolute_path), str(error.instance)) for error in errors))
@@ -113,21 +115,19 @@ def _validator(schema: dict[str, Any], **keywords: Any) -> Any:
     from jsonschema import Draft202012Validator, FormatChecker, validators
     from referencing import Registry
 
-    from apps.core.schema_patterns import with_time_limit
-
     formats = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
     formats.checks("uri")(lambda value: not isinstance(value, str) or is_web_address(value))
-    dialect = with_time_limit(validators.validator_for(schema, default=Draft202012Validator))
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
     if keywords:
         dialect = validators.extend(dialect, keywords)
-    # A $ref to a schema that names its dialect would go on with that dialect's own keywords.
-    schema = {key: value for key, value in schema.items() if key != "$schema"}
+        # A $ref back to a schema that names its dialect would go on without these keywords.
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
     # A registry of our own has no way to fetch; the default one would download a remote $ref.
     return dialect(schema, format_checker=formats, registry=Registry())
 
 
 def _explain(error: "ValidationError") -> Iterator[Violation]:
-    from apps.core.schema_patterns import unknown_fields
+    from apps.core.schema_patterns import search
 
     path = list(error.absolute_path)
     instance: Any = error.instance
@@ -138,9 +138,11 @@ def _explain(error: "ValidationError") -> Iterator[Violation]:
         missing = (name for name in rule if error.message.startswith(f"{name!r} "))
         yield from (Violation(field_name([*path, name]), "is required, but missing") for name in missing)
     elif error.validator == "additionalProperties":
-        for name in unknown_fields(instance, schema):
-            hint = did_you_mean(name, schema.get("properties", {}).keys() - instance.keys())
-            yield Violation(field_name([*path, name]), "is not a known field" + (f".{hint}" if hint else ""))
+        known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+        for name in instance:
+            if name not in known and not any(search(pattern, name) for pattern in patterns):
+                hint = did_you_mean(name, known.keys() - instance.keys())
+                yield Violation(field_name([*path, name]), "is not a known field" + (f".{hint}" if hint else ""))
     else:
         complaint = _complaint(str(error.validator), rule, instance)
         yield Violation(field_name(path), f"{show(instance)} {clip(complaint, 300)}")

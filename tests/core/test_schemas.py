@@ -51,6 +51,7 @@ def test_storage_keys_are_found_behind_lists_references_and_choices():
 
 
 ENDLESS, UNLUCKY = "^(a|aa)+$", "a" * 80 + "!"
+DRAFT_7, DRAFT_2019 = "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema"
 
 
 @pytest.mark.parametrize(
@@ -60,10 +61,10 @@ ENDLESS, UNLUCKY = "^(a|aa)+$", "a" * 80 + "!"
         ({"properties": {"a": {"not": {"pattern": ENDLESS}}}}, {"a": UNLUCKY}),
         ({"patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
         ({"additionalProperties": False, "patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
-        (
-            {"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#"}, "pattern": ENDLESS},
-            [UNLUCKY],
-        ),
+        ({"items": {"$schema": DRAFT_7, "pattern": ENDLESS}}, [UNLUCKY]),
+        ({"unevaluatedProperties": False, "patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
+        ({"$schema": DRAFT_2019, "unevaluatedProperties": False, "patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
+        ({"items": {"not": {"pattern": ENDLESS}}}, ["a" * 14 + "!"] * 10_000),  # each is quick, and all are not
     ],
 )
 def test_a_pattern_that_would_never_finish_is_named(schema, value, monkeypatch):
@@ -88,3 +89,21 @@ def test_patterns_look_ahead_know_letters_beyond_ascii_and_sort_fields():
     bad = {"word": "nothing", "n_1": True, "other": 1}
     assert [it.field for it in violations(schema, bad)] == ["word", "n_1", "other"]
     assert str(violations(schema | {"additionalProperties": False}, bad)[-1]) == "other: is not a known field"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fits", "does_not"),
+    [
+        ("^/users/{id}$", "/users/{id}", "/users/7"),
+        ("^{{date}}$", "{{date}}", "date"),
+        ("^v{e}$", "v{e}", "zzz"),
+        (r"^\{a{2}b{,1}c{1,}\\{x}$", r"{aac\{x}", "{ac"),
+    ],
+)
+def test_braces_repeat_or_stand_for_themselves(pattern, fits, does_not):
+    assert [len(violations({"pattern": pattern}, text)) for text in (fits, does_not)] == [0, 1]
+
+
+def test_a_storage_key_is_found_behind_a_reference_to_the_whole_schema():
+    schema = {"$schema": DRAFT_7, "properties": {"key": {"format": "storage-key"}, "next": {"$ref": "#"}}}
+    assert storage_keys(schema, {"key": "a", "next": {"key": "b"}}) == [("key", "a"), ("next.key", "b")]
