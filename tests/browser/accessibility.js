@@ -22,7 +22,8 @@ async asked => {
   check.evaluate = function (element, ...rest) {
     const look = lookOf(element);
     const result = passed.has(look) || evaluate.call(this, element, ...rest);
-    if (result === true) passed.add(look);
+    // axe lets a hidden field pass unmeasured.
+    if (result === true && axe.commons.dom.isVisibleOnScreen(element)) passed.add(look);
     return result;
   };
 

@@ -25,3 +25,13 @@ def test_text_that_passed_excuses_none_on_another_ground(open_page, assert_acces
         page.set_content(PAGE + on_white + f"<div style='{ground}'><div>{text}</div></div>")
         with pytest.raises(AssertionError, match="color-contrast"):
             assert_accessible(page)
+
+
+def test_a_field_that_was_hidden_is_measured_once_it_shows(open_page, assert_accessible):
+    page = open_page()
+    page.set_content(PAGE + "<input aria-label=Note value='Pale words' style='color: #ccc; background: white' hidden>")
+    assert_accessible(page)
+
+    page.evaluate("document.querySelector('input').hidden = false")
+    with pytest.raises(AssertionError, match="color-contrast"):
+        assert_accessible(page)
