@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from apps.accounts.audit import Actor
 from apps.core import clock
-from apps.engine import admission, leases, sweeps, triggers
+from apps.engine import admission, leases, triggers
 from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
+from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.vocabulary import Reason, Status, Trigger
 from apps.traces.models import Span
@@ -35,9 +36,11 @@ def claim_next():
     return None
 
 
-def _wake_and_follow_up():
-    sweeps.wake_sleepers()
-    followup.catch_up(older_than=timedelta())
+def _tick_if_anything_waits():
+    if Run.objects.filter(ended_at=None).exists() or Handoff.objects.filter(status=Handoff.Status.HELD).exists():
+        tick()
+    else:
+        followup.catch_up(older_than=timedelta())
 
 
 def drain(between=tick):
@@ -55,7 +58,7 @@ def drain(between=tick):
 class Crew:
     """One fleet, and short ways to work it.
 
-    Without `chores`, `run` leaves out what the scheduler does as time passes: due times, expiry and reviews for alerts.
+    Without `chores`, `run` gives the scheduler a turn only while a run or a hand-off waits.
     """
 
     def __init__(self, slug="crew", *, chores=True):
@@ -75,7 +78,7 @@ class Crew:
     def run(self, role, text="Go.", **options):
         """Starts a run, drains the queue, and gives the run as it stands then."""
         run = self.start(role, text, **options)
-        drain(tick if self.chores else _wake_and_follow_up)
+        drain(tick if self.chores else _tick_if_anything_waits)
         return Run.objects.get(pk=run.pk)
 
     def runs(self, role):
