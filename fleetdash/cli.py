@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from apps.core.loading import loading_for_good
+
 BAD_USAGE = 2
 YOUNG_OBJECTS = 50_000  # at the default of 700, the collector runs many times over one import or batch of spans
 
@@ -33,7 +35,8 @@ def main() -> None:
     try:
         import django
 
-        django.setup()
+        with loading_for_good():
+            django.setup()
     except ImproperlyConfigured as error:
         print(f"fleetdash: {error}", file=sys.stderr)
         sys.exit(BAD_USAGE)

@@ -1,7 +1,6 @@
 """The three parts of a running fleetdash. Each is a context manager that runs in threads of the calling process."""
 
 import functools
-import gc
 import logging
 import os
 import signal
@@ -18,6 +17,7 @@ from django.utils.module_loading import import_string
 
 from apps.core import doorbell
 from apps.core.db import OUTAGE
+from apps.core.loading import loading_for_good
 
 logger = logging.getLogger(__name__)
 
@@ -141,19 +141,13 @@ def _warm_up() -> None:
     from apps.fleets.spec import DEFAULT_MODEL
     from apps.llm import client, prices
 
-    client.preload()
-    prices.has_price(DEFAULT_MODEL)
-    expressions.evaluate("true", {})
-    extensions.load()
-    _stop_scanning_code()
+    with loading_for_good():
+        client.preload()
+        prices.has_price(DEFAULT_MODEL)
+        expressions.evaluate("true", {})
+        extensions.load()
     if problem := client.missing_credentials():
         logger.warning("%s Until then every run fails.", problem)
-
-
-def _stop_scanning_code() -> None:
-    """What is loaded by now stays for good. Left to the collector, it would halt every thread for 100 ms at a time."""
-    gc.collect()
-    gc.freeze()
 
 
 def _in_background(name: str, work: Callable[[], object]) -> threading.Thread:
