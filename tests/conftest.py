@@ -2,7 +2,10 @@ import gc
 
 import pytest
 from django.db import connection
+from django.db.models.signals import post_migrate
 
+from apps.core.loading import loading_for_good
+from apps.llm import client as model_client
 from tests.support import prepared
 from tests.support.crew import Crew
 from tests.support.newsroom import Newsroom
@@ -19,7 +22,6 @@ FIRST = [
     "tests/test_who_may_do_what.py",
     "tests/dashboard/test_why.py",
     "tests/worker/test_up.py",
-    "tests/evals/test_judges.py",
     "tests/slack/test_socket_mode.py",
     "tests/browser/",
     "tests/test_manual.py",
@@ -40,8 +42,15 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_planner")]
 
 
-def pytest_collection_finish():
-    gc.freeze()  # modules and collected tests stay to the end, so no collection needs to walk them
+def pytest_configure():
+    # fleetdash has permissions of its own, and Django would make its anew after each test that empties the database.
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with loading_for_good():
+        return (yield)
 
 
 def pytest_sessionfinish():
@@ -59,6 +68,8 @@ def django_db_keepdb(django_db_modify_db_settings):
 
 @pytest.fixture(scope="session")
 def _outside_server():
+    with loading_for_good():
+        model_client.preload()
     server = Outside()
     yield server
     server.close()

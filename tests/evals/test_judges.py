@@ -1,6 +1,5 @@
 import json
 import re
-import threading
 from datetime import timedelta
 
 import pytest
@@ -12,8 +11,6 @@ from apps.evals import judging, rubric, scores
 from apps.evals.models import Grade
 from apps.llm import client
 from tests.support.outside import api_error, calls, in_order, says, tool
-from tests.support.prepared import install
-from tests.support.product import Product, eventually
 
 GROUNDED = {"name": "grounded", "judge": "You play judge. Every claim has a source."}
 
@@ -170,29 +167,3 @@ def test_no_transaction_is_open_during_the_call(judged, monkeypatch):
     monkeypatch.setattr(client, "ask", lambda *a, **k: seen.append(ours.in_atomic_block) or ask(*a, **k))
     assert judged(rules("pass")).status == "passed"
     assert seen == [False, False]
-
-
-def test_a_judge_outlives_a_killed_worker(tmp_path, outside):
-    hold = threading.Event()
-    outside.scripts["judge"] = in_order(rules("fail", hold=hold), rules("pass"))
-    product = install(Product(tmp_path, outside.url, FLEETDASH_LEASE_SECONDS="2"))
-    try:
-        process = product.serve()
-        product.apply("crew", {"writer": outside.role("writer", evals=[GROUNDED])})
-        run = product.start("crew", "writer")
-        eventually(lambda: outside.requests["judge"], "the judge's call")
-        process.kill()
-        process.wait()
-        product.serve()
-
-        def judges():
-            [item] = product.api("GET", "/fleets/crew/evals")["items"]
-            return item["model_judged"]
-
-        eventually(lambda: judges()["graded"], "the verdict")
-        assert (judges()["passed"], judges()["graded"], len(outside.requests["judge"])) == (1, 1, 2)
-        spans = product.api("GET", f"/runs/{run['id']}/spans")["items"]
-        assert [span["status"] for span in spans if span["name"] == "judge grounded"] == ["ok"]
-    finally:
-        hold.set()
-        product.close()

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from apps.worker.parts import MAX_REQUEST_BYTES
-from tests.support.outside import api_error, calls, says, tool
+from tests.support.outside import api_error, calls, in_order, says, tool
 from tests.support.prepared import install
 from tests.support.product import Product, eventually
 from tests.support.services import Postgres, Redis, free_port
@@ -37,8 +37,8 @@ def port():
 
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, _outside_server, services, port):
-    mail = {"EMAIL_URL": f"smtp://127.0.0.1:{port}"}
-    product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services, **mail)
+    options = {"EMAIL_URL": f"smtp://127.0.0.1:{port}", "FLEETDASH_LEASE_SECONDS": "8"}
+    product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services, **options)
     if not services:
         install(product)
     try:
@@ -115,6 +115,28 @@ def test_sigterm_finishes_the_step_and_a_restart_goes_on_from_it(product, outsid
     assert product.finished(run)["output"] == "Paid."
     assert ([request.turn for request in outside.requests["a"]], len(outside.visits["/pay"])) == ([0, 1], 1)
     assert "Traceback" not in product.log
+
+
+def test_a_judge_outlives_a_killed_worker(product, outside):
+    hold, grounded = threading.Event(), {"name": "grounded", "judge": "You play judge. Every claim has a source."}
+    fails, passes = (json.dumps({"reason": "Because.", "verdict": verdict}) for verdict in ("fail", "pass"))
+    outside.scripts["judge"] = in_order(says(fails, hold=hold), says(passes))
+    product.apply("judged", {"writer": outside.role("writer", evals=[grounded])})
+    run, process = product.start("judged", "writer"), product.processes[-1]
+    eventually(lambda: outside.requests["judge"], "the judge's call")
+    process.kill()
+    process.wait()
+    hold.set()
+    product.serve()
+
+    def judges():
+        [item] = product.api("GET", "/fleets/judged/evals")["items"]
+        return item["model_judged"]
+
+    eventually(lambda: judges()["graded"], "the verdict")
+    assert (judges()["passed"], judges()["graded"], len(outside.requests["judge"])) == (1, 1, 2)
+    spans = product.api("GET", f"/runs/{run['id']}/spans")["items"]
+    assert [span["status"] for span in spans if span["name"] == "judge grounded"] == ["ok"]
 
 
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(product):
