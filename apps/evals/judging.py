@@ -14,6 +14,7 @@ from apps.core.db import write_transaction
 from apps.core.secrets import mask
 from apps.core.sweeping import each
 from apps.core.text import clip, storable
+from apps.core.threads import at_most
 from apps.engine.models import Process
 from apps.evals import rubric
 from apps.evals.grading import JUDGE_TASK
@@ -31,8 +32,6 @@ BACK_OFF_SECONDS = (5, 60)
 MAX_ATTEMPTS = len(BACK_OFF_SECONDS) + 1
 MAX_CALL_SECONDS = 180
 MAX_REASON_LENGTH = 1000
-
-_threads = threading.BoundedSemaphore(THREADS)
 
 
 @dataclass
@@ -52,14 +51,11 @@ def due() -> QuerySet[Grade]:
     return Grade.objects.filter(status=Grade.Status.PENDING, due_at__lte=clock.now())
 
 
+@at_most(threads=THREADS)
 def judge_due() -> None:
     """Works until nothing is due."""
-    if _threads.acquire(blocking=False):  # otherwise those at work will come to it
-        try:
-            waiting = due().select_related("run__fleet", "run__role", "role_version").order_by("due_at", "id")
-            each(iter(waiting.first, None), judge)
-        finally:
-            _threads.release()
+    waiting = due().select_related("run__fleet", "run__role", "role_version").order_by("due_at", "id")
+    each(iter(waiting.first, None), judge)
 
 
 def catch_up() -> None:

@@ -7,12 +7,12 @@ from django.db.models import QuerySet
 
 from apps.core import clock, doorbell
 from apps.core.db import write_transaction
+from apps.core.threads import at_most
 from apps.engine.models import Process
 from apps.runs.models import Run
 from apps.traces.models import PendingExport, Span
 from apps.traces.otlp import endpoint
 from apps.traces.records import Status
-from apps.worker.solo import one_at_a_time
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def catch_up() -> None:
         doorbell.ring(EXPORT_TASK, "")
 
 
-@one_at_a_time
+@at_most(threads=1)
 def export_due() -> None:
     while _export_some():
         pass

@@ -3,9 +3,9 @@
 import time
 
 from apps.core import doorbell
+from apps.core.threads import at_most
 from apps.engine.models import Process
 from apps.retention import tidying
-from apps.worker.solo import one_at_a_time
 
 TIDY_TASK = "fleetdash.tidy"
 REST_SECONDS = 600
@@ -18,7 +18,7 @@ def ring() -> None:
         doorbell.ring(TIDY_TASK, "")
 
 
-@one_at_a_time
+@at_most(threads=1)
 def tidy_if_rested() -> None:
     global _rest_until
     if time.monotonic() >= _rest_until:

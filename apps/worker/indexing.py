@@ -3,9 +3,9 @@
 import time
 
 from apps.core import doorbell
+from apps.core.threads import at_most
 from apps.engine.models import Process
 from apps.traces import indexing
-from apps.worker.solo import one_at_a_time
 
 INDEX_TASK = "fleetdash.index_spans"
 PATIENCE_SECONDS = 10
@@ -27,6 +27,6 @@ class Watch:
             doorbell.ring(INDEX_TASK, "")
 
 
-@one_at_a_time
+@at_most(threads=1)
 def catch_up() -> None:
     indexing.index_backlog()

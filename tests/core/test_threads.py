@@ -1,12 +1,12 @@
 import pytest
 
-from apps.worker.solo import one_at_a_time
+from apps.core.threads import at_most
 
 
 def test_work_under_way_is_not_begun_again_and_a_failure_leaves_it_free():
     began = []
 
-    @one_at_a_time
+    @at_most(threads=1)
     def work():
         began.append(True)
         work()
