@@ -90,11 +90,10 @@ def visible_to(user: User) -> QuerySet[Incident]:
     return Incident.objects.filter(fleet__in=permissions.visible_fleets(user))
 
 
-def unread(user: User, visible_fleets: list[Fleet] | None = None) -> QuerySet[Incident]:
+def unread(user: User, visible_fleets: list[Fleet]) -> QuerySet[Incident]:
     """Those that they were told of, that still stand, and that nobody has acknowledged."""
-    visible = visible_to(user) if visible_fleets is None else Incident.objects.filter(fleet__in=visible_fleets)
     told = user.notices.filter(incident=OuterRef("pk"))
-    return visible.filter(Exists(told), closed_at=None, acknowledged_at=None)
+    return Incident.objects.filter(Exists(told), fleet__in=visible_fleets, closed_at=None, acknowledged_at=None)
 
 
 def needed_to_acknowledge(incident: Incident) -> Action:

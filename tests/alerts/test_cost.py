@@ -6,11 +6,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.alerts import incidents, telling, watching
+from apps.alerts import telling, watching
 from apps.alerts.models import Incident, Notice, Symptom
 from apps.alerts.sources import approvals, budgets
 from apps.approvals.models import Approval
 from apps.core import clock
+from apps.dashboard.templatetags.shell import fleets_and_alerts
 from apps.runs.models import Run
 from tests.support.outside import says
 from tests.support.work import sqlite_instructions
@@ -55,7 +56,7 @@ def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
         "approvals": approvals.catch_up,
         "budgets": budgets.close_relieved,
         "escalation": telling.escalate_overdue,
-        "the count in the sidebar": lambda: incidents.unread(fleet.owner).count(),
+        "the count in the sidebar": lambda: fleets_and_alerts(fleet.owner),
     }
     add_history(standing, 1)
     before = {name: sqlite_instructions(action) for name, action in actions.items()}

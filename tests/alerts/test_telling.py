@@ -6,10 +6,15 @@ from apps.accounts.models import AuditEntry, User
 from apps.alerts import incidents
 from apps.alerts.models import Incident
 from apps.core import clock
+from apps.fleets import permissions
 from apps.fleets.models import Membership
 from apps.outbox import courier, markdown
 from apps.outbox.models import Message
 from tests.support.crew import TESTER, drain, tick
+
+
+def unread(user):
+    return incidents.unread(user, list(permissions.visible_fleets(user)))
 
 
 @pytest.fixture
@@ -131,7 +136,7 @@ def test_an_alert_that_cannot_be_sent_shows_its_error_and_raises_no_other(mailbo
 def test_without_a_mail_server_the_owner_is_told_in_the_app(fail, settings, client):
     settings.EMAIL_URL = ""
     incident = fail()
-    assert (told(), list(incidents.unread(person("owner")))) == ([], [incident])
+    assert (told(), list(unread(person("owner")))) == ([], [incident])
     client.force_login(person("owner"))
     assert "No mail server is set up" in client.get("/alerts/").text
 
@@ -153,4 +158,4 @@ def test_who_may_see_and_acknowledge(fail, crew, client):
     client.post(url)
     assert Incident.objects.get().acknowledged_by == "backup@example.com"
     assert AuditEntry.objects.filter(action="alert.acknowledge").count() == 1
-    assert not incidents.unread(person("owner")).exists()
+    assert not unread(person("owner")).exists()
