@@ -1,4 +1,3 @@
-import json
 import re
 from datetime import timedelta
 
@@ -10,13 +9,8 @@ from apps.core import clock
 from apps.evals import judging, rubric, scores
 from apps.evals.models import Grade
 from apps.llm import client
+from tests.support.judges import GROUNDED, rules
 from tests.support.outside import api_error, calls, in_order, says, tool
-
-GROUNDED = {"name": "grounded", "judge": "You play judge. Every claim has a source."}
-
-
-def rules(verdict, reason="Because.", **options):
-    return says(json.dumps({"reason": reason, "verdict": verdict}), **options)
 
 
 @pytest.fixture

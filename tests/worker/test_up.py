@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from apps.worker.parts import MAX_REQUEST_BYTES
+from tests.support.judges import GROUNDED, rules
 from tests.support.outside import api_error, calls, in_order, says, tool
 from tests.support.prepared import install
 from tests.support.product import Product, eventually
@@ -118,10 +119,9 @@ def test_sigterm_finishes_the_step_and_a_restart_goes_on_from_it(product, outsid
 
 
 def test_a_judge_outlives_a_killed_worker(product, outside):
-    hold, grounded = threading.Event(), {"name": "grounded", "judge": "You play judge. Every claim has a source."}
-    fails, passes = (json.dumps({"reason": "Because.", "verdict": verdict}) for verdict in ("fail", "pass"))
-    outside.scripts["judge"] = in_order(says(fails, hold=hold), says(passes))
-    product.apply("judged", {"writer": outside.role("writer", evals=[grounded])})
+    hold = threading.Event()
+    outside.scripts["judge"] = in_order(rules("fail", hold=hold), rules("pass"))
+    product.apply("judged", {"writer": outside.role("writer", evals=[GROUNDED])})
     run, process = product.start("judged", "writer"), product.processes[-1]
     eventually(lambda: outside.requests["judge"], "the judge's call")
     process.kill()
