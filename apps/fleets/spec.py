@@ -26,7 +26,7 @@ from apps.fleets.fields import (
 from apps.fleets.shorthand import compile_shorthand
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
-LISTABLE_TOOLS = ("fetch_page", "watch_page", "escalate")
+LISTABLE_TOOLS = ("fetch_page", "watch_page", "web_search", "escalate")
 
 
 class Section(BaseModel):
@@ -109,6 +109,7 @@ class RoleSpec(Section):
     description: str = ""
     owner: Email | None = None
     model: Word = DEFAULT_MODEL
+    fallback_model: Word | None = None
     timeout: Duration = timedelta(minutes=10)
     max_turns: Count = 50
     max_tokens: Count | None = None

@@ -35,7 +35,7 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_name(MAX_HANDOFF_NAME), texts(data, "handoffs.*.handoff")),
         (_name(), texts(data, "hooks.*.name", "roles.*.knowledge.*")),
         (_label, texts(data, "roles.*.evals.*.name")),
-        (_at_most(100), texts(data, "team", "roles.*.model", "roles.*.evals.*.model")),
+        (_at_most(100), texts(data, "team", "roles.*.model", "roles.*.fallback_model", "roles.*.evals.*.model")),
         (_namespace, texts(data, "roles.*.memory.read.*", "roles.*.memory.write.*")),
         (_namespace, keys(data, "memory")),
         (_zone, texts(data, "timezone")),
