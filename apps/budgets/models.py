@@ -27,6 +27,7 @@ class Spend(models.Model):
     cache_write_5m = models.PositiveBigIntegerField()
     cache_write_1h = models.PositiveBigIntegerField()
     output = models.PositiveBigIntegerField()
+    web_searches = models.PositiveIntegerField(default=0, db_default=0)
     cost = models.DecimalField(max_digits=18, decimal_places=9, null=True)  # null: price unknown
     at = models.DateTimeField(default=clock.now, db_index=True)
 

@@ -26,6 +26,6 @@ def quick_cost(model: str, usage: Usage) -> Decimal | None:
 @functools.lru_cache(maxsize=1024)
 def _flat_rates(model: str, up_to: int, *valid_for: object) -> list[Decimal] | None:
     """The price of one token of each kind, if a call with `up_to` input tokens still pays just that."""
-    rates = [cost_of(model, Usage(**{kind.name: 1})) or Decimal(0) for kind in fields(Usage)]
+    rates = [cost_of(model, Usage(**{kind.name: 1})) or Decimal(0) for kind in fields(Usage)[:5]]
     share = up_to // 4
     return rates if cost_of(model, Usage(share, share, share, share, share)) == share * sum(rates) else None

@@ -8,13 +8,14 @@ MAX_COUNT = 10**9
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Five counts that do not overlap, since each has its own price."""
+    """Five counts of tokens that do not overlap, and one of searches: each has its own price."""
 
     fresh_input: int = 0
     cache_read: int = 0
     cache_write_5m: int = 0
     cache_write_1h: int = 0
     output: int = 0
+    web_searches: int = 0
 
     @property
     def input(self) -> int:
@@ -34,6 +35,7 @@ class Usage:
             cache_write_5m=max(_count(usage, "cache_creation_input_tokens") - written_1h, 0),
             cache_write_1h=written_1h,
             output=_count(usage, "output_tokens"),
+            web_searches=_count(usage, "server_tool_use", "web_search_requests"),
         )
 
 
