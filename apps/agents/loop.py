@@ -173,7 +173,7 @@ class Agent:
         return None
 
     def _recover(self, failure: ModelFailure) -> Stop | None:
-        stale_signature = not failure.passing and "signature" in str(failure) and "thinking" in str(failure)
+        stale_signature = not failure.retryable and "signature" in str(failure) and "thinking" in str(failure)
         if stale_signature and not self.journal.count(Kind.FORGET_THINKING, "rejected"):
             self.journal.append(Kind.FORGET_THINKING, [], tag="rejected")
             return None

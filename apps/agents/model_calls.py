@@ -81,7 +81,7 @@ class ModelCall:
 def after_failure(lease: Lease, journal: Journal, failure: ModelFailure) -> Ending | Suspension:
     """A passing fault is waited out, without a slot: for 1, 2, 4 and 8 seconds, or as long as the service asks."""
     model = lease.run.role_version.spec.model
-    if not failure.passing:
+    if not failure.retryable:
         return Ending.failure(Fault.MODEL_ERROR, str(failure), model)
     failures = len(list(takewhile(lambda step: step.tag == FAILED, reversed(journal.steps))))
     if failures >= MAX_ATTEMPTS:

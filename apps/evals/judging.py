@@ -95,7 +95,7 @@ def _call(grade: Grade, body: dict[str, Any]) -> Call:
         call.reason = str(why)
     except ModelFailure as failure:
         call.usage, call.reason = failure.usage, str(failure)
-        if failure.passing and grade.attempt < MAX_ATTEMPTS:
+        if failure.retryable and grade.attempt < MAX_ATTEMPTS:
             delay = max(BACK_OFF_SECONDS[grade.attempt - 1], failure.retry_after)
             call.retry_at = clock.now() + timedelta(seconds=delay)
     call.reason = clip(storable(mask(call.reason)), MAX_REASON_LENGTH)
@@ -112,7 +112,7 @@ def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
         )
     except leases.GaveUp:
         abandoned.set()
-        raise ModelFailure("The judge did not answer in time.", passing=True) from None
+        raise ModelFailure("The judge did not answer in time.", retryable=True) from None
 
 
 def _record(grade: Grade, call: Call) -> None:

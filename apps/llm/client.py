@@ -65,10 +65,10 @@ def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threa
         raise _status_failure(error) from error
     except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
         message = f"The connection to the model failed: {mask(str(error)) or type(error).__name__}"
-        raise ModelFailure(message, passing=True, usage=assembler.usage) from error
+        raise ModelFailure(message, retryable=True, usage=assembler.usage) from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         message = f"The model's reply could not be read: {clip(str(error), 200)}"
-        raise ModelFailure(message, passing=True, usage=assembler.usage) from error
+        raise ModelFailure(message, retryable=True, usage=assembler.usage) from error
     except ModelFailure:
         raise
     except Exception as error:  # each cloud's sign-in has exceptions of its own
@@ -90,7 +90,7 @@ def _describe(body: object) -> tuple[str, str]:
 def _stream_failure(body: object, assembler: Assembler) -> ModelFailure:
     kind, message = _describe(body)
     text = f"The model's reply broke off with {kind or 'an error'}: {message}"
-    return ModelFailure(text, passing=kind not in _LASTING_ERRORS, usage=assembler.usage)
+    return ModelFailure(text, retryable=kind not in _LASTING_ERRORS, usage=assembler.usage)
 
 
 def _status_failure(error: "anthropic.APIStatusError") -> ModelFailure:
@@ -103,6 +103,6 @@ def _status_failure(error: "anthropic.APIStatusError") -> ModelFailure:
         retry_after = 0
     return ModelFailure(
         f"The model's service answered {status} {kind}".rstrip() + (f": {message}" if message else "."),
-        passing=(status in (408, 409, 429) or status >= 500) and not spend_cap,
+        retryable=(status in (408, 409, 429) or status >= 500) and not spend_cap,
         retry_after=retry_after,
     )

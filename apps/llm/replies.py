@@ -31,10 +31,10 @@ class ModelFailure(Exception):
     """The call gave no reply. `usage` is what a stream that broke off had used until then."""
 
     def __init__(
-        self, message: str, *, passing: bool = False, retry_after: float = 0, usage: Usage | None = None
+        self, message: str, *, retryable: bool = False, retry_after: float = 0, usage: Usage | None = None
     ) -> None:
         super().__init__(message)
-        self.passing, self.retry_after, self.usage = passing, retry_after, usage
+        self.retryable, self.retry_after, self.usage = retryable, retry_after, usage
 
 
 def text_of(content: list[Block]) -> str:
@@ -95,7 +95,7 @@ class Assembler:
     def finish(self) -> Reply:
         stop_reason = self.message.get("stop_reason")
         if not stop_reason:
-            raise ModelFailure("The model's reply broke off.", passing=True, usage=self.usage)
+            raise ModelFailure("The model's reply broke off.", retryable=True, usage=self.usage)
         content = self.message["content"]
         for index, text in self._inputs.items():
             try:

@@ -23,7 +23,7 @@ def models(names: Sequence[str]) -> Finding:
         try:
             client.ask(body, timeout=TIMEOUT_SECONDS)
         except ModelFailure as failure:
-            remedy = "Check the connection." if failure.passing else "Check the key, and the model's name."
+            remedy = "Check the connection." if failure.retryable else "Check the key, and the model's name."
             return Finding("Model key", State.FAULT, f"{name}: {failure}", remedy)
     return Finding("Model key", State.OK, f"Answered by {', '.join(names)}.")
 

@@ -88,7 +88,7 @@ def test_bedrock_without_credentials_fails_for_good(bedrock, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "us-east-1")  # the SDK keeps one AWS session for each region
     with pytest.raises(ModelFailure, match="AWS credentials") as failure:
         client.ask(BODY)
-    assert not failure.value.passing
+    assert not failure.value.retryable
 
 
 def test_vertex_signs_in_once_and_names_the_model_in_the_path(vertex, outside):
@@ -103,14 +103,14 @@ def test_googles_errors_are_read(vertex, outside):
     outside.routes[VERTEX] = Raw([{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Quota."}}], 429)
     with pytest.raises(ModelFailure, match="429 RESOURCE_EXHAUSTED: Quota") as failure:
         client.ask(BODY)
-    assert failure.value.passing
+    assert failure.value.retryable
 
 
 def test_a_refused_google_sign_in_fails_for_good(vertex, outside):
     outside.serve("/token", {"error": "invalid_grant"}, status=400)
     with pytest.raises(ModelFailure, match="invalid_grant") as failure:
         client.ask(BODY)
-    assert not failure.value.passing
+    assert not failure.value.retryable
 
 
 def test_what_is_missing_is_named(vertex, monkeypatch):
