@@ -24,8 +24,8 @@ TABLE = {
 }
 # These decide how something is shown or recognised, and turn nobody away.
 NOT_LIMITS = (
-    *("apps.dashboard.", "apps.diagnosis.", "apps.demo.", "apps.slack.setup.", "apps.core.consent."),
-    "apps.core.readable.MAX_ROW_CHARACTERS",
+    *("apps.dashboard.", "apps.diagnosis.", "apps.demo.", "apps.slack.setup.", "apps.web.consent."),
+    "apps.web.readable.MAX_ROW_CHARACTERS",
 )
 
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import anyio
 import httpx2
 
-from apps.core import http, secrets
+from apps.core import secrets
 from apps.core.text import clip
+from apps.web import http
 
 if TYPE_CHECKING:
     from mcp import Client

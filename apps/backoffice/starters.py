@@ -14,13 +14,13 @@ from apps.accounts import users
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
 from apps.backoffice.editors.fields import WEEKDAYS, cron_line
-from apps.core import pages
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, NotFound
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.fleets.spec import FleetSpec
 from apps.fleets.validation import parse_file
+from apps.web import pages
 
 WATCHLIST = "competitor-watchlist"
 TITLES = {WATCHLIST: "Competitor watchlist", "support": "Customer support", "research": "Research"}

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from apps.core.diffs import diff
 from apps.core.text import as_text
 from apps.fleets.merge import same
+from apps.web.diffs import diff
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def _markdown(data: bytes) -> Iterator[Paragraph]:
 def _html(data: bytes) -> Iterator[Paragraph]:
     from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
-    from apps.core.readable import TooDeep, read_html
+    from apps.web.readable import TooDeep, read_html
 
     # Editors change a file's encoding and leave its claim to be UTF-8, so only other claims are believed.
     believed = html_body_declared_encoding(data) not in (None, "utf-8", "cp1252")

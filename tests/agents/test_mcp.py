@@ -10,10 +10,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from apps.agents.tools import mcp
-from apps.core import http
 from apps.diagnosis.explain import explain_run
 from apps.fleets.definitions import InvalidDefinition
 from apps.runs import faults
+from apps.web import http
 from tests.support.mcp_server import serving
 from tests.support.outside import Raw, calls, says, tool
 from tests.support.product import free_port

@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from apps.core import clock, http
-from apps.core.pages import PageUnreadable, fetch_page
+from apps.core import clock
 from apps.demo.world import billing
 from apps.demo.world.competitors import QUIET_WEEK, SITES
 from apps.demo.world.state import WEEK
+from apps.web import http
+from apps.web.pages import PageUnreadable, fetch_page
 from tests.support.website import Website
 
 LIVELY = {"bolt.example", "cirrus.example", "dynamo.example"}

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from apps.agents.tools.base import Call, Offer, Outside, Tool, ToolError, fleet_tools
-from apps.core import http, secrets
+from apps.core import secrets
 from apps.core.text import as_text, clip
 from apps.runs.lease import Lease
+from apps.web import http
 
 
 class HttpTool(Tool):

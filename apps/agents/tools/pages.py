@@ -16,13 +16,13 @@ from apps.agents.tools.base import (
     text_field,
     text_input,
 )
-from apps.core import diffs, pages
 from apps.core.secrets import mask
 from apps.core.text import clip, digest, storable
 from apps.memory import access, baselines
 from apps.runs import placeholders
 from apps.runs.lease import Lease
 from apps.runs.vocabulary import Fault
+from apps.web import diffs, pages
 
 MAX_SHOWN_CHARACTERS = 60_000
 MAX_STORED_DIFF_CHARACTERS = 150_000

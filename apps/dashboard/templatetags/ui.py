@@ -13,12 +13,12 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from apps.core import diffs
 from apps.core.text import as_text, clip, counted, storable
 from apps.dashboard import formats, icons, live, statuses
 from apps.dashboard.pager import Page
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
+from apps.web import diffs
 
 PAYLOAD_CHARACTERS = 20_000
 MARKDOWN_CHARACTERS = 100_000

@@ -6,9 +6,10 @@ from typing import Any
 
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from apps.core import clock, http, secrets, signatures
+from apps.core import clock, secrets, signatures
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
 from apps.outbox.models import Message
+from apps.web import http
 
 
 def default_secret(fleet_slug: str, address: str) -> str:

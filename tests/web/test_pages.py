@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from apps.core.pages import Page, PageUnreadable, fetch_page
+from apps.web.pages import Page, PageUnreadable, fetch_page
 from tests.support.website import Website
 
 BANNER = '<div id="cookie-banner"><p>We use cookies to improve this site.</p><button>Accept all</button></div>'

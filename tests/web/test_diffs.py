@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.core.diffs import diff
+from apps.web.diffs import diff
 
 
 def changes(before, after):

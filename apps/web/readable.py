@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from apps.core import consent
+from apps.web import consent
 
 # The parser's time grows with the square of the depth.
 MAX_DEPTH = 10_000

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from apps.core import consent, http
-from apps.core.readable import TooDeep, read_html
+from apps.web import consent, http
+from apps.web.readable import TooDeep, read_html
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNDECLARED_TYPES = ("", "application/octet-stream")

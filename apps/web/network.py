@@ -1,4 +1,4 @@
-"""Connections that reach only public addresses: the layer under `apps.core.http`.
+"""Connections that reach only public addresses: the layer under `apps.web.http`.
 
 A host is resolved once, and the connection goes to an address from that answer, so a name cannot pass the check with
 one address and then connect to another.

@@ -11,9 +11,9 @@ from typing import Any
 import httpx2
 from w3lib.encoding import html_to_unicode
 
-from apps.core import network
-from apps.core.network import HttpFailure, async_transport
 from apps.core.text import storable
+from apps.web import network
+from apps.web.network import HttpFailure, async_transport
 
 __all__ = ["HttpFailure", "Response", "async_transport", "reason", "request"]
 

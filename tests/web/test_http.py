@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from apps.core.http import HttpFailure, async_transport, request
-from apps.core.network import is_public
+from apps.web.http import HttpFailure, async_transport, request
+from apps.web.network import is_public
 from tests.support.website import Website
 
 

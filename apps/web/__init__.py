@@ -1,0 +1,1 @@
+"""Reading the web: requests under the address rule, and pages as text."""
