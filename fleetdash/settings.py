@@ -59,6 +59,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "apps.core",
     "apps.accounts",
+    "apps.llm",
     "apps.fleets",
     "apps.traces",
     "apps.knowledge",

@@ -8,14 +8,24 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from apps.core import rows
+from apps.llm.catalog import undated
 from apps.llm.usage import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+# Anthropic's usual rates, for what a price leaves out.
+CACHE_READ_RATIO = Decimal("0.1")
+CACHE_WRITE_5M_RATIO = Decimal("1.25")
+CACHE_WRITE_1H_RATIO = Decimal(2)
+WEB_SEARCHES_PRICE = Decimal(10)
+
+WHERE_TO_ENTER = "An administrator can enter a price in Admin, under Prices."
+
 
 class Price(BaseModel):
-    """Dollars for a million tokens. Cache prices that are left out follow Anthropic's usual ratios."""
+    """Dollars for a million tokens, and for a thousand searches."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -24,24 +34,36 @@ class Price(BaseModel):
     cache_read: Decimal | None = Field(None, ge=0)
     cache_write_5m: Decimal | None = Field(None, ge=0)
     cache_write_1h: Decimal | None = Field(None, ge=0)
+    web_searches: Decimal | None = Field(None, ge=0)
 
     def of(self, usage: Usage) -> Decimal:
-        def or_ratio(price: Decimal | None, ratio: str) -> Decimal:
-            return self.input * Decimal(ratio) if price is None else price
+        def or_ratio(price: Decimal | None, ratio: Decimal) -> Decimal:
+            return self.input * ratio if price is None else price
 
-        return (
+        tokens = (
             usage.fresh_input * self.input
-            + usage.cache_read * or_ratio(self.cache_read, "0.1")
-            + usage.cache_write_5m * or_ratio(self.cache_write_5m, "1.25")
-            + usage.cache_write_1h * or_ratio(self.cache_write_1h, "2")
+            + usage.cache_read * or_ratio(self.cache_read, CACHE_READ_RATIO)
+            + usage.cache_write_5m * or_ratio(self.cache_write_5m, CACHE_WRITE_5M_RATIO)
+            + usage.cache_write_1h * or_ratio(self.cache_write_1h, CACHE_WRITE_1H_RATIO)
             + usage.output * self.output
         ) / 1_000_000
+        searches_price = WEB_SEARCHES_PRICE if self.web_searches is None else self.web_searches
+        return tokens + usage.web_searches * searches_price / 1000
+
+
+# A dated id sorts after its alias, so the exact name wins.
+_ENTERED = f"SELECT {', '.join(Price.model_fields)} FROM llm_modelprice WHERE model IN (%s, %s) ORDER BY model DESC"
 
 
 def cost_of(model: str, usage: Usage) -> Decimal | None:
     """Dollars, or None when the model has no known price."""
-    if price := own_prices().get(model):
+    if price := own_price(model):
         return price.of(usage)
+    return list_cost(model, usage)
+
+
+def list_cost(model: str, usage: Usage) -> Decimal | None:
+    """By genai-prices alone."""
     listing = _listing(model)
     if listing is None:
         return None
@@ -53,17 +75,38 @@ def cost_of(model: str, usage: Usage) -> Decimal | None:
         cache_write_tokens=usage.cache_write_5m + usage.cache_write_1h,
         cache_write_1h_tokens=usage.cache_write_1h,
         output_tokens=usage.output,
+        web_searches=usage.web_searches,
     )
     provider, info = listing
-    return info.calc_price(counts, provider).total_price
+    found = info.calc_price(counts, provider)
+    if found.model_price.web_searches_kcount is None:  # the library would count them as free
+        return found.total_price + usage.web_searches * WEB_SEARCHES_PRICE / 1000
+    return found.total_price
 
 
 def has_price(model: str) -> bool:
-    return model in own_prices() or _listing(model) is not None
+    # The database comes last, so that most models need no query.
+    return bool(configured_price(model) or _listing(model) or _entered_price(model))
 
 
-def own_prices() -> dict[str, Price]:
+def own_price(model: str) -> Price | None:
+    """A price for an alias also holds for the dated id, under which the API answers."""
+    return configured_price(model) or _entered_price(model)
+
+
+def configured_price(model: str) -> Price | None:
+    configured = configured_prices()
+    return configured.get(model) or configured.get(undated(model))
+
+
+def configured_prices() -> dict[str, Price]:
     return _parse_prices(settings.FLEETDASH_PRICES)
+
+
+def _entered_price(model: str) -> Price | None:
+    """Read at each call, so that a new price holds at once in every process."""
+    row = rows.first(_ENTERED, model, undated(model))
+    return Price(**dict(zip(Price.model_fields, row, strict=True))) if row else None
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
-from apps.worker import deliveries, exporting, followup, housekeeping, indexing
+from apps.worker import deliveries, exporting, followup, housekeeping, indexing, model_list
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +42,7 @@ CHORES: dict[Chore, float] = {
     budgets.close_relieved: 60,
     telling.escalate_overdue: 10,
     housekeeping.ring: 60,
+    model_list.ring: 5,
     exporting.catch_up: 1,
     checkpoint: 0,
 }

@@ -14,7 +14,7 @@ from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
 from apps.outbox import courier
 from apps.outbox.sending import SEND_TASK
-from apps.worker import exporting, followup, housekeeping, indexing
+from apps.worker import exporting, followup, housekeeping, indexing, model_list
 from apps.worker.runner import runner
 
 logger = logging.getLogger(__name__)
@@ -66,6 +66,11 @@ def export_spans(_: str) -> None:
 @task(housekeeping.TIDY_TASK)
 def tidy(_: str) -> None:
     housekeeping.tidy_if_rested()
+
+
+@task(model_list.REFRESH_TASK)
+def refresh_model_list(_: str) -> None:
+    model_list.refresh_if_due()
 
 
 @task(indexing.INDEX_TASK)
