@@ -13,11 +13,12 @@ from apps.core.db import write_transaction
 from apps.core.errors import Conflict
 from apps.core.text import storable
 from apps.fleets import needs, saving
+from apps.fleets.checks import model_choice
 from apps.fleets.merge import differences, merge
 from apps.fleets.models import Fleet
 from apps.fleets.problems import InvalidDefinition, Problem
 from apps.fleets.spec import FleetSpec
-from apps.fleets.validation import parse_file, validate
+from apps.fleets.validation import parse_file, validate, with_lines
 from apps.fleets.writer import to_yaml
 
 __all__ = ["Applied", "Conflict", "InvalidDefinition", "Problem", "apply_file", "edit", "export"]
@@ -46,6 +47,9 @@ def apply_file(
         fleet, created = Fleet.objects.select_for_update(no_key=True).get_or_create(
             slug=file.fleet, defaults={"definition": {}}
         )
+        earlier = [] if created else [fleet.spec, _last_applied(fleet)]
+        if problems := model_choice.new_problems(file, *earlier):
+            raise InvalidDefinition(with_lines(problems, content))
         spec, remarks = (file, []) if created else _with_browser_edits(fleet, file, force=force)
         fleet.last_applied = file.as_written()
         changes = _store(fleet, spec, "fleet.apply", actor, note)
@@ -61,23 +65,34 @@ def edit(
         fleet = Fleet.objects.select_for_update(no_key=True).get(pk=fleet.pk)
         definition = copy.deepcopy(fleet.definition)
         change(definition)
-        spec = validate(definition, slug=fleet.slug)
+        before, spec = fleet.spec, validate(definition, slug=fleet.slug)
+        _check_models(spec, before)
         changes = _store(fleet, spec, "fleet.edit", actor, note)
         transaction.set_rollback(dry_run)
-    return Applied(fleet, [*changes, *_warnings(spec)], bool(changes))
+    return Applied(fleet, [*changes, *_warnings(spec, before)], bool(changes))
 
 
 def export(fleet: Fleet) -> str:
     return to_yaml(fleet.definition)
 
 
+def _last_applied(fleet: Fleet) -> FleetSpec:
+    return FleetSpec.model_validate(fleet.last_applied or fleet.definition)
+
+
+def _check_models(spec: FleetSpec, *earlier: FleetSpec) -> None:
+    if problems := model_choice.new_problems(spec, *earlier):
+        raise InvalidDefinition(problems)
+
+
 def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[FleetSpec, list[str]]:
-    merged = merge(FleetSpec.model_validate(fleet.last_applied or fleet.definition), fleet.spec, file)
+    merged = merge(_last_applied(fleet), fleet.spec, file)
     advice = "Nothing was changed. Bring the file in line with `fleetdash export`, or force it to let the file win."
     if merged.conflicts and not force:
         raise Conflict("\n".join(["Conflict: changed both in the browser and in the file.", *merged.conflicts, advice]))
     try:
         spec = validate(merged.definition) if merged.kept else FleetSpec.model_validate(merged.definition)
+        _check_models(spec, fleet.spec, file)
     except InvalidDefinition as error:
         if force:
             return file, [f"Dropped the browser's edit of {field}" for field in merged.kept]
@@ -102,5 +117,6 @@ def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) 
     return changes
 
 
-def _warnings(spec: FleetSpec) -> list[str]:
-    return [f"Warning: {problem}" for problem in needs.warnings(spec)]
+def _warnings(spec: FleetSpec, *earlier: FleetSpec) -> list[str]:
+    problems = [*needs.warnings(spec), *model_choice.problems(spec), *model_choice.unpriced(spec, *earlier)]
+    return [f"Warning: {problem}" for problem in problems]

@@ -46,6 +46,12 @@ def parse_file(content: bytes | str, *, slug: str | None = None) -> FleetSpec:
     return spec
 
 
+def with_lines(problems: list[Problem], content: bytes | str) -> list[Problem]:
+    """For problems that were found after the file had been read."""
+    document, _ = reader.read(content)
+    return [replace(problem, line=document.line_of(problem.path)) for problem in problems]
+
+
 def validate(definition: dict[str, Any], *, slug: str | None = None) -> FleetSpec:
     spec, problems = _examine(storable(definition), slug)
     if problems or spec is None:
