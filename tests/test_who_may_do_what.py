@@ -159,6 +159,10 @@ PAGES = [
     ("GET POST", "/admin/budgets/sharedbudget/add/", ADMINISTRATORS),
     ("GET POST", "/admin/budgets/sharedbudget/{budget}/change/", ADMINISTRATORS),
     ("GET POST", "/admin/budgets/sharedbudget/{budget}/delete/", ADMINISTRATORS, {"post": "yes"}),
+    ("GET", "/admin/llm/modelprice/", ADMINISTRATORS),
+    ("GET POST", "/admin/llm/modelprice/add/", ADMINISTRATORS, {"model": "new-model", "input": 1, "output": 5}),
+    ("GET POST", "/admin/llm/modelprice/{price}/change/", ADMINISTRATORS),
+    ("GET POST", "/admin/llm/modelprice/{price}/delete/", ADMINISTRATORS, {"post": "yes"}),
     ("GET", "/admin/login/", NOBODY),  # it only leads to the sign-in
 ]
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from apps.budgets import caps
-from apps.llm.prices import has_price
+from apps.llm.prices import WHERE_TO_ENTER, has_price
 from apps.runs import spans
 from apps.runs.models import Run
 from apps.traces.records import Kind
+
+_UNPRICED = " has no known price"
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,16 @@ def find_block(run: Run, model: str | None = None) -> Block | None:
     for cap in caps.of_run(run):
         name = str(cap)
         if cap.in_dollars and not has_price(model):
-            return Block(cap, f"{model} has no known price, so {name} cannot be kept. Add it to FLEETDASH_PRICES.")
+            return Block(cap, f"{model}{_UNPRICED}, so {name} cannot be kept. {WHERE_TO_ENTER}")
         if cap.is_spent:
             return Block(cap, f"{name[0].upper()}{name[1:]} is spent: {cap.amount(cap.used)} used.")
     return None
+
+
+def unpriced_model(message: str) -> str | None:
+    """The model whose missing price a block's message is about, if it is about one."""
+    model, found, _ = message.partition(_UNPRICED)
+    return model if found else None
 
 
 def record_block(run: Run, block: Block, *, below_span: str | None = None) -> None:

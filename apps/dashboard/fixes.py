@@ -41,6 +41,7 @@ _ROUTES: dict[Place | Deed, _Route] = {
     Place.EDIT_CONTRACT: _Route("admin:fleets_contract_change", "edit", Action.MANAGE),
     Place.EDIT_FLEET: _Route("admin:fleets_fleet_change", "settings", Action.MANAGE),
     Place.EDIT_SHARED_BUDGETS: _Route("admin:budgets_sharedbudget_changelist", "spend", Action.MANAGE),
+    Place.ENTER_PRICE: _Route("admin:llm_modelprice_add", "spend", Action.MANAGE),
     Place.RESTORE_ROLE: _Route("admin:fleets_role_restore", "compare", Action.EDIT_ROLE),
     Place.RESTORE_CONTRACT: _Route("admin:fleets_contract_restore", "compare", Action.MANAGE),
     Deed.START: _Route("dashboard:start_run", "play", Action.RUN),
@@ -67,11 +68,12 @@ class Buttons:
         route = _ROUTES[link.to]
         if route.needs != Action.VIEW and not self._may(route.needs, link):
             return None
-        url = reverse(route.name, args=self._arguments(link))
+        query = {"model": str(link.target[0])} if link.to == Place.ENTER_PRICE else None
+        url = reverse(route.name, args=self._arguments(link), query=query)
         return Button(link.label, url, route.icon, isinstance(link.to, Deed), route.confirm)
 
     def _may(self, action: Action, link: Link) -> bool:
-        if link.to == Place.EDIT_SHARED_BUDGETS:
+        if link.to in (Place.EDIT_SHARED_BUDGETS, Place.ENTER_PRICE):
             return permissions.is_administrator(self.user)
         if link.role and link.role not in self._roles and link.to != Deed.CANCEL:
             return False  # it has left the fleet
@@ -89,6 +91,6 @@ class Buttons:
                 return [self.fleet.contracts.get(name=name).pk, *version]
             case Place.EDIT_FLEET, _:
                 return [self.fleet.pk]
-            case Place.EDIT_SHARED_BUDGETS, _:
+            case Place.EDIT_SHARED_BUDGETS | Place.ENTER_PRICE, _:
                 return []
         return [self.fleet.slug, *link.target]

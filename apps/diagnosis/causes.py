@@ -66,6 +66,7 @@ class Place(Enum):
     EDIT_CONTRACT = auto()
     EDIT_FLEET = auto()
     EDIT_SHARED_BUDGETS = auto()
+    ENTER_PRICE = auto()
     RESTORE_ROLE = auto()
     RESTORE_CONTRACT = auto()
 

@@ -1,19 +1,23 @@
 """What `fleetdash doctor` looks at. It changes nothing, and unless asked to connect, calls no outside service."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, InterfaceError, connection
+from django.urls import reverse
 
-from apps.core import secrets
+from apps.core import links, secrets
 from apps.core.migrating import pending_migrations
 from apps.engine.models import Process
 from apps.fleets import needs
+from apps.fleets.checks import model_choice
 from apps.fleets.models import Fleet
 from apps.fleets.spec import DEFAULT_MODEL, Destination, FleetSpec
-from apps.llm import hosts, prices
+from apps.llm import catalog, hosts, prices
+from apps.llm.models import ModelList
 from apps.operations import probes
 from apps.operations.findings import Finding, State
 
@@ -28,8 +32,9 @@ def examine(*, connect: bool = False) -> Iterator[Finding]:
         fleets = [fleet.spec for fleet in Fleet.objects.order_by("slug")]
         yield _processes("Workers", Process.Kind.WORKER, without="no run starts")
         yield _processes("Scheduler", Process.Kind.SCHEDULER, without="no schedule fires and nothing times out")
+        yield _model_list(fleets)
     else:
-        for subject in ("Workers", "Scheduler"):
+        for subject in ("Workers", "Scheduler", "Models"):
             yield Finding(subject, State.WARNING, "Not known until the database is ready.")
 
     def tried(finding: Finding, probe: Callable[[], Finding]) -> Finding:
@@ -90,14 +95,30 @@ def _model_key() -> Finding:
     return Finding("Model key", State.OK, f"Set up for {settings.FLEETDASH_MODEL_HOST}.")
 
 
+def _model_list(fleets: list[FleetSpec]) -> Finding:
+    with suppress(ImproperlyConfigured):  # the finding on prices reports it
+        if faults := [f"{fleet.fleet}, {problem}" for fleet in fleets for problem in model_choice.problems(fleet)]:
+            return Finding("Models", State.WARNING, " ".join(faults), "Correct the role, in Admin or in its file.")
+    if listed := catalog.current_list():
+        return Finding("Models", State.OK, f"The API lists {len(listed)}, and names are checked against them.")
+    stored = ModelList.objects.first()
+    if stored and stored.problem:
+        reason = stored.problem
+    else:
+        reason = "No worker has fetched one lately with this address and key."
+    return Finding("Models", State.OFF, f"Names are not checked, for want of the API's list. {reason}")
+
+
 def _prices(fleets: list[FleetSpec]) -> Finding:
-    remedy = 'Set FLEETDASH_PRICES to {"MODEL": {"input": 3, "output": 15}}, in dollars for a million tokens.'
     try:
-        prices.own_prices()
+        prices.configured_prices()
     except ImproperlyConfigured as error:
+        remedy = 'Set FLEETDASH_PRICES to {"MODEL": {"input": 3, "output": 15}}, in dollars for a million tokens.'
         return Finding("Prices", State.FAULT, str(error), remedy)
     if unpriced := [model for model in _models(fleets) if not prices.has_price(model)]:
         text = f"None for {', '.join(unpriced)}, so its cost is unknown and a budget in dollars stops its runs."
+        page = links.absolute(reverse("admin:llm_modelprice_changelist"))
+        remedy = f"Enter it at {page} as an administrator, or set FLEETDASH_PRICES."
         return Finding("Prices", State.WARNING, text, remedy)
     return Finding("Prices", State.OK, "Every model in use has one.")
 
@@ -144,8 +165,7 @@ def _mail(fleets: list[FleetSpec]) -> Finding:
 
 
 def _models(fleets: list[FleetSpec]) -> list[str]:
-    roles = [role for fleet in fleets for role in fleet.roles.values()]
-    return sorted({role.model for role in roles} | {each.model for role in roles for each in role.evals if each.model})
+    return sorted({model for fleet in fleets for _, model in model_choice.named(fleet)})
 
 
 def _destinations(fleet: FleetSpec) -> list[Destination]:

@@ -6,6 +6,7 @@ from apps.accounts.models import AuditEntry
 from apps.fleets.models import Fleet
 from tests.support.crew import Crew, drain
 from tests.support.forms import Form
+from tests.support.model_list import MODELS, fetch_list
 from tests.support.outside import says
 
 WRITER = {"owner": "editor@example.com", "evals": [{"name": "too-long", "check": "size(output) < 20"}]}
@@ -175,3 +176,20 @@ def test_a_trial_gives_a_role_owner_no_more_rights(owner, editor, fleet):
 def test_too_long_a_note_saves_nothing(editor, fleet):
     assert "longer than 500" in editing(editor, fleet).send(prompt="Be brief.", note="x" * 501).text
     assert current(fleet).number == 1
+
+
+def test_models_are_suggested_from_the_list_and_checked_against_it(owner, fleet, outside):
+    fetch_list(outside)
+    form = editing(owner, fleet)
+    for field in ("model", "fallback_model"):
+        suggested = [option.attributes["value"] for option in form.page.css(f"#{field}-suggestions option")]
+        assert suggested == [each["id"] for each in MODELS]
+
+    typed = {"model": "claude-haiku-4-5", "effort": "low", "fallback_model": "claude-sonet-5-5"}
+    form.add_row("eval", name="kind", kind="judge", percent=100, rule="It is kind.", model="claude-hiaku-5-5")
+    errors = form.send(typed).errors
+    assert errors.keys() == {"effort", "fallback_model", "eval-1-model"}
+    assert "Did you mean 'claude-sonnet-5-5'?" in errors["fallback_model"]
+
+    editing(owner, fleet).send(fallback_model="claude-haiku-4-5", tools=["web_search"])
+    assert (saved()["fallback_model"], saved()["tools"]) == ("claude-haiku-4-5", ["web_search"])

@@ -3,11 +3,13 @@ import json
 import subprocess
 from collections import defaultdict
 
+from tests.support.model_list import MODELS, page
 from tests.support.outside import calls, says, tool
 from tests.support.prepared import copy_database, install
 from tests.support.product import eventually
 
 VALUE = {"zebra": 1, "apple": {"ü": [0.1, None]}, "big": 2**70}  # not in the order that jsonb would give them
+ENTER_PRICE = "from apps.llm.models import *; ModelPrice.objects.create(model='own', input='0.1', output=5)"
 
 
 def build(product, outside):
@@ -45,8 +47,11 @@ def succeed(product, *arguments):
 def test_a_working_installation_moves_to_postgresql_and_back(installation, postgres, outside, tmp_path):
     first, second, third = installation(), installation(DATABASE_URL=postgres.create_database()), installation()
     files = [tmp_path / name for name in ("first", "second", "third")]
+    outside.serve("/v1/models", page(*MODELS))
     server = install(first).serve()
     build(first, outside)
+    succeed(first, "shell", "--command", ENTER_PRICE)
+    eventually(lambda: "The API lists" in first.command("doctor").stdout, "the list of models")
     early = first.finished(first.start("crew", "a", "Wombat"))
     saving = first.spawn("backup", files[0])
     while saving.poll() is None:
@@ -59,6 +64,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
     succeed(third, "restore", files[1])
     succeed(third, "backup", files[2])
     assert rows_in(files[0]) == rows_in(files[1]) == rows_in(files[2])
+    assert [len(rows_in(files[2])[table]) for table in ("llm_modellist", "llm_modelprice")] == [1, 1]
     assert (third.home / "secret-key").read_text() == (first.home / "secret-key").read_text()
 
     for moved in (second, third):

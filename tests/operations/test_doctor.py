@@ -5,8 +5,10 @@ from django.core.management import CommandError, call_command
 
 from apps.engine import presence
 from apps.engine.models import Process
+from apps.llm import listing
 from apps.operations.checkup import examine
 from apps.operations.findings import State
+from tests.support.model_list import fetch_list
 from tests.support.outside import api_error, says
 from tests.support.services import free_port
 from tests.support.slack import refusal
@@ -69,3 +71,17 @@ def test_the_demos_folder_needs_no_secret(crew, outside, settings):
     assert "Secrets" in remedies()
     settings.FLEETDASH_SIMULATED_MODEL = True
     assert "Secrets" not in remedies()
+
+
+def test_the_list_of_models_and_what_it_says_of_stored_fleets(crew, outside):
+    def finding(subject):
+        return next(each for each in examine() if each.subject == subject)
+
+    crew.apply({"a": outside.role("a", fallback_model="claude-sonet-5-5")})
+    listing.refresh()
+    assert (finding("Models").state, "The API answered 404." in finding("Models").text) == (State.OFF, True)
+    assert "/admin/llm/modelprice/" in finding("Prices").remedy
+    fetch_list(outside)
+    assert (finding("Models").state, "roles.a.fallback_model" in finding("Models").text) == (State.WARNING, True)
+    crew.apply({"a": outside.role("a")})
+    assert finding("Models").state == State.OK

@@ -12,6 +12,7 @@ from apps.evals import trials
 from apps.fleets import definitions, tokens
 from apps.fleets.spec import Destination
 from apps.knowledge.documents import add_documents
+from apps.llm.models import ModelPrice
 from apps.memory.models import Version
 from apps.outbox.models import Message
 from apps.outbox.sending import enqueue
@@ -49,6 +50,7 @@ def populate(outside):
         "user": people["viewer"].pk,
         "team": Team.objects.create(name="spare").pk,
         "budget": SharedBudget.objects.create(usd=100).pk,
+        "price": ModelPrice.objects.create(model="house-model", input=1, output=5).pk,
         "sign_in_link": sign_in_links.path_for(people["outsider"]),
         "password_link": sign_in_links.password_path_for(people["outsider"]),
         "first_user_link": sign_in_links.first_user_path(),

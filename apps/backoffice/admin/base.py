@@ -76,7 +76,7 @@ class ScopedAdmin(admin.ModelAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if any(value != storable(value) for _, values in request.GET.lists() for value in values):
             raise Invalid("This address holds a character that no name can have.")
-        return super().changelist_view(request, {"title": self.heading})
+        return super().changelist_view(request, {"title": self.heading} | (extra_context or {}))
 
     def page(self, request: HttpRequest, template: str, title: str, status: int = 200, **context: Any) -> HttpResponse:
         request.current_app = self.admin_site.name

@@ -13,7 +13,10 @@ from django.views.generic import RedirectView
 from apps.accounts.signed_in import user_of
 from apps.fleets import permissions
 
-MENU = ("role", "fleet", "contract", "run", "handoff", "auditentry", "apitoken", "user", "team", "sharedbudget")
+MENU = (
+    *("role", "fleet", "contract", "run", "handoff", "auditentry", "apitoken"),
+    *("user", "team", "sharedbudget", "modelprice"),
+)
 
 
 class Site(AdminSite):

@@ -19,12 +19,14 @@ from apps.fleets.permissions import Action
 from apps.fleets.problems import Path, Problem
 from apps.fleets.saving import version_definition
 from apps.fleets.spec import DEFAULT_MODEL, FleetSpec
+from apps.llm import catalog
 
-MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]
+USUAL_MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]  # suggested while there is no list
 INHERIT = "inherit"
 BUILT_IN_TOOLS = {
     "fetch_page": "reads a web page",
     "watch_page": "finds what changed on a page since the last run",
+    "web_search": "searches the web, at a cost",
     "escalate": "asks a person, and waits",
 }
 
@@ -38,13 +40,23 @@ class Instructions(SectionForm):
 
 class Abilities(SectionForm):
     title = "Model and tools"
-    wide = ("tools",)
+    wide = ("description", "tools")
 
-    model = Line(required=True, widget=Suggesting(MODELS))
+    model = Line(required=True)
+    fallback_model = Line(help_text="Optional. Takes over when the model is unavailable.")
     description = Line(help_text="Shown on its page, and to roles that delegate to this one.")
     tools = Ticks()
 
+    @property
+    def saved_models(self) -> list[str]:
+        """Those whose missing price the page points out."""
+        judges = (each.get("model") for each in self.section.get("evals", []))
+        return list(filter(None, [self.section.get("model"), self.section.get("fallback_model"), *judges]))
+
     def prepare(self) -> None:
+        suggestions = list(catalog.current_list()) or USUAL_MODELS
+        for name in ("model", "fallback_model"):
+            self.fields[name].widget = Suggesting(suggestions)
         described = BUILT_IN_TOOLS | {name: tool.description for name, tool in self.spec.tools.items()}
         described[INHERIT] = "as a sub-agent, use the caller's tools instead"
         if not any(role.delegates for role in self.spec.roles.values()):
@@ -86,7 +98,9 @@ class EvalRow(RowForm):
     name = Line(required=True, example="too long")
     kind = forms.ChoiceField(choices=[("check", "Check"), ("judge", "Rubric")], initial="check")
     percent = forms.FloatField(label="Runs graded, in %", min_value=0, max_value=100, initial=100)
-    model = Line(label="Judge's model", example="the default")
+    model = Line(
+        label="Judge's model", widget=forms.TextInput({"placeholder": "the default", "list": "model-suggestions"})
+    )
     rule = Text(label="What a good answer meets", rows=1, required=True)
 
     def read(self, section: Section) -> dict[str, Any]:
@@ -109,10 +123,12 @@ class RunLimits(SectionForm):
 
     timeout = Line(required=True, help_text="Such as 90s, 10m or 2h.")
     max_turns = forms.IntegerField(label="Most turns", help_text="A run that needs more fails.")
-    max_tokens = forms.IntegerField(label="Most tokens in one reply", required=False)
+    max_tokens = forms.IntegerField(
+        label="Most tokens in one reply", required=False, help_text="If empty, it follows from the effort."
+    )
     effort = forms.ChoiceField(
         required=False,
-        choices=[("", "The model's default"), *((word, word) for word in ("low", "medium", "high", "xhigh", "max"))],
+        choices=[("", "The model's default"), *((word, word) for word in catalog.EFFORTS)],
     )
 
 

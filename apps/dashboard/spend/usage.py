@@ -89,6 +89,10 @@ def total(found: Iterable[Line]) -> Amount:
     return sum((line.amount for line in found), Amount())
 
 
+def unpriced_models(found: Iterable[Line]) -> set[str]:
+    return {line.model for line in found if line.amount.unpriced_calls} - {UNNAMED}
+
+
 def grouped(found: Iterable[Line], key: Callable[[Line], Key]) -> dict[Key, Amount]:
     """The dearest first."""
     amounts: defaultdict[Key, Amount] = defaultdict(Amount)

@@ -7,6 +7,7 @@ from apps.core.errors import Invalid
 from apps.dashboard import access, filtering, responses
 from apps.dashboard.spend import breakdown, budgets, chart, periods, reuse, usage
 from apps.dashboard.spend.usage import Line
+from apps.fleets.checks import model_choice
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 
@@ -30,6 +31,7 @@ def spend(request: HttpRequest, slug: str) -> HttpResponse:
         "total": total,
         "total_before": total_before,
         "change": breakdown.change(total, total_before),
+        "models": usage.unpriced_models(lines) | {model for _, model in model_choice.named(fleet.spec)},
         "ingested": usage.total(line for line in lines if line.ingested),
         "chart": chart.by_role_and_day(lines, period.days),
         "budgets": budgets.gauges(fleet),

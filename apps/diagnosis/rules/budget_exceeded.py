@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 
+from apps.accounts import administrators
+from apps.budgets.enforcement import unpriced_model
 from apps.diagnosis.causes import Cause, Code, Link, Place, edit_role, run_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.members import Member
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import listing, the
+from apps.llm.prices import has_price
 from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     for member in ended_by(lineage, Fault.BUDGET_EXCEEDED):
         run = member.run
-        if "has no known price" in run.error:
-            yield _unpriced(lineage, member)
+        if model := unpriced_model(run.error):
+            yield _unpriced(lineage, member, model)
             continue
         shared = any(name.startswith(("team ", "the organisation")) for name in run.fault_subjects)
         yield in_run(
@@ -31,13 +34,17 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         )
 
 
-def _unpriced(lineage: Lineage, member: Member) -> Cause:
+def _unpriced(lineage: Lineage, member: Member, model: str) -> Cause:
     """The budget may be far from spent, and raising it would not help."""
-    return in_run(
-        Code.BUDGET_EXCEEDED,
-        member.run,
-        clause=f"{the(member.role)} was stopped because its model has no known price",
-        detail=member.run.error,
-        fix="Correct the model's name or give it a price, then run it again.",
-        remedies=[edit_role(member.role), *retry(lineage, member.run)],
-    )
+    remedies = retry(lineage, member.run)
+    if has_price(model):
+        clause = f"{the(member.role)} was stopped because its model had no known price"
+        fix = f"{model} has a price now. Run it again."
+    else:
+        clause = f"{the(member.role)} was stopped because its model has no known price"
+        fix = "Correct the model's name or have an administrator enter its price, then run it again."
+        if names := administrators.names():
+            fix += f" Administrators: {', '.join(names)}."
+        remedies = [Link("Enter the price", Place.ENTER_PRICE, (model,)), edit_role(member.role), *remedies]
+    detail = f"Without a price for {model}, {listing(member.run.fault_subjects) or 'a budget'} could not be kept."
+    return in_run(Code.BUDGET_EXCEEDED, member.run, clause=clause, detail=detail, fix=fix, remedies=remedies)
