@@ -11,6 +11,7 @@ from django.db import Error as DatabaseError
 from apps.agents import permission, prompts
 from apps.agents.hooks import Hooks
 from apps.agents.results import record_result, record_waiting
+from apps.agents.schemas.translation import original_input
 from apps.agents.tools.base import Call, Deferred, Outside, Tool, ToolError
 from apps.agents.tools.handoffs import HandoffTool
 from apps.approvals.models import Approval
@@ -58,7 +59,8 @@ class CallRunner:
         return None
 
     def _call(self, position: int, use: dict[str, Any]) -> Call:
-        place, request = (self.reply.turn, position), digest(use["name"], use["input"])
+        input = original_input(use, self.run.setup)
+        place, request = (self.reply.turn, position), digest(use["name"], input)
         if place not in self.journal.calls:
             self.journal.calls[place] = ToolCall(
                 run=self.run,
@@ -69,7 +71,7 @@ class CallRunner:
                 span_id=new_span_id(),
             )
         effect_key = digest(self.run.effect_key, request, self._effect_number(place, request))
-        return Call(self.run, self.journal.calls[place], use["id"], use["input"], effect_key)
+        return Call(self.run, self.journal.calls[place], use["id"], input, effect_key)
 
     def _effect_number(self, place: tuple[int, int], request: str) -> int:
         """The same request is a new effect only after it has succeeded, or when one reply makes it twice."""
@@ -96,13 +98,17 @@ class CallRunner:
         try:
             step(call)
         except ToolError as error:
-            record_result(self.journal, call, error=error)
+            self._fail(call, error)
         except (Interruption, DatabaseError):
             raise
         except Exception as error:
             logger.warning("The tool %s raised %s", call.record.name, type(error).__name__)
             message = f"{call.record.name} failed: {type(error).__name__}: {clip(mask(str(error)), 1000)}"
-            record_result(self.journal, call, error=ToolError(message))
+            self._fail(call, ToolError(message))
+
+    def _fail(self, call: Call, error: ToolError) -> None:
+        tool = self.tools.get(call.record.name)
+        record_result(self.journal, call, error=tool.with_aliases_explained(error) if tool else error)
 
     def _advance(self, call: Call) -> None:
         record = call.record
@@ -129,6 +135,7 @@ class CallRunner:
         call.input = transcript.tool_uses(self.reply)[call.record.position - 1]["input"]
         call.record.subject = tool.subject(call)
         self._check_budget(call)
+        call.input = tool.restore_names(call.input)
         if pruned(call.input, MAX_NESTING) != call.input:
             raise ToolError(f"The input is nested more than {MAX_NESTING} levels deep.", Fault.BAD_CALL)
         tool.validate(call)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from apps.agents.results import save_call
+from apps.agents.schemas.translation import original_input
 from apps.agents.tools.base import Call, ToolError
 from apps.approvals import inbox
 from apps.approvals.models import Approval
@@ -46,7 +47,8 @@ def was_granted(call: Call, rules: dict[str, str]) -> bool:
 
 def _ask(call: Call, journal: Journal, kind: Approval.Kind, cause: str, recommendation: str, hooks: list[str]) -> None:
     save_call(call.record)
-    earlier = [use["input"] for step in journal.history if step.kind == Step.Kind.REPLY for use in tool_uses(step)]
+    uses = [use for step in journal.history if step.kind == Step.Kind.REPLY for use in tool_uses(step)]
+    earlier = [original_input(use, call.run.setup) for use in uses]
     summary = inbox.Summary(
         customer=_find("customer", [call.input, *reversed(earlier)]),
         cause=cause,

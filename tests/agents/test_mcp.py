@@ -1,3 +1,4 @@
+import functools
 import gzip
 import json
 import re
@@ -220,9 +221,10 @@ def test_a_missing_secret_is_named(use):
 
 
 def test_an_older_server_with_pages_and_odd_schemas_works(use, outside, scripted_server):
+    letters = {"pattern": r"^\p{L}+$"}
     pages = {
         None: {"tools": [listed("broken", properties={"a": {"type": "words"}})], "nextCursor": "2"},
-        "2": {"tools": [listed("odd", oneOf=[], properties={"a": {"pattern": r"^\p{L}+$"}})]},
+        "2": {"tools": [listed("odd", oneOf=[], properties={"a": letters})]},
     }
     url = scripted_server(
         tools_list=lambda params: pages[params.get("cursor")],
@@ -230,8 +232,58 @@ def test_an_older_server_with_pages_and_odd_schemas_works(use, outside, scripted
     )
     _, results = use(tool("crm__broken", a=1), tool("crm__odd", a="é"), url=url)
     offered = outside.requests["agent"][0].tools
-    assert [set(tool["input_schema"]) for tool in offered.values()] == [{"type"}, {"type", "properties"}]
+    assert [tool["input_schema"]["properties"] for tool in offered.values()] == [{"a": {}}, {"a": letters}]
     assert [result["content"] for result in results] == ["a\ufffdb"] * 2
+
+
+@pytest.fixture
+def echo(scripted_server):
+    """Gives the URL of a server with these tools, each of which answers with its arguments."""
+    return lambda *tools: scripted_server(
+        tools_list={"tools": tools},
+        tools_call=lambda params: {"content": [{"type": "text", "text": json.dumps(params["arguments"])}]},
+    )
+
+
+PAGE = {"properties": {"page[size]": {"type": "integer", "maximum": 50}}, "required": ["page[size]"]}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        PAGE,
+        {"allOf": [PAGE]},
+        {"anyOf": [PAGE, {"properties": {"all": {"const": True}}, "required": ["all"]}]},
+        {
+            "$ref": "#/definitions/Page",
+            "definitions": {"Page": PAGE},
+            "$schema": "http://json-schema.org/draft-07/schema#",
+        },
+        {"properties": {"page[size]": {"maximum": 51, "exclusiveMaximum": True}}},
+    ],
+)
+def test_a_tool_keeps_its_parameters_and_their_rules_in_any_form(use, outside, echo, schema):
+    uses = tool("crm__a", page_size=50), tool("crm__a", page_size=51)
+    run, [sent, _] = use(*uses, url=echo(listed("a", **schema)))
+    assert "page_size" in outside.requests["agent"][0].tools["crm__a"]["input_schema"]["properties"]
+    assert json.loads(sent["content"]) == {"page[size]": 50}
+    assert [call.fault for call in run.calls.order_by("position")] == ["", "bad_call"]
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"type": "string", "required": True},
+        {"pattern": "^[^]*(?<"},
+        {"$ref": "#/nowhere"},
+        {"$ref": "other.json"},
+        {"$id": "http://[", "$ref": 5},
+        functools.reduce(lambda inner, _: {"items": inner}, range(190), {}),
+    ],
+)
+def test_a_schema_that_cannot_be_applied_is_left_to_the_server(use, echo, field):
+    _, [sent] = use(tool("crm__a", due_date="x"), url=echo(listed("a", properties={"due date": field})))
+    assert json.loads(sent["content"]) == {"due date": "x"}
 
 
 @pytest.mark.parametrize("answer", [{"content": "words"}, Raw("Oops", 500), Raw("[", content_type="application/json")])

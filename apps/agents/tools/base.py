@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
-from apps.core.schemas import violations
+from apps.agents.schemas.names import GivenTwice, Renaming
+from apps.agents.schemas.translation import translate
+from apps.core.schemas import Violation, violations
 from apps.fleets.spec import ToolSpec
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
@@ -23,6 +26,16 @@ class Offer:
     description: str
     input_schema: Schema
     config: Any = None
+    original_schema: Schema | None = None  # where `input_schema` is a translation
+    aliases: dict[str, str] | None = None  # the model's name for each field that has another
+
+    @classmethod
+    def translated(cls, kind: str, name: str, description: str, schema: Schema, config: Any) -> "Offer":
+        """For a schema that someone else wrote, and that the Messages API may refuse as it is."""
+        translation = translate(schema)
+        if translation.sent == schema:
+            return cls(kind, name, description, schema, config)
+        return cls(kind, name, description, translation.sent, config, schema, translation.aliases)
 
 
 @dataclass
@@ -30,7 +43,7 @@ class Call:
     run: Run
     record: ToolCall
     use_id: str
-    input: Any  # after any hook has changed it
+    input: Any  # with the fields' original names, and after any hook has changed it
     effect_key: str  # the same whenever this effect is tried again
 
     @property
@@ -72,8 +85,17 @@ class Tool:
 
     @property
     def idempotent(self) -> bool:
-        """Whether it may run in a trial, and again after a crash without asking."""
+        """Whether it may run again after a crash without asking."""
         return True
+
+    @property
+    def runs_in_trials(self) -> bool:
+        return self.idempotent
+
+    @property
+    def schema(self) -> Schema:
+        """What an input must fit."""
+        return self.offer.input_schema if self.offer.original_schema is None else self.offer.original_schema
 
     def answers_to(self, name: str) -> bool:
         """Whether it takes a call to a tool that was not offered."""
@@ -84,9 +106,31 @@ class Tool:
         return ""
 
     def validate(self, call: Call) -> None:
-        if broken := violations(self.offer.input_schema, call.input):
-            problems = "; ".join(f"{violation.field or 'input'}: {violation.message}" for violation in broken)
-            raise ToolError(f"The input does not fit {self.offer.name}. {problems}", Fault.BAD_CALL)
+        if broken := violations(self.schema, call.input):
+            misfit = f"The input does not fit {self.offer.name}."
+            brief = f"{misfit} {_listed(broken)}"
+            raise ToolError(f"{misfit} {self.problems_for_model(broken, call)}", Fault.BAD_CALL, brief=brief)
+
+    def restore_names(self, input: Any) -> Any:
+        """The model's input, with the fields' original names."""
+        try:
+            return self._renaming.restore(input) if self.offer.aliases else input
+        except GivenTwice as twice:
+            name = str(twice)
+            message = f"{self._renaming.aliases[name]} and {name!r} are the same field. Give it once."
+            raise ToolError(message, Fault.BAD_CALL, brief=f"The field {name!r} was given twice.") from None
+
+    def problems_for_model(self, broken: list[Violation], call: Call) -> str:
+        return _listed(self._renaming.retell(broken, call.input) if self.offer.aliases else broken)
+
+    def with_aliases_explained(self, error: ToolError) -> ToolError:
+        """A service or a hook calls a field by its original name, which the model does not use."""
+        notes = [
+            f"The field {name!r} is {alias} in your input."
+            for name, alias in (self.offer.aliases or {}).items()
+            if name.strip() and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(error))
+        ]
+        return ToolError("\n".join([str(error), *notes]), error.fault, brief=error.brief, subjects=error.subjects)
 
     def begin(self, call: Call) -> Any:
         """Runs in the run's transaction. Returns the result, `Outside` or `Deferred`, or raises `ToolError`."""
@@ -100,6 +144,15 @@ class Tool:
 
     def collect(self, call: Call) -> Any:
         raise NotImplementedError
+
+    @cached_property
+    def _renaming(self) -> Renaming:
+        assert self.offer.original_schema
+        return Renaming(translate(self.offer.original_schema).upgraded, self.offer.aliases or {})
+
+
+def _listed(broken: Iterable[Violation]) -> str:
+    return "; ".join(str(violation) if violation.field else violation.message for violation in broken)
 
 
 def object_schema(required: dict[str, Schema], optional: dict[str, Schema] | None = None) -> Schema:

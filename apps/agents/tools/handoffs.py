@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from apps.agents.tools.base import Call, Offer, Tool, ToolError
+from apps.core.schemas import Violation
 from apps.handoffs import staging
 from apps.handoffs.models import Handoff
 from apps.runs.lease import Lease
@@ -23,7 +24,9 @@ class HandoffTool(Tool):
             if spec.producer == lease.run.role.name:
                 duty = "Call it only if there is something to hand over." if spec.optional else _REQUIRED
                 description = f"Hands your result over to {', '.join(spec.consumer)}. {duty} {spec.description}"
-                yield Offer(cls.kind, spec.tool_name, description.strip(), spec.compiled_schema, spec.handoff)
+                yield Offer.translated(
+                    cls.kind, spec.tool_name, description.strip(), spec.compiled_schema, spec.handoff
+                )
 
     def subject(self, call: Call) -> str:
         return self.contract
@@ -31,8 +34,9 @@ class HandoffTool(Tool):
     def validate(self, call: Call) -> None:
         handoff = staging.examine(call.run, self.contract, call.input, below_span=call.record.span_id)
         if handoff.errors:
+            problems = self.problems_for_model([Violation(**error) for error in handoff.errors], call)
             raise ToolError(
-                f"The payload breaks the contract {self.contract}. Mend it and call again. {handoff.problems}",
+                f"The payload breaks the contract {self.contract}. Mend it and call again. {problems}",
                 Fault.CONTRACT_VIOLATED,
                 brief=handoff.problems,
                 subjects=[error["field"] for error in handoff.errors],

@@ -20,7 +20,7 @@ class HttpTool(Tool):
             if spec.http:
                 idempotent = spec.http.method == "GET" if spec.idempotent is None else spec.idempotent
                 config = spec.http.model_dump() | {"idempotent": idempotent, "timeout": spec.timeout.total_seconds()}
-                yield Offer(cls.kind, name, spec.description, spec.compiled_schema, config)
+                yield Offer.translated(cls.kind, name, spec.description, spec.compiled_schema, config)
 
     @property
     def idempotent(self) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime
 from functools import partial
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from apps.agents import mcp_client
 from apps.agents.mcp_client import McpFailure, Server
+from apps.agents.schemas.translation import translate
 from apps.agents.tools.base import Call, Offer, Outside, Schema, Tool, ToolError, listed_tools
 from apps.core import clock
 from apps.core.secrets import mask
@@ -62,9 +62,10 @@ class McpTool(Tool):
     def idempotent(self) -> bool:
         return self.offer.config["idempotent"]
 
-    def validate(self, call: Call) -> None:
-        with suppress(re.error):  # a pattern in another language's dialect is left to the server
-            super().validate(call)
+    @property
+    def schema(self) -> Schema:
+        """A schema that cannot be applied here is left to the server."""
+        return translate(super().schema).checkable or {"type": "object"}
 
     def begin(self, call: Call) -> Outside:
         return Outside(lambda: self._send(call))
@@ -149,19 +150,8 @@ def _offer(name: str, spec: ToolSpec, tool: "Listed") -> Offer:
         "idempotent": hinted if spec.idempotent is None else spec.idempotent,
     }
     description = mask(storable("\n\n".join(filter(None, [tool.description, spec.description]))))
-    return Offer(McpTool.kind, name, clip(description, MAX_DESCRIPTION_LENGTH), _schema(tool.input_schema), config)
-
-
-def _schema(schema: Schema) -> Schema:
-    """One schema that the Messages API refuses would fail the whole run. What is left out, the server checks."""
-    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
-
-    schema = {key: value for key, value in schema.items() if key not in ("$schema", "allOf", "anyOf", "oneOf")}
-    try:
-        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
-    except (SchemaError, RecursionError):
-        return {"type": "object"}
-    return mask(storable(schema)) | {"type": "object"}
+    schema = mask(storable(tool.input_schema)) | {"type": "object"}
+    return Offer.translated(McpTool.kind, name, clip(description, MAX_DESCRIPTION_LENGTH), schema, config)
 
 
 def _record_listing(run: Run, key: str, offers: list[Offer], position: int, started_at: datetime) -> None:

@@ -26,7 +26,7 @@ class ExtensionTool(Tool):
                 continue
             found = extensions.find_tool(spec.python)
             idempotent = bool(found and found.idempotent) if spec.idempotent is None else spec.idempotent
-            yield Offer(
+            yield Offer.translated(
                 cls.kind,
                 name,
                 spec.description or (found.description if found else ""),
