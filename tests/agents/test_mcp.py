@@ -10,6 +10,7 @@ from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from apps.agents import toolbox
 from apps.agents.tools import mcp
 from apps.diagnosis.explain import explain_run
 from apps.fleets.definitions import InvalidDefinition
@@ -149,11 +150,25 @@ def test_a_spent_budget_refuses_the_call(use):
     assert (run.status, refunds) == ("over_budget", [])
 
 
-@pytest.mark.parametrize(("idempotent", "executed"), [(None, [True, False]), (True, [True] * 2), (False, [False] * 2)])
-def test_annotations_decide_idempotence_unless_the_file_does(use, idempotent, executed):
-    uses = tool("crm__find", customer="Ada"), tool("crm__orders_refund", amount=5)
-    _, results = use(*uses, spec={"idempotent": idempotent}, trial=True)
-    assert [not result.get("is_error") for result in results] == executed
+ANNOTATED = {
+    "read": {"readOnlyHint": True},
+    "write": {"idempotentHint": True, "destructiveHint": True},
+    "put": {"idempotentHint": True, "destructiveHint": False},
+    "send": {},
+}
+
+
+@pytest.mark.parametrize(
+    ("idempotent", "in_a_trial", "repeatable"),
+    [(None, ["read"], ["put", "read", "write"]), (True, ["read"], sorted(ANNOTATED)), (False, [], [])],
+)
+def test_a_trial_executes_only_what_is_read_only(use, echo, idempotent, in_a_trial, repeatable):
+    url = echo(*(listed(name) | {"annotations": hints} for name, hints in ANNOTATED.items()))
+    uses = [tool(f"crm__{name}", name=name) for name in ANNOTATED]
+    run, results = use(*uses, url=url, spec={"idempotent": idempotent}, trial=True)
+    assert [json.loads(result["content"])["name"] for result in results if not result["is_error"]] == in_a_trial
+    assert all("This is a trial run" in result["content"] for result in results if result["is_error"])
+    assert [tool.offer.config["tool"] for tool in toolbox.unpack(run.setup).values() if tool.idempotent] == repeatable
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,11 @@ class McpTool(Tool):
         return self.offer.config["idempotent"]
 
     @property
+    def runs_in_trials(self) -> bool:
+        """Writing or deleting a file is idempotent too. An older setup does not say whether the tool only reads."""
+        return self.idempotent and self.offer.config.get("read_only", False)
+
+    @property
     def schema(self) -> Schema:
         """A schema that cannot be applied here is left to the server."""
         return translate(super().schema).checkable or {"type": "object"}
@@ -148,6 +153,7 @@ def _offer(name: str, spec: ToolSpec, tool: "Listed") -> Offer:
         "server": asdict(_server(spec)),
         "tool": tool.name,
         "idempotent": hinted if spec.idempotent is None else spec.idempotent,
+        "read_only": bool(hints and hints.read_only_hint),
     }
     description = mask(storable("\n\n".join(filter(None, [tool.description, spec.description]))))
     schema = mask(storable(tool.input_schema)) | {"type": "object"}
