@@ -39,7 +39,7 @@ class Bench(ExitStack):
 
     @cached_property
     def outside(self) -> Outside:
-        server = Outside()
+        server = Outside(strict=False)
         self.callback(server.close)
         return server
 

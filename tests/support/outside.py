@@ -6,9 +6,12 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from tests.support.api_rules import Rules, blocks_of
+from tests.support.api_types import request_shape
 
 
 @dataclass
@@ -21,6 +24,9 @@ class Raw:
     headers: dict = field(default_factory=dict)
     hold: threading.Event | None = None
     delay: float = 0
+
+
+NOT_FOUND = Raw("Not found", 404)
 
 
 @dataclass
@@ -65,20 +71,17 @@ def sse(*events):
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
-def _blocks(content):
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
 @dataclass
 class ModelRequest:
     body: dict
     headers: dict
     at: float = field(default_factory=time.monotonic)
     answered_at: float | None = None
+    id: str = field(default_factory=lambda: f"req_{uuid.uuid4().hex}")
 
     @property
     def system(self):
-        return "\n".join(block["text"] for block in _blocks(self.body.get("system", "")))
+        return "\n".join(block["text"] for block in blocks_of(self.body.get("system", "")))
 
     @property
     def messages(self):
@@ -90,7 +93,7 @@ class ModelRequest:
 
     @property
     def text(self):
-        blocks = [block for message in self.messages for block in _blocks(message["content"])]
+        blocks = [block for message in self.messages for block in blocks_of(message["content"])]
         return "\n".join(block.get("text") or str(block.get("content", "")) for block in blocks)
 
     @property
@@ -100,20 +103,7 @@ class ModelRequest:
     @property
     def results(self):
         """The tool results in the last message."""
-        return [block for block in _blocks(self.messages[-1]["content"]) if block["type"] == "tool_result"]
-
-    def broken_rule(self):
-        """What the real service would refuse about the history."""
-        open_calls = []
-        for message in self.messages:
-            blocks = _blocks(message["content"])
-            if not blocks or any(not block.get("text", "x").strip() for block in blocks):
-                return "an empty message or text block"
-            results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
-            if results != open_calls or (results and blocks[len(results) - 1]["type"] != "tool_result"):
-                return "tool calls and results do not pair up"
-            open_calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
-        return "a tool call has no result" if open_calls else ""
+        return [block for block in blocks_of(self.messages[-1]["content"]) if block["type"] == "tool_result"]
 
 
 @dataclass
@@ -161,10 +151,11 @@ class _Handler(BaseHTTPRequestHandler):
         if url.path == "/v1/messages":
             request = ModelRequest(json.loads(body), self.headers)
             answer = self.server.answer_as_model(request)
+            answer = replace(answer, headers={"request-id": request.id} | answer.headers)
         else:
             visit = Visit(self.command, parse_qs(url.query), body, self.headers)
             self.server.visits[url.path].append(visit)
-            answer = self.server.routes.get(url.path, Raw("Not found", 404))
+            answer = self.server.refusal_at_a_cloud(url.path, visit) or self.server.routes.get(url.path, NOT_FOUND)
             answer = answer(visit) if callable(answer) else answer
         if answer.hold:
             answer.hold.wait(120)
@@ -193,20 +184,28 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Outside(ThreadingHTTPServer):
-    """A request finds its script by the prompt's "You play NAME."; any other request gets the script named ""."""
+    """A request finds its script by the prompt's "You play NAME."; any other request gets the script named "".
+
+    A request that the real service would refuse gets 400, and is noted in `broken_rules`. A benchmark turns that off
+    with `strict`, since the checks would take their time from what it measures.
+    """
 
     request_queue_size = 256
     block_on_close = False
 
-    def __init__(self):
+    def __init__(self, *, strict=True):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.strict = strict
+        if strict:
+            request_shape(beta=False, streams=True)  # the SDK takes seconds to import, which no request should wait for
         self.reset()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def reset(self):
         self.scripts, self.routes, self.broken_rules = {"": by_turn(says("Unscripted."))}, {}, []
         self.requests, self.visits = defaultdict(list), defaultdict(list)
+        self.rules = Rules()
 
     def role(self, name, *script, **keys):
         """A role's definition. `script` is one function of the request, or answers by turn."""
@@ -227,11 +226,29 @@ class Outside(ThreadingHTTPServer):
         named = re.search(r"You play ([\w-]+)\.", request.system)
         name = named[1] if named else ""
         self.requests[name].append(request)
-        if rule := request.broken_rule():
+        if refusal := self.refusal(request.body, request.headers):
+            return refusal
+        answer = self.scripts[name](request)
+        if isinstance(answer, Raw):
+            return answer
+        if self.strict:
+            self.rules.remember(request.body, answer.content, answer.stop_reason)
+        return stream_of(answer, request.body["model"])
+
+    def refusal(self, body, headers):
+        if self.strict and (rule := self.rules.objection(body, headers)):
             self.broken_rules.append(rule)
             return api_error(400, "invalid_request_error", rule)
-        answer = self.scripts[name](request)
-        return answer if isinstance(answer, Raw) else stream_of(answer, request.body["model"])
+        return None
+
+    def refusal_at_a_cloud(self, path, visit):
+        """A test serves Bedrock's and Vertex's paths itself, and the same rules hold there."""
+        if path.endswith("/anthropic/v1/messages"):
+            return self.refusal(visit.json, visit.headers)
+        if at_vertex := re.search(r"/publishers/anthropic/models/(.+):streamRawPredict$", path):
+            body = {name: value for name, value in visit.json.items() if name != "anthropic_version"}
+            return self.refusal({"model": at_vertex[1]} | body, visit.headers)
+        return None
 
     def handle_error(self, *_):
         """fleetdash hangs up on the calls that it abandons."""
