@@ -57,7 +57,8 @@ class Shape:
 
     def _union_misfit(self, value, path):
         meant = [choice for choice in self.arguments if choice.is_meant_by(value)]
-        misfits = [choice.misfit(value, path) for choice in [choice for choice in meant if choice.tag] or meant]
+        meant.sort(key=lambda choice: choice.tag is None)  # the complaint of one that the value names comes first
+        misfits = [choice.misfit(value, path) for choice in meant]
         if not misfits:
             return f"{path}: {value!r:.80} is none of the types that can stand here"
         return misfits[0] if all(misfits) else ""
