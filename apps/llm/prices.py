@@ -95,11 +95,20 @@ def own_price(model: str) -> Price | None:
 
 
 def configured_price(model: str) -> Price | None:
-    configured = configured_prices()
+    configured = _configured_prices()
     return configured.get(model) or configured.get(undated(model))
 
 
-def configured_prices() -> dict[str, Price]:
+def configuration_fault() -> str:
+    """What is wrong with FLEETDASH_PRICES, or nothing. No worker starts with a fault, but fleets can be edited."""
+    try:
+        _configured_prices()
+    except ImproperlyConfigured as error:
+        return str(error)
+    return ""
+
+
+def _configured_prices() -> dict[str, Price]:
     return _parse_prices(settings.FLEETDASH_PRICES)
 
 

@@ -1,11 +1,9 @@
 """What `fleetdash doctor` looks at. It changes nothing, and unless asked to connect, calls no outside service."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, InterfaceError, connection
 from django.urls import reverse
 
@@ -96,9 +94,8 @@ def _model_key() -> Finding:
 
 
 def _model_list(fleets: list[FleetSpec]) -> Finding:
-    with suppress(ImproperlyConfigured):  # the finding on prices reports it
-        if faults := [f"{fleet.fleet}, {problem}" for fleet in fleets for problem in model_choice.problems(fleet)]:
-            return Finding("Models", State.WARNING, " ".join(faults), "Correct the role, in Admin or in its file.")
+    if faults := [f"{fleet.fleet}, {problem}" for fleet in fleets for problem in model_choice.problems(fleet)]:
+        return Finding("Models", State.WARNING, " ".join(faults), "Correct the role, in Admin or in its file.")
     if listed := catalog.current_list():
         return Finding("Models", State.OK, f"The API lists {len(listed)}, and names are checked against them.")
     stored = ModelList.objects.first()
@@ -110,11 +107,9 @@ def _model_list(fleets: list[FleetSpec]) -> Finding:
 
 
 def _prices(fleets: list[FleetSpec]) -> Finding:
-    try:
-        prices.configured_prices()
-    except ImproperlyConfigured as error:
+    if fault := prices.configuration_fault():
         remedy = 'Set FLEETDASH_PRICES to {"MODEL": {"input": 3, "output": 15}}, in dollars for a million tokens.'
-        return Finding("Prices", State.FAULT, str(error), remedy)
+        return Finding("Prices", State.FAULT, fault, remedy)
     if unpriced := [model for model in _models(fleets) if not prices.has_price(model)]:
         text = f"None for {', '.join(unpriced)}, so its cost is unknown and a budget in dollars stops its runs."
         page = links.absolute(reverse("admin:llm_modelprice_changelist"))

@@ -137,3 +137,10 @@ def test_a_files_model_that_does_not_take_the_browsers_effort_is_a_conflict(outs
     with pytest.raises(Conflict, match="takes no effort"):
         apply(model="claude-haiku-4-5")
     assert apply(model="claude-haiku-4-5", force=True).fleet.spec.roles["a"].effort is None
+
+
+def test_a_broken_price_variable_is_warned_of_and_blocks_no_change(outside, settings):
+    fetch_list(outside)
+    settings.FLEETDASH_PRICES = '{"house-model": {"input": 3}}'
+    [warning] = warnings(apply(model="house-model"))
+    assert "FLEETDASH_PRICES is not valid: house-model.output" in warning

@@ -31,6 +31,9 @@ def problems(spec: FleetSpec) -> Iterator[Problem]:
 
 def unpriced(spec: FleetSpec, *earlier: FleetSpec) -> Iterator[Problem]:
     """One for each model without a price that no earlier definition names."""
+    if fault := prices.configuration_fault():
+        yield Problem((), fault)
+        return
     seen = {model for each in earlier for _, model in named(each)}
     for path, model in named(spec):
         if model not in seen and not prices.has_price(model):
@@ -63,9 +66,11 @@ def _refusals(spec: FleetSpec, listed: Listed) -> Iterator[Problem]:
 
 
 def _unlisted(models: Iterable[tuple[Path, str]], listed: Listed) -> Iterator[Problem]:
+    if not listed or prices.configuration_fault():
+        return
     for path, model in models:
         # A gateway may serve more than it lists. Whoever gave such a model a price has vouched for its name.
-        if listed and not catalog.find(model, listed) and not prices.own_price(model):
+        if not catalog.find(model, listed) and not prices.own_price(model):
             hint = _nearest(model, listed) or f" The newest are {', '.join(list(listed)[:5])}."
             yield Problem(path, f"{show(model)} is not in the API's list of models.{hint}")
 
