@@ -5,7 +5,7 @@ from django.db.models import F
 
 from apps.budgets.models import Spend
 from apps.core import rows
-from apps.llm.quick_prices import quick_cost
+from apps.llm.prices import cost_of
 from apps.llm.usage import Usage
 from apps.runs.models import Run
 
@@ -14,7 +14,7 @@ TOKENS = F("fresh_input") + F("cache_read") + F("cache_write_5m") + F("cache_wri
 
 def charge(run: Run, model: str, usage: Usage, purpose: Spend.Purpose = Spend.Purpose.TURN) -> Decimal | None:
     """Enters one model call in the ledger and returns its cost. A judge's call counts for budgets, not for the run."""
-    cost = quick_cost(model, usage)
+    cost = cost_of(model, usage)
     role_ids = {run.role_id}
     if run.parent_id:
         role_ids |= set(Run.objects.filter(id__in=run.ancestor_ids).values_list("role_id", flat=True))

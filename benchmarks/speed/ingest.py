@@ -29,7 +29,7 @@ def measure(bench: Bench) -> None:
     bodies = spans.batches(made)
     for database in (SQLITE, POSTGRES):
         rounds = [
-            (*_fleetdash(bench, database, bodies, made[-1].trace_id.hex()), _bare(bench, database, bodies))
+            (*time_fleetdash(bench, database, bodies, made[-1].trace_id.hex()), _bare(bench, database, bodies))
             for _ in range(ROUNDS)
         ]
         ours, searchable, bare = (SPANS / statistics.median(seconds) for seconds in zip(*rounds, strict=True))
@@ -59,7 +59,7 @@ def _warm_up() -> list[bytes]:
     return spans.batches(list(spans.trace(random.Random(0))))
 
 
-def _fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace: str) -> tuple[float, float]:
+def time_fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace: str) -> tuple[float, float]:
     """The seconds until the spans are stored, and until they are indexed."""
     product = bench.fleetdash(database)
     product.serve()

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from apps.core.text import storable
-from apps.llm.quick_prices import quick_cost
+from apps.llm.quick_prices import BatchPrices
 from apps.llm.usage import Usage
 from apps.traces.models import LABEL_LENGTH
 from apps.traces.otlp import conventions
@@ -20,7 +20,7 @@ _is_span_id = re.compile("(?!0{16})[0-9a-f]{16}").fullmatch
 _USAGE_NAMES = frozenset(conventions.INPUT_WITH_CACHE + conventions.INPUT_WITHOUT_CACHE + conventions.OUTPUT)
 
 
-def to_record(span: WireSpan) -> SpanRecord:
+def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
     if not _is_trace_id(span.trace_id):
         raise BadSpan("its trace id is not 16 bytes (32 hex digits), or is all zeros")
     if not _is_span_id(span.span_id):
@@ -50,7 +50,7 @@ def to_record(span: WireSpan) -> SpanRecord:
         role=_agent_name(span) if kind == Kind.AGENT else "",
         model=model,
         usage=usage,
-        cost=quick_cost(model, usage) if usage and 0 < len(model) <= LABEL_LENGTH else None,
+        cost=prices.cost_of(model, usage) if usage and 0 < len(model) <= LABEL_LENGTH else None,
         attributes=span.attributes,
         links=[link for link in span.links if _is_trace_id(link[0]) and _is_span_id(link[1])],
         otlp=otlp,

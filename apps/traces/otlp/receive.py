@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from apps.core.errors import Invalid, Refused, TooLarge
 from apps.core.text import clip, storable
+from apps.llm.quick_prices import BatchPrices
 from apps.traces.otlp import from_json, from_protobuf
 from apps.traces.otlp.mapping import to_record
 from apps.traces.otlp.wire import BadSpan, Batch
@@ -44,10 +45,10 @@ def ingest(fleet_id: int, body: bytes, content_type: str, content_encoding: str 
     """Stores a batch. Call it outside a transaction, so that 200 means committed."""
     try:
         batch = _decode(body, content_type, content_encoding)
-        records = []
+        records, prices = [], BatchPrices()
         for span in batch.spans:
             try:
-                records.append(to_record(span))
+                records.append(to_record(span, prices))
             except BadSpan as error:
                 batch.rejections.append(str(error))
         write_spans(fleet_id, records)
