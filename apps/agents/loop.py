@@ -1,15 +1,18 @@
 """The agent loop: read the journal, take the next step. It follows `stop_reason`, and never the text."""
 
-from typing import Any
+from itertools import takewhile
 
-from apps.agents import guards, prompts, toolbox
+from apps.agents import context, guards, model_calls, prompts, retries, toolbox
 from apps.agents.calls import CallRunner
-from apps.agents.model_calls import FAILED, ModelCall, after_failure
+from apps.agents.requests import Requests
+from apps.agents.tools.web_search import record_searches
 from apps.budgets import enforcement
 from apps.budgets.models import Spend
-from apps.llm.replies import Block, ModelFailure, Reply, text_of
+from apps.llm.failures import ModelFailure
+from apps.llm.prices import has_price
+from apps.llm.replies import Reply, text_of
 from apps.runs import transcript
-from apps.runs.journal import Journal, text_blocks
+from apps.runs.journal import Journal, model_of, text_blocks
 from apps.runs.lease import Lease
 from apps.runs.models import Run, Step
 from apps.runs.vocabulary import Ending, Fault, Status, Suspension
@@ -17,11 +20,8 @@ from apps.runs.vocabulary import Ending, Fault, Status, Suspension
 Kind = Step.Kind
 Stop = Ending | Suspension
 
-DEFAULT_MAX_TOKENS = 16_000
-RAISED_MAX_TOKENS = 64_000
 MAX_SUMMARIES = 2
 MAX_SCHEMA_FAILURES = 3
-SUMMARY_INPUT_CHARACTERS = 300_000
 _CONTEXT_FULL = "model_context_window_exceeded"
 
 
@@ -34,6 +34,7 @@ class Agent:
         self.setup = prompts.pin_setup(lease)
         self.tools = toolbox.unpack(self.setup)
         self.journal = Journal(self.run)
+        self.requests = Requests(self.journal, self.setup)
 
     def advance(self) -> Stop:
         while True:
@@ -57,10 +58,12 @@ class Agent:
                 return runner.answer_all()
             return guards.after_tool_calls(self.journal) or self._ask()
         # Tool results always get a reply. Nothing else is worth another call once a budget is spent.
-        if last.tag != FAILED and (stop := self._over_budget()):
+        if last.kind not in (Kind.FAILED, Kind.CLEARING, Kind.FALLBACK) and (stop := self._over_budget()):
             return stop
         if self._context_is_full():
-            return self._summarise(self.journal.history, tag="")
+            return self._go_on_from_summary()
+        if context.was_refused(self.journal):
+            return self._make_room()
         return self._ask()
 
     def _open(self) -> Stop | None:
@@ -72,50 +75,35 @@ class Agent:
             own = [step for step in journal.history if str(step.run_id) not in inherited]
             if not any(step.kind == Kind.SUMMARY for step in own):
                 return self._summarise(journal.earlier_steps, tag=transcript.RESTART)
-        if journal.earlier_steps and _was_too_long(journal.earlier_steps[-1]) and not journal.count(Kind.SUMMARY):
-            return self._summarise(journal.earlier_steps, tag="")
         if journal.earlier_steps:
-            last_setup = Run.objects.values_list("setup_id", flat=True).get(id=journal.earlier_steps[-1].run_id)
-            if last_setup != self.setup.digest:
+            before = Run.objects.select_related("role_version").get(id=journal.earlier_steps[-1].run_id)
+            if before.setup_id != self.setup.digest or model_of(before, journal.earlier_steps) != journal.model:
                 journal.append(Kind.FORGET_THINKING, [])
         journal.append(Kind.PROMPT, prompts.opening(journal), tag="input")
         return self._ask()
 
     def _ask(self) -> Stop | None:
-        last_turn = guards.budget_refusal(self.journal)
-        if not last_turn and self.journal.count(Kind.REPLY) >= self.role.max_turns:
+        journal = self.journal
+        last_turn = guards.budget_refusal(journal)
+        if not last_turn and journal.count(Kind.REPLY) >= self.role.max_turns:
             return Ending.failure(Fault.MAX_TURNS, f"The run was not done after {self.role.max_turns} turns.")
-        call = ModelCall(self.lease, self.journal, self._request(tools_allowed=not last_turn), Spend.Purpose.TURN)
-        reply = call.make()
-        usable = reply.is_usable
-        kind = Kind.REPLY if usable else Kind.DISCARDED
-        step = self.journal.append(kind, reply.content, tag=reply.stop_reason, span_id=call.span_id)
+        if room := self.requests.room:
+            context.clear_ahead(journal, self.setup, room=room)
+        body = self.requests.for_turn(tools_allowed=not last_turn)
+        call, reply = model_calls.ask(self.lease, journal, body, Spend.Purpose.TURN)
+        source = {"tag": reply.stop_reason, "span_id": call.span_id}
+        if reply.is_usable:
+            step = journal.append(Kind.REPLY, reply.content, context_tokens=reply.context_tokens, **source)
+            record_searches(journal, step, started_at=call.started_at)
+        else:
+            step = journal.append(Kind.DISCARDED, reply.content, **source)
         if last_turn:
             return guards.over_budget(last_turn.error, last_turn.fault_subjects, output=text_of(reply.content))
-        if not usable:
-            return self._after_unusable(reply)
+        if not reply.is_usable:
+            return self._after_unusable(reply, max_tokens=body["max_tokens"])
         if reply.stop_reason == "pause_turn" or (reply.stop_reason == "tool_use" and transcript.tool_uses(step)):
             return None
-        return self._after_answer(text_of(reply.content))
-
-    def _request(self, *, tools_allowed: bool) -> dict[str, Any]:
-        was_cut_off = self.journal.count(Kind.DISCARDED, "max_tokens")
-        body: dict[str, Any] = {
-            "model": self.role.model,
-            "max_tokens": self.role.max_tokens or (RAISED_MAX_TOKENS if was_cut_off else DEFAULT_MAX_TOKENS),
-            # Two cache breakpoints: tools and system, shared with other runs, and the history so far.
-            "system": [{"type": "text", "text": self.setup.system, "cache_control": {"type": "ephemeral"}}],
-            "cache_control": {"type": "ephemeral"},
-            "messages": transcript.messages(self.journal.history),
-        }
-        if self.tools:
-            shown = ("name", "description", "input_schema")
-            body["tools"] = [{field: tool[field] for field in shown} for tool in self.setup.tools]
-            if not tools_allowed:
-                body["tool_choice"] = {"type": "none"}
-        if self.role.effort:
-            body["output_config"] = {"effort": self.role.effort}
-        return body
+        return self._after_answer(self._last_words())
 
     def _after_answer(self, answer: str) -> Ending | None:
         if owed := guards.owed_handoffs(self.run, self.tools):
@@ -132,15 +120,14 @@ class Agent:
             return None
         return Ending(Status.SUCCEEDED, output=answer)
 
-    def _after_unusable(self, reply: Reply) -> Ending | None:
+    def _after_unusable(self, reply: Reply, *, max_tokens: int) -> Ending | None:
         """None of such a reply's tool calls is run. Returns nothing where another try makes sense."""
-        reason, model = reply.stop_reason, self.role.model
+        reason, model = reply.stop_reason, self.journal.model
         times = self.journal.count(Kind.DISCARDED, reason)
         if reason == "max_tokens":
-            if self.role.max_tokens is None and times == 1:  # a role's own max_tokens is a cap, and is never raised
+            if self.requests.max_tokens > max_tokens:
                 return None
-            error = f"The reply was cut off at {self.role.max_tokens or RAISED_MAX_TOKENS:,} tokens."
-            return Ending.failure(Fault.OUTPUT_TRUNCATED, error, model)
+            return Ending.failure(Fault.OUTPUT_TRUNCATED, f"The reply was cut off at {max_tokens:,} tokens.", model)
         if reason == _CONTEXT_FULL:
             error = "The conversation does not fit the model's context window, even as a summary."
             return None if times <= MAX_SUMMARIES else Ending.failure(Fault.OUTPUT_TRUNCATED, error, model)
@@ -152,42 +139,58 @@ class Agent:
         return Ending.failure(Fault.MODEL_ERROR, f"The model stopped with {reason!r}, which cannot be used.", model)
 
     def _context_is_full(self) -> bool:
-        last = next(step for step in reversed(self.journal.steps) if step.tag != FAILED)
+        last = next(step for step in reversed(self.journal.steps) if step.kind not in (Kind.FAILED, Kind.FALLBACK))
         return last.tag == _CONTEXT_FULL
 
+    def _make_room(self) -> Ending | None:
+        """After a request that was too long: clears results, or else summarises what has been said."""
+        journal = self.journal
+        if context.clear_after_refusal(journal, self.setup):
+            return None
+        if any(entry.role == "assistant" for entry in transcript.entries(journal.history)):
+            return self._over_budget() or self._go_on_from_summary()
+        error = f"{text_of(journal.failures[-1].content)} (Nothing was left to clear.)"
+        return Ending.failure(Fault.MODEL_ERROR, error, journal.model)
+
+    def _go_on_from_summary(self) -> Ending | None:
+        if stop := self._summarise(self.journal.history, tag=""):
+            return stop
+        # The summary is written from a shortened history, and must not stand in for the task.
+        task = next(step for step in self.journal.steps if step.kind == Kind.PROMPT)
+        self.journal.append(Kind.PROMPT, [*text_blocks(prompts.TASK_AGAIN), *task.content], tag="repeated")
+        return None
+
     def _summarise(self, steps: list[Step], *, tag: str) -> Ending | None:
-        prose = transcript.as_prose(steps, limit=SUMMARY_INPUT_CHARACTERS) or "Nothing has been said yet."
-        body = {
-            "model": self.role.model,
-            "max_tokens": DEFAULT_MAX_TOKENS,
-            "system": prompts.SUMMARISE,
-            "messages": [{"role": "user", "content": prose}],
-        }
-        call = ModelCall(self.lease, self.journal, body, Spend.Purpose.SUMMARY)
-        reply = call.make()
+        body = self.requests.for_summary(context.as_prose(self.journal, steps))
+        call, reply = model_calls.ask(self.lease, self.journal, body, Spend.Purpose.SUMMARY)
         summary = text_blocks(text_of(reply.content))
         if reply.stop_reason != "end_turn" or not summary:
+            self.journal.append(Kind.DISCARDED, reply.content, tag=reply.stop_reason, span_id=call.span_id)
             error = f"The model wrote no summary of the conversation; it stopped with {reply.stop_reason}."
-            return Ending.failure(Fault.MODEL_ERROR, error, self.role.model)
+            return Ending.failure(Fault.MODEL_ERROR, error, self.journal.model)
         self.journal.append(Kind.SUMMARY, summary, tag=tag, span_id=call.span_id)
         return None
 
     def _recover(self, failure: ModelFailure) -> Stop | None:
-        stale_signature = not failure.retryable and "signature" in str(failure) and "thinking" in str(failure)
-        if stale_signature and not self.journal.count(Kind.FORGET_THINKING, "rejected"):
-            self.journal.append(Kind.FORGET_THINKING, [], tag="rejected")
-            return None
-        return after_failure(self.lease, self.journal, failure)
+        # A stream that breaks off is paid for, and could do so until the deadline.
+        if failure.usage and len(self.journal.failures) > 1 and (ending := self._over_budget()):
+            return ending
+        model = self.journal.model
+        if stop := retries.after_failure(self.lease, self.journal, failure):
+            return stop
+        if self.journal.model != model and not has_price(self.journal.model):
+            return self._over_budget()
+        return None
 
     def _over_budget(self) -> Ending | None:
-        block = enforcement.find_block(self.run)
+        block = enforcement.find_block(self.run, self.journal.model)
         if block is None:
             return None
         enforcement.record_block(self.run, block)
-        said: list[Block] = next((step.content for step in reversed(self.journal.steps) if step.kind == Kind.REPLY), [])
-        return guards.over_budget(block.message, [str(block.cap)], output=text_of(said))
+        return guards.over_budget(block.message, [str(block.cap)], output=self._last_words())
 
-
-def _was_too_long(step: Step) -> bool:
-    """The service refused the history as it was, and would refuse it at every later turn of the conversation."""
-    return step.tag == FAILED and "prompt is too long" in text_of(step.content)
+    def _last_words(self) -> str:
+        """The text of the newest reply, from where it began if the service paused it."""
+        replies = [step for step in reversed(self.journal.steps) if step.kind == Kind.REPLY]
+        pieces = [*replies[:1], *takewhile(lambda step: step.tag == "pause_turn", replies[1:])]
+        return text_of([block for step in reversed(pieces) for block in step.content])

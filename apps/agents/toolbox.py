@@ -10,6 +10,7 @@ from apps.agents.tools.mcp import McpTool, UnavailableTool
 from apps.agents.tools.memory import MemoryTool
 from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.agents.tools.python import ExtensionTool
+from apps.agents.tools.web_search import WebSearch
 from apps.runs.lease import Lease
 from apps.runs.models import Setup
 
@@ -18,6 +19,7 @@ KINDS: dict[str, type[Tool]] = {
     for tool in (
         FetchPage,
         WatchPage,
+        WebSearch,
         HttpTool,
         ExtensionTool,
         McpTool,

@@ -14,6 +14,7 @@ class Spend(models.Model):
         TURN = "turn"
         SUMMARY = "summary"
         JUDGE = "judge"
+        SEARCH = "search"
 
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="spend", db_index=False)
     team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+", db_index=False)

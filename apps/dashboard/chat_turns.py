@@ -62,5 +62,7 @@ def between(conversation: Conversation, first: int, last: int) -> list[Turn]:
 
 def exchange(call: ToolCall) -> dict[str, Any]:
     _, calls = next(transcript.turns(list(call.run.steps.filter(turn=call.turn).order_by("position"))))
+    if call.position > len(calls):  # a search that the model's service made itself
+        return {"input": {"query": call.subject}, "result": call.error or "The pages that it found are in the trace."}
     use, result = calls[call.position - 1]
     return {"input": use["input"], "result": result.content[0]["content"] if result and result.content else None}

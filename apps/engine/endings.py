@@ -2,6 +2,7 @@
 
 from django.db.models import Sum
 
+from apps.agents import retries
 from apps.approvals import inbox
 from apps.core import clock, doorbell
 from apps.core.durations import spell
@@ -38,6 +39,8 @@ def end(run: Run, ending: Ending) -> None:
 
 
 def out_of_time(run: Run) -> Ending:
+    if model_error := retries.at_deadline(run):
+        return model_error
     timeout = run.role_version.spec.timeout
     shared = run.parent_id and run.duration is not None and run.duration < timeout
     error = "Its caller's time ran out." if shared else f"The run was not done within its timeout of {spell(timeout)}."

@@ -19,17 +19,18 @@ from apps.engine.models import Process
 from apps.evals import rubric
 from apps.evals.grading import JUDGE_TASK
 from apps.evals.models import Grade
-from apps.llm import client
+from apps.llm import client, hosts
+from apps.llm.failures import ErrorKind, ModelFailure, back_off
 from apps.llm.prices import has_price
-from apps.llm.replies import ModelFailure, Reply
+from apps.llm.replies import Reply
 from apps.llm.usage import Usage
 from apps.runs import spans
 from apps.runs.locking import locked_fleet
 from apps.traces.records import Kind
 
 THREADS = 3  # of each worker; judges take no slot from the fleet
-BACK_OFF_SECONDS = (5, 60)
-MAX_ATTEMPTS = len(BACK_OFF_SECONDS) + 1
+MAX_ATTEMPTS = 12  # with the waits between them, about ten minutes
+MAX_WAIT_SECONDS = 120
 MAX_CALL_SECONDS = 180
 MAX_REASON_LENGTH = 1000
 
@@ -41,9 +42,11 @@ class Call:
     model: str
     started_at: datetime = field(default_factory=clock.now)
     usage: Usage | None = None
+    request_id: str = ""
     status: Grade.Status = Grade.Status.UNGRADED
     reason: str = ""
     retry_at: datetime | None = None
+    retry_with: str = ""  # another model
 
 
 def due() -> QuerySet[Grade]:
@@ -85,8 +88,8 @@ def judge(grade: Grade) -> None:
 def _call(grade: Grade, body: dict[str, Any]) -> Call:
     call = Call(grade.model)
     try:
-        reply = _ask(grade, body)
-        call.usage = reply.usage
+        reply = _ask_with_or_without_format(grade, body)
+        call.usage, call.request_id = reply.usage, reply.request_id
         call.model = reply.model if has_price(reply.model) else grade.model
         ruling = rubric.read(reply)
         call.status = Grade.Status.PASSED if ruling.verdict == "pass" else Grade.Status.FAILED
@@ -94,12 +97,30 @@ def _call(grade: Grade, body: dict[str, Any]) -> Call:
     except rubric.Ungradable as why:
         call.reason = str(why)
     except ModelFailure as failure:
-        call.usage, call.reason = failure.usage, str(failure)
-        if failure.retryable and grade.attempt < MAX_ATTEMPTS:
-            delay = max(BACK_OFF_SECONDS[grade.attempt - 1], failure.retry_after)
+        call.usage, call.request_id, call.reason = failure.usage, failure.request_id, str(failure)
+        if failure.kind == ErrorKind.UNKNOWN_MODEL:
+            call.retry_with = _fallback_model(grade)
+        if (failure.retryable or call.retry_with) and grade.attempt < MAX_ATTEMPTS:
+            delay = max(back_off(grade.attempt, longest=MAX_WAIT_SECONDS), failure.retry_after)
             call.retry_at = clock.now() + timedelta(seconds=delay)
     call.reason = clip(storable(mask(call.reason)), MAX_REASON_LENGTH)
     return call
+
+
+def _fallback_model(grade: Grade) -> str:
+    """A judge that has no model of its own follows its role's."""
+    spare = grade.run.role_version.spec.fallback_model
+    return spare if spare and spare != grade.model and not grade.spec.model else ""
+
+
+def _ask_with_or_without_format(grade: Grade, body: dict[str, Any]) -> Reply:
+    """Some hosts and models refuse a format, each in its own words. The instructions ask for the same JSON."""
+    try:
+        return _ask(grade, body | {"output_config": {"format": rubric.FORMAT}})
+    except ModelFailure as failure:
+        if failure.kind != ErrorKind.REJECTED or failure.usage:
+            raise
+    return _ask(grade, body)
 
 
 def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
@@ -112,7 +133,7 @@ def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
         )
     except leases.GaveUp:
         abandoned.set()
-        raise ModelFailure("The judge did not answer in time.", retryable=True) from None
+        raise ModelFailure("The judge did not answer in time.", ErrorKind.UNREACHABLE) from None
 
 
 def _record(grade: Grade, call: Call) -> None:
@@ -120,7 +141,8 @@ def _record(grade: Grade, call: Call) -> None:
     graded, usage = call.status != Grade.Status.UNGRADED, call.usage
     attributes = {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": "anthropic",
+        "gen_ai.provider.name": hosts.provider_name(),
+        "anthropic.request.id": call.request_id or None,
         "gen_ai.request.model": grade.model,
         "gen_ai.usage.input_tokens": usage.input if usage else None,
         "gen_ai.usage.output_tokens": usage.output if usage else None,
@@ -143,7 +165,8 @@ def _record(grade: Grade, call: Call) -> None:
             cost=ledger.charge(grade.run, call.model, usage, Spend.Purpose.JUDGE) if usage else None,
         )
         status = Grade.Status.PENDING if call.retry_at else call.status
-        _change(grade, status=status, reason=call.reason, span_id=span_id, due_at=call.retry_at)
+        model = call.retry_with or grade.model
+        _change(grade, status=status, reason=call.reason, model=model, span_id=span_id, due_at=call.retry_at)
 
 
 def _change(grade: Grade, among: QuerySet[Grade] | None = None, **fields: object) -> bool:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from apps.core.text import as_text, clip, digest
 from apps.evals.models import Grade
+from apps.llm import searches
 from apps.llm.replies import Reply, text_of
 from apps.runs.models import Run, Step
 
@@ -30,6 +31,7 @@ _SCHEMA = {
     "required": ["reason", "verdict"],
     "additionalProperties": False,
 }
+FORMAT = {"type": "json_schema", "schema": _SCHEMA}
 
 
 class Ungradable(Exception):
@@ -55,7 +57,6 @@ def request_for(grade: Grade) -> dict[str, Any]:
         "max_tokens": MAX_TOKENS,
         "system": INSTRUCTIONS.format(criterion=grade.spec.judge, mark=mark),
         "messages": [{"role": "user", "content": "\n\n".join(data)}],
-        "output_config": {"format": {"type": "json_schema", "schema": _SCHEMA}},
     }
 
 
@@ -72,8 +73,13 @@ def read(reply: Reply) -> Ruling:
 
 def _evidence(run: Run) -> str:
     """What the agent saw, without which nobody can tell whether its output is grounded."""
-    steps = run.steps.filter(kind=Step.Kind.RESULT).order_by("turn", "position").values_list("content", flat=True)
-    text = "\n\n".join(as_text(block.get("content", "")) for content in steps for block in content)
+    seen = []
+    for step in run.steps.filter(kind__in=(Step.Kind.REPLY, Step.Kind.RESULT)).order_by("turn", "position"):
+        if step.kind == Step.Kind.RESULT:
+            seen += [block.get("content", "") for block in step.content]
+        else:
+            seen += searches.citations(step.content)  # the rest of a search's results is encrypted
+    text = "\n\n".join(map(as_text, seen))
     if len(text) <= MAX_EVIDENCE_CHARACTERS:
         return text
     return f"{text[:MAX_EVIDENCE_CHARACTERS]}\n[The agent saw more results than are shown here.]"

@@ -1,27 +1,17 @@
-"""One streamed call to the Messages API. It never retries: the caller knows better how long to wait."""
+"""One streamed call to the Messages API. It never waits to retry: the caller knows better how long to wait."""
 
 import json
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from apps.core.secrets import mask
 from apps.core.text import clip, storable
-from apps.llm import hosts
+from apps.llm import failures, hosts
+from apps.llm.failures import TRANSIENT, ErrorKind, ModelFailure
 from apps.llm.hosts import missing_credentials
-from apps.llm.replies import Assembler, ModelFailure, Reply
-
-if TYPE_CHECKING:
-    import anthropic
+from apps.llm.replies import Assembler, Reply
 
 IDLE_SECONDS = 300
-_LASTING_ERRORS = {
-    "authentication_error",
-    "billing_error",
-    "invalid_request_error",
-    "not_found_error",
-    "permission_error",
-    "request_too_large",
-}
 _import_lock = threading.Lock()
 
 
@@ -34,12 +24,23 @@ def preload() -> None:
 def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threading.Event | None = None) -> Reply:
     """Sends a request body. `timeout` is for each read; setting `abandoned` hangs up at the next event."""
     if problem := missing_credentials():
-        raise ModelFailure(problem)
+        raise ModelFailure(problem, ErrorKind.NOT_SIGNED_IN)
     preload()
+    try:
+        return _send(body, timeout, abandoned)
+    except ModelFailure as failure:
+        # The SDK has dropped a token that was turned down, and fetches a new one for the next request.
+        if failure.kind == ErrorKind.NOT_SIGNED_IN and hosts.uses_short_lived_tokens():
+            return _send(body, timeout, abandoned)
+        raise
+
+
+def _send(body: dict[str, Any], timeout: float, abandoned: threading.Event | None) -> Reply:
     import anthropic
     import httpx2
 
-    assembler, body = Assembler(), body | {"model": hosts.model_id(body["model"])}
+    body = body | {"model": hosts.model_id(body["model"])}
+    assembler, response, request_id = Assembler(), None, ""
     try:
         with hosts.client().messages.with_streaming_response.create(
             model=body["model"],
@@ -49,6 +50,7 @@ def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threa
             extra_body=body,  # it is JSON already, and the SDK's pass over typed parameters grows with the history
             timeout=httpx2.Timeout(min(timeout, IDLE_SECONDS), connect=5),
         ) as response:
+            request_id = failures.request_id(response.headers)
             if "json" in response.headers.get("content-type", ""):  # some gateways do not stream
                 assembler = Assembler(json.loads(response.read()))
             else:
@@ -56,53 +58,35 @@ def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threa
                     if abandoned and abandoned.is_set():
                         break
                     if event.event == "error":
-                        raise _stream_failure(event.json(), assembler)
+                        raise failures.of_event(event.json())
                     if event.data and event.event:
                         assembler.add(event.json())
-        assembler.message = storable(assembler.message)
-        reply = assembler.finish()
-    except anthropic.APIStatusError as error:
-        raise _status_failure(error) from error
-    except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
-        message = f"The connection to the model failed: {mask(str(error)) or type(error).__name__}"
-        raise ModelFailure(message, retryable=True, usage=assembler.usage) from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        message = f"The model's reply could not be read: {clip(str(error), 200)}"
-        raise ModelFailure(message, retryable=True, usage=assembler.usage) from error
-    except ModelFailure:
-        raise
-    except Exception as error:  # each cloud's sign-in has exceptions of its own
-        cause = f"{type(error).__name__}: {clip(mask(str(error)), 300)}"
-        raise ModelFailure(f"The model could not be called at {hosts.provider_name()}. {cause}") from error
-    reply.content[:] = storable(reply.content)  # tool inputs are parsed only now
-    return reply
+        return assembler.finish(request_id)
+    except Exception as error:
+        failure = _as_failure(error, answered=response is not None)
+        failure.usage, failure.request_id = assembler.usage, failure.request_id or request_id
+        raise failure from None
 
 
-def _describe(body: object) -> tuple[str, str]:
-    body = body[0] if isinstance(body, list) and body else body  # Google wraps a stream's error in a list
-    error = body.get("error", body) if isinstance(body, dict) else None  # Amazon does not wrap it at all
-    if not isinstance(error, dict):
-        return "", ""
-    kind = error.get("type") or error.get("status") or ""
-    return str(kind), clip(mask(storable(str(error.get("message") or ""))), 500)
+def _as_failure(error: Exception, *, answered: bool) -> ModelFailure:
+    import anthropic
+    import httpx2
 
-
-def _stream_failure(body: object, assembler: Assembler) -> ModelFailure:
-    kind, message = _describe(body)
-    text = f"The model's reply broke off with {kind or 'an error'}: {message}"
-    return ModelFailure(text, retryable=kind not in _LASTING_ERRORS, usage=assembler.usage)
-
-
-def _status_failure(error: "anthropic.APIStatusError") -> ModelFailure:
-    kind, message = _describe(error.body)
-    status = error.status_code
-    spend_cap = "enforced_spend_limit_reached" in str(error.body)
-    try:
-        retry_after = max(0.0, min(float(error.response.headers.get("retry-after", 0)), 86_400))
-    except ValueError:
-        retry_after = 0
-    return ModelFailure(
-        f"The model's service answered {status} {kind}".rstrip() + (f": {message}" if message else "."),
-        retryable=(status in (408, 409, 429) or status >= 500) and not spend_cap,
-        retry_after=retry_after,
-    )
+    cause = clip(mask(storable(str(error))), 300) or type(error).__name__
+    match error:
+        case ModelFailure():
+            return error
+        case anthropic.APIStatusError():
+            return failures.of_response(error.status_code, error.body, error.response.headers)
+        case anthropic.APIConnectionError() | httpx2.HTTPError():
+            # No wait mends an address without a scheme, or a key with a line break in it.
+            is_malformed = isinstance(error.__cause__, httpx2.UnsupportedProtocol | httpx2.LocalProtocolError)
+            message = f"The connection to the model failed: {cause}"
+            return ModelFailure(message, ErrorKind.UNREACHABLE, should_retry=not is_malformed)
+        case anthropic.WorkloadIdentityError() if (kind := failures.kind_of(error.status_code or 401)) in TRANSIENT:
+            return ModelFailure(f"Signing in to the model's service failed: {cause}", kind)
+        case ValueError() | LookupError() | TypeError() | AttributeError() | RecursionError() if answered:
+            return ModelFailure(f"The model's reply could not be read: {cause}", ErrorKind.SERVER_ERROR)
+    # Each cloud's sign-in has exceptions of its own.
+    message = f"The model could not be called at {hosts.provider_name()}. {type(error).__name__}: {cause}"
+    return ModelFailure(message, ErrorKind.NOT_SIGNED_IN)

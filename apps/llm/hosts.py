@@ -2,7 +2,9 @@
 
 import functools
 import os
+import re
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
@@ -29,9 +31,13 @@ def missing_credentials() -> str:
     if host in _EXTRA_MODULES and not find_spec(_EXTRA_MODULES[host]):
         return f"FLEETDASH_MODEL_HOST is {host}, which needs an extra. Install fleetdash[{host}], and restart."
     unset = [name for name in _VERTEX_VARIABLES if host == "vertex" and not os.environ.get(name)]
-    if host == "anthropic" and not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):
+    if host == "anthropic" and not (_has_key() or _has_federation() or _has_profile() or _has_own_header()):
         unset = ["ANTHROPIC_API_KEY"]
     return f"{unset[0]} is not set. Set it where the worker runs, and restart." if unset else ""
+
+
+def uses_short_lived_tokens() -> bool:
+    return _host() == "anthropic" and not _has_key() and (_has_federation() or _has_profile())
 
 
 def model_id(model: str) -> str:
@@ -49,6 +55,36 @@ def _host() -> str:
     return "anthropic" if settings.FLEETDASH_SIMULATED_MODEL else settings.FLEETDASH_MODEL_HOST
 
 
+# These follow the SDK's documented ways to sign in. Asking the SDK itself would cost the web process its import.
+
+
+def _has_key() -> bool:
+    return _any_set("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+def _has_federation() -> bool:
+    has_identity = _any_set("ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_IDENTITY_TOKEN_FILE")
+    return has_identity and _any_set("ANTHROPIC_FEDERATION_RULE_ID") and _any_set("ANTHROPIC_ORGANIZATION_ID")
+
+
+def _has_profile() -> bool:
+    if _any_set("ANTHROPIC_PROFILE"):
+        return True
+    try:
+        folder = Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or Path.home() / ".config/anthropic")
+        return (folder / "active_config").is_file() or (folder / "configs/default.json").is_file()
+    except (OSError, RuntimeError):  # a service's user may have no home, or one that it cannot read
+        return False
+
+
+def _has_own_header() -> bool:
+    return bool(re.search(r"(?im)^\s*(authorization|x-api-key)\s*:", os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")))
+
+
+def _any_set(*names: str) -> bool:
+    return any(map(os.environ.get, names))
+
+
 @functools.cache
 def _client_for(host: str, _environment: object) -> "Client":
     import anthropic
@@ -57,4 +93,7 @@ def _client_for(host: str, _environment: object) -> "Client":
         return anthropic.AnthropicBedrockMantle(max_retries=0, open_telemetry=False)
     if host == "vertex":
         return anthropic.AnthropicVertex(max_retries=0, open_telemetry=False)
-    return anthropic.Anthropic(max_retries=0, open_telemetry=False)
+    # The SDK reads this variable for federation and profiles, and not for a key.
+    workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID")
+    headers = {"anthropic-workspace-id": workspace} if workspace and _has_key() else {}
+    return anthropic.Anthropic(max_retries=0, open_telemetry=False, default_headers=headers)

@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from apps.core.text import storable
+from apps.llm.failures import ErrorKind, ModelFailure
 from apps.llm.usage import Usage
 
 Block = dict[str, Any]
@@ -20,26 +22,29 @@ class Reply:
     stop_details: dict[str, Any]
     model: str
     usage: Usage
+    request_id: str = ""
 
     @property
     def is_usable(self) -> bool:
         """Any other reply was cut off, refused or withdrawn."""
         return self.stop_reason in ("end_turn", "stop_sequence", "tool_use", "pause_turn")
 
-
-class ModelFailure(Exception):
-    """The call gave no reply. `usage` is what a stream that broke off had used until then."""
-
-    def __init__(
-        self, message: str, *, retryable: bool = False, retry_after: float = 0, usage: Usage | None = None
-    ) -> None:
-        super().__init__(message)
-        self.retryable, self.retry_after, self.usage = retryable, retry_after, usage
+    @property
+    def context_tokens(self) -> int | None:
+        """The size of the history with this reply. Around each search the service counts its input anew."""
+        has_server_tools = any(block["type"].endswith("_tool_result") for block in self.content)
+        return None if has_server_tools else self.usage.total
 
 
 def text_of(content: list[Block]) -> str:
-    # No separator: a reply with citations is split in mid-sentence.
-    return "".join(block["text"] for block in content if block["type"] == "text")
+    """A reply with citations is split in mid-sentence, so only a search parts one piece from the next."""
+    passages = [""]
+    for block in content:
+        if block["type"] == "text":
+            passages[-1] += block["text"]
+        elif block["type"] == "server_tool_use":
+            passages.append("")
+    return "\n\n".join(filter(None, passages))
 
 
 def pruned(value: Any, levels: int) -> Any:
@@ -92,10 +97,11 @@ class Assembler:
         elif delta["type"] == "input_json_delta":
             self._inputs[index] = self._inputs.get(index, "") + delta["partial_json"]
 
-    def finish(self) -> Reply:
+    def finish(self, request_id: str) -> Reply:
+        self.message = storable(self.message)
         stop_reason = self.message.get("stop_reason")
         if not stop_reason:
-            raise ModelFailure("The model's reply broke off.", retryable=True, usage=self.usage)
+            raise ModelFailure("The model's reply broke off.", ErrorKind.SERVER_ERROR)
         content = self.message["content"]
         for index, text in self._inputs.items():
             try:
@@ -106,11 +112,14 @@ class Assembler:
         for block in content:
             _check(block)
         details = dict(self.message.get("stop_details") or {})
-        return Reply(content, str(stop_reason), details, str(self.message.get("model") or ""), self.usage or Usage())
+        model = str(self.message.get("model") or "")
+        return Reply(storable(content), str(stop_reason), details, model, self.usage or Usage(), request_id)
 
 
 def _check(block: Block) -> None:
     needed = {"text": ("text",), "tool_use": ("id", "name")}.get(block["type"], ())
+    if not isinstance(block["type"], str):
+        raise ValueError("a block has no type")
     if not all(isinstance(block.get(field), str) for field in needed):
         raise ValueError(f"a {block['type']} block lacks {' or '.join(needed)}")
     if block["type"] == "tool_use":

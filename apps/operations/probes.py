@@ -8,7 +8,7 @@ from django.core.mail import get_connection
 
 from apps.core.secrets import mask
 from apps.llm import client
-from apps.llm.replies import ModelFailure
+from apps.llm.failures import ModelFailure
 from apps.operations.findings import Finding, State
 from apps.outbox.carriers import slack
 from apps.outbox.carriers.base import Undelivered

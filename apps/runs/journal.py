@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import takewhile
+from typing import Any
 from uuid import UUID
 
 from apps.core import rows
 from apps.llm.replies import Block
+from apps.runs import spans
 from apps.runs.models import Run, Step, ToolCall
+from apps.traces.records import Kind as SpanKind
 
 
 def text_blocks(*texts: str) -> list[Block]:
@@ -22,6 +26,29 @@ def steps_of(run_ids: Sequence[UUID]) -> list[Step]:
     return [step for run_id in run_ids for step in by_run[run_id]]
 
 
+def runs_before(run: Run) -> list[UUID]:
+    """In its conversation."""
+    conversation = run.conversation
+    if conversation is None:
+        return []
+    own = conversation.runs.filter(conversation_turn__lt=run.conversation_turn).order_by("conversation_turn")
+    return [*map(UUID, conversation.inherited_run_ids), *own.values_list("id", flat=True)]
+
+
+def steps_since_expiry(run_ids: list[UUID]) -> list[Step]:
+    """Since the last run whose payloads have expired: a history with a gap would mislead the model."""
+    expired = set(Run.objects.filter(id__in=run_ids, payloads_expired=True).values_list("id", flat=True))
+    start = max((place + 1 for place, run_id in enumerate(run_ids) if run_id in expired), default=0)
+    return steps_of(run_ids[start:])
+
+
+def model_of(run: Run, steps: list[Step]) -> str:
+    """The model that answers the run after these steps."""
+    role = run.role_version.spec
+    fell_back = any(step.kind == Step.Kind.FALLBACK and step.run_id == run.id for step in steps)
+    return role.fallback_model if role.fallback_model and fell_back else role.model
+
+
 class Journal:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -30,20 +57,11 @@ class Journal:
 
     @cached_property
     def earlier_run_ids(self) -> list[UUID]:
-        """The runs before this one in its conversation."""
-        conversation = self.run.conversation
-        if conversation is None:
-            return []
-        own = conversation.runs.filter(conversation_turn__lt=self.run.conversation_turn).order_by("conversation_turn")
-        return [*map(UUID, conversation.inherited_run_ids), *own.values_list("id", flat=True)]
+        return runs_before(self.run)
 
     @cached_property
     def earlier_steps(self) -> list[Step]:
-        """Since the last turn whose payloads have expired: a history with a gap would mislead the model."""
-        run_ids = self.earlier_run_ids
-        expired = set(Run.objects.filter(id__in=run_ids, payloads_expired=True).values_list("id", flat=True))
-        start = max((place + 1 for place, run_id in enumerate(run_ids) if run_id in expired), default=0)
-        return steps_of(run_ids[start:])
+        return steps_since_expiry(self.earlier_run_ids)
 
     @property
     def history(self) -> list[Step]:
@@ -58,13 +76,27 @@ class Journal:
         """The newest step that is not a tool's result."""
         return next((step for step in reversed(self.steps) if step.position == 0), None)
 
+    @property
+    def failures(self) -> list[Step]:
+        """The calls to the model that have failed since anything else happened."""
+        return list(takewhile(lambda step: step.kind == Step.Kind.FAILED, reversed(self.steps)))[::-1]
+
+    @property
+    def model(self) -> str:
+        return model_of(self.run, self.steps)
+
     def count(self, kind: Step.Kind, tag: str | None = None) -> int:
         return sum(step.kind == kind and tag in (None, step.tag) for step in self.steps)
 
-    def append(self, kind: Step.Kind, content: list[Block], *, tag: str = "", span_id: str = "") -> Step:
-        step = Step(run=self.run, turn=self.next_turn, kind=kind, content=content, tag=tag[:50], span_id=span_id)
+    def append(self, kind: Step.Kind, content: list[Block], *, tag: str = "", **fields: Any) -> Step:
+        step = Step(run=self.run, turn=self.next_turn, kind=kind, content=content, tag=tag[:50], **fields)
         self.steps.append(rows.insert(step))
         return step
+
+    def note(self, kind: Step.Kind, title: str, text: str, *, tag: str, details: Sequence[Block] = ()) -> None:
+        """Appends a decision about the run's requests, with a span that explains it."""
+        span_id = spans.record(self.run, SpanKind.OTHER, title, {"fleetdash.note": text})
+        self.append(kind, [*text_blocks(text), *details], tag=tag, span_id=span_id)
 
     def append_result(self, call: ToolCall, block: Block, *, tag: str = "") -> None:
         place = {"turn": call.turn, "position": call.position, "span_id": call.span_id}

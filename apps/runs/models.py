@@ -168,9 +168,12 @@ class Step(models.Model):
         PROMPT = "prompt"
         REPLY = "reply"
         RESULT = "result"
-        DISCARDED = "discarded"  # a failed call or an unusable reply; the model never sees it again
+        DISCARDED = "discarded"  # an unusable reply; the model never sees it again
+        FAILED = "failed"  # a call that gave no reply; its tag is the kind of error
         SUMMARY = "summary"  # takes the place of everything before it
         FORGET_THINKING = "forget_thinking"  # the thinking blocks before it no longer verify
+        CLEARING = "clearing"  # names the results that the model no longer sees whole
+        FALLBACK = "fallback"  # from here on, the role's fallback model answers
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False)
     turn = models.PositiveIntegerField()
@@ -178,6 +181,7 @@ class Step(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     tag = models.CharField(max_length=50, blank=True)  # a reply's stop reason, or why the step was added
     content = VerbatimJSONField()  # Messages API content blocks
+    context_tokens = models.PositiveBigIntegerField(null=True)  # of the history up to this reply, by its usage
     span_id = models.CharField(max_length=16, blank=True)
     at = models.DateTimeField(default=clock.now)
 

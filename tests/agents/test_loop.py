@@ -5,10 +5,6 @@ from decimal import Decimal
 import pytest
 
 from apps.budgets.models import Spend
-from apps.core import clock
-from apps.engine.execution import execute
-from apps.runs.models import Run
-from tests.support.crew import claim_next
 from tests.support.outside import Answer, Raw, api_error, calls, in_order, says, sse, stream_of, tool
 
 THINKING = {"type": "thinking", "thinking": "", "signature": "c2ln"}
@@ -33,7 +29,28 @@ def test_the_request_streams_caches_and_carries_the_prompt(play):
     assert request.body["output_config"] == {"effort": "low"}
     assert "You play a." in request.system
     assert "https://acme.example/" in request.system
-    assert not {"temperature", "thinking", "tool_choice"} & request.body.keys()
+    assert not {"temperature", "tool_choice"} & request.body.keys()
+
+
+@pytest.mark.parametrize(
+    ("model", "effort", "max_tokens", "sent"),
+    [
+        ("claude-sonnet-5-5", "max", 128_000, {"thinking", "output_config"}),
+        ("claude-opus-4-7", "high", 32_000, {"output_config"}),
+        ("house-model", "low", 16_000, {"output_config"}),
+    ],
+)
+def test_the_request_fits_its_model(play, model, effort, max_tokens, sent):
+    _, [request] = play(says("Hello."), model=model, effort=effort)
+    assert (request.body["max_tokens"], {"thinking", "output_config"} & request.body.keys()) == (max_tokens, sent)
+
+
+def test_thinking_is_asked_for_until_a_host_refuses(play):
+    refusal = api_error(400, "invalid_request_error", "thinking.adaptive.display: Extra inputs are not permitted")
+    run, requests = play(refusal, calls(WRITE), says("Done."))
+    assert run.status == "succeeded"
+    shown = {"type": "adaptive", "display": "summarized"}
+    assert [request.body.get("thinking") for request in requests] == [shown, None, None]
 
 
 def test_calls_in_a_reply_that_says_end_turn_are_not_run(play, crew):
@@ -67,6 +84,11 @@ def test_a_cut_off_reply_runs_nothing_and_is_tried_once_with_more_room(play, cre
     assert (run.status, run.fault, run.calls.count()) == ("failed", "output_truncated", 0)
 
 
+def test_a_reply_that_had_all_the_room_is_not_paid_for_twice(play):
+    run, [_] = play(says("Half a sen", "max_tokens"), effort="max")
+    assert run.error == "The reply was cut off at 128,000 tokens."
+
+
 def test_a_roles_own_max_tokens_is_never_raised(play):
     run, [request] = play(says("Half a sen", "max_tokens"), max_tokens=50)
     assert (request.body["max_tokens"], run.fault) == (50, "output_truncated")
@@ -95,8 +117,8 @@ def test_a_full_context_restarts_from_a_summary(play, outside):
     run, requests = play(calls(WRITE), says("", "model_context_window_exceeded"), says("Done."))
     assert run.status == "succeeded"
     assert "notes/a" in outside.requests[""][0].text
-    assert len(requests[-1].messages) == 1
-    assert "THE SUMMARY" in requests[-1].text
+    summary, task = (message["content"][-1]["text"] for message in requests[-1].messages)
+    assert (summary.endswith("THE SUMMARY"), task) == (True, "Go.")
 
 
 def test_a_context_that_no_summary_mends_fails(play):
@@ -114,6 +136,8 @@ def broken_off(*events):
         api_error(429, "rate_limit_error"),
         api_error(500, "api_error"),
         api_error(529, "overloaded_error"),
+        api_error(400, "invalid_request_error", x_should_retry="true"),
+        api_error(429, "rate_limit_error", "Too many tokens, please wait before trying again."),
         Raw("<html>Bad gateway</html>", 502),
         Raw("<html>A sign-in page</html>"),
         Raw("event: message_start\ndata: {nonsense\n\n", content_type="text/event-stream"),
@@ -131,8 +155,11 @@ def test_a_passing_fault_is_retried_with_the_same_history(play, crew, fault):
 @pytest.mark.parametrize(
     "fault",
     [
-        *(api_error(status, "invalid_request_error", "Because.") for status in (400, 401, 403, 404, 413)),
+        *(api_error(status, "invalid_request_error", "Because.") for status in (400, 401, 402, 403, 404, 413)),
         Raw({"error": {"message": "Because.", "details": {"error_code": "enforced_spend_limit_reached"}}}, 429),
+        Raw({"error": {"message": "Because.", "details": {"error_code": "contract_spend_limit_reached"}}}, 429),
+        api_error(529, "overloaded_error", "Because.", x_should_retry="false"),
+        api_error(400, "half \ud83e", "Because."),
         broken_off({"type": "error", "error": {"type": "invalid_request_error", "message": "Because."}}),
     ],
 )
@@ -140,22 +167,6 @@ def test_a_lasting_fault_is_not_retried(play, fault):
     run, requests = play(fault)
     assert (run.status, run.fault, len(requests)) == ("failed", "model_error", 1)
     assert "Because." in run.error
-
-
-def test_retries_give_up_after_five_attempts(play):
-    run, requests = play(api_error(529, "overloaded_error"))
-    assert (run.fault, len(requests)) == ("model_error", 5)
-
-
-@pytest.mark.parametrize(("headers", "seconds"), [({}, 1), ({"retry_after": "90"}, 90)])
-def test_a_back_off_frees_the_slot_and_obeys_retry_after(crew, outside, headers, seconds):
-    crew.apply({"a": outside.role("a", api_error(429, "rate_limit_error", **headers))})
-    crew.start("a")
-    before = clock.now()
-    execute(claim_next())
-    run = Run.objects.get()
-    assert (run.status, run.wait_reason) == ("waiting", "retry")
-    assert (run.wake_at - clock.now()).total_seconds() <= seconds <= (run.wake_at - before).total_seconds()
 
 
 def test_a_rejected_signature_drops_the_thinking_and_goes_on(play):
@@ -215,7 +226,8 @@ def test_nul_and_half_an_emoji_are_replaced_everywhere(crew, outside):
     assert (run.input, run.output, entry.key, entry.version.value) == (clean, clean, f"notes/{clean}", {clean: clean})
 
 
-def test_a_missing_key_is_a_clear_error(play, monkeypatch):
+def test_a_missing_key_is_a_clear_error(play, monkeypatch, tmp_path):
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path))
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     run, requests = play(says("Never."))
     assert (run.status, requests) == ("failed", [])

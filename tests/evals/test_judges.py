@@ -10,7 +10,7 @@ from apps.evals import judging, rubric, scores
 from apps.evals.models import Grade
 from apps.llm import client
 from tests.support.judges import GROUNDED, rules
-from tests.support.outside import api_error, calls, in_order, says, tool
+from tests.support.outside import Raw, api_error, calls, in_order, says, tool
 
 
 @pytest.fixture
@@ -101,15 +101,30 @@ def test_an_unusable_reply_is_ungraded(crew, judged, outside, answer):
     assert later(hours=1).attempt == 1
 
 
-def test_a_passing_fault_is_tried_again_later(judged):
-    assert judged(api_error(529, "overloaded_error"), rules("pass")).status == "pending"
-    assert later(seconds=6).status == "passed"
+def test_an_overload_is_tried_again_when_the_service_allows(judged):
+    assert judged(api_error(529, "overloaded_error", retry_after="60"), rules("pass")).status == "pending"
+    assert [later(seconds=seconds).status for seconds in (30, 61)] == ["pending", "passed"]
 
 
-def test_after_three_faults_it_is_ungraded(judged, outside):
+def test_an_overload_that_outlasts_every_attempt_leaves_it_ungraded(judged, outside):
     judged(api_error(500, "api_error"))
-    assert [later(hours=hours).status for hours in (1, 2, 3)] == ["pending", "ungraded", "ungraded"]
-    assert len(outside.requests["judge"]) == 3
+    statuses = [later(hours=hours).status for hours in range(1, judging.MAX_ATTEMPTS + 1)]
+    assert statuses[-3:] == ["pending", "ungraded", "ungraded"]
+    assert len(outside.requests["judge"]) == judging.MAX_ATTEMPTS
+
+
+def test_a_host_that_refuses_the_format_still_grades(judged, outside):
+    refusal = Raw({"message": "output_config.format: Extra inputs are not permitted"}, 400)
+    assert judged(refusal, rules("pass")).status == "passed"
+    assert ["output_config" in request.body for request in outside.requests["judge"]] == [True, False]
+
+
+def test_a_judge_follows_its_role_to_the_fallback_model(crew, outside):
+    outside.scripts["judge"] = in_order(api_error(404, "not_found_error", "model: claude-sonnet-5-5"), rules("pass"))
+    crew.apply({"a": outside.role("a", evals=[GROUNDED], fallback_model="claude-haiku-5-5")})
+    crew.run("a")
+    judging.judge_due()
+    assert (later(seconds=2).status, Spend.objects.get(purpose="judge").model) == ("passed", "claude-haiku-5-5")
 
 
 def test_no_judge_is_asked_once_a_budget_is_spent(judged, outside):

@@ -10,9 +10,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.core.exceptions import ImproperlyConfigured
 
 from apps.llm import client, hosts
-from apps.llm.replies import ModelFailure, text_of
+from apps.llm.failures import ModelFailure
+from apps.llm.replies import text_of
 from fleetdash import environment
-from tests.support.outside import Raw, says, stream_of
+from tests.support.outside import Raw, api_error, in_order, says, stream_of
 
 BODY = {"model": "claude-sonnet-5-5", "max_tokens": 10, "messages": [{"role": "user", "content": "Hello."}]}
 BEDROCK = "/anthropic/v1/messages"
@@ -26,6 +27,8 @@ def _no_real_cloud(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS"):
         monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     resolve = socket.getaddrinfo
@@ -130,3 +133,66 @@ def test_a_gateway_may_have_a_path_a_bearer_token_and_no_streaming(outside, monk
     outside.serve("/llm/v1/messages", {"content": [{"type": "text", "text": "Hello."}], "stop_reason": "end_turn"})
     assert text_of(client.ask(BODY).content) == "Hello."
     assert outside.visits["/llm/v1/messages"][0].headers["Authorization"] == "Bearer gateway-token"
+
+
+def test_a_key_is_sent_with_its_workspace(outside, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_1")
+    client.ask(BODY)
+    assert outside.requests[""][0].headers["anthropic-workspace-id"] == "wrkspc_1"
+
+
+@pytest.fixture
+def federation(outside, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "")  # as a Compose file leaves it
+    monkeypatch.setenv("ANTHROPIC_FEDERATION_RULE_ID", "fdrl_1")
+    monkeypatch.setenv("ANTHROPIC_ORGANIZATION_ID", "org-1")
+    assert hosts.missing_credentials()
+    monkeypatch.setenv("ANTHROPIC_IDENTITY_TOKEN", "scripted.identity.token")
+    tokens = [Raw({"access_token": name, "token_type": "Bearer", "expires_in": 600}) for name in ("first", "second")]
+    outside.serve("/v1/oauth/token", in_order(*tokens))
+
+
+def test_federation_needs_no_key_and_replaces_a_token_that_is_turned_down(federation, outside):
+    outside.scripts[""] = in_order(api_error(401, "authentication_error"), says("Hello."))
+    assert text_of(client.ask(BODY).content) == "Hello."
+    assert [request.headers["Authorization"] for request in outside.requests[""]] == ["Bearer first", "Bearer second"]
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(400, False), (503, True)])
+def test_a_failed_exchange_is_retried_only_if_the_service_is_down(federation, outside, status, retryable):
+    outside.serve("/v1/oauth/token", {"error": "scripted"}, status=status)
+    with pytest.raises(ModelFailure, match=str(status)) as failure:
+        client.ask(BODY)
+    assert failure.value.retryable == retryable
+
+
+@pytest.mark.parametrize("profile", ["default", "work"])
+def test_a_profile_needs_no_key(outside, monkeypatch, tmp_path, profile):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    if profile != "default":
+        monkeypatch.setenv("ANTHROPIC_PROFILE", profile)
+    files = {
+        "configs": {"authentication": {"type": "user_oauth"}},
+        "credentials": {"type": "oauth_token", "access_token": "of-the-profile"},
+    }
+    for folder, content in files.items():
+        (tmp_path / folder).mkdir(mode=0o700)
+        (tmp_path / folder / f"{profile}.json").touch(mode=0o600)
+        (tmp_path / folder / f"{profile}.json").write_text(json.dumps(content))
+    client.ask(BODY)
+    assert outside.requests[""][0].headers["Authorization"] == "Bearer of-the-profile"
+
+
+def test_a_gateways_own_header_needs_no_key(outside, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_CONFIG_DIR")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: shop\nAuthorization: Basic c2NyaXB0ZWQ=")
+    client.ask(BODY)
+    assert outside.requests[""][0].headers["Authorization"] == "Basic c2NyaXB0ZWQ="
+
+
+def test_an_address_without_a_scheme_is_not_waited_for(outside, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", outside.url.removeprefix("http://"))
+    with pytest.raises(ModelFailure) as failure:
+        client.ask(BODY)
+    assert not failure.value.retryable

@@ -85,10 +85,10 @@ def test_a_history_that_has_grown_too_long_goes_on_from_a_summary(say, crew, out
     say("the old detail")
     too_long = api_error(400, "invalid_request_error", "prompt is too long: 210000 tokens > 200000 maximum")
     outside.scripts |= {"a": in_order(too_long, says("Noted.")), "": in_order(says("THE SUMMARY"))}
-    assert crew.run("a", "one", conversation="main").status == "failed"
-    say("two")
-    summary, *rest = asked(say("three"))
-    assert (summary.endswith("THE SUMMARY"), rest, len(outside.requests[""])) == (True, ["two", "three"], 1)
+    assert crew.run("a", "one", conversation="main").status == "succeeded"
+    request = say("two")
+    assert ("THE SUMMARY" in request.text, "the old detail" in request.text) == (True, False)
+    assert (request.text.endswith("one\nNoted.\ntwo"), len(outside.requests[""])) == (True, 1)
 
 
 def test_one_run_at_a_time(say, crew):

@@ -3,6 +3,8 @@
 import json
 from datetime import timedelta
 
+from django.db.models import F
+
 from apps.accounts.audit import Actor
 from apps.core import clock
 from apps.engine import admission, leases, triggers
@@ -10,7 +12,7 @@ from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
-from apps.runs.models import Run
+from apps.runs.models import Run, Step
 from apps.runs.vocabulary import Reason, Status, Trigger
 from apps.traces.models import Span
 from apps.worker import followup, scheduler
@@ -43,12 +45,20 @@ def _tick_if_anything_waits():
         followup.catch_up(older_than=timedelta())
 
 
+def _skip_back_offs():
+    """The run is charged the time, or a model that keeps failing would be tried for ten real minutes."""
+    for run in Run.objects.filter(status=Status.WAITING, wait_reason=Reason.RETRY):
+        skipped = max(run.wake_at - clock.now(), timedelta())
+        run.change(wake_at=clock.now(), deadline=run.deadline and run.deadline - skipped)
+        run.steps.filter(kind=Step.Kind.FAILED).update(at=F("at") - skipped)
+
+
 def drain(between=tick):
     """Executes runs one at a time until none can start. Back-offs are cut short; waits for people are not."""
     while True:
         while lease := claim_next():
             execute(lease)
-        Run.objects.filter(status=Status.WAITING, wait_reason=Reason.RETRY).update(wake_at=clock.now())
+        _skip_back_offs()
         between()
         if not (lease := claim_next()):
             return

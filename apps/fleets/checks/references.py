@@ -14,6 +14,8 @@ from apps.fleets.spec import LISTABLE_TOOLS, handoff_tool_name
 
 MAX_SERVER_NAME = 40
 
+# Fleets could define a `web_search` before there was a built-in one, and theirs wins.
+_RESERVED = set(LISTABLE_TOOLS) - {"web_search"}
 _GRANTED_BY = {
     "memory_read": "`memory: {read: [NAMESPACE]}`",
     "memory_list": "`memory: {read: [NAMESPACE]}`",
@@ -59,7 +61,7 @@ def _tools(data: dict[str, Any]) -> Iterator[Problem]:
     listable = {*LISTABLE_TOOLS, *own}
 
     for path, name in keys(data, "tools"):
-        if name in LISTABLE_TOOLS or name in granted or name.startswith("handoff_"):
+        if name in _RESERVED or name in granted or name.startswith("handoff_"):
             yield Problem(path, f"{show(name)} is kept for a built-in tool. Choose another name.")
         elif name.startswith(prefixes):
             yield Problem(path, f"{show(name)} could be taken for a tool of an MCP server. Choose another name.")
