@@ -1,25 +1,37 @@
 """A conversation as the pane shows it, and how a run's journal becomes one."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Literal
 
 from apps.core.patterns import mask
-from apps.llm.replies import Block
-from apps.runs.models import Run, Step
+from apps.llm import searches
+from apps.llm.replies import Block, text_of
+from apps.runs import journal, transcript
+from apps.runs.models import Run, Step, ToolCall
+from apps.runs.transcript import Entry
 
 PAGE_MESSAGES = 30
 MAX_PARTS = 50
 
 _NOTES: dict[str, str] = {
     Step.Kind.DISCARDED: "discarded, and never shown to the model again",
+    Step.Kind.FAILED: "the call failed",
     Step.Kind.SUMMARY: "takes the place of everything before it",
+}
+_ROLES: dict[str, str] = {
+    Step.Kind.PROMPT: "user",
+    Step.Kind.SUMMARY: "summary",
+    Step.Kind.CLEARING: "fleetdash",
+    Step.Kind.FALLBACK: "fleetdash",
 }
 
 
 @dataclass(frozen=True)
 class Part:
-    kind: Literal["text", "thinking", "call", "data"]
+    kind: Literal["text", "thinking", "call", "data", "sources"]
     value: Any
     name: str = ""
     span_id: str = ""
@@ -34,6 +46,7 @@ class Message:
     failed: bool = False
     span_id: str = ""
     download: str = "attributes"  # the download that holds all of it
+    earlier_turn: bool = False  # it is from another run of the conversation
 
     @property
     def shown_parts(self) -> list[Part]:
@@ -66,37 +79,77 @@ def from_journal(run: Run, *, before: int | None = None) -> Transcript:
     return Transcript(of_steps(run, shown), shown[0].pk if len(found) > PAGE_MESSAGES else None)
 
 
+def sent(run: Run, *, until: int | None, before: int | None = None) -> Transcript:
+    """What the model was sent in the call that wrote the step with the key `until`, or is being sent now."""
+    if run.payloads_expired:
+        return Transcript()
+    own = [step for step in journal.steps_of([run.id]) if until is None or step.pk < until]
+    entries = transcript.entries(journal.steps_since_expiry(journal.runs_before(run)) + own)[:before]
+    start = max(len(entries) - PAGE_MESSAGES, 0)
+    return Transcript(_of_entries(run, entries[start:]), start or None)
+
+
 def of_steps(run: Run, steps: list[Step]) -> list[Message]:
-    rows = run.calls.filter(turn__in={step.turn for step in steps}).values_list("turn", "position", "name", "span_id")
-    calls = {(turn, position): (name, span_id) for turn, position, name, span_id in rows}
+    entries = [Entry(step, "tool" if step.kind == Step.Kind.RESULT else "assistant", step.content) for step in steps]
+    return _of_entries(run, entries)
+
+
+def _of_entries(run: Run, entries: list[Entry]) -> list[Message]:
+    steps = [entry.step for entry in entries]
+    found = ToolCall.objects.filter(run__in={step.run_id for step in steps}, turn__in={step.turn for step in steps})
+    rows = found.values_list("run", "turn", "position", "name", "span_id")
+    names = {(run_id, turn, position): name for run_id, turn, position, name, _ in rows}
+    span_ids = {(turn, position): span_id for run_id, turn, position, _, span_id in rows if run_id == run.id}
     messages = []
-    for step in steps:
-        source: dict[str, Any] = {"span_id": step.span_id, "download": f"step-{step.pk}"}
-        if step.kind == Step.Kind.RESULT:
-            name = calls.get((step.turn, step.position), ("", ""))[0]
-            parts = [Part("data", mask(decoded(block["content"]))) for block in step.content]
-            failed = any(block["is_error"] for block in step.content)
-            messages.append(Message("tool", parts, name, failed=failed, **source))
+    for entry in entries:
+        step = entry.step
+        source: dict[str, Any] = {"download": f"step-{step.pk}", "earlier_turn": step.run_id != run.id}
+        if step.run_id == run.id:  # the spans of another run are in another trace
+            source["span_id"] = step.span_id
+        if entry.role == "tool":
+            messages.append(_result(entry, names.get((step.run_id, step.turn, step.position), ""), source))
             continue
-        call_spans = (calls.get((step.turn, position), ("", ""))[1] for position in range(1, len(step.content) + 1))
-        parts = [_part(block, next(call_spans) if block["type"] == "tool_use" else "") for block in step.content]
-        role = {"prompt": "user", "summary": "summary"}.get(step.kind, "assistant")
+        own_spans = span_ids if step.run_id == run.id else {}
+        call_spans = (own_spans.get((step.turn, position), "") for position in range(1, len(entry.content) + 1))
+        parts = [replace(part, value=mask(part.value)) for part in _parts(entry.content, call_spans)]
         note = step.tag if step.kind == Step.Kind.PROMPT and step.tag != "input" else _NOTES.get(step.kind, "")
-        messages.append(Message(role, parts, note=note, failed=step.kind == Step.Kind.DISCARDED, **source))
+        failed = step.kind in (Step.Kind.DISCARDED, Step.Kind.FAILED)
+        messages.append(Message(_ROLES.get(step.kind, "assistant"), parts, note=note, failed=failed, **source))
     return messages
 
 
-def _part(block: Block, span_id: str) -> Part:
-    part = _unmasked(block, span_id)
-    return replace(part, value=mask(part.value))
+def _result(entry: Entry, name: str, source: dict[str, Any]) -> Message:
+    parts = [Part("data", mask(decoded(block["content"]))) for block in entry.content]
+    failed = any(block["is_error"] for block in entry.content)
+    was_cut = entry.step.kind == Step.Kind.RESULT and entry.content != entry.step.content
+    return Message(
+        "tool", parts, name, note="cut to fit the context window" if was_cut else "", failed=failed, **source
+    )
 
 
-def _unmasked(block: Block, span_id: str) -> Part:
+def _parts(content: list[Block], call_spans: Iterator[str]) -> Iterator[Part]:
+    has_citations = bool(searches.citations(content))
+    for is_text, group in groupby(content, key=lambda block: block["type"] == "text"):
+        if is_text and has_citations:  # citations split a text in mid-sentence
+            blocks = list(group)
+            yield Part("text", text_of(blocks))
+            if sources := searches.citations(blocks):
+                yield Part("sources", sources)
+        else:
+            yield from (_part(block, call_spans) for block in group if block["type"] != "cut")
+
+
+def _part(block: Block, call_spans: Iterator[str]) -> Part:
     match block["type"]:
         case "text":
             return Part("text", block["text"])
         case "thinking" | "redacted_thinking":
             return Part("thinking", block.get("thinking") or "(not disclosed)")
         case "tool_use":
-            return Part("call", block.get("input"), block["name"], span_id)
+            return Part("call", block.get("input"), block["name"], next(call_spans))
+        case "server_tool_use":
+            return Part("call", block.get("input"), str(block.get("name")))
+        case "web_search_tool_result":
+            [search] = searches.finished([block])
+            return Part("data", {"error": search.error_code} if search.error_code else search.results)
     return Part("data", block)

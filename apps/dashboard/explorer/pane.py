@@ -20,6 +20,7 @@ from apps.dashboard.statuses import Look
 from apps.llm.replies import text_of
 from apps.memory.models import Event
 from apps.runs import faults, transcript
+from apps.runs.journal import runs_before
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.vocabulary import Status
 from apps.traces import reading
@@ -29,10 +30,13 @@ from apps.traces.records import Kind
 MAX_LISTED = 20
 MAX_ATTRIBUTES = 200
 ATTRIBUTE_CHARACTERS = 1000
-_EVALUATION = {
+_FACTS = {
     "Criterion": "fleetdash.judge.criterion",
     "Finding": "gen_ai.evaluation.score.label",
     "Reason": "gen_ai.evaluation.explanation",
+    "Fallback for": "fleetdash.fallback_for",
+    "Web searches": "fleetdash.usage.web_searches",
+    "Request id": "anthropic.request.id",
 }
 
 
@@ -65,12 +69,12 @@ class Pane:
         """A run's whole conversation, or what one model call was sent."""
         if self.run is None:
             return ingested_messages.sent(self.detail, before=before)
-        if self.is_run or before:
+        if self.is_run:
             return messages.from_journal(self.run, before=before)
         if self.detail.attributes.get("fleetdash.purpose") != Spend.Purpose.TURN:  # a judge is sent something else
             return Transcript()
         later = self.run.steps.filter(at__gt=self.span.started_at).order_by("pk").values_list("pk", flat=True)
-        return messages.from_journal(self.run, before=self._step.pk if self._step else later.first())
+        return messages.sent(self.run, until=self._step.pk if self._step else later.first(), before=before)
 
     @cached_property
     def replies(self) -> list[Message]:
@@ -144,10 +148,13 @@ class Pane:
         return next(filter(None, traces), "")
 
     @property
-    def evaluation(self) -> dict[str, Any]:
-        """What a judge was asked, and what it found."""
+    def facts(self) -> dict[str, Any]:
         attributes = self.detail.attributes
-        return {label: attributes[name] for label, name in _EVALUATION.items() if name in attributes}
+        return {label: attributes[name] for label, name in _FACTS.items() if name in attributes}
+
+    @property
+    def note(self) -> Any:
+        return self.detail.attributes.get("fleetdash.note") if self.run else None
 
     @property
     def stop_reason(self) -> Any:
@@ -222,7 +229,8 @@ class Pane:
         elif part == "payload":
             value = next((each.handoff.payload for each in self.decisions if each.handoff), None)
         elif kind == "step" and self.run and key.isdecimal() and len(key) < 19:
-            for step in self.run.steps.filter(pk=int(key), run__payloads_expired=False):
+            shown = [*runs_before(self.run), self.run.id]
+            for step in Step.objects.filter(pk=int(key), run__in=shown, run__payloads_expired=False):
                 only_text = all(block["type"] == "text" for block in step.content)
                 value = text_of(step.content) if only_text else step.content
         if value is None:
