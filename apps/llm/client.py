@@ -42,14 +42,9 @@ def _send(body: dict[str, Any], timeout: float, abandoned: threading.Event | Non
     body = body | {"model": hosts.model_id(body["model"])}
     assembler, response, request_id = Assembler(), None, ""
     try:
-        with hosts.client().messages.with_streaming_response.create(
-            model=body["model"],
-            max_tokens=body["max_tokens"],
-            messages=[],
-            stream=True,
-            extra_body=body,  # it is JSON already, and the SDK's pass over typed parameters grows with the history
-            timeout=httpx2.Timeout(min(timeout, IDLE_SECONDS), connect=5),
-        ) as response:
+        messages = hosts.client().messages.with_streaming_response
+        timeouts = httpx2.Timeout(min(timeout, IDLE_SECONDS), connect=5)
+        with messages.create(**body, stream=True, timeout=timeouts) as response:
             request_id = failures.request_id(response.headers)
             if "json" in response.headers.get("content-type", ""):  # some gateways do not stream
                 assembler = Assembler(json.loads(response.read()))
