@@ -61,7 +61,8 @@ def pruned(value: Any, levels: int) -> Any:
 class Assembler:
     """Folds stream events into a message.
 
-    The SDK's own helper refuses a tool input with half an emoji, and adds fields that the API does not take back.
+    The SDK's `messages.stream` would run a tool with half of its input, fails on half an emoji, and cannot read a
+    gateway that does not stream. tests/llm/test_streams.py shows each, and fails once the SDK no longer has it.
     """
 
     def __init__(self, message: dict[str, Any] | None = None) -> None:
