@@ -4,6 +4,7 @@ import pytest
 
 from apps.accounts.models import AuditEntry
 from apps.fleets.models import Fleet
+from tests.backoffice.conftest import REST, ROLES
 from tests.support.crew import Crew, drain
 from tests.support.forms import Form
 from tests.support.model_list import MODELS, fetch_list
@@ -193,3 +194,10 @@ def test_models_are_suggested_from_the_list_and_checked_against_it(owner, fleet,
 
     editing(owner, fleet).send(fallback_model="claude-haiku-4-5", tools=["web_search"])
     assert (saved()["fallback_model"], saved()["tools"]) == ("claude-haiku-4-5", ["web_search"])
+
+
+def test_a_fleets_own_web_search_takes_the_place_of_the_built_in_one(owner, fleet, outside):
+    assert "web_search: searches the web, at a cost" in editing(owner, fleet).text
+    Crew().apply(ROLES, **REST, tools={"web_search": outside.http_tool("web_search", {"query": "string"})})
+    text = editing(owner, fleet).text
+    assert (text.count("web_search: "), "web_search: Calls web_search." in text) == (1, True)
