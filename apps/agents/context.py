@@ -40,6 +40,12 @@ def clear_after_refusal(journal: Journal, setup: Setup) -> bool:
     return _clear(journal, setup, share=_refusals(journal)[0])
 
 
+def is_worth_summarising(journal: Journal) -> bool:
+    """Whether the model is sent more than a summary and this run's own task."""
+    steps = (entry.step for entry in transcript.entries(journal.history) if entry.step.kind != Kind.SUMMARY)
+    return any(step.kind != Kind.PROMPT or step.run_id != journal.run.id for step in steps)
+
+
 def as_prose(journal: Journal, steps: list[Step]) -> str:
     """What a summary is written from. It shrinks with each request that was too long."""
     if not (shares := _refusals(journal)):

@@ -147,7 +147,7 @@ class Agent:
         journal = self.journal
         if context.clear_after_refusal(journal, self.setup):
             return None
-        if any(entry.role == "assistant" for entry in transcript.entries(journal.history)):
+        if context.is_worth_summarising(journal):
             return self._over_budget() or self._go_on_from_summary()
         error = f"{text_of(journal.failures[-1].content)} (Nothing was left to clear.)"
         return Ending.failure(Fault.MODEL_ERROR, error, journal.model)

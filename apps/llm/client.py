@@ -48,6 +48,8 @@ def _send(body: dict[str, Any], timeout: float, abandoned: threading.Event | Non
             request_id = failures.request_id(response.headers)
             if "json" in response.headers.get("content-type", ""):  # some gateways do not stream
                 assembler = Assembler(json.loads(response.read()))
+                if assembler.message.get("error"):
+                    raise failures.of_event(assembler.message)
             else:
                 for event in anthropic.Stream.raw_events(response.http_response):
                     if abandoned and abandoned.is_set():
@@ -60,6 +62,8 @@ def _send(body: dict[str, Any], timeout: float, abandoned: threading.Event | Non
     except Exception as error:
         failure = _as_failure(error, answered=response is not None)
         failure.usage, failure.request_id = assembler.usage, failure.request_id or request_id
+        if response and response.headers.get("x-should-retry") == "false":
+            failure.should_retry = False
         raise failure from None
 
 

@@ -114,7 +114,7 @@ def of_response(status: int, body: object, headers: Mapping[str, str]) -> ModelF
 
 
 def of_event(body: object) -> ModelFailure:
-    """An error in the middle of a stream."""
+    """An error that came after the status 200."""
     error_type, message, code = _describe(body)
     kind = kind_of(_STATUS_OF_TYPE.get(error_type, 500), f"{error_type} {message} {code}")
     return ModelFailure(f"The model's reply broke off with {error_type or 'an error'}: {message}", kind)

@@ -127,6 +127,18 @@ def test_an_input_that_cannot_fit_is_a_model_error(play):
     assert (run.fault, "Nothing was left to clear" in run.error) == ("model_error", True)
 
 
+def test_a_conversation_outlives_a_message_that_could_not_fit(play, outside):
+    outside.scripts[""] = within_window(says("THE SUMMARY"))
+    script = within_window(says("Done."))
+    assert [play(script, text, "main")[0].status for text in ("y" * 70_000, "Sorry.")] == ["failed", "succeeded"]
+
+
+def test_a_run_that_is_picked_up_again_sends_the_same_cleared_history(play):
+    run, requests = play(within_window(read(70_000), api_error(529, "overloaded_error"), says("Done.")))
+    assert (run.output, run.attempt, run.steps.filter(kind="clearing").count()) == ("Done.", 2, 1)
+    assert requests[-1].messages == requests[-2].messages
+
+
 def test_a_request_that_no_clearing_mends_is_a_model_error(play):
     run, requests = play(in_order(read(150_000), too_long()))
     assert (run.fault, len(requests)) == ("model_error", 1 + retries.MAX_TOO_LONG)

@@ -159,6 +159,8 @@ def test_a_passing_fault_is_retried_with_the_same_history(play, crew, fault):
         Raw({"error": {"message": "Because.", "details": {"error_code": "enforced_spend_limit_reached"}}}, 429),
         Raw({"error": {"message": "Because.", "details": {"error_code": "contract_spend_limit_reached"}}}, 429),
         api_error(529, "overloaded_error", "Because.", x_should_retry="false"),
+        api_error(200, "authentication_error", "Because."),
+        api_error(200, "overloaded_error", "Because.", x_should_retry="false"),
         api_error(400, "half \ud83e", "Because."),
         broken_off({"type": "error", "error": {"type": "invalid_request_error", "message": "Because."}}),
     ],

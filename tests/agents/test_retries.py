@@ -12,7 +12,7 @@ from apps.engine import sweeps
 from apps.engine.execution import execute
 from apps.runs.models import Run
 from apps.traces import reading
-from tests.support.crew import claim_next
+from tests.support.crew import claim_next, drain
 from tests.support.outside import Raw, api_error, calls, in_order, says, stream_of, tool
 
 OVERLOADED = api_error(529, "overloaded_error", "Overloaded")
@@ -96,6 +96,14 @@ def test_a_deadline_that_passes_is_laid_at_what_took_the_time(start, woken, faul
 def test_streams_that_break_off_stop_at_the_budget(start):
     run = start(in_order(says("Half", None)), fleet={"budgets": [{"tokens": 250, "per": "run"}]})
     assert (len(live_through(run)), run.status) == (3, "over_budget")
+
+
+def test_a_run_that_was_waiting_at_an_upgrade_goes_on(start):
+    run = start(in_order(OVERLOADED, says("Done.")))
+    execute(claim_next())
+    assert run.steps.filter(kind="failed").update(kind="discarded", tag="error")  # as the first release wrote it
+    drain()
+    assert Run.objects.get().output == "Done."
 
 
 def test_a_summary_is_retried_too(start, outside):
