@@ -1,6 +1,8 @@
 """What a model call cost, from genai-prices and the installation's own prices."""
 
 import functools
+import itertools
+import re
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -51,8 +53,8 @@ class Price(BaseModel):
         return tokens + usage.web_searches * searches_price / 1000
 
 
-# A dated id sorts after its alias, so the exact name wins.
-_ENTERED = f"SELECT {', '.join(Price.model_fields)} FROM llm_modelprice WHERE model IN (%s, %s) ORDER BY model DESC"
+_COLUMNS = ", ".join(Price.model_fields)
+_ENTERED = f"SELECT {_COLUMNS} FROM llm_modelprice WHERE model IN (%s, %s) ORDER BY model = %s DESC"  # exact first
 
 
 def cost_of(model: str, usage: Usage) -> Decimal | None:
@@ -96,7 +98,7 @@ def own_price(model: str) -> Price | None:
 
 def configured_price(model: str) -> Price | None:
     configured = _configured_prices()
-    return configured.get(model) or configured.get(undated(model))
+    return configured.get(model) or configured.get(_alias(model))
 
 
 def configuration_fault() -> str:
@@ -114,8 +116,14 @@ def _configured_prices() -> dict[str, Price]:
 
 def _entered_price(model: str) -> Price | None:
     """Read at each call, so that a new price holds at once in every process."""
-    row = rows.first(_ENTERED, model, undated(model))
+    row = rows.first(_ENTERED, model, _alias(model), model)
     return Price(**dict(zip(Price.model_fields, row, strict=True))) if row else None
+
+
+def _alias(model: str) -> str:
+    """`anthropic/claude-haiku-4.5[1m]` and `claude-haiku-4-5-20251001` are both `claude-haiku-4-5`."""
+    name = undated(model.rpartition("/")[2].removesuffix("[1m]"))
+    return re.sub(r"(?<=\d)\.(?=\d)", "-", name) if name.startswith("claude-") else name
 
 
 @functools.cache
@@ -132,9 +140,10 @@ def _parse_prices(text: str) -> dict[str, Price]:
 def _listing(model: str) -> "tuple[Provider, ModelInfo] | None":
     import genai_prices
 
-    for provider in (None, "aws"):  # Bedrock's ids do not say whose they are
+    providers = (None, "aws")  # Bedrock's ids do not say whose they are
+    for name, provider in itertools.product((model, _alias(model)), providers):
         try:
-            found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider)
+            found = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
         except LookupError:
             continue
         return found.provider, found.model

@@ -44,3 +44,15 @@ def test_web_searches_are_charged(model, dollars):
     ModelPrice.objects.create(model="usual", input=1, output=5)
     ModelPrice.objects.create(model="dear", input=1, output=5, web_searches=20)
     assert cost_of(model, Usage(100, web_searches=3)) - cost_of(model, Usage(100)) == Decimal(dollars)
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-5[1m]", "anthropic/claude-opus-5-5", "a/anthropic/claude-opus-5.5"])
+def test_a_model_is_priced_however_a_trace_spells_it(model):
+    assert cost_of(model, Usage(MILLION)) == 4
+    ModelPrice.objects.create(model="claude-opus-5-5", input=3, output=0)
+    assert cost_of(model, Usage(MILLION)) == 3
+
+
+@pytest.mark.parametrize("model", ["/", "[1m]", "house/"])
+def test_a_name_with_no_model_in_it_has_no_price(model):
+    assert not has_price(model)
