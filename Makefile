@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-diagnosis install demo test test-deployment lint chaos screenshots constraints
+.PHONY: bench bench-diagnosis install demo test test-deployment test-live lint chaos screenshots constraints
 
 install: .venv/installed
 
@@ -22,6 +22,10 @@ test: install
 # The wheel, and the Compose file's commands. It needs PostgreSQL's and Redis's programs.
 test-deployment: install
 	$(BIN)/pytest tests/deployment --timeout 900 $(ARGS)
+
+# Calls the real model, and costs a few cents. It needs ANTHROPIC_API_KEY.
+test-live: install
+	$(BIN)/python -m tests.live $(ARGS)
 
 RUNS ?= 1000
 FAULTS ?= 56
