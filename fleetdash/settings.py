@@ -14,6 +14,7 @@ FLEETDASH_DEMO = env.bool("FLEETDASH_DEMO", False)
 FLEETDASH_HOME = environment.data_folder(demo=FLEETDASH_DEMO)
 FLEETDASH_URL = environment.public_address()
 FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
+FLEETDASH_CHROMIUM_SANDBOX = env.bool("FLEETDASH_CHROMIUM_SANDBOX", True)
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
 FLEETDASH_LEASE_SECONDS = environment.positive("FLEETDASH_LEASE_SECONDS", 30)
 FLEETDASH_MASK, FLEETDASH_OWN_MASKS = environment.masks()

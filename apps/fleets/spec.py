@@ -7,7 +7,15 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from apps.fleets.fields import (
     INHERIT_OR_LIST,
@@ -24,6 +32,8 @@ from apps.fleets.fields import (
     Word,
 )
 from apps.fleets.shorthand import compile_shorthand
+from apps.web.addresses import identity
+from apps.web.content import Selection
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
 LISTABLE_TOOLS = ("fetch_page", "watch_page", "web_search", "escalate")
@@ -104,6 +114,28 @@ class EvalSpec(Section):
     sample: Amount = Field(default=1, ge=0, le=1)
 
 
+class SourceSpec(Section):
+    """In a file it is a plain address, unless it has more to say."""
+
+    url: Word
+    select: Word | None = None
+    ignore: OneOrMany = []
+    render: bool = False
+
+    def __str__(self) -> str:
+        return self.url
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.select or "", tuple(self.ignore), self.render)
+
+    @model_serializer(mode="wrap")
+    def _plain_where_possible(self, as_mapping: SerializerFunctionWrapHandler) -> Any:
+        if self.selection == Selection():
+            return self.url
+        return {key: value for key, value in as_mapping(self).items() if value}
+
+
 class RoleSpec(Section):
     prompt: Text
     description: str = ""
@@ -114,7 +146,7 @@ class RoleSpec(Section):
     max_turns: Count = 50
     max_tokens: Count | None = None
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
-    sources: OneOrMany = []
+    sources: list[SourceSpec] = []
     tools: Annotated[list[str] | Literal["inherit"], INHERIT_OR_LIST] = []
     memory: Grants = Grants()
     delegates: OneOrMany = []
@@ -123,6 +155,26 @@ class RoleSpec(Section):
     deliver: list[Destination] = []
     evals: list[EvalSpec] = []
     paused: bool = False
+
+    def source(self, url: str) -> SourceSpec | None:
+        """The source at this address. A model may drop a final slash."""
+        alike = [source for source in self.sources if identity(source.url) == identity(url)]
+        return min(alike, key=lambda source: source.url != url, default=None)
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _addresses_as_mappings(cls, sources: Any) -> Any:
+        listed = sources if isinstance(sources, list) else [sources]
+        return [source if isinstance(source, dict) else {"url": source} for source in listed]
+
+    @field_validator("sources")
+    @classmethod
+    def _each_source_once(cls, sources: list[SourceSpec]) -> list[SourceSpec]:
+        unique: dict[str, SourceSpec] = {}
+        for source in sources:
+            if unique.setdefault(source.url, source).selection != source.selection:
+                raise ValueError(f"lists {source.url} twice. To read two parts, join their selectors with a comma")
+        return list(unique.values())
 
 
 class HandoffSpec(Section):

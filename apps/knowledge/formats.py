@@ -1,26 +1,24 @@
 """Reading each kind of file into paragraphs. A file that cannot be read raises `Invalid`, with the reason."""
 
-import json
-import logging
 import re
-import subprocess
-import sys
 import unicodedata
 from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+from typing import TypeVar
 
 from apps.core.errors import Invalid, TooLarge
 from apps.core.text import storable
 from apps.knowledge.passages import Paragraph
+from apps.web import pdf, readable, subprocesses
+from apps.web.content import PageUnreadable
 
-logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 MAX_FILE_BYTES = 20 * 1024 * 1024
 MAX_TEXT_CHARACTERS = 2_000_000
-MAX_PDF_PAGES = 1000
-MAX_PDF_SECONDS = 60
+MAX_SECONDS = 60
+MAX_MEMORY_BYTES = 300 * 1024 * 1024
 
-_PDF_PROGRAM = Path(__file__).with_name("pdf_program.py")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -87,33 +85,26 @@ def _markdown(data: bytes) -> Iterator[Paragraph]:
 def _html(data: bytes) -> Iterator[Paragraph]:
     from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
-    from apps.web.readable import TooDeep, read_html
-
     # Editors change a file's encoding and leave its claim to be UTF-8, so only other claims are believed.
     believed = html_body_declared_encoding(data) not in (None, "utf-8", "cp1252")
-    try:
-        page = read_html(storable(html_to_unicode(None, data)[1]) if believed else _decode(data))
-    except TooDeep:
-        raise Invalid("The HTML is nested too deeply to read.") from None
-    return (Paragraph(block.text, block.heading_level) for block in page.blocks)
+    html = storable(html_to_unicode(None, data)[1]) if believed else _decode(data)
+    return (Paragraph(text, level) for text, level in _in_a_child(readable.lines_with_levels, html))
 
 
 def _pdf(data: bytes) -> Iterator[Paragraph]:
-    command = [sys.executable, "-P", str(_PDF_PROGRAM), str(MAX_PDF_PAGES), str(MAX_TEXT_CHARACTERS)]
-    try:
-        done = subprocess.run(command, input=data, capture_output=True, timeout=MAX_PDF_SECONDS, check=True)
-    except subprocess.TimeoutExpired:
-        raise TooLarge(f"The PDF takes more than {MAX_PDF_SECONDS} seconds to read. Split it into parts.") from None
-    except subprocess.CalledProcessError as crash:
-        logger.error("The PDF reader ended with status %s: %s", crash.returncode, crash.stderr[-2000:])
-        raise Invalid("The PDF could not be read. The server's log says why.") from None
-    if isinstance(texts := storable(json.loads(done.stdout)), str):
-        raise Invalid(texts)
-    _check_length(sum(map(len, texts)))
-    if not any(text.strip() for text in texts):
-        raise Invalid("The PDF holds no text; it may be a scan. Run text recognition (OCR) on it first.")
-    for number, text in enumerate(texts, start=1):
+    for number, text in enumerate(_in_a_child(pdf.read, data, MAX_TEXT_CHARACTERS), start=1):
         yield from _paragraphs(text, page=number)
+
+
+def _in_a_child(parse: Callable[..., T], *arguments: object) -> T:
+    try:
+        return subprocesses.call_once(parse, *arguments, seconds=MAX_SECONDS, memory=MAX_MEMORY_BYTES)
+    except subprocesses.OutOfTime:
+        raise TooLarge(f"The file takes more than {MAX_SECONDS} seconds to read. Split it into parts.") from None
+    except subprocesses.OutOfMemory:
+        raise TooLarge("The file takes too much memory to read. Split it into parts.") from None
+    except PageUnreadable as error:
+        raise Invalid(f"The file cannot be read: it is {error}.") from None
 
 
 READERS: dict[str, Callable[[bytes], Iterator[Paragraph]]] = {

@@ -95,6 +95,8 @@ class Snapshot(models.Model):
     url = models.TextField()
     url_digest = models.CharField(max_length=32)
     text = models.TextField()
+    details = models.JSONField(null=True)  # how it was read; null in format 1
+    accepted = models.BooleanField(default=False)  # by an owner, after it was taken for a wall
     holder = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
     published_at = models.DateTimeField(null=True)
 

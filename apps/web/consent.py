@@ -1,6 +1,7 @@
 """Telling a request for consent from the page behind it, in English, German, French, Spanish, Italian and Dutch."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborNode
@@ -62,9 +63,9 @@ def is_banner(element: LexborNode, names: str) -> bool:
     """Whether an element is a cookie banner. `names` holds its id, classes, role and label."""
     if element.tag in ("body", "main", "article"):
         return False
-    if _VENDOR.search(names):
+    is_vendors, named = _read_names(names)
+    if is_vendors:
         return element.css_first("main") is None
-    named = bool(_NAMED_FOR_CONSENT.search(_STATE_CLASS.sub("", names)))
     if not (named or "dialog" in names or element.tag == "dialog"):
         return False
     text = " ".join(element.text(separator=" ").split())
@@ -73,6 +74,12 @@ def is_banner(element: LexborNode, names: str) -> bool:
     if named and _NAMED_AS_OVERLAY.search(names):
         return True
     return any(map(is_accept_control, element.css("a, button, input")))
+
+
+@lru_cache(maxsize=4096)  # a page repeats a few classes many times
+def _read_names(names: str) -> tuple[bool, bool]:
+    """Whether they are a consent vendor's, and whether they speak of consent."""
+    return bool(_VENDOR.search(names)), bool(_NAMED_FOR_CONSENT.search(_STATE_CLASS.sub("", names)))
 
 
 def is_accept_control(control: LexborNode) -> bool:

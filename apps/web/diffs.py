@@ -2,23 +2,33 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
 CONTEXT_LINES = 2
 SHORT_STRETCH_LINES = 60
+
+Opcode = tuple[str, int, int, int, int]  # as difflib has them
 
 
 def diff(before: str, after: str) -> str:
     """The hunks of a unified diff, without file headers. Empty when no line changed."""
     old, new = before.splitlines(), after.splitlines()
     lines = []
-    for hunk in _Matcher(old, new).get_grouped_opcodes(CONTEXT_LINES):
+    for hunk in grouped_opcodes(old, new, context=CONTEXT_LINES):
         lines.append(f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@")
         for change, old_start, old_end, new_start, new_end in hunk:
             lines += [(" " if change == "equal" else "-") + line for line in old[old_start:old_end]]
             lines += ["+" + line for line in new[new_start:new_end] if change != "equal"]
     return "\n".join(lines)
+
+
+def opcodes(old: list[str], new: list[str]) -> Sequence[Opcode]:
+    return _Matcher(old, new).get_opcodes()
+
+
+def grouped_opcodes(old: list[str], new: list[str], *, context: int) -> Iterable[Sequence[Opcode]]:
+    return _Matcher(old, new).get_grouped_opcodes(context)
 
 
 def _span(start: int, end: int) -> str:

@@ -3,12 +3,13 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks.speed import footprint, ingest, pages, pricing, runs
+from benchmarks.speed import footprint, ingest, pages, pricing, reading, runs
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
     "ingest": ingest.measure,
     "pricing": pricing.measure,
+    "reading": reading.measure,
     "turns": runs.measure_turns,
     "many-runs": runs.measure_many,
     "history": pages.measure_history,

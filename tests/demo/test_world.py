@@ -7,7 +7,8 @@ from apps.demo.world import billing
 from apps.demo.world.competitors import QUIET_WEEK, SITES
 from apps.demo.world.state import WEEK
 from apps.web import http
-from apps.web.pages import PageUnreadable, fetch_page
+from apps.web.content import PageUnreadable
+from tests.support.reading import fetch_page
 from tests.support.website import Website
 
 LIVELY = {"bolt.example", "cirrus.example", "dynamo.example"}

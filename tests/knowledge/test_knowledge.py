@@ -1,9 +1,5 @@
-import io
-
 import pytest
 from django.core.management import call_command
-from pypdf import PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from apps.accounts.audit import Actor
 from apps.accounts.models import AuditEntry
@@ -11,10 +7,12 @@ from apps.core.errors import Invalid, NotFound
 from apps.fleets.models import Fleet
 from apps.knowledge import formats
 from apps.knowledge.documents import add_documents, remove_document
-from apps.knowledge.formats import MAX_FILE_BYTES, MAX_PDF_PAGES, MAX_TEXT_CHARACTERS
+from apps.knowledge.formats import MAX_FILE_BYTES, MAX_TEXT_CHARACTERS
 from apps.knowledge.models import Passage
 from apps.knowledge.passages import PASSAGE_CHARACTERS
 from apps.knowledge.search import search
+from apps.web.pdf import MAX_PAGES
+from tests.support.documents import pdf
 
 OWNER = Actor("owner")
 FAQ = """# Help
@@ -43,23 +41,6 @@ def add(fleet, name, data, collection="faq"):
 
 def found(fleet, query):
     return [hit.content for hit in search(fleet, ["faq"], query)]
-
-
-def pdf(*pages, password=None):
-    def dictionary(**entries):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
-
-    writer = PdfWriter()
-    font = dictionary(Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    for text in pages:
-        page, stream = writer.add_blank_page(600, 800), StreamObject()
-        stream.set_data(f"BT /F1 12 Tf 50 700 Td ({text}) Tj ET".encode())
-        page[NameObject("/Resources")] = dictionary(Font=dictionary(F1=font))
-        page.replace_contents(stream)
-    if password is not None:
-        writer.encrypt(password, "owner", algorithm="AES-128")
-    writer.write(file := io.BytesIO())
-    return file.getvalue()
 
 
 def test_a_question_finds_the_best_passage_first(fleet):
@@ -138,11 +119,12 @@ REFUSED = {
     "damaged": ("a.pdf", lambda: pdf("Text")[:200]),
     "encrypted": ("a.pdf", lambda: pdf("Text", password="secret")),
     "scan": ("a.pdf", lambda: pdf("")),
-    "1,000 pages": ("a.pdf", lambda: pdf(*[""] * (MAX_PDF_PAGES + 1))),
+    "1,000 pages": ("a.pdf", lambda: pdf(*[""] * (MAX_PAGES + 1))),
     "larger than 20 MB": ("a.txt", lambda: b"a" * (MAX_FILE_BYTES + 1)),
     "2,000,000 characters": ("a.txt", lambda: b"a" * (MAX_TEXT_CHARACTERS + 1)),
     "20,000 sections": ("a.md", lambda: b"# a\n" * 20_001),
-    "nested too deeply": ("a.html", lambda: b"<div>" * 20_000),
+    "too deeply nested": ("a.html", lambda: b"<div>" * 20_000),
+    "too much memory": ("a.html", lambda: "".join(f"<p><font size={n}>x</p>" for n in range(3000)).encode()),
     "name is longer": ("a" * 300 + ".md", lambda: b"Text"),
     "same name": ("folder/first.txt", lambda: b"Text"),
 }
@@ -192,7 +174,7 @@ def test_no_break_spaces_read_as_spaces(fleet):
 
 
 def test_a_pdf_that_takes_too_long_is_stopped_and_refused(fleet, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_PDF_SECONDS", 0.05)
+    monkeypatch.setattr(formats, "MAX_SECONDS", 0.05)
     upload = add(fleet, "slow.pdf", pdf("word " * 200_000))
     assert "takes more than 0.05 seconds" in upload.refusal
     assert not Passage.objects.exists()

@@ -2,22 +2,10 @@ import codecs
 
 import pytest
 
-from apps.web.pages import Page, PageUnreadable, fetch_page
-from tests.support.website import Website
+from tests.support.documents import pdf, rss
+from tests.support.reading import fetch_page, reason
 
 BANNER = '<div id="cookie-banner"><p>We use cookies to improve this site.</p><button>Accept all</button></div>'
-
-
-@pytest.fixture(scope="module")
-def site():
-    with Website() as site:
-        yield site
-
-
-def reason(url, **options):
-    with pytest.raises(PageUnreadable) as raised:
-        fetch_page(url, **options)
-    return str(raised.value)
 
 
 def test_a_pricing_page_reads_as_its_visitor_sees_it(site):
@@ -40,7 +28,8 @@ def test_a_pricing_page_reads_as_its_visitor_sees_it(site):
         *("| Pro | Team", "Price | $49 a month | ~~$99~~ $79^50", "SSO | | Yes"),
         *("One", "Two", "a = 1", "b = 2", "Prices exclude VAT."),
     ]
-    assert fetch_page(url) == Page(url, "Acme pricing", "\n".join(lines))
+    page = fetch_page(url)
+    assert (page.url, page.title, page.lines) == (url, "Acme pricing", lines)
 
 
 @pytest.mark.parametrize(
@@ -92,12 +81,18 @@ def test_the_pages_own_charset_is_used(site, body, charset):
     [
         ({"status": 503}, "HTTP 503"),
         ({"body": b"\x89PNG", "content_type": "image/png"}, "not a text page"),
-        ({"body": b"%PDF-1.7", "content_type": ""}, "not a text page"),
+        ({"body": b"%PDF-1.7", "content_type": ""}, "damaged, or not a PDF"),
+        ({"body": pdf(""), "content_type": "application/pdf"}, "a PDF without text, such as a scan"),
+        ({"body": rss(2, 1)[:-60], "content_type": "application/xml"}, "the feed is cut short"),
+        ({"status": 403, "headers": {"cf-mitigated": "challenge"}}, "bot check (HTTP 403)"),
         ({"body": b"PK\x03\x04\0\0", "content_type": "application/octet-stream"}, "not a text page"),
-        ({"body": "<div id=app></div><script>render()</script>"}, "no readable text"),
+        ({"body": "<div></div>"}, "no readable text"),
         ({"body": "<div>" * 200_000}, "too deeply nested to read"),
+        ({"body": "<div/>" * 30_000}, "too deeply nested to read"),
+        ({"body": "".join(f"<p><font size={n}>x</p>" for n in range(3000))}, "too complex to read"),
         ({"body": "a" * 6_000_000}, "larger than 5 MB"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unreadable_page_says_why(site, answer, expected):
     assert reason(site.serve("/", **answer)) == expected
@@ -154,7 +149,7 @@ def test_a_page_that_mentions_cookies_is_not_a_wall(site, html, kept):
 
 
 def test_a_redirect_to_a_consent_address_is_a_wall_but_asking_for_one_is_not(site):
-    consent = site.serve("/consent", "<p>Loading</p>")
+    consent = site.serve("/consent", "<p>Hello</p>")
     assert reason(site.redirect("/", f"{consent}?continue=/")) == "consent wall"
-    assert fetch_page(consent).text == "Loading"
+    assert fetch_page(consent).text == "Hello"
     assert fetch_page(site.redirect("/", site.serve("/blog/consent-matters", "Yes"))).text == "Yes"

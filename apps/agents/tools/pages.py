@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from apps.agents.tools.base import (
@@ -16,78 +17,138 @@ from apps.agents.tools.base import (
     text_field,
     text_input,
 )
-from apps.core.secrets import mask
-from apps.core.text import clip, digest, storable
+from apps.core.text import clip, digest
 from apps.memory import access, baselines
 from apps.runs import placeholders
 from apps.runs.lease import Lease
+from apps.runs.models import Run
 from apps.runs.vocabulary import Fault
-from apps.web import diffs, pages
+from apps.web import pages
+from apps.web.content import Page, PageUnreadable, Selection
 
 MAX_SHOWN_CHARACTERS = 60_000
 MAX_STORED_DIFF_CHARACTERS = 150_000
 
+_OFFSET = {"type": "integer", "minimum": 0, "description": "Only to read on, where a result says that it was cut."}
+
+
+@dataclass(frozen=True)
+class Reading:
+    page: Page
+    diff: str | None = None  # None where there was nothing to compare with
+    had_baseline: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.page.text if self.diff is None else self.diff
+
 
 class FetchPage(Tool):
     kind = "fetch_page"
-    description = "Fetches a web page and returns its readable text."
+    description = "Fetches a web page, feed, JSON file or PDF and returns its readable text."
+
+    def __init__(self, offer: Offer) -> None:
+        super().__init__(offer)
+        self.reader = pages.PageReader()
+        self._cut: dict[str, Reading] = {}  # so that the rest belongs to the same visit as the start
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
         if cls.kind in listed_tools(lease.run):
-            schema = object_schema({"url": text_field("The page's full address.")})
+            schema = object_schema({"url": text_field("The page's full address.")}, {"offset": _OFFSET})
             yield Offer(cls.kind, cls.kind, cls.description, schema)
 
     def subject(self, call: Call) -> str:
         return text_input(call, "url")
 
     def begin(self, call: Call) -> Outside:
-        return Outside(lambda: _shown(_read(call.input["url"])))
+        url = call.input["url"]
+        if _offset(call) and (reading := self._cut.get(url)):
+            return Outside(lambda: reading)
+        selection, baseline = _selection(call.run, url), self._baseline(call)
+
+        def visit() -> Reading:
+            try:
+                page = self.reader.read(url, selection, baseline)
+                if objection := pages.objection(page, baseline):
+                    raise PageUnreadable(objection)
+                return self._compare(page, baseline)
+            except PageUnreadable as error:
+                raise ToolError(f"Could not read {url}: {error}", Fault.SOURCE_UNREACHABLE, brief=str(error)) from error
+
+        return Outside(visit)
+
+    def finish(self, call: Call, result: Reading) -> str:
+        text, start = result.text, _offset(call)
+        if start and start >= len(text):
+            raise ToolError(f"There is nothing at offset {start}: the text ends at {len(text)}.", Fault.BAD_CALL)
+        end = start + MAX_SHOWN_CHARACTERS
+        shown = from_outside(text[start:end])
+        if end >= len(text):
+            return shown
+        self._cut[call.input["url"]] = result
+        return f"{shown}\n{len(text) - end:,} more characters were left out. To read on, call again with offset {end}."
+
+    def _baseline(self, call: Call) -> Page | None:
+        return baselines.published(call.run, call.input["url"])
+
+    def _compare(self, page: Page, baseline: Page | None) -> Reading:
+        return Reading(page)
 
 
 class WatchPage(FetchPage):
     kind = "watch_page"
     description = (
-        "Fetches a web page and returns what changed since your last successful run, as a diff: lines that begin "
-        "with - are gone and lines with + are new. The raw diff is saved in shared memory, under the key in the result."
+        "Fetches a web page, feed, JSON file or PDF and returns what changed since your last successful run, as a "
+        "diff: lines that begin with - are gone, lines with + are new, and @@ names the heading above them. ✓ and ✗ "
+        "are icons, and ~~text~~ is struck out. The raw diff is saved in shared memory, under the key in the result."
     )
 
-    def begin(self, call: Call) -> Outside:
-        before = baselines.find(call.run, call.input["url"])
-
-        def compare() -> tuple[str, str | None]:
-            text = _read(call.input["url"])
-            return text, None if before is None else diffs.diff(before, text)
-
-        return Outside(compare)
-
-    def finish(self, call: Call, result: tuple[str, str | None]) -> str:
-        (_, diff), url = result, call.input["url"]
-        if diff is None:
-            return f"First visit to {url}: a baseline was saved, and changes will show from the next run on."
-        if not diff:
+    def finish(self, call: Call, result: Reading) -> str:
+        url = call.input["url"]
+        if result.diff == "":
             return f"No changes on {url} since the last run."
-        saved = f" The raw diff is in memory under the key {key}" if (key := _diff_key(call, diff)) else ""
-        return f"{url} has changed.{saved}\n{_shown(diff)}"
+        shown = super().finish(call, result)
+        if _offset(call):
+            return shown
+        if result.diff:
+            key = _diff_key(call, result.diff)
+            saved = f" The raw diff is in memory under the key {key}" if key else ""
+            return f"{url} has changed.{saved}\n{shown}"
+        occasion = f"{url} is now read in another way" if result.had_baseline else f"First visit to {url}"
+        return f"{occasion}: a baseline was saved, and changes will show from the next run on. It says:\n{shown}"
 
-    def keep(self, call: Call, result: tuple[str, str | None]) -> None:
-        (text, diff), url = result, call.input["url"]
-        if diff and (key := _diff_key(call, diff)):
-            value = {"url": url, "diff": clip(diff, MAX_STORED_DIFF_CHARACTERS)}
+    def keep(self, call: Call, result: Reading) -> None:
+        if _offset(call):  # only a call that showed the start may move the baseline
+            return
+        url = call.input["url"]
+        if result.diff and (key := _diff_key(call, result.diff)):
+            value = {"url": url, "diff": clip(result.diff, MAX_STORED_DIFF_CHARACTERS)}
             access.write(call.run, key, value, below_span=call.record.span_id)
-        baselines.stage(call.run, url, text)
+        baselines.stage(call.run, url, result.page)
+
+    def _baseline(self, call: Call) -> Page | None:
+        baseline = super()._baseline(call)
+        if baseline or _offset(call):
+            return baseline
+        return baselines.staged(call.run, call.input["url"])
+
+    def _compare(self, page: Page, baseline: Page | None) -> Reading:
+        if baseline is None:
+            return Reading(page)
+        diff = self.reader.changes(baseline, page, first_characters=MAX_SHOWN_CHARACTERS)
+        return Reading(page, diff, had_baseline=True)
 
 
-def _read(url: str) -> str:
-    try:
-        return mask(storable(pages.fetch_page(url).text))
-    except pages.PageUnreadable as error:
-        raise ToolError(f"Could not read {url}: {error}", Fault.SOURCE_UNREACHABLE, brief=str(error)) from error
+def _offset(call: Call) -> int:
+    return int(call.input.get("offset", 0))
 
 
-def _shown(text: str) -> str:
-    cut = len(text) - MAX_SHOWN_CHARACTERS
-    return from_outside(text[:MAX_SHOWN_CHARACTERS]) + (f"\n{cut:,} more characters were left out." if cut > 0 else "")
+def _selection(run: Run, url: str) -> Selection:
+    """As the role's sources have it, or else those of the run that delegated to it."""
+    if source := run.role_version.spec.source(url):
+        return source.selection
+    return _selection(run.parent, url) if run.parent else Selection()
 
 
 def _diff_key(call: Call, diff: str) -> str:

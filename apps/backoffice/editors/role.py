@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -36,6 +37,18 @@ class Instructions(SectionForm):
 
     prompt = Text(rows=14, required=True, help_text="{week} and {date} stand for the week and the day of the run.")
     sources = Addresses(rows=4, help_text="Web addresses, one on each line. The model gets them apart from the prompt.")
+
+    def read(self, section: Section) -> dict[str, Any]:
+        return super().read(section) | {"sources": list(self._saved_sources)}
+
+    def clean_sources(self) -> list[Any]:
+        """A source that stays keeps the part that it was narrowed to."""
+        return [self._saved_sources.get(url, url) for url in self.cleaned_data["sources"]]
+
+    @cached_property
+    def _saved_sources(self) -> dict[str, Any]:
+        sources = self.section.get("sources", [])
+        return {source["url"] if isinstance(source, dict) else source: source for source in sources}
 
 
 class Abilities(SectionForm):

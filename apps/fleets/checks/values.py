@@ -14,6 +14,7 @@ from apps.core.schemas import is_web_address, show
 from apps.core.text import did_you_mean
 from apps.fleets.checks.select import keys, texts
 from apps.fleets.problems import Path, Problem
+from apps.web import selectors
 
 Rule = Callable[[str], str | None]
 
@@ -43,7 +44,8 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_expression, texts(data, *EXPRESSIONS)),
         (_email, texts(data, "owner", "backup_owner", "roles.*.owner", *(f"{at}.email" for at in DESTINATIONS))),
         (_channel, texts(data, "roles.*.triggers.*.slack")),
-        (_url, texts(data, "roles.*.sources.*")),
+        (_url, texts(data, "roles.*.sources.*", "roles.*.sources.*.url")),
+        (_selector, texts(data, "roles.*.sources.*.select", "roles.*.sources.*.ignore.*")),
         (_url_with_secrets, texts(data, *URLS)),
         (_secret_references, texts(data, *WITH_SECRETS)),
         (_header_name, keys(data, *HEADERS)),
@@ -129,6 +131,12 @@ def _channel(text: str) -> str | None:
 
 def _url(text: str) -> str | None:
     return None if is_web_address(text) else "is not a URL that starts with http:// or https://."
+
+
+def _selector(text: str) -> str | None:
+    if complaint := _at_most(selectors.MAX_LENGTH)(text):
+        return complaint
+    return None if selectors.is_valid(text) else 'is not a CSS selector. Write one such as "#pricing" or "main table".'
 
 
 def _url_with_secrets(text: str) -> str | None:
