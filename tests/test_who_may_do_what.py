@@ -92,6 +92,8 @@ PAGES = [
     # A role, and its conversations
     ("GET", ROLE + "/", MEMBERS),
     ("GET", F + "/roles/scan/", MEMBERS),  # the one with a secret
+    ("GET", ROLE + "/sources/", ROLE_EDITORS),
+    ("GET POST", ROLE + "/sources/test/?url=http://127.0.0.1:1/", ROLE_EDITORS),
     ("GET", ROLE + "/chat/", MEMBERS),
     ("POST", ROLE + "/chat/", ROLE_RUNNERS, {"message": "Hello."}),
     ("GET", F + "/conversations/", MEMBERS),

@@ -1,13 +1,15 @@
 from django.urls import include, path
 
 from apps.backoffice.admin import site
-from apps.backoffice.views import new_fleet, passwords, people
+from apps.backoffice.views import new_fleet, passwords, people, sources
 
 pages = [
     path("new-fleet/", new_fleet.new_fleet, name="new_fleet"),
     path("new-fleet/<slug:template>/", new_fleet.from_template, name="from_template"),
     path("fleets/<slug:slug>/first-steps/", new_fleet.first_steps, name="first_steps"),
     path("fleets/<slug:slug>/people/", people.people, name="people"),
+    path("fleets/<slug:slug>/roles/<slug:name>/sources/", sources.sources, name="sources"),
+    path("fleets/<slug:slug>/roles/<slug:name>/sources/test/", sources.source, name="source"),
     path("forgotten-password/", passwords.forgotten_password, name="forgotten_password"),
 ]
 

@@ -42,7 +42,7 @@ def test_the_watchlist_tests_its_pages_then_is_created_as_asked(administrator, o
     tested.send(trial="")
     fleet = Fleet.objects.get(slug="our-rivals", owner=administrator.user)
     scan, writer, responder = fleet.spec.roles.values()
-    assert (scan.sources, scan.triggers[0].cron) == ([good, f"{outside.url}/down"], "45 23 * * SUN")
+    assert (scan.as_written()["sources"], scan.triggers[0].cron) == ([good, f"{outside.url}/down"], "45 23 * * SUN")
     assert (fleet.spec.timezone, fleet.spec.outcomes["briefing"].due) == ("Asia/Tokyo", "15 0 * * MON")
     assert writer.deliver[0].slack == responder.triggers[0].slack == "C0123456"
     assert fleet.runs.get().trial

@@ -65,6 +65,7 @@ def _worked_fleet(outside, people):
     scan |= {"owner": people["owner of another role"].email, "triggers": [{"webhook": "now", "secret": FOR_OWNERS}]}
     writer = outside.role("writer", says(CONFIDENTIAL), owner=people["role owner"].email)
     writer |= {"deliver": [{"email": "team@example.com"}], "evals": [{"name": "short", "check": "size(output) < 5"}]}
+    writer["sources"] = ["http://127.0.0.1:1/"]
     asks = calls(tool("escalate", customer=CONFIDENTIAL, cause="A dispute.", recommendation="Pay."))
     fleet = crew.apply(
         {"scan": scan, "writer": writer, CONFIDENTIAL: outside.role("asker", asks, tools=["escalate"])},

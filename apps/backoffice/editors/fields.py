@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 from django import forms
 
 from apps.core.schemas import is_web_address, show
+from apps.web.addresses import identity
 
 WEEKDAYS = {name[:3].upper(): f"Every {name}" for name in calendar.day_name}
 DAYS = WEEKDAYS | {"MON-FRI": "Every weekday", "*": "Every day"}
@@ -84,19 +85,13 @@ class Addresses(Text):
         addresses: dict[str, str] = {}
         for piece in filter(None, pieces):
             address = piece if re.match(r"[\w+]+://", piece) else f"https://{piece.removeprefix('//')}"
-            addresses.setdefault(_identity(address), address)
+            addresses.setdefault(identity(address), address)
         return list(addresses.values())
 
     def validate(self, value: Any) -> None:
         super().validate(value)
         if wrong := [address.removeprefix("https://") for address in value if not _is_site(address)]:
             raise forms.ValidationError([f"{show(text)} is not a web address." for text in wrong[:10]])
-
-
-def _identity(address: str) -> str:
-    scheme, _, rest = address.partition("://")
-    host, _, path = rest.partition("/")
-    return f"{scheme.lower()}://{host.lower()}/{path.rstrip('/')}"
 
 
 def _is_site(address: str) -> bool:

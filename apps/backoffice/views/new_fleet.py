@@ -1,6 +1,7 @@
 """Choosing a template, filling it in, and the first trial."""
 
 from datetime import time
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -10,9 +11,9 @@ from django.shortcuts import redirect, render
 from django.utils.text import slugify
 
 from apps.accounts.signed_in import actor_of, user_of
-from apps.backoffice import starters
+from apps.backoffice import page_tests, starters
 from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Line, Zone
-from apps.core.db import release_connection
+from apps.backoffice.page_tests import SourceForm
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.core.text import digest
 from apps.engine import triggers
@@ -64,6 +65,11 @@ class WatchlistForm(FleetForm):
     )
     email = forms.EmailField(label="Mail it to (optional)", required=False, max_length=254)
 
+    @cached_property
+    def source_forms(self) -> list[SourceForm]:
+        """How each of the pages is to be read."""
+        return [SourceForm(self.data, url=url) for url in self.cleaned_data["sites"]]
+
     def clean_sites(self) -> list[str]:
         sites: list[str] = self.cleaned_data["sites"]
         if len(sites) > starters.MAX_SITES:
@@ -74,7 +80,8 @@ class WatchlistForm(FleetForm):
         return str(self.cleaned_data["channel"]).rstrip("/").rpartition("/")[2]
 
     def definition(self, template: str) -> dict[str, Any]:
-        return starters.watchlist(**{key: self.cleaned_data[key] for key in ("sites", "day", "at", "channel", "email")})
+        typed = {key: self.cleaned_data[key] for key in ("day", "at", "channel", "email")}
+        return starters.watchlist(sources=[form.source for form in self.source_forms], **typed)
 
 
 def new_fleet(request: HttpRequest) -> HttpResponse:
@@ -90,11 +97,8 @@ def from_template(request: HttpRequest, template: str) -> HttpResponse:
     form = (WatchlistForm if is_watchlist else FleetForm)(request.POST or None, initial={"name": title})
     context: dict[str, Any] = {"form": form, "title": title, "spec": spec}
     if form.is_valid():
-        sites = form.cleaned_data.get("sites")
-        if sites and ("test" in request.POST or request.POST.get("tested") != digest(sites)):
-            release_connection()
-            tests = starters.try_sites(sites)
-            context |= {"tests": tests, "tested": digest(sites), "readable": sum(not test.problem for test in tests)}
+        if isinstance(form, WatchlistForm) and _needs_a_test(request, form.source_forms):
+            context |= _tested(form.source_forms)
         elif fleet := _create(request, form, template):
             if "trial" in request.POST and is_watchlist:
                 triggers.start_run(fleet, starters.SCAN, Trigger.MANUAL, actor=actor_of(request), trial=True)
@@ -113,6 +117,21 @@ def first_steps(request: HttpRequest, slug: str) -> HttpResponse:
     }
     context["roles"] = fleet.roles.filter(archived=False).order_by("pk")
     return render(request, "backoffice/first_steps.html", context)
+
+
+def _needs_a_test(request: HttpRequest, sources: list[SourceForm]) -> bool:
+    """Nothing is created from pages, or parts of them, that its owner has not seen."""
+    is_valid = all(source.is_valid() for source in sources)
+    return "test" in request.POST or not is_valid or request.POST.get("tested") != _fingerprint(sources)
+
+
+def _tested(sources: list[SourceForm]) -> dict[str, Any]:
+    tests = page_tests.read_all(sources)
+    return {"tests": tests, "tested": _fingerprint(sources), "readable": sum(not test.problem for test in tests)}
+
+
+def _fingerprint(sources: list[SourceForm]) -> str:
+    return digest([form.source.as_written() for form in sources])
 
 
 def _require_creator(request: HttpRequest) -> None:
