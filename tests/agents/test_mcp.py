@@ -12,6 +12,7 @@ from mcp.types import ToolAnnotations
 
 from apps.agents import toolbox
 from apps.agents.tools import mcp
+from apps.agents.tools.base import Offer
 from apps.diagnosis.explain import explain_run
 from apps.fleets.definitions import InvalidDefinition
 from apps.runs import faults
@@ -169,6 +170,11 @@ def test_a_trial_executes_only_what_is_read_only(use, echo, idempotent, in_a_tri
     assert [json.loads(result["content"])["name"] for result in results if not result["is_error"]] == in_a_trial
     assert all("This is a trial run" in result["content"] for result in results if result["is_error"])
     assert [tool.offer.config["tool"] for tool in toolbox.unpack(run.setup).values() if tool.idempotent] == repeatable
+
+
+def test_a_trial_that_was_pinned_without_read_only_marks_executes_nothing():
+    offer = Offer("mcp", "crm__write", "", {"type": "object"}, {"tool": "write", "idempotent": True})
+    assert (mcp.McpTool(offer).idempotent, mcp.McpTool(offer).runs_in_trials) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,8 @@ class Renaming:
         parts = applying(schemas, self.schema)
         if isinstance(value, list):
             return [self._rename_value(item, _for_item(parts, at), names) for at, item in enumerate(value)]
-        named, renamed = _named_by(parts), {}
+        named = _named_by(parts)
+        renamed: dict[str, Any] = {}
         for key, item in value.items():
             other = names.get(key, key)
             original = other if other in self.aliases else key
