@@ -43,10 +43,7 @@ def run(parser, options):
     state.found(clock.now())
     session = Session(options.model, options.usd, options.max_tokens, options.seconds)
     with stage.world(), parts.worker(), parts.scheduler():
-        try:
-            passed = session.run_checks({name: CHECKS[name] for name in options.checks or CHECKS})
-        except KeyboardInterrupt:
-            passed = False
+        passed = session.run_checks({name: CHECKS[name] for name in options.checks or CHECKS})
         parts.shutdown.set()
     return 0 if passed else FAILED
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from time import monotonic, sleep
@@ -15,6 +16,7 @@ from apps.accounts.audit import Actor
 from apps.approvals.models import Approval
 from apps.budgets.models import SharedBudget, Spend
 from apps.core import clock
+from apps.core.errors import Conflict
 from apps.engine import controls, triggers
 from apps.evals.models import Grade
 from apps.fleets import definitions
@@ -55,7 +57,13 @@ class Session:
         SharedBudget.objects.create(usd=self.usd, per=SharedBudget.Period.MONTH)
         address = "the address in ANTHROPIC_BASE_URL" if os.environ.get("ANTHROPIC_BASE_URL") else hosts.provider_name()
         print(f"Calling {self.model} at {address}, with a budget of ${self.usd}.")
-        passed = sum(self._run_check(name, check) for name, check in checks.items())
+        passed = 0
+        try:
+            for name, check in checks.items():
+                passed += self._run_check(name, check)
+        except KeyboardInterrupt:
+            _cancel_runs()
+            print("Interrupted. The other checks did not run.")
         print(f"{passed} of {len(checks)} checks passed. In all: {_spent(Spend.objects.all())}.")
         return passed == len(checks)
 
@@ -93,13 +101,18 @@ class Session:
             failure = error
         except Exception as error:  # the other checks, and the cost, are still wanted
             failure = Failed(f"{type(error).__name__}: {error}")
-        for run in Run.objects.filter(status__in=UNFINISHED, parent=None):
-            controls.cancel(run, actor=ACTOR)
+        _cancel_runs()
         seconds, spent = (clock.now() - began_at).total_seconds(), _spent(Spend.objects.filter(at__gte=began_at))
         print(f"{failure.label if failure else 'passed'}: {name} ({seconds:.0f} s, {spent})")
         if failure:
             print(f"  {failure}", *_steps(since=began_at), sep="\n")
         return failure is None
+
+
+def _cancel_runs():
+    for run in Run.objects.filter(status__in=UNFINISHED, parent=None):
+        with suppress(Conflict):  # it has just ended
+            controls.cancel(run, actor=ACTOR)
 
 
 def _is_being_judged(fleet):

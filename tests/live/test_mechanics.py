@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pytest
 from django.conf import settings
@@ -92,6 +93,13 @@ def test_a_check_that_runs_out_of_time_is_cancelled(check, monkeypatch):
     passed, printed = check(able_model, "judge")
     assert (passed, Run.objects.get().status) == (False, "cancelled")
     assert "DID NOT FINISH: judge" in printed
+
+
+def test_ctrl_c_cancels_the_run_and_gives_the_cost(check, monkeypatch):
+    monkeypatch.setattr("tests.live.session.monotonic", Mock(side_effect=[0, KeyboardInterrupt]))
+    passed, printed = check(able_model)
+    assert (passed, Run.objects.get().status) == (False, "cancelled")
+    assert "Interrupted. The other checks did not run.\n0 of 6 checks passed. In all: 0 billed calls" in printed
 
 
 def test_without_a_key_it_says_so_and_fails():
