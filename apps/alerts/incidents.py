@@ -11,7 +11,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
-from apps.alerts import telling
+from apps.alerts import notifications
 from apps.alerts.models import Incident, Symptom
 from apps.core import clock
 from apps.core.db import write_transaction
@@ -57,12 +57,12 @@ def report(fleet: Fleet, finding: Finding) -> None:
             return
         incident = same.incident
         if same.outcome and incident.last_seen_at <= finding.symptom.at:
-            _describe(incident, finding)  # what was late may have turned out empty
+            _update_description(incident, finding)  # what was late may have turned out empty
     elif shared := [symptom.incident for symptom in known.values() if not symptom.cleared]:
         incident = shared[0]
-        _describe(incident, finding)
+        _update_description(incident, finding)
     else:
-        incident = _for_cause(fleet, finding)
+        incident = _open_or_reuse(fleet, finding)
     new = [symptom for symptom in symptoms if symptom.key not in known]
     for symptom in new:
         symptom.incident = incident
@@ -73,13 +73,13 @@ def is_known(key: str) -> bool:
     return Symptom.objects.filter(key=key).exists()
 
 
-def standing(fleet: Fleet) -> QuerySet[Symptom]:
+def uncleared(fleet: Fleet) -> QuerySet[Symptom]:
     # Not a join, which SQLite would begin at the fleet's incidents and not at the role or outcome that is asked for.
     return Symptom.objects.filter(Exists(fleet.incidents.filter(pk=OuterRef("incident"))), cleared=False)
 
 
 def clear(fleet: Fleet, which: Q) -> None:
-    gone = standing(fleet).filter(which)
+    gone = uncleared(fleet).filter(which)
     if gone.exists():
         gone.update(cleared=True)
         left = Symptom.objects.filter(incident=OuterRef("pk"), cleared=False)
@@ -109,7 +109,7 @@ def acknowledge(incident: Incident, *, actor: Actor) -> None:
             audit.record(actor, "alert.acknowledge", fleet=incident.fleet.slug, subject=incident.title)
 
 
-def _for_cause(fleet: Fleet, finding: Finding) -> Incident:
+def _open_or_reuse(fleet: Fleet, finding: Finding) -> Incident:
     same_cause = Incident.objects.filter(cause=finding.cause)
     today = list(same_cause.filter(created_at__gt=clock.now() - timedelta(days=1)).order_by("created_at"))
     if len(today) >= MAX_ALERTS_A_DAY:
@@ -118,13 +118,13 @@ def _for_cause(fleet: Fleet, finding: Finding) -> Incident:
         cause=finding.cause, closed_at=None, defaults={"fleet": fleet, **finding.description}
     )
     if opened:
-        telling.announce(incident, administrators_too=finding.for_administrators)
+        notifications.send_alerts(incident, administrators_too=finding.for_administrators)
     elif incident.fleet_id == fleet.pk:  # a shared budget's incident may be another fleet's
         same_cause.filter(pk=incident.pk).update(times=F("times") + 1, **finding.description)
     return incident
 
 
-def _describe(incident: Incident, finding: Finding) -> None:
+def _update_description(incident: Incident, finding: Finding) -> None:
     description = finding.description
     if (incident.title, incident.text) != (description["title"], description["text"]):
         Incident.objects.filter(pk=incident.pk).update(**description)

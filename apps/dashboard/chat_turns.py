@@ -10,7 +10,7 @@ from apps.runs import transcript
 from apps.runs.models import Conversation, Run, Step, ToolCall
 
 
-class Move(NamedTuple):
+class Reply(NamedTuple):
     """One reply on the way to the answer: what the role said, and the tools that it called."""
 
     text: str
@@ -24,7 +24,7 @@ class Turn:
     inherited: bool
     forkable: bool  # it has ended, and so has every turn before it
     summaries: list[Step]
-    moves: list[Move]
+    replies: list[Reply]
 
 
 def count(conversation: Conversation) -> int:
@@ -55,8 +55,8 @@ def between(conversation: Conversation, first: int, last: int) -> list[Turn]:
             forkable = forkable and run.is_finished
             summaries = [step for step in steps[run_id] if step.kind == Step.Kind.SUMMARY]
             calling = [step for step in steps[run_id] if transcript.tool_uses(step)]
-            moves = [Move(text_of(step.content), calls[run_id, step.turn]) for step in calling]
-            turns.append(Turn(number, run, number <= len(inherited), forkable, summaries, moves))
+            replies = [Reply(text_of(step.content), calls[run_id, step.turn]) for step in calling]
+            turns.append(Turn(number, run, number <= len(inherited), forkable, summaries, replies))
     return turns
 
 

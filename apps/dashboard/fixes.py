@@ -5,7 +5,9 @@ from typing import NamedTuple
 from django.urls import reverse
 
 from apps.accounts.models import User
-from apps.diagnosis.causes import Deed, Link, Place
+from apps.diagnosis.causes import Action as Deed
+from apps.diagnosis.causes import Link
+from apps.diagnosis.causes import Page as Place
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action

@@ -59,9 +59,9 @@ def _names(fleet: Fleet) -> list[str]:
 def _sizes(entries: QuerySet[Entry], names: list[str]) -> tuple[dict[str, int], int]:
     if not names:
         return {}, 0
-    counts = {f"in_{place}": Count("pk", filter=keys.within(name)) for place, name in enumerate(names)}
+    counts = {f"in_{index}": Count("pk", filter=keys.within(name)) for index, name in enumerate(names)}
     found = entries.aggregate(total=Count("pk"), **counts)
-    return {name: found[f"in_{place}"] for place, name in enumerate(names)}, found["total"]
+    return {name: found[f"in_{index}"] for index, name in enumerate(names)}, found["total"]
 
 
 def recently() -> datetime:

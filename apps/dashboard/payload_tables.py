@@ -1,4 +1,4 @@
-"""A hand-off's payload as tables, with each of the contract's complaints on the cell that it is about."""
+"""A hand-off's payload as tables, with each of the contract's errors_at on the cell that it is about."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -57,14 +57,14 @@ class _Marks:
     errors: list[tuple[str, str]]
     keys: list[tuple[str, str]]
 
-    def complaints(self, path: Path) -> list[str]:
+    def errors_at(self, path: Path) -> list[str]:
         return [f"{rest.lstrip('.')} {message}".strip() for rest, message in _at_or_below(path, self.errors)]
 
     def cell(self, path: Path, value: Any) -> Cell:
         keys = [key for _, key in islice(_at_or_below(path, self.keys), MAX_KEYS_IN_A_CELL)]
         plain_key = bool(keys) and isinstance(value, str)
         text = "" if value is _MISSING or plain_key else storable(clip(as_text(value), MAX_CELL_CHARACTERS))
-        return Cell(text, value is _MISSING, self.complaints(path), keys)
+        return Cell(text, value is _MISSING, self.errors_at(path), keys)
 
 
 def _at_or_below(path: Path, found: list[tuple[str, str]]) -> Iterable[tuple[str, str]]:

@@ -31,11 +31,11 @@ def download(value: object, name: str) -> HttpResponse:
 
 def spreadsheet(rows: Iterable[Sequence[object]], name: str) -> HttpResponse:
     response = _attachment(f"{name}.csv", "text/csv")
-    csv.writer(response, quoting=csv.QUOTE_NONNUMERIC).writerows([_never_a_formula(c) for c in row] for row in rows)
+    csv.writer(response, quoting=csv.QUOTE_NONNUMERIC).writerows([_escape_formula(c) for c in row] for row in rows)
     return response
 
 
-def _never_a_formula(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     if isinstance(cell, str) and (cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))):
         return f"'{cell}"
     return cell

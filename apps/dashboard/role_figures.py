@@ -135,12 +135,18 @@ def _score_trend(graded: scores.RoleScores, days: list[date]) -> Trend:
 
 
 def _trend(
-    title: str, days: list[date], values: Mapping[date, float | None], spell: Callable[[float], str], top: float = 0
+    title: str,
+    days: list[date],
+    values: Mapping[date, float | None],
+    format_value: Callable[[float], str],
+    top: float = 0,
 ) -> Trend:
-    known = [(place, day, value) for place, day in enumerate(days) if (value := values.get(day)) is not None]
+    known = [(index, day, value) for index, day in enumerate(days) if (value := values.get(day)) is not None]
     top = top or max((value for _, _, value in known), default=0) or 1
     slot, bars = 100 / len(days), []
-    for place, day, value in known:
+    for index, day, value in known:
         height = round(max(2, 100 * value / top), 2)  # a zero is still a day with a figure
-        bars.append(Bar(round((place + 0.15) * slot, 2), 100 - height, height, f"{day.day} {day:%b}: {spell(value)}"))
-    return Trend(title, spell(top), round(0.7 * slot, 2), bars)
+        bars.append(
+            Bar(round((index + 0.15) * slot, 2), 100 - height, height, f"{day.day} {day:%b}: {format_value(value)}")
+        )
+    return Trend(title, format_value(top), round(0.7 * slot, 2), bars)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from apps.core.text import counted
-from apps.diagnosis.occurrences import State, Verdict
+from apps.diagnosis.assessment import State, Verdict
 from apps.diagnosis.outcomes import OutcomeState
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
@@ -83,10 +83,10 @@ def of_outcome(state: State | None, verdict: Verdict) -> Look:
     return of_state(state)._replace(word=state.label) if state else Look("idle", "why", "")
 
 
-def badness(look: Look) -> int:
+def severity(look: Look) -> int:
     return ("idle", "good", "busy", "warn", "bad").index(look.tone)
 
 
 def worst_first(outcomes: list[OutcomeState]) -> list[tuple[OutcomeState, Look]]:
     judged = [(outcome, of_outcome(outcome.state, outcome.verdict)) for outcome in outcomes]
-    return sorted(judged, key=lambda pair: badness(pair[1]), reverse=True)
+    return sorted(judged, key=lambda pair: severity(pair[1]), reverse=True)

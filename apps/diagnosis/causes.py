@@ -49,7 +49,7 @@ class Stage(IntEnum):
     AFTER = auto()  # it follows from the run's failed calls, if there are any
 
 
-class Place(Enum):
+class Page(Enum):
     """Where people see evidence or mend a fault. Each door has its own address for these."""
 
     RUN = auto()
@@ -71,7 +71,7 @@ class Place(Enum):
     RESTORE_CONTRACT = auto()
 
 
-class Deed(Enum):
+class Action(Enum):
     """What one press of a button does."""
 
     START = auto()
@@ -86,7 +86,7 @@ class Deed(Enum):
 
 class Link(NamedTuple):
     label: str
-    to: Place | Deed
+    to: Page | Action
     target: tuple[object, ...] = ()  # what it is about, within the fleet
     role: str = ""  # whose owner may use it too
 
@@ -123,12 +123,12 @@ class Cause:
 
 
 def span_link(run: Run, span_id: str, label: str) -> Link:
-    return Link(label, Place.SPAN, (run.trace_id, span_id))
+    return Link(label, Page.SPAN, (run.trace_id, span_id))
 
 
 def run_link(run: Run) -> Link:
-    return Link(f"Run {run.short_id}", Place.RUN, (run.id,))
+    return Link(f"Run {run.short_id}", Page.RUN, (run.id,))
 
 
 def edit_role(name: str, label: str = "") -> Link:
-    return Link(label or f"Edit {name}", Place.EDIT_ROLE, (name,), name)
+    return Link(label or f"Edit {name}", Page.EDIT_ROLE, (name,), name)

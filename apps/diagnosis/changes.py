@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from apps.core.text import counted
-from apps.diagnosis.causes import Link, Place
+from apps.diagnosis.causes import Link, Page
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.members import Member
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long, when
 from apps.fleets.models import Version
 from apps.handoffs.models import Handoff
@@ -43,24 +43,24 @@ def since_last_good(lineage: Lineage) -> list[Change]:
     return [change for change in changes if change.before != change.now]
 
 
-def _by_role(lineage: Lineage) -> dict[str, list[Member]]:
-    found: dict[str, list[Member]] = {}
-    for member in lineage.members:
-        found.setdefault(member.role, []).append(member)
+def _by_role(lineage: Lineage) -> dict[str, list[Node]]:
+    found: dict[str, list[Node]] = {}
+    for node in lineage.nodes:
+        found.setdefault(node.role, []).append(node)
     return found
 
 
-def _of_role(lineage: Lineage, role: str, then: list[Member], now: list[Member]) -> Iterator[Change]:
+def _of_role(lineage: Lineage, role: str, then: list[Node], now: list[Node]) -> Iterator[Change]:
     old, new = then[-1].run.role_version, now[-1].run.role_version
     if old != new:
-        yield Change(f"Version of {role}", str(old.number), _edit(lineage, new), Link(role, Place.ROLE, (role,)))
-    if not all(member.run.is_finished and member.run.started_at for member in now):
+        yield Change(f"Version of {role}", str(old.number), _edit(lineage, new), Link(role, Page.ROLE, (role,)))
+    if not all(node.run.is_finished and node.run.started_at for node in now):
         return
     yield Change(f"Sites that {role} reached", _reached(then), _reached(now))
-    tokens = [sum(member.run.input_tokens + member.run.output_tokens for member in side) for side in (then, now)]
+    tokens = [sum(node.run.input_tokens + node.run.output_tokens for node in side) for side in (then, now)]
     if max(tokens) >= NOTABLE_RATIO * min(tokens):
         yield Change(f"Tokens that {role} used", f"{tokens[0]:,}", f"{tokens[1]:,}")
-    times = [sum((member.run.duration or timedelta() for member in side), timedelta()) for side in (then, now)]
+    times = [sum((node.run.duration or timedelta() for node in side), timedelta()) for side in (then, now)]
     if max(times) >= max(NOTABLE_RATIO * min(times), min(times) + NOTABLE_TIME):
         yield Change(f"Time that {role} took", how_long(times[0]), how_long(times[1]))
 
@@ -69,18 +69,18 @@ def _of_handoff(lineage: Lineage, old: Handoff, new: Handoff) -> Iterator[Change
     name = new.contract.name
     if old.contract_version != new.contract_version:
         before, after = str(old.contract_version.number), _edit(lineage, new.contract_version)
-        yield Change(f"Version of the contract {name}", before, after, Link(name, Place.CONTRACT, (name,)))
+        yield Change(f"Version of the contract {name}", before, after, Link(name, Page.CONTRACT, (name,)))
     if old.item_count != new.item_count or max(old.size, new.size) >= NOTABLE_RATIO * min(old.size, new.size):
-        yield Change(f"Payload of {name}", _size(old), _size(new), Link(name, Place.HANDOFF, (new.id,)))
+        yield Change(f"Payload of {name}", _size(old), _size(new), Link(name, Page.HANDOFF, (new.id,)))
 
 
 def _edit(lineage: Lineage, version: Version) -> str:
     return f"{version.number or 'a draft'}, by {version.author} {when(version.created_at, lineage.fleet)}"
 
 
-def _reached(members: list[Member]) -> str:
-    tried = sum(len(member.pages) for member in members)
-    return f"{tried - sum(len(member.failed(Fault.SOURCE_UNREACHABLE)) for member in members):,} of {tried:,}"
+def _reached(nodes: list[Node]) -> str:
+    tried = sum(len(node.pages) for node in nodes)
+    return f"{tried - sum(len(node.failed(Fault.SOURCE_UNREACHABLE)) for node in nodes):,} of {tried:,}"
 
 
 def _size(handoff: Handoff) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.members import Member
+from apps.diagnosis.nodes import Node
 from apps.evals import drops
 from apps.evals.models import Grade
 from apps.fleets.models import RoleVersion
@@ -14,12 +14,12 @@ _WITHOUT_EFFECT_ON_A_RUN = {"description", "deliver", "evals", "triggers"}
 
 @dataclass(frozen=True)
 class Edit:
-    member: Member
+    node: Node
     before: RoleVersion
 
     @property
     def after(self) -> RoleVersion:
-        return self.member.run.role_version
+        return self.node.run.role_version
 
     @property
     def fields(self) -> list[str]:
@@ -42,19 +42,19 @@ class Edit:
 
 
 def since_last_good(lineage: Lineage) -> list[Edit]:
-    good = {member.role: member.run.role_version for member in lineage.last_good.members} if lineage.last_good else {}
-    newest = {member.role: member for member in lineage.members if member.role in good and member.run.started_at}
-    return [edit for role, member in newest.items() if (edit := Edit(member, good[role])).fields]
+    good = {node.role: node.run.role_version for node in lineage.last_good.nodes} if lineage.last_good else {}
+    newest = {node.role: node for node in lineage.nodes if node.role in good and node.run.started_at}
+    return [edit for role, node in newest.items() if (edit := Edit(node, good[role])).fields]
 
 
 def that_lowered_a_score(lineage: Lineage) -> Iterator[tuple[Edit, str]]:
     """Each with its scores in a sentence. A drop that may be chance counts only for a run that failed an eval."""
-    for member in {member.role: member for member in lineage.members}.values():
-        run = member.run
+    for node in {node.role: node for node in lineage.nodes}.values():
+        run = node.run
         if run.role_version_id != run.role.current_id or run.role_version.number < 2 or not run.role_version.spec.evals:
             continue
         drop = drops.drop_after_edit(run.role)
-        if drop is None or not (edit := Edit(member, drop.before_version)).fields:
+        if drop is None or not (edit := Edit(node, drop.before_version)).fields:
             continue
         if drop.is_clear or run.grades.filter(status=Grade.Status.FAILED).exists():
             yield edit, drop.sentence

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from apps.core.errors import Invalid
-from apps.diagnosis import changes, outcomes, questions, story
+from apps.diagnosis import changes, outcomes, questions, steps
+from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link
 from apps.diagnosis.changes import Change
-from apps.diagnosis.goals import Goal
-from apps.diagnosis.occurrences import Occurrence, State, Verdict
+from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.questions import Choice
-from apps.diagnosis.routes import leading_to, starters
 from apps.diagnosis.rules.shared import retry, start
-from apps.diagnosis.story import Step
+from apps.diagnosis.steps import Step
+from apps.diagnosis.topology import leading_to, starters
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
 from apps.runs.creation import active_role
@@ -44,9 +44,9 @@ class Diagnosis:
 
 
 def explain_outcome(fleet: Fleet, name: str, *, chain: UUID | None = None) -> Diagnosis:
-    """Its newest occurrence, or the one whose chain began with this run."""
-    goal = Goal.of_outcome(fleet, name)
-    return explain(outcomes.of_chain(fleet, goal, chain) if chain else outcomes.newest(fleet, goal))
+    """Its newest assessment, or the one whose chain began with this run."""
+    expectation = Expectation.of_outcome(fleet, name)
+    return explain(outcomes.of_chain(fleet, expectation, chain) if chain else outcomes.newest(fleet, expectation))
 
 
 def explain_run(run: Run) -> Diagnosis:
@@ -56,11 +56,11 @@ def explain_run(run: Run) -> Diagnosis:
 def explain_role(fleet: Fleet, name: str) -> Diagnosis:
     """Whichever of its runs has been held up longest, or else its newest chain."""
     role = active_role(fleet, name)
-    held_up = role.runs.filter(status__in=(Status.QUEUED, Status.WAITING), trial=False).order_by("created_at").first()
-    if held_up and (diagnosis := explain_run(held_up)).causes:
+    blocked = role.runs.filter(status__in=(Status.QUEUED, Status.WAITING), trial=False).order_by("created_at").first()
+    if blocked and (diagnosis := explain_run(blocked)).causes:
         return diagnosis
     outcome = next((outcome for outcome, spec in fleet.spec.outcomes.items() if spec.role == name), None)
-    return explain(outcomes.newest(fleet, Goal.of_outcome(fleet, outcome) if outcome else Goal(name)))
+    return explain(outcomes.newest(fleet, Expectation.of_outcome(fleet, outcome) if outcome else Expectation(name)))
 
 
 def answer(fleet: Fleet, question: str) -> Diagnosis:
@@ -68,8 +68,8 @@ def answer(fleet: Fleet, question: str) -> Diagnosis:
     if len(question) > questions.MAX_QUESTION_CHARACTERS:
         raise Invalid(f"A question has at most {questions.MAX_QUESTION_CHARACTERS:,} characters.")
     if not question.strip() and fleet.spec.outcomes:
-        found = [outcomes.newest(fleet, Goal.of_outcome(fleet, name)) for name in fleet.spec.outcomes]
-        return explain(min(found, key=lambda occurrence: list(State).index(occurrence.state)))
+        found = [outcomes.newest(fleet, Expectation.of_outcome(fleet, name)) for name in fleet.spec.outcomes]
+        return explain(min(found, key=lambda assessment: list(State).index(assessment.state)))
     match questions.match(fleet.spec, question):
         case [Choice("outcome", name)]:
             return explain_outcome(fleet, name)
@@ -82,38 +82,38 @@ def answer(fleet: Fleet, question: str) -> Diagnosis:
     return Diagnosis(Verdict.UNKNOWN, f"{headline} Name one of: {named}.", headline=headline, choices=choices)
 
 
-def explain(occurrence: Occurrence) -> Diagnosis:
-    lineage, summary, ruled_out = occurrence.lineage, [occurrence.summary], story.ruled_out(occurrence)
-    unexplained = occurrence.verdict == Verdict.UNKNOWN and not lineage.is_under_way
+def explain(assessment: Assessment) -> Diagnosis:
+    lineage, summary, ruled_out = assessment.lineage, [assessment.summary], steps.ruled_out(assessment)
+    unexplained = assessment.verdict == Verdict.UNKNOWN and not lineage.is_under_way
     if unexplained and ruled_out:
         summary.append(f"Ruled out: {'; '.join(ruled_out)}.")
-    if occurrence.verdict == Verdict.HEALTHY:
-        summary += [step.text for member in lineage.members for step in story.waits(lineage, member)][-1:]
-    traces = {member.run.trace_id for member in lineage.members}
+    if assessment.verdict == Verdict.HEALTHY:
+        summary += [step.text for node in lineage.nodes for step in steps.queue_waits(lineage, node)][-1:]
+    traces = {node.run.trace_id for node in lineage.nodes}
     if expired := Trace.objects.filter(fleet=lineage.fleet, trace_id__in=traces, payloads_expired=True).exists():
         summary.append(EXPIRED)
-    good = None if occurrence.state == State.GOOD else lineage.last_good
+    good = None if assessment.state == State.GOOD else lineage.last_good
     return Diagnosis(
-        occurrence.verdict,
+        assessment.verdict,
         " ".join(summary),
-        occurrence.causes,
-        headline=occurrence.headline,
-        state=occurrence.state,
-        outcome=occurrence.name,
-        run=occurrence.run,
-        start=occurrence.start,
+        assessment.causes,
+        headline=assessment.headline,
+        state=assessment.state,
+        outcome=assessment.name,
+        run=assessment.run,
+        start=assessment.start,
         under_way=lineage.is_under_way,
-        steps=story.tell(occurrence),
+        steps=steps.build(assessment),
         last_good=good.result if good else None,
         changes=changes.since_last_good(lineage) if good else [],
-        ruled_out=[sentence(note) for note in ruled_out + story.recovered(lineage)],
-        remedies=_another_try(occurrence) if unexplained else [],
+        ruled_out=[sentence(note) for note in ruled_out + steps.recovered(lineage)],
+        remedies=_retry_links(assessment) if unexplained else [],
         evidence_expired=expired,
     )
 
 
-def _another_try(occurrence: Occurrence) -> list[Link]:
-    if run := occurrence.run or occurrence.start:
-        return retry(occurrence.lineage, run)
-    spec = occurrence.lineage.fleet.spec
-    return [start(role) for role in starters(spec, leading_to(spec, occurrence.role))]
+def _retry_links(assessment: Assessment) -> list[Link]:
+    if run := assessment.run or assessment.start:
+        return retry(assessment.lineage, run)
+    spec = assessment.lineage.fleet.spec
+    return [start(role) for role in starters(spec, leading_to(spec, assessment.role))]

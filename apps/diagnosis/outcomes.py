@@ -9,12 +9,12 @@ from django.db.models import QuerySet
 from apps.accounts.models import AuditEntry
 from apps.core import clock, cron
 from apps.core.errors import NotFound
-from apps.diagnosis import absences, routes
-from apps.diagnosis.absences import Absence, Why
-from apps.diagnosis.goals import Goal
+from apps.diagnosis import skipped_starts, topology
+from apps.diagnosis.assessment import Assessment, State, Verdict
+from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.occurrences import Occurrence, State, Verdict
 from apps.diagnosis.records import Records
+from apps.diagnosis.skipped_starts import SkippedStart, Why
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.vocabulary import Trigger
@@ -36,54 +36,56 @@ class OutcomeState:
 
 def current(fleet: Fleet) -> list[OutcomeState]:
     records = Records(fleet)
-    found = [newest(fleet, Goal.of_outcome(fleet, name), records) for name in fleet.spec.outcomes]
+    found = [newest(fleet, Expectation.of_outcome(fleet, name), records) for name in fleet.spec.outcomes]
     return [OutcomeState(it.name, it.role, it.state, it.verdict, it.headline, it.run, it.at, it.start) for it in found]
 
 
-def newest(fleet: Fleet, goal: Goal, records: Records | None = None) -> Occurrence:
-    records, roles = records or Records(fleet), routes.leading_to(fleet.spec, goal.role)
+def newest(fleet: Fleet, expectation: Expectation, records: Records | None = None) -> Assessment:
+    records, roles = records or Records(fleet), topology.leading_to(fleet.spec, expectation.role)
     start_id = _starts(fleet, roles).values_list("id", flat=True).first()
     start = records.run(start_id) if start_id else None
-    chain = _chain(records, goal, start) if start else None
-    due_at = _missed_due_time(fleet, goal, chain)
-    if skipped := absences.skipped_start(fleet, roles, after=start.created_at if start else None):
-        return Occurrence(Lineage(records, goal, absences=[skipped]), overdue_at=due_at)
+    chain = _chain(records, expectation, start) if start else None
+    due_at = _missed_due_time(fleet, expectation, chain)
+    if skipped := skipped_starts.latest(fleet, roles, after=start.created_at if start else None):
+        return Assessment(Lineage(records, expectation, skips=[skipped]), overdue_at=due_at)
     if chain and (due_at is None or chain.lineage.is_under_way):
         chain.overdue_at = due_at
         return chain
-    paused = [Absence(name, Why.PAUSED, None) for name in routes.starters(fleet.spec, roles) if fleet.is_paused(name)]
-    return Occurrence(Lineage(records, goal, absences=paused[:1]), overdue_at=due_at)
+    paused = [
+        SkippedStart(name, Why.PAUSED, None) for name in topology.starters(fleet.spec, roles) if fleet.is_paused(name)
+    ]
+    return Assessment(Lineage(records, expectation, skips=paused[:1]), overdue_at=due_at)
 
 
-def of_chain(fleet: Fleet, goal: Goal, start_id: UUID) -> Occurrence:
-    if not _starts(fleet, routes.leading_to(fleet.spec, goal.role)).filter(id=start_id).exists():
-        raise NotFound(f"No chain that leads to {goal.role} began with run {start_id}.")
+def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID) -> Assessment:
+    if not _starts(fleet, topology.leading_to(fleet.spec, expectation.role)).filter(id=start_id).exists():
+        raise NotFound(f"No chain that leads to {expectation.role} began with run {start_id}.")
     records = Records(fleet)
-    return _chain(records, goal, records.run(start_id))
+    return _chain(records, expectation, records.run(start_id))
 
 
-def of_run(run: Run) -> Occurrence:
+def of_run(run: Run) -> Assessment:
     records = Records(run.fleet)
     run = records.run(run.id)
-    return Occurrence(Lineage(records, Goal.of_run(run), results=[run]), start=run, of_one_run=True)
+    return Assessment(Lineage(records, Expectation.of_run(run), results=[run]), start=run, of_one_run=True)
 
 
 def archive(
-    fleet: Fleet, goal: Goal, *, before: datetime | None, limit: int
-) -> tuple[list[Occurrence], datetime | None]:
+    fleet: Fleet, expectation: Expectation, *, before: datetime | None, limit: int
+) -> tuple[list[Assessment], datetime | None]:
     """Chains and skipped starts, newest first, and the `before` of the next page if there is one."""
-    records, roles = Records(fleet), routes.leading_to(fleet.spec, goal.role)
+    records, roles = Records(fleet), topology.leading_to(fleet.spec, expectation.role)
     before = before or clock.now()
     starts = _starts(fleet, roles).filter(created_at__lt=before).values_list("created_at", "id")[: limit + 1]
-    skipped = absences.recorded(fleet, roles, before=before, limit=limit + 1)
-    entries: list[tuple[datetime, UUID | Absence]] = [*starts, *((it.due_at, it) for it in skipped if it.due_at)]
+    skipped = skipped_starts.recorded(fleet, roles, before=before, limit=limit + 1)
+    entries: list[tuple[datetime, UUID | SkippedStart]] = [*starts, *((it.due_at, it) for it in skipped if it.due_at)]
     entries.sort(key=lambda entry: entry[0], reverse=True)
     page = [entry for _, entry in entries[:limit]]
     records.load(entry for entry in page if isinstance(entry, UUID))
     found = [
-        _chain(records, goal, records.run(entry))
+        _chain(records, expectation, records.run(entry))
         if isinstance(entry, UUID)
-        else Occurrence(Lineage(records, goal, absences=[entry]))
+        else Assessment(Lineage(records, expectation, skips=[entry]))
         for entry in page
     ]
     return found, entries[limit - 1][0] if len(entries) > limit else None
@@ -95,30 +97,30 @@ def _starts(fleet: Fleet, roles: set[str]) -> QuerySet[Run]:
     return runs.exclude(parent__role__name__in=roles).order_by("-created_at")
 
 
-def _chain(records: Records, goal: Goal, start: Run) -> Occurrence:
-    roles = routes.leading_to(records.fleet.spec, goal.role)
+def _chain(records: Records, expectation: Expectation, start: Run) -> Assessment:
+    roles = topology.leading_to(records.fleet.spec, expectation.role)
     runs = [run for run in records.chain(start.trace_id) if run.role.name in roles]
-    results = [run for run in runs if run.role.name == goal.role]
+    results = [run for run in runs if run.role.name == expectation.role]
     # Of several sub-agents in the role, the last has the say; the others count if their caller needed them.
     results = [run for run in results if not run.parent_id] or results[-1:]
     others = [run for run in runs if run not in results and (run == start or not run.parent_id)]
-    return Occurrence(Lineage(records, goal, results=results, others=others, towards=roles), start)
+    return Assessment(Lineage(records, expectation, results=results, others=others, towards=roles), start)
 
 
-def _missed_due_time(fleet: Fleet, goal: Goal, chain: Occurrence | None) -> datetime | None:
+def _missed_due_time(fleet: Fleet, expectation: Expectation, chain: Assessment | None) -> datetime | None:
     """The last due time, if it passed while the chain was under way, or with no chain since the one before."""
-    if not goal.due:
+    if not expectation.due:
         return None
-    last = cron.previous_tick(goal.due, fleet.zone, clock.now())
+    last = cron.previous_tick(expectation.due, fleet.zone, clock.now())
     if chain and chain.start and chain.lineage.is_under_way:
         return last if chain.start.created_at <= last else None
-    runs = [member.run for member in chain.lineage.members] if chain else []
-    if any(run.created_at > cron.previous_tick(goal.due, fleet.zone, last) for run in runs):
+    runs = [node.run for node in chain.lineage.nodes] if chain else []
+    if any(run.created_at > cron.previous_tick(expectation.due, fleet.zone, last) for run in runs):
         return None
-    return None if _was_promised_after(fleet, goal.outcome, last) else last
+    return None if _was_declared_after(fleet, expectation.outcome, last) else last
 
 
-def _was_promised_after(fleet: Fleet, outcome: str, moment: datetime) -> bool:
+def _was_declared_after(fleet: Fleet, outcome: str, moment: datetime) -> bool:
     """An outcome that is added on Tuesday, or gets its due time then, was not missed on Monday."""
     field = f"outcomes.{outcome}"
     edits = AuditEntry.objects.filter(fleet=fleet.slug, at__gt=moment, subject__contains=field)

@@ -34,14 +34,14 @@ def _score(choice: Choice, words: list[str]) -> tuple[float, bool]:
     parts = _words(choice.name)
     if any(words[start : start + len(parts)] == parts for start in range(len(words))):
         return 100 + len(parts), choice.kind == "outcome"
-    likeness = [max((_likeness(part, word) for word in words), default=0) for part in parts]
-    if parts and all(likeness):
-        return 50 + sum(likeness), choice.kind == "outcome"
-    telling = [alike for part, alike in zip(parts, likeness, strict=True) if len(part) >= SHORTEST_PART]
-    return sum(telling), choice.kind == "outcome"
+    similarity = [max((_similarity(part, word) for word in words), default=0) for part in parts]
+    if parts and all(similarity):
+        return 50 + sum(similarity), choice.kind == "outcome"
+    significant = [score for part, score in zip(parts, similarity, strict=True) if len(part) >= SHORTEST_PART]
+    return sum(significant), choice.kind == "outcome"
 
 
-def _likeness(part: str, word: str) -> float:
+def _similarity(part: str, word: str) -> float:
     if part == word or len(part) < SHORTEST_PART:
         return part == word
     # German and its kin join words: "Wochenbriefing".
@@ -51,5 +51,5 @@ def _likeness(part: str, word: str) -> float:
 
 def _words(text: str) -> list[str]:
     """Names are ASCII, so any other script separates words; Japanese and Chinese write no spaces."""
-    plain = "".join(sign for sign in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(sign))
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
     return re.findall(r"[a-z0-9]+", plain)

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.diagnosis import outcomes
-from apps.diagnosis.goals import Goal
+from apps.diagnosis.expectations import Expectation
 from apps.evals.models import Grade
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -21,7 +21,7 @@ def last_good_chains(fleet: Fleet) -> set[str]:
     """Each outcome's, against which a diagnosis says what changed."""
     chains = set()
     for name in fleet.spec.outcomes:
-        run = Goal.of_outcome(fleet, name).last_good(fleet, clock.now(), however_old=True)
+        run = Expectation.of_outcome(fleet, name).last_good(fleet, clock.now(), however_old=True)
         while run:  # a retry has a trace of its own, and its producer is in another
             chains.add(run.trace_id)
             run = run.producer or run.parent

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from apps.alerts import watching
+from apps.alerts import monitoring
 from apps.core import clock, logs
 from apps.core.db import turn_at
 from apps.core.sweeping import each
@@ -22,7 +22,7 @@ STEPS: list[Callable[[Run], None]] = [
     deliveries.deliver,
     grading.grade,
     exporting.note,
-    *watching.AFTER_RUN,
+    *monitoring.AFTER_RUN,
 ]
 
 OVERDUE_AFTER = timedelta(seconds=2)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 
-from apps.alerts import telling, watching
+from apps.alerts import monitoring, notifications
 from apps.alerts.sources import approvals, budgets
 from apps.core.db import OUTAGE, checkpoint, release_connection
 from apps.core.sweeping import each
@@ -38,9 +38,9 @@ CHORES: dict[Chore, float] = {
     deliveries.catch_up: 0.5,
     judging.catch_up: 2,
     approvals.catch_up: 1,
-    watching.review_due: 1,
+    monitoring.review_due: 1,
     budgets.close_relieved: 60,
-    telling.escalate_overdue: 10,
+    notifications.escalate_overdue: 10,
     housekeeping.ring: 60,
     model_list.ring: 5,
     exporting.catch_up: 1,

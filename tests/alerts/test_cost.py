@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.alerts import telling, watching
+from apps.alerts import monitoring, notifications
 from apps.alerts.models import Incident, Notice, Symptom
 from apps.alerts.sources import approvals, budgets
 from apps.approvals.models import Approval
@@ -18,14 +18,14 @@ from tests.support.work import sqlite_instructions
 
 
 def after(run):
-    for look_up in watching.AFTER_RUN:
+    for look_up in monitoring.AFTER_RUN:
         look_up(run)
 
 
-def add_history(standing, number):
+def add_history(uncleared, number):
     """Closed incidents of the same cause, and as many repeats of the one that stands."""
-    fleet, run, long_ago = standing.fleet, standing.run, clock.now() - timedelta(days=9)
-    same = {"fleet": fleet, "cause": standing.cause, "created_at": long_ago, "closed_at": long_ago}
+    fleet, run, long_ago = uncleared.fleet, uncleared.run, clock.now() - timedelta(days=9)
+    same = {"fleet": fleet, "cause": uncleared.cause, "created_at": long_ago, "closed_at": long_ago}
     closed = Incident.objects.bulk_create(Incident(**same) for _ in range(number))
     decided = {"fleet": fleet, "run": run, "status": "approved", "expires_at": long_ago, "input": {}, "summary": {}}
     questions = Approval.objects.bulk_create(Approval(**decided) for _ in closed)
@@ -34,7 +34,7 @@ def add_history(standing, number):
         Symptom(key=incident.pk, incident=incident, approval=question, **gone)
         for incident, question in zip(closed, questions, strict=True)
     )
-    Symptom.objects.bulk_create(Symptom(key=f"{each.pk} again", incident=standing, role=run.role) for each in closed)
+    Symptom.objects.bulk_create(Symptom(key=f"{each.pk} again", incident=uncleared, role=run.role) for each in closed)
     Notice.objects.bulk_create(Notice(incident=incident, user=fleet.owner) for incident in closed)
 
 
@@ -44,7 +44,7 @@ def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
     crew.run("scan")
     desk.break_model("helper")
     failed, [good] = crew.run("helper"), crew.runs("writer")
-    standing = Incident.objects.get()
+    uncleared = Incident.objects.get()
 
     def after_a_failure():
         Symptom.objects.filter(key=f"run:{failed.id}").delete()
@@ -55,12 +55,12 @@ def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
         "a failure": after_a_failure,
         "approvals": approvals.catch_up,
         "budgets": budgets.close_relieved,
-        "escalation": telling.escalate_overdue,
+        "escalation": notifications.escalate_overdue,
         "the count in the sidebar": lambda: fleets_and_alerts(fleet.owner),
     }
-    add_history(standing, 1)
+    add_history(uncleared, 1)
     before = {name: sqlite_instructions(action) for name, action in actions.items()}
-    add_history(standing, 300)
+    add_history(uncleared, 300)
     growth = {name: sqlite_instructions(action) - before[name] for name, action in actions.items()}
     assert {name: steps for name, steps in growth.items() if steps > 100} == {}
 

@@ -4,7 +4,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from apps.alerts import telling, watching
+from apps.alerts import monitoring, notifications
 from apps.alerts.models import Incident, Watch
 from apps.alerts.sources import approvals, budgets
 from apps.approvals.models import Approval
@@ -20,7 +20,7 @@ from tests.support.outside import api_error, calls, says, tool
 
 MONDAY = datetime(2027, 1, 4, 8, tzinfo=UTC)
 WEEKLY = {"scan": {"triggers": [{"cron": "0 9 * * MON"}]}, "outcome": {"due": "30 9 * * MON"}}
-ALERT_CHORES = (watching.review_due, approvals.catch_up, budgets.close_relieved, telling.escalate_overdue)
+ALERT_CHORES = (monitoring.review_due, approvals.catch_up, budgets.close_relieved, notifications.escalate_overdue)
 
 
 def mails():
@@ -59,7 +59,7 @@ def test_a_review_that_comes_before_the_follow_up_makes_no_second_incident(desk,
     desk.break_model("scan")
     crew.start("scan")
     execute(claim_next())
-    watching.review_due()
+    monitoring.review_due()
     assert mails() == 1
     drain()
     assert (Incident.objects.get().times, mails()) == (1, 1)
@@ -341,7 +341,7 @@ class TestScores:
 
 
 def test_a_source_that_raises_stops_neither_the_others_nor_the_watch(desk, crew, monkeypatch, caplog):
-    monkeypatch.setattr("apps.alerts.sources.outcomes._judge", lambda _: 1 / 0)
+    monkeypatch.setattr("apps.alerts.sources.outcomes._report_or_clear", lambda _: 1 / 0)
     desk.apply()
     desk.break_model("scan")
     crew.run("scan")

@@ -1,5 +1,5 @@
 from apps.accounts.models import User
-from apps.dashboard import places
+from apps.dashboard import jump_search
 from tests.support.newsroom import links
 
 
@@ -34,7 +34,7 @@ def test_it_finds_each_kind_of_thing_and_only_for_those_who_may_see_it(newsroom,
 
 def test_an_old_memory_key_is_found_by_its_whole_name(newsroom, client, monkeypatch):
     newsroom.good_week()
-    monkeypatch.setattr(places, "SEARCHED_ENTRIES", 0)
+    monkeypatch.setattr(jump_search, "SEARCHED_ENTRIES", 0)
     assert found(client, "notes/lat") == []
     assert found(client, "notes/latest") == ["/fleets/crew/memory/entries/notes/latest"]
 

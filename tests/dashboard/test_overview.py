@@ -100,7 +100,7 @@ def test_the_timeline_fits_its_window_to_the_runs_and_says_when_it_is_cut(newsro
     assert len(texts(page, ".mark")) == 2
     assert texts(client.get(newsroom.url, {"window": "24h"}), ".mark") == []
 
-    monkeypatch.setattr(timeline, "MOST_RUNS", 1)
+    monkeypatch.setattr(timeline, "MAX_RUNS", 1)
     page = client.get(newsroom.url)
     assert len(texts(page, ".mark")) == 1
     assert "Only the newest 1" in page.text

@@ -66,7 +66,7 @@ def test_a_wrong_address_gets_a_page_of_ours(newsroom, client, url):
 
 
 def test_a_crash_gets_a_page_of_ours(newsroom, client, monkeypatch):
-    monkeypatch.setattr(overview.present, "roles", None)
+    monkeypatch.setattr(overview.current_state, "roles", None)
     client.raise_request_exception = False
     page = client.get(newsroom.url)
     assert page.status_code == 500

@@ -6,8 +6,8 @@ import pytest
 
 from apps.core import clock
 from apps.diagnosis import outcomes
+from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.explain import explain_outcome
-from apps.diagnosis.goals import Goal
 from apps.engine import controls
 from tests.diagnosis.watchlist import BRIEFING, found
 from tests.support.crew import TESTER, claim_next, drain, tick
@@ -64,11 +64,11 @@ def test_a_skipped_tick_names_who_paused_also_after_the_resume(watchlist, crew):
         diagnosis = watchlist.why()
         crew.run("scan")
         assert watchlist.why().verdict == "healthy"
-        archive, _ = outcomes.archive(crew.fleet, Goal.of_outcome(crew.fleet, "briefing"), before=None, limit=5)
+        archive, _ = outcomes.archive(crew.fleet, Expectation.of_outcome(crew.fleet, "briefing"), before=None, limit=5)
 
     assert found(diagnosis) == [("role_paused", "scan")]
     assert "the fleet was paused (by a test on Sun 3 Jan at 12:00)" in diagnosis.summary
-    assert [occurrence.state for occurrence in archive] == ["good", "missing"]
+    assert [assessment.state for assessment in archive] == ["good", "missing"]
 
 
 def test_a_due_outcome_that_nothing_starts_is_missing(watchlist):
@@ -147,9 +147,9 @@ def test_an_expectation_that_cannot_be_evaluated_is_not_met_and_says_why(watchli
 def test_the_archive_pages_without_gaps(watchlist, crew):
     for findings in ([], [], []):
         watchlist.week(findings)
-    goal = Goal.of_outcome(crew.fleet, "briefing")
+    expectation = Expectation.of_outcome(crew.fleet, "briefing")
 
-    first, before = outcomes.archive(crew.fleet, goal, before=None, limit=2)
-    second, end = outcomes.archive(crew.fleet, goal, before=before, limit=2)
+    first, before = outcomes.archive(crew.fleet, expectation, before=None, limit=2)
+    second, end = outcomes.archive(crew.fleet, expectation, before=before, limit=2)
 
-    assert ([occurrence.start for occurrence in first + second], end) == (crew.runs("scan")[::-1], None)
+    assert ([assessment.start for assessment in first + second], end) == (crew.runs("scan")[::-1], None)

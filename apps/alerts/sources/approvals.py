@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from apps.alerts import incidents, telling
+from apps.alerts import incidents, notifications
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
 from apps.alerts.sources import outcomes
@@ -19,8 +19,8 @@ def catch_up() -> None:
     """It runs every second and mostly finds nothing, so it selects no related rows in advance."""
     approvals, pending = Approval.objects, Approval.Status.PENDING
     each(approvals.filter(status=pending, symptom=None, run__trial=False).order_by("created_at")[:BATCH], _report)
-    standing = Symptom.objects.filter(cleared=False, approval__isnull=False).exclude(approval__status=pending)
-    each(approvals.filter(pk__in=standing.values("approval"))[:BATCH], _clear)
+    uncleared = Symptom.objects.filter(cleared=False, approval__isnull=False).exclude(approval__status=pending)
+    each(approvals.filter(pk__in=uncleared.values("approval"))[:BATCH], _clear)
 
 
 def _report(approval: Approval) -> None:
@@ -42,7 +42,7 @@ def _report(approval: Approval) -> None:
     with locked_fleet(approval.fleet) as fleet:
         if fleet.approvals.filter(pk=approval.pk, status=Approval.Status.PENDING).exists():
             incidents.report(fleet, finding)
-            telling.reassure_asker(fleet.runs.get(id=run.root_id))
+            notifications.notify_requester(fleet.runs.get(id=run.root_id))
 
 
 def _clear(approval: Approval) -> None:

@@ -48,10 +48,10 @@ def review(fleet: Fleet) -> None:
 def close_relieved() -> None:
     """A new period has begun, or the budget was raised or removed."""
     warned = Incident.objects.filter(kind=Incident.Kind.BUDGET, closed_at=None)
-    each(warned.select_related("fleet"), _close_if_relieved)
+    each(warned.select_related("fleet"), _close_if_resolved)
 
 
-def _close_if_relieved(incident: Incident) -> None:
+def _close_if_resolved(incident: Incident) -> None:
     if incident.cause not in {_cause(incident.fleet, cap) for cap in _nearly_spent(incident.fleet)}:
         with locked_fleet(incident.fleet) as fleet:
             incidents.clear(fleet, Q(incident=incident))

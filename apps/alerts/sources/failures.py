@@ -6,8 +6,8 @@ from apps.alerts import incidents
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
 from apps.diagnosis import outcomes
+from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.explain import explain
-from apps.diagnosis.occurrences import Occurrence
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.vocabulary import Status
@@ -22,13 +22,13 @@ def after_run(run: Run) -> None:
     if run.status == Status.SUCCEEDED:
         incidents.clear(run.fleet, Q(role=run.role, good_version=None, at__lte=run.started_at))
     elif run.status in FAILED and not run.role.archived and not incidents.is_known(key_of(run)):
-        occurrence = outcomes.of_run(run)
+        assessment = outcomes.of_run(run)
         finding = Finding(
             kind=Incident.Kind.RUN,
-            cause=cause_of(occurrence, otherwise=f"{run.role}:{run.fault or run.status}"),
+            cause=cause_of(assessment, otherwise=f"{run.role}:{run.fault or run.status}"),
             symptom=Symptom(key=key_of(run), role=run.role, at=run.ended_at or run.created_at),
-            title=occurrence.headline if occurrence.causes else f"A run of {run.role} did not succeed.",
-            paragraphs=diagnosis(occurrence) + ([] if occurrence.causes else [f"Its error: {run.error}"]),
+            title=assessment.headline if assessment.causes else f"A run of {run.role} did not succeed.",
+            paragraphs=diagnosis(assessment) + ([] if assessment.causes else [f"Its error: {run.error}"]),
             link=f"/runs/{run.id}/why/",
             role=run.role,
             run=run,
@@ -39,23 +39,23 @@ def after_run(run: Run) -> None:
 def review(fleet: Fleet) -> None:
     """Also for a failure that was followed up only after the success that came next."""
     later = fleet.runs.filter(role=OuterRef("role"), created_at__gte=OuterRef("at"), trial=False, parent=None)
-    mended = Q(Exists(later.filter(status=Status.SUCCEEDED)), good_version=None)
-    incidents.clear(fleet, mended | Q(role__archived=True))
+    recovered = Q(Exists(later.filter(status=Status.SUCCEEDED)), good_version=None)
+    incidents.clear(fleet, recovered | Q(role__archived=True))
 
 
 def key_of(run: Run) -> str:
     return f"run:{run.id}"
 
 
-def cause_of(occurrence: Occurrence, *, otherwise: str) -> str:
+def cause_of(assessment: Assessment, *, otherwise: str) -> str:
     """The root cause and where it arose, so that everything downstream of it is one incident."""
-    root = next(iter(occurrence.causes), None)
-    return f"fault:{occurrence.lineage.fleet.pk}:{f'{root.role}:{root.code}' if root else otherwise}"
+    root = next(iter(assessment.causes), None)
+    return f"fault:{assessment.lineage.fleet.pk}:{f'{root.role}:{root.code}' if root else otherwise}"
 
 
-def diagnosis(occurrence: Occurrence) -> list[str]:
+def diagnosis(assessment: Assessment) -> list[str]:
     """Enough to act on without opening the link."""
-    if not occurrence.causes:
-        return [explain(occurrence).summary]  # it adds what was ruled out
-    root = occurrence.causes[0]
-    return [occurrence.summary, root.detail, f"What to do: {root.fix}"]
+    if not assessment.causes:
+        return [explain(assessment).summary]  # it adds what was ruled out
+    root = assessment.causes[0]
+    return [assessment.summary, root.detail, f"What to do: {root.fix}"]

@@ -12,9 +12,9 @@ from apps.alerts.models import Incident, Symptom
 from apps.alerts.sources import failures
 from apps.approvals.models import Approval
 from apps.core import clock, cron
-from apps.diagnosis import outcomes, routes
-from apps.diagnosis.goals import Goal
-from apps.diagnosis.occurrences import Occurrence, State, Verdict
+from apps.diagnosis import outcomes, topology
+from apps.diagnosis.assessment import Assessment, State, Verdict
+from apps.diagnosis.expectations import Expectation
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
@@ -30,86 +30,88 @@ def after_run(run: Run) -> None:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
     chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed
-    for goal in _goals(fleet):
-        if goal.role == run.role.name and goal.is_met_by(run):
-            incidents.clear(fleet, Q(outcome=goal.outcome))
+    for expectation in _expectations(fleet):
+        if expectation.role == run.role.name and expectation.is_met_by(run):
+            incidents.clear(fleet, Q(outcome=expectation.outcome))
             continue
-        roles = routes.leading_to(fleet.spec, goal.role)
-        on_the_way = [member for member in chain if member["role__name"] in roles]
-        start = next((member for member in on_the_way if member["trigger"] != Trigger.HANDOFF), None)
-        if start and all(member["ended_at"] for member in on_the_way):
-            _judge(outcomes.of_chain(fleet, goal, start["id"]))
+        roles = topology.leading_to(fleet.spec, expectation.role)
+        on_the_way = [node for node in chain if node["role__name"] in roles]
+        start = next((node for node in on_the_way if node["trigger"] != Trigger.HANDOFF), None)
+        if start and all(node["ended_at"] for node in on_the_way):
+            _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
 
 
 def review(fleet: Fleet) -> None:
     """For what no run's end announces: a due time that passes, or a start that was skipped."""
     incidents.clear(fleet, ~Q(outcome__in=["", *fleet.spec.outcomes]))
-    for goal in _goals(fleet):
-        _judge(outcomes.newest(fleet, goal))
+    for expectation in _expectations(fleet):
+        _report_or_clear(outcomes.newest(fleet, expectation))
 
 
 def next_review(fleet: Fleet) -> datetime | None:
-    goals, since = _goals(fleet), clock.now() - GRACE
-    if not goals:
+    expectations, since = _expectations(fleet), clock.now() - GRACE
+    if not expectations:
         return None
-    roles = {role for goal in goals for role in routes.leading_to(fleet.spec, goal.role)}
-    lines = [goal.due for goal in goals] + [it.cron for role in roles for it in fleet.spec.roles[role].triggers]
+    roles = {role for expectation in expectations for role in topology.leading_to(fleet.spec, expectation.role)}
+    lines = [expectation.due for expectation in expectations] + [
+        it.cron for role in roles for it in fleet.spec.roles[role].triggers
+    ]
     moments = [cron.next_tick(line, fleet.zone, since) for line in lines if line]
     held = fleet.handoffs.filter(status=Handoff.Status.HELD, release_at__gt=since)  # it may be rejected then
     moments += filter(None, held.order_by("release_at").values_list("release_at", flat=True)[:1])
     return min(moments) + GRACE if moments else None
 
 
-def _goals(fleet: Fleet) -> list[Goal]:
-    return [Goal.of_outcome(fleet, name) for name in fleet.spec.outcomes]
+def _expectations(fleet: Fleet) -> list[Expectation]:
+    return [Expectation.of_outcome(fleet, name) for name in fleet.spec.outcomes]
 
 
-def _judge(occurrence: Occurrence) -> None:
-    fleet, this_outcome = occurrence.lineage.fleet, Q(outcome=occurrence.name)
-    if occurrence.state in (State.GOOD, State.DEGRADED):
-        incidents.clear(fleet, this_outcome & Q(at__lte=occurrence.at))
-    elif occurrence.state == State.NONE:  # its due time was taken away
+def _report_or_clear(assessment: Assessment) -> None:
+    fleet, this_outcome = assessment.lineage.fleet, Q(outcome=assessment.name)
+    if assessment.state in (State.GOOD, State.DEGRADED):
+        incidents.clear(fleet, this_outcome & Q(at__lte=assessment.at))
+    elif assessment.state == State.NONE:  # its due time was taken away
         incidents.clear(fleet, this_outcome)
-    elif occurrence.state != State.PENDING and not _was_cancelled(occurrence):
-        finding = _finding(occurrence)
+    elif assessment.state != State.PENDING and not _was_cancelled(assessment):
+        finding = _finding(assessment)
         if finding.kind == Incident.Kind.QUIET:  # everything worked this time
-            earlier = Q(at__lte=occurrence.at) & ~Q(incident__cause=finding.cause)
+            earlier = Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause)
             incidents.clear(fleet, this_outcome & earlier)
         incidents.report(fleet, finding)
 
 
-def _was_cancelled(occurrence: Occurrence) -> bool:
-    runs = [occurrence.run] if occurrence.run else _own_runs(occurrence)
+def _was_cancelled(assessment: Assessment) -> bool:
+    runs = [assessment.run] if assessment.run else _own_runs(assessment)
     return any(run.status == Status.CANCELLED and not run.parent_id for run in runs)
 
 
-def _finding(occurrence: Occurrence) -> Finding:
-    fleet, name, start = occurrence.lineage.fleet, occurrence.name, occurrence.start
-    quiet = occurrence.verdict == Verdict.NOTHING_TO_REPORT
-    at = occurrence.at or clock.now()
+def _finding(assessment: Assessment) -> Finding:
+    fleet, name, start = assessment.lineage.fleet, assessment.name, assessment.start
+    quiet = assessment.verdict == Verdict.NOTHING_TO_REPORT
+    at = assessment.at or clock.now()
     return Finding(
         kind=Incident.Kind.QUIET if quiet else Incident.Kind.OUTCOME,
-        cause=failures.cause_of(occurrence, otherwise=f"outcome:{name}:{occurrence.verdict}"),
+        cause=failures.cause_of(assessment, otherwise=f"outcome:{name}:{assessment.verdict}"),
         symptom=Symptom(key=f"outcome:{fleet.pk}:{name}:{start.id if start else at.isoformat()}", outcome=name, at=at),
-        related=list(_related(occurrence, at)),
-        title=occurrence.headline,
-        paragraphs=failures.diagnosis(occurrence),
+        related=list(_related(assessment, at)),
+        title=assessment.headline,
+        paragraphs=failures.diagnosis(assessment),
         link=f"/fleets/{fleet.slug}/why/?{urlencode({'outcome': name} | ({'chain': start.id} if start else {}))}",
-        run=occurrence.run or start,
+        run=assessment.run or start,
     )
 
 
-def _related(occurrence: Occurrence, at: datetime) -> Iterator[Symptom]:
+def _related(assessment: Assessment, at: datetime) -> Iterator[Symptom]:
     """The failed runs that left it missing, and the approvals that make it late."""
-    runs = _own_runs(occurrence)
+    runs = _own_runs(assessment)
     for run in runs:
         if run.status in failures.FAILED and not run.parent_id:
-            yield Symptom(key=failures.key_of(run), outcome=occurrence.name, at=at)
+            yield Symptom(key=failures.key_of(run), outcome=assessment.name, at=at)
     for approval in Approval.objects.filter(run__in=runs, status=Approval.Status.PENDING, symptom__isnull=False):
         yield approval.symptom
 
 
-def _own_runs(occurrence: Occurrence) -> list[Run]:
+def _own_runs(assessment: Assessment) -> list[Run]:
     """A lineage also holds runs of other chains, whose writes to memory were read or missed."""
-    trace_id = occurrence.start.trace_id if occurrence.start else ""
-    return [member.run for member in occurrence.lineage.members if member.run.trace_id == trace_id]
+    trace_id = assessment.start.trace_id if assessment.start else ""
+    return [node.run for node in assessment.lineage.nodes if node.run.trace_id == trace_id]

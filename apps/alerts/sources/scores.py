@@ -16,23 +16,23 @@ def after_run(run: Run) -> None:
     """Only a failed check can make a drop clear. Reading the grades after every other run would find nothing."""
     if run.trial or run.role_version.number < 2 or not run.role_version.spec.evals:
         return
-    if run.grades.filter(status=Grade.Status.FAILED).exists() or _standing_drop(run.fleet, run.role):
-        _look_at(run.fleet, run.role)
+    if run.grades.filter(status=Grade.Status.FAILED).exists() or _uncleared_drop(run.fleet, run.role):
+        _report_or_clear(run.fleet, run.role)
 
 
 def review(fleet: Fleet) -> None:
     """For judges' verdicts, which come after the run, and for edits that undo a drop."""
     for role in fleet.roles.filter(archived=False, current__number__gt=1).select_related("current"):
-        _look_at(fleet, role)
+        _report_or_clear(fleet, role)
 
 
-def _look_at(fleet: Fleet, role: Role) -> None:
+def _report_or_clear(fleet: Fleet, role: Role) -> None:
     version = role.current
     assert version
-    if standing := _standing_drop(fleet, role):
-        if standing.good_version and not _has_recovered(standing.good_version, version):
+    if uncleared := _uncleared_drop(fleet, role):
+        if uncleared.good_version and not _has_recovered(uncleared.good_version, version):
             return
-        incidents.clear(fleet, Q(pk=standing.pk))
+        incidents.clear(fleet, Q(pk=uncleared.pk))
     drop = drops.drop_after_edit(role)
     # Once the sample is full it moves on from the edit, and a bad stretch in it is no longer the edit's doing.
     if drop and drop.is_clear and drop.after.runs < drops.MAX_RUNS:
@@ -53,8 +53,8 @@ def _look_at(fleet: Fleet, role: Role) -> None:
         incidents.report(fleet, finding)
 
 
-def _standing_drop(fleet: Fleet, role: Role) -> Symptom | None:
-    return incidents.standing(fleet).filter(role=role, good_version__isnull=False).order_by("good_version").first()
+def _uncleared_drop(fleet: Fleet, role: Role) -> Symptom | None:
+    return incidents.uncleared(fleet).filter(role=role, good_version__isnull=False).order_by("good_version").first()
 
 
 def _has_recovered(good: RoleVersion, current: RoleVersion) -> bool:

@@ -7,11 +7,11 @@ from ninja import Router, Schema
 
 from apps.api.access import fleet_for, run_for
 from apps.core.text import storable
+from apps.diagnosis.assessment import State, Verdict
 from apps.diagnosis.causes import Code
 from apps.diagnosis.explain import answer, explain_outcome, explain_run
-from apps.diagnosis.ingested import explain_trace
-from apps.diagnosis.occurrences import State, Verdict
-from apps.diagnosis.presenting import describe
+from apps.diagnosis.serializers import serialize
+from apps.diagnosis.traces import explain_trace
 
 router = Router()
 
@@ -65,15 +65,15 @@ class DiagnosisOut(Schema):
 def why(request: HttpRequest, fleet: str, q: str = "", outcome: str = "") -> Any:
     """By an outcome's name, or by a question that names an outcome or a role. With neither, the worst outcome."""
     found = fleet_for(request, fleet)
-    return describe(explain_outcome(found, outcome) if outcome else answer(found, q))
+    return serialize(explain_outcome(found, outcome) if outcome else answer(found, q))
 
 
 @router.get("/runs/{run_id}/why", response=DiagnosisOut)
 def why_run(request: HttpRequest, run_id: str) -> Any:
-    return describe(explain_run(run_for(request, run_id)))
+    return serialize(explain_run(run_for(request, run_id)))
 
 
 @router.get("/fleets/{fleet}/traces/{trace_id}/why", response=DiagnosisOut)
 def why_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
     """For a trace from elsewhere, the span in which its failure began."""
-    return describe(explain_trace(fleet_for(request, fleet), storable(trace_id).lower()))
+    return serialize(explain_trace(fleet_for(request, fleet), storable(trace_id).lower()))

@@ -46,7 +46,7 @@ def _choice(label: str, anything: str, choices: Any = ()) -> forms.ChoiceField:
     )
 
 
-def _in_living_memory(moment: date) -> None:
+def _validate_year(moment: date) -> None:
     if not 1970 <= moment.year < 9999:  # the calendar's first and last days overflow when their zone is changed
         raise forms.ValidationError("Give a year from 1970 to 9998.")
 
@@ -55,7 +55,7 @@ class _Listing(Filters):
     period = _choice("Time", "Any time", [(key, label) for key, (label, _) in _PERIODS.items()])
     day = forms.DateField(
         required=False,
-        validators=[_in_living_memory],
+        validators=[_validate_year],
         widget=forms.DateInput({"type": "date", "aria-label": "On this day"}),
     )
     before = forms.IntegerField(label="Search position", required=False, min_value=1, max_value=2**62)
@@ -75,7 +75,7 @@ class RunFilters(_Listing):
     role = _choice("Role", "All roles")
     status = _choice("Status", "Any status", [(key, label) for key, (label, _) in _STATUSES.items()])
     trigger = _choice("Trigger", "Any trigger", Trigger.choices)
-    until = forms.DateTimeField(label="Search position", required=False, validators=[_in_living_memory])
+    until = forms.DateTimeField(label="Search position", required=False, validators=[_validate_year])
 
     def __init__(self, query: QueryDict, fleet: Fleet) -> None:
         super().__init__(query)

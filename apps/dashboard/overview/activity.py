@@ -21,7 +21,7 @@ SHOWN = 10
 _RUN_COLUMNS = ("fleet", "role__name", "trigger", "trial", "cost", "error", *statuses.RUN_COLUMNS)
 
 # The audit log also holds what only owners may see, such as tokens and invitations. {} is the entry's subject.
-_DEEDS = {
+_ACTIONS = {
     "fleet.apply": ("Applied the fleet file", "overview"),
     "fleet.edit": ("Edited the fleet", "overview"),
     "fleet.pause": ("Paused the fleet", "queue"),
@@ -38,7 +38,7 @@ _DEEDS = {
 
 
 @dataclass(frozen=True)
-class Happening:
+class Event:
     key: str
     at: datetime
     subject: str
@@ -47,45 +47,45 @@ class Happening:
     url: str
 
 
-def recent(fleet: Fleet) -> list[Happening]:
+def recent(fleet: Fleet) -> list[Event]:
     runs = fleet.runs.select_related("role").only(*_RUN_COLUMNS).order_by("-created_at", "id")[:SHOWN]
     handoffs = fleet.handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
-    deeds = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_DEEDS).defer("before", "after").order_by("-at")
-    happenings = [
+    actions = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_ACTIONS).defer("before", "after").order_by("-at")
+    events = [
         *(_of_run(run, statuses.of_run(run)) for run in runs),
         *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
         *(_of_trace(fleet, trace) for trace in reading.ingested_traces(fleet.pk)[:SHOWN]),
-        *map(_of_deed, deeds[:SHOWN]),
+        *map(_of_action, actions[:SHOWN]),
     ]
-    return sorted(happenings, key=lambda happening: happening.at, reverse=True)[:SHOWN]
+    return sorted(events, key=lambda event: event.at, reverse=True)[:SHOWN]
 
 
-def _of_run(run: Run, look: Look) -> Happening:
+def _of_run(run: Run, look: Look) -> Event:
     facts = ["Trial" if run.trial else run.get_trigger_display()]
     if run.is_finished and run.started_at:
         facts += [formats.duration(run.duration), formats.money(run.cost)]
     elif run.status == Status.QUEUED and run.wait_reason:
         facts.append(Reason(run.wait_reason).label)
     detail, url = clip(run.error, 200) or " · ".join(facts), reverse("dashboard:run", args=[run.id])
-    return Happening(f"run-{run.id}", run.created_at, run.role.name, look, detail, url)
+    return Event(f"run-{run.id}", run.created_at, run.role.name, look, detail, url)
 
 
-def _of_handoff(fleet: Fleet, handoff: Handoff) -> Happening:
+def _of_handoff(fleet: Fleet, handoff: Handoff) -> Event:
     look = statuses.of_handoff(handoff)
     detail = clip(handoff.problems, 200) or f"Hand-off {handoff.get_status_display().lower()}"
     url = reverse("dashboard:handoff", args=[fleet.slug, handoff.id])
-    return Happening(f"handoff-{handoff.id}", handoff.created_at, handoff.contract.name, look, detail, url)
+    return Event(f"handoff-{handoff.id}", handoff.created_at, handoff.contract.name, look, detail, url)
 
 
-def _of_trace(fleet: Fleet, trace: Trace) -> Happening:
+def _of_trace(fleet: Fleet, trace: Trace) -> Event:
     look = labels.look_of_trace(trace)
     detail = f"Trace from elsewhere · {counted(trace.span_count, 'span')}"
     url = reverse("dashboard:trace", args=[fleet.slug, trace.trace_id])
-    return Happening(f"trace-{trace.pk}", trace.started_at, trace.name or trace.trace_id, look, detail, url)
+    return Event(f"trace-{trace.pk}", trace.started_at, trace.name or trace.trace_id, look, detail, url)
 
 
-def _of_deed(entry: AuditEntry) -> Happening:
-    words, page = _DEEDS[entry.action]
+def _of_action(entry: AuditEntry) -> Event:
+    words, page = _ACTIONS[entry.action]
     url = reverse(f"dashboard:{page}", args=[entry.fleet])
     look, subject = Look("idle", "person", clip(entry.actor, 24)), clip(words.format(entry.subject), 80)
-    return Happening(f"deed-{entry.pk}", entry.at, subject, look, clip(entry.note, 200), url)
+    return Event(f"action-{entry.pk}", entry.at, subject, look, clip(entry.note, 200), url)

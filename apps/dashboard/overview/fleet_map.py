@@ -10,8 +10,8 @@ from django.utils import timezone
 from apps.core import clock, cron
 from apps.core.text import clip, counted
 from apps.dashboard import formats, memory_usage, statuses
-from apps.dashboard.overview import layout, present
-from apps.dashboard.overview.present import RoleState
+from apps.dashboard.overview import current_state, layout
+from apps.dashboard.overview.current_state import RoleState
 from apps.dashboard.statuses import Look
 from apps.diagnosis.outcomes import OutcomeState
 from apps.evals.scores import RoleScores
@@ -106,7 +106,7 @@ class FleetMap:
     def _url(self, page: str, *args: str, **query: str) -> str:
         return reverse(f"dashboard:{page}", args=[self.fleet.slug, *args], query=query)
 
-    def _join(self, kind: str, source: str, target: str, title: str, url: str, tone: str, bundle: str = "") -> None:
+    def _add_edge(self, kind: str, source: str, target: str, title: str, url: str, tone: str, bundle: str = "") -> None:
         self.edges.append(Edge(kind, layout.Arrow(source, target, bundle or f"{kind} {source}"), title, url, tone))
 
     def _busy_by(self, role: str, *triggers: str) -> str:
@@ -141,7 +141,7 @@ class FleetMap:
         return statuses.of_run(state.last) if state.last else statuses.of_state("none")
 
     def _add_handoffs(self) -> None:
-        newest = present.last_handoffs(self.fleet)
+        newest = current_state.last_handoffs(self.fleet)
         for spec in self.spec.handoffs:
             name, last = spec.handoff, newest.get(spec.handoff)
             look = statuses.of_handoff(last) if last else Look("idle", "circle", "None yet")
@@ -150,10 +150,10 @@ class FleetMap:
             url = self._url("handoff", str(last.id)) if last else contract_url
             tone = look.tone if look.tone in ("warn", "bad") else ""
             title = f"{spec.producer} hands over {name}: {look.word}"
-            self._join("flow", f"role {spec.producer}", key, title, url, tone or "idle")
+            self._add_edge("flow", f"role {spec.producer}", key, title, url, tone or "idle")
             for consumer in dict.fromkeys(spec.consumer):
                 busy = self._busy_by(consumer, Trigger.HANDOFF)
-                self._join("flow", key, f"role {consumer}", f"{name} starts {consumer}", url, tone or busy)
+                self._add_edge("flow", key, f"role {consumer}", f"{name} starts {consumer}", url, tone or busy)
 
     def _add_outcomes(self, outcomes: Iterable[OutcomeState]) -> None:
         for outcome in outcomes:
@@ -162,14 +162,16 @@ class FleetMap:
             self.nodes.append(Node("outcome", key, "outcome", outcome.name, url, look))
             tone = look.tone if look.tone in ("warn", "bad") else "idle"
             why = self._url("why", outcome=outcome.name)
-            self._join("flow", f"role {outcome.role}", key, f"{outcome.role} makes {outcome.name}", why, tone)
+            self._add_edge("flow", f"role {outcome.role}", key, f"{outcome.role} makes {outcome.name}", why, tone)
 
     def _add_delegation(self) -> None:
         for caller, role in self.spec.roles.items():
             for name in dict.fromkeys(name for name in role.delegates if name != caller):
                 url = self._url("runs", role=name, trigger=Trigger.DELEGATE)
                 tone = self._busy_by(name, Trigger.DELEGATE) if self.states[caller].under_way else "idle"
-                self._join("delegation", f"role {caller}", f"role {name}", f"{caller} delegates to {name}", url, tone)
+                self._add_edge(
+                    "delegation", f"role {caller}", f"role {name}", f"{caller} delegates to {name}", url, tone
+                )
 
     def _add_memory(self) -> None:
         counts, complete = memory_usage.entry_counts(self.fleet)
@@ -191,18 +193,18 @@ class FleetMap:
             title, tone = f"{title}, and did not find {missed[0]}", "warn"
         source, target = ends if writes else ends[::-1]
         url = self._url("memory", prefix=f"{namespace}/")
-        self._join("memory", source, target, title, url, tone, bundle=f"{writes} {namespace}")
+        self._add_edge("memory", source, target, title, url, tone, bundle=f"{writes} {namespace}")
 
     def _add_triggers(self) -> None:
         fed = {edge.arrow.target for edge in self.edges if edge.kind != "memory"}
         for name, role in self.spec.roles.items():
             triggers = role.triggers or ([] if f"role {name}" in fed else [TriggerSpec()])
-            for place, trigger in enumerate(triggers):
+            for index, trigger in enumerate(triggers):
                 icon, label, detail, kinds = self._describe(trigger, name)
-                key = f"trigger {name} {place}"
+                key = f"trigger {name} {index}"
                 url = self._url("runs", role=name, **({"trigger": kinds[0]} if role.triggers else {}))
                 self.nodes.append(Node("trigger", key, icon, label, url, detail=detail))
-                self._join("flow", key, f"role {name}", f"{label} starts {name}", url, self._busy_by(name, *kinds))
+                self._add_edge("flow", key, f"role {name}", f"{label} starts {name}", url, self._busy_by(name, *kinds))
 
     def _describe(self, trigger: TriggerSpec, role: str) -> tuple[str, str, str, list[str]]:
         if trigger.cron:
@@ -216,7 +218,7 @@ class FleetMap:
         return "person", "On request", "by hand or API", [Trigger.MANUAL, Trigger.API, Trigger.CHAT]
 
     def _add_observed_roles(self) -> None:
-        for role in present.observed_roles(self.fleet):
+        for role in current_state.observed_roles(self.fleet):
             if role.last_trace_failed:
                 look = Look("warn", "warning", "Errors in its last trace")
             else:

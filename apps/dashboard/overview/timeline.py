@@ -12,7 +12,7 @@ from apps.dashboard import statuses
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 
-MOST_RUNS = 300
+MAX_RUNS = 300
 RUNS_IN_VIEW = 12  # unless one is chosen, the window is the shortest that holds so many
 ROWS_IN_LANE = 3
 ROW_HEIGHT = 14
@@ -65,16 +65,16 @@ class Timeline:
     def __init__(self, fleet: Fleet, choice: str = "") -> None:
         now, self.zone = clock.now(), fleet.zone
         newest = fleet.runs.filter(created_at__gte=now - WINDOWS["35d"].length).order_by("-created_at", "id")
-        self.choice = choice if choice in WINDOWS else _fitting(newest, now)
+        self.choice = choice if choice in WINDOWS else _best_window(newest, now)
         self.window = WINDOWS[self.choice]
         step = self.window.length.total_seconds() // _STEPS
         self.end = datetime.fromtimestamp((now.timestamp() // step + 1) * step, UTC)
         self.start = self.end - self.window.length
-        in_view = Run.objects.filter(id__in=newest.values("id")[: MOST_RUNS + 1]).exclude(ended_at__lt=self.start)
+        in_view = Run.objects.filter(id__in=newest.values("id")[: MAX_RUNS + 1]).exclude(ended_at__lt=self.start)
         runs = list(in_view.only(*statuses.RUN_COLUMNS).annotate(lane=F("role__name")).order_by("-created_at", "id"))
-        self.is_cut, self.count = len(runs) > MOST_RUNS, min(len(runs), MOST_RUNS)
+        self.is_cut, self.count = len(runs) > MAX_RUNS, min(len(runs), MAX_RUNS)
         by_role: defaultdict[str, list[Run]] = defaultdict(list, {name: [] for name in fleet.spec.roles})
-        for run in reversed(runs[:MOST_RUNS]):
+        for run in reversed(runs[:MAX_RUNS]):
             by_role[run.lane].append(run)
         self.edge = 21 if len(by_role) <= ROOMY_LANES else 11
         self.lanes = [self._lane(role, its_runs) for role, its_runs in by_role.items()]
@@ -97,11 +97,11 @@ class Timeline:
             row = next((row for row, x in enumerate(free_from) if x < created), free_from.index(min(free_from)))
             free_from[row] = max(ended, created + NARROWEST_MARK)
             marks.append(Mark(run, statuses.of_run(run), created, started, ended, self.edge + row * ROW_HEIGHT))
-        marks.sort(key=lambda mark: statuses.badness(mark.look))  # so no failure is painted over
+        marks.sort(key=lambda mark: statuses.severity(mark.look))  # so no failure is painted over
         return Lane(role, marks, max((mark.y for mark in marks), default=self.edge) + self.edge)
 
 
-def _fitting(newest: QuerySet[Run], now: datetime) -> str:
+def _best_window(newest: QuerySet[Run], now: datetime) -> str:
     moments = list(newest.values_list("created_at", flat=True)[:RUNS_IN_VIEW])
     if not moments:
         return "7d"

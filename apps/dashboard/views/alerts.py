@@ -51,7 +51,7 @@ class Row:
         return _KINDS[self.incident.kind][2]
 
     @property
-    def told(self) -> list[User]:
+    def notified(self) -> list[User]:
         return [notice.user for notice in self.incident.notices.all()]
 
     @property

@@ -51,7 +51,7 @@ def chat(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """A conversation that begins with its first message."""
     role = access.role_for(request, slug, name, Action.RUN if request.method == "POST" else Action.VIEW)
     recent = role.fleet.conversations.filter(role=role).order_by("-created_at")[:5]
-    return _converse(request, role, None, "dashboard/conversations/new.html", {"recent": recent})
+    return _show_or_send(request, role, None, "dashboard/conversations/new.html", {"recent": recent})
 
 
 def conversation(request: HttpRequest, slug: str, conversation_id: int) -> HttpResponse:
@@ -68,7 +68,7 @@ def conversation(request: HttpRequest, slug: str, conversation_id: int) -> HttpR
         "answering": any(not turn.run.is_finished for turn in turns),
         "branches": list(found.branches.order_by("-created_at")[:SHOWN_BRANCHES]),
     }
-    return _converse(request, found.role, found, "dashboard/conversations/conversation.html", context)
+    return _show_or_send(request, found.role, found, "dashboard/conversations/conversation.html", context)
 
 
 @require_POST
@@ -105,7 +105,7 @@ def download_turn(request: HttpRequest, run_id: UUID) -> HttpResponse:
     return responses.download({"input": run.input, "output": run.output}, f"turn-{run.short_id}")
 
 
-def _converse(
+def _show_or_send(
     request: HttpRequest, role: Role, found: Conversation | None, template: str, context: dict[str, Any]
 ) -> HttpResponse:
     """Shows the page, or sends its message. A message that is refused stays in the box."""

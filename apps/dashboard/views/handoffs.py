@@ -60,7 +60,7 @@ def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
         "handoff": found,
         "tables": tabulate(found.payload, schema, found.errors, lambda key: placeholders.expand(key, producer)),
         "consumers": consumers[:SHOWN_CONSUMER_RUNS],
-        "mended": producer.handoffs.filter(contract=found.contract, status__in=handed_over).only("id").first(),
+        "fixed": producer.handoffs.filter(contract=found.contract, status__in=handed_over).only("id").first(),
     }
     return render(request, "dashboard/handoffs/handoff.html", context)
 

@@ -34,7 +34,7 @@ class Card:
 
     @property
     def rank(self) -> tuple[int, bool]:
-        return statuses.badness(self.outcomes[0][1]) if self.needs_attention else 0, bool(self.troubled)
+        return statuses.severity(self.outcomes[0][1]) if self.needs_attention else 0, bool(self.troubled)
 
 
 def home(request: HttpRequest) -> HttpResponse:

@@ -3,7 +3,7 @@ from django.shortcuts import render
 
 from apps.accounts.signed_in import user_of
 from apps.core.text import storable
-from apps.dashboard import places
+from apps.dashboard import jump_search
 from apps.fleets import permissions
 from apps.memory.models import MAX_KEY_LENGTH
 
@@ -11,6 +11,6 @@ from apps.memory.models import MAX_KEY_LENGTH
 def jump(request: HttpRequest) -> HttpResponse:
     text, current = storable(request.GET.get("q", "")).strip()[:MAX_KEY_LENGTH], request.GET.get("fleet", "")
     fleets = list(permissions.visible_fleets(user_of(request)).defer("last_applied").order_by("slug"))
-    context = {"places": places.find(fleets, text, current=current), "text": text}
+    context = {"results": jump_search.find(fleets, text, current=current), "text": text}
     context["current"] = current if any(fleet.slug == current for fleet in fleets) else ""
     return render(request, "dashboard/jump/results.html", context)

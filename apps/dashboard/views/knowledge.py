@@ -24,7 +24,7 @@ MAX_QUERY_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CollectionRow:
     """A collection that holds documents, or that a role names."""
 
     name: str
@@ -35,20 +35,20 @@ class Shelf:
 
 def knowledge(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    shelves = _shelves(fleet)
-    chosen = filtering.choice(request, "collection", shelves)
-    names = [chosen] if chosen else list(shelves)
+    collections = _collections(fleet)
+    chosen = filtering.choice(request, "collection", collections)
+    names = [chosen] if chosen else list(collections)
     rows = Document.objects.filter(collection__fleet=fleet, collection__name__in=names).select_related("collection")
     query = storable(request.GET.get("q", "")).strip()[:MAX_QUERY_CHARACTERS]
     context = {
-        "shelves": shelves.values(),
+        "collections": collections.values(),
         "chosen": chosen,
         "target": names[0] if len(names) == 1 else "",
         "page": paginate(request, rows, ("name", "pk")),
         "query": query,
         "query_limit": MAX_QUERY_CHARACTERS,
         "hits": search(fleet, names, query) if query else [],
-        "uploads": request.session.pop(_outcome_key(fleet), []),
+        "uploads": request.session.pop(_uploads_session_key(fleet), []),
         "suffixes": ",".join(formats.READERS),
         "file_limit": formats.MAX_FILE_BYTES,
     }
@@ -63,7 +63,7 @@ def upload(request: HttpRequest, slug: str) -> HttpResponse:
         raise Invalid("Choose at least one file.")
     contents = ((file.name or "", file.read(formats.MAX_FILE_BYTES + 1)) for file in files)
     uploads = documents.add_documents(fleet, name, contents, actor=actor_of(request))
-    request.session[_outcome_key(fleet)] = [(clip(it.name, 100), it.refusal, it.replaced) for it in uploads]
+    request.session[_uploads_session_key(fleet)] = [(clip(it.name, 100), it.refusal, it.replaced) for it in uploads]
     query = {"collection": name} if any(it.document for it in uploads) else {}
     return redirect(reverse("dashboard:knowledge", args=[slug], query=query))
 
@@ -74,20 +74,20 @@ def remove(request: HttpRequest, slug: str) -> HttpResponse:
     collection, name = request.POST.get("collection", ""), request.POST.get("document", "")
     documents.remove_document(fleet, collection, name, actor=actor_of(request))
     messages.success(request, f"{name} is removed from {collection}.")
-    return responses.back(request) if collection in _shelves(fleet) else redirect("dashboard:knowledge", slug)
+    return responses.back(request) if collection in _collections(fleet) else redirect("dashboard:knowledge", slug)
 
 
-def _shelves(fleet: Fleet) -> dict[str, Shelf]:
+def _collections(fleet: Fleet) -> dict[str, CollectionRow]:
     stored = fleet.collections.values_list("name").annotate(Count("documents"), Sum("documents__size"))
     sizes = {name: (count, size or 0) for name, count, size in stored}
     roles = fleet.spec.roles
     names = sorted({*sizes, *(name for role in roles.values() for name in role.knowledge)})
     return {
-        name: Shelf(name, *sizes.get(name, (0, 0)), [role for role in roles if name in roles[role].knowledge])
+        name: CollectionRow(name, *sizes.get(name, (0, 0)), [role for role in roles if name in roles[role].knowledge])
         for name in names
     }
 
 
-def _outcome_key(fleet: Fleet) -> str:
+def _uploads_session_key(fleet: Fleet) -> str:
     """Where what became of each file waits for the page after the upload."""
     return f"uploads:{fleet.slug}"

@@ -15,7 +15,7 @@ from apps.dashboard import access, statuses
 from apps.dashboard.responses import back, download
 from apps.dashboard.why_links import chain_in, why_path
 from apps.diagnosis import outcomes
-from apps.diagnosis.goals import Goal
+from apps.diagnosis.expectations import Expectation
 from apps.evals import ratings
 
 ARCHIVE_PAGE_SIZE = 12
@@ -23,24 +23,24 @@ ARCHIVE_PAGE_SIZE = 12
 
 def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    goal, chain, before = Goal.of_outcome(fleet, name), chain_in(request), _before(request)
-    shown = outcomes.of_chain(fleet, goal, chain) if chain else outcomes.newest(fleet, goal)
+    expectation, chain, before = Expectation.of_outcome(fleet, name), chain_in(request), _before(request)
+    shown = outcomes.of_chain(fleet, expectation, chain) if chain else outcomes.newest(fleet, expectation)
     if "download" in request.GET and shown.run:
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
-    archive, older = outcomes.archive(fleet, goal, before=before, limit=ARCHIVE_PAGE_SIZE)
+    archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
     look = statuses.of_outcome(shown.state, shown.verdict)
     context = {
-        "goal": goal,
+        "expectation": expectation,
         "shown": shown,
         "look": look,
         "notice_tone": "info" if look.tone == "idle" else look.tone,
         "why_url": why_path(fleet, name, chain),
         "pinned": chain is not None,
-        "archive": [(occurrence, statuses.of_outcome(occurrence.state, occurrence.verdict)) for occurrence in archive],
+        "archive": [(assessment, statuses.of_outcome(assessment.state, assessment.verdict)) for assessment in archive],
         "before": before,
         "older": older.isoformat() if older else "",
-        "due": cron.describe(goal.due) if goal.due else "",
-        "next_due": cron.next_tick(goal.due, fleet.zone, clock.now()) if goal.due else None,
+        "due": cron.describe(expectation.due) if expectation.due else "",
+        "next_due": cron.next_tick(expectation.due, fleet.zone, clock.now()) if expectation.due else None,
         "ratings": list(shown.run.ratings.select_related("user").order_by("at")) if shown.run else [],
         "longest_note": ratings.MAX_NOTE_LENGTH,
         "settled": not shown.lineage.is_under_way,

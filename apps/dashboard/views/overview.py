@@ -8,10 +8,10 @@ from apps.approvals.models import Approval
 from apps.budgets.caps import period_start
 from apps.core import clock
 from apps.dashboard import access, filtering, statuses
-from apps.dashboard.overview import activity, present, timeline
+from apps.dashboard.overview import activity, current_state, timeline
 from apps.dashboard.overview.fleet_map import FleetMap
 from apps.dashboard.spend import budgets, chart, periods, reuse, usage
-from apps.diagnosis import outcomes, routes
+from apps.diagnosis import outcomes, topology
 from apps.engine.models import Process
 from apps.evals import scores
 from apps.fleets.models import Fleet
@@ -22,7 +22,7 @@ SPEND_DAYS = 14
 
 def overview(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    states, current = present.roles(fleet), outcomes.current(fleet)
+    states, current = current_state.roles(fleet), outcomes.current(fleet)
     context = {
         "banners": statuses.worst_first(current),
         "drawings": FleetMap(fleet, states, current, scores.for_fleet(fleet)).drawings(),
@@ -30,20 +30,20 @@ def overview(request: HttpRequest, slug: str) -> HttpResponse:
         "windows": timeline.WINDOWS.items(),
         "activity": activity.recent(fleet),
         "waiting": fleet.approvals.filter(status=Approval.Status.PENDING).count(),
-        "startable": _startable(request, fleet),
+        "startable": _startable_roles(request, fleet),
     }
     return render(request, "dashboard/overview/page.html", context | _load(fleet, states) | _spend(fleet))
 
 
-def _startable(request: HttpRequest, fleet: Fleet) -> list[str]:
+def _startable_roles(request: HttpRequest, fleet: Fleet) -> list[str]:
     """The roles that this person may start, first those with which the chain of an outcome begins."""
     spec, runnable = fleet.spec, access.runnable_roles(request, fleet).values()
-    chains = [routes.leading_to(spec, outcome.role) for outcome in spec.outcomes.values()]
-    beginnings = [name for roles in [*chains, set(spec.roles)] for name in routes.starters(spec, roles)]
+    chains = [topology.leading_to(spec, outcome.role) for outcome in spec.outcomes.values()]
+    beginnings = [name for roles in [*chains, set(spec.roles)] for name in topology.starters(spec, roles)]
     return [name for name in dict.fromkeys([*beginnings, *spec.roles]) if name in runnable]
 
 
-def _load(fleet: Fleet, states: dict[str, present.RoleState]) -> dict[str, Any]:
+def _load(fleet: Fleet, states: dict[str, current_state.RoleState]) -> dict[str, Any]:
     counts = sum((state.under_way for state in states.values()), Counter[str]())
     queued_since = min((state.queued_since for state in states.values() if state.queued_since), default=None)
     return {

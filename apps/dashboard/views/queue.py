@@ -39,7 +39,7 @@ def queue(request: HttpRequest, slug: str) -> HttpResponse:
         messages.success(request, "The limits are saved.")
         return redirect("dashboard:queue", fleet.slug)
     context = {"form": form, "runnable": access.runnable_roles(request, fleet)}
-    return render(request, "dashboard/queue/page.html", context | _runs(fleet) | _machinery(fleet))
+    return render(request, "dashboard/queue/page.html", context | _runs(fleet) | _processes(fleet))
 
 
 def _runs(fleet: Fleet) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def _pick(runs: dict[str, Run], ids: Iterable[UUID | str]) -> list[Run]:
     return [runs[str(each)] for each in ids if str(each) in runs]
 
 
-def _machinery(fleet: Fleet) -> dict[str, Any]:
+def _processes(fleet: Fleet) -> dict[str, Any]:
     schedules = Schedule.objects.filter(role__fleet=fleet).select_related("role").order_by("next_at")
     ticks = Tick.objects.filter(role__fleet=fleet, due_at__gte=clock.now() - RECENT_TICKS)
     return {

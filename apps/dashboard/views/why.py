@@ -13,7 +13,7 @@ from apps.dashboard.fixes import Buttons
 from apps.dashboard.why_links import chain_in, permalink
 from apps.diagnosis import explain, questions
 from apps.diagnosis.explain import Diagnosis
-from apps.diagnosis.ingested import explain_trace
+from apps.diagnosis.traces import explain_trace
 from apps.fleets.models import Fleet
 
 

@@ -14,7 +14,7 @@ Rule = Callable[[Lineage], Iterable[Cause]]
 RULES: dict[Code, Rule] = {code: import_module(f"{__name__}.{code}").find for code in Code}
 
 # An edit of a role is no suspect for these.
-_BEYOND_THE_ROLE = {
+_EXTERNAL = {
     Code.APPROVAL_PENDING,
     Code.BUDGET_EXCEEDED,
     Code.CONTRACT_CHANGED,
@@ -31,7 +31,7 @@ _BEYOND_THE_ROLE = {
 
 def find_causes(lineage: Lineage) -> list[Cause]:
     """The root first: the run that never was, then the runs from upstream down. Suspects follow the facts."""
-    positions = {member.run: position for position, member in enumerate(lineage.members)}
+    positions = {node.run: position for position, node in enumerate(lineage.nodes)}
 
     def rank(cause: Cause) -> tuple[bool, int, int, float]:
         position = positions[cause.run] if cause.run else -1
@@ -39,5 +39,5 @@ def find_causes(lineage: Lineage) -> list[Cause]:
 
     causes = sorted((cause for rule in RULES.values() for cause in rule(lineage)), key=rank)
     facts = [cause for cause in causes if not cause.suspect]
-    misbehaved = {cause.role for cause in facts if cause.code not in _BEYOND_THE_ROLE}
+    misbehaved = {cause.role for cause in facts if cause.code not in _EXTERNAL}
     return [cause for cause in causes if not cause.suspect or not facts or cause.role in misbehaved]

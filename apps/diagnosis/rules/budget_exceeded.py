@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from apps.accounts import administrators
 from apps.budgets.enforcement import unpriced_model
-from apps.diagnosis.causes import Cause, Code, Link, Place, edit_role, run_link
+from apps.diagnosis.causes import Cause, Code, Link, edit_role, run_link
+from apps.diagnosis.causes import Page as Place
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.members import Member
+from apps.diagnosis.nodes import Node as Member
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import listing, the
 from apps.llm.prices import has_price

@@ -11,18 +11,18 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in lineage.members:
-        if broken := [found for found in rejections(lineage, member) if not found.follows_a_change]:
+    for node in lineage.nodes:
+        if broken := [found for found in rejections(lineage, node) if not found.follows_a_change]:
             handoff = broken[0].handoff
             # A key that is not there, or a run that something else ended before it could repair, comes first.
-            follows = handoff.missing_keys or member.fault not in ("", Fault.CONTRACT_VIOLATED, Fault.HANDOFF_MISSING)
+            follows = handoff.missing_keys or node.fault not in ("", Fault.CONTRACT_VIOLATED, Fault.HANDOFF_MISSING)
             yield in_rejections(
                 Code.CONTRACT_VIOLATED,
-                member,
+                node,
                 broken,
-                clause=f"what {the(member.role)} handed over broke the contract {handoff.contract}",
+                clause=f"what {the(node.role)} handed over broke the contract {handoff.contract}",
                 effect=f"{listing(map(the, handoff.contract_version.spec.consumer))} received nothing",
                 fix="Mend its prompt and run it again, or loosen the contract and deliver again.",
-                remedies=[*retry(lineage, member.run), edit_role(member.role), *broken[0].remedies],
+                remedies=[*retry(lineage, node.run), edit_role(node.role), *broken[0].remedies],
                 stage=Stage.AFTER if follows else Stage.ENDING,
             )

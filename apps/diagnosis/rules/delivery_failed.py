@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from apps.core.text import clip
-from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, Stage
+from apps.diagnosis.causes import Action, Cause, Code, Link, Page, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import in_run
 from apps.diagnosis.wording import listing, particulars, the
@@ -26,14 +26,14 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 aside=particulars(clip(message.error, 200) for message in messages),
                 detail="" if given_up else "It is still being tried.",
                 fix="Check the address, and that fleetdash may post there, then send it again.",
-                evidence=[Link("Each attempt", Place.DELIVERIES)],
+                evidence=[Link("Each attempt", Page.DELIVERIES)],
                 remedies=[
                     *(
-                        Link(f"Send again to {message.recipient}", Deed.SEND_AGAIN, (message.id,), run.role.name)
+                        Link(f"Send again to {message.recipient}", Action.SEND_AGAIN, (message.id,), run.role.name)
                         for message in given_up
                         if not message.payloads_expired
                     ),
-                    Link("Edit the destination", Place.EDIT_ROLE, (run.role.name,), run.role.name),
+                    Link("Edit the destination", Page.EDIT_ROLE, (run.role.name,), run.role.name),
                 ],
                 stage=Stage.AFTER,
             )

@@ -10,15 +10,15 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.HANDOFF_MISSING):
-        tried = {call.subject for call in member.failed_calls}  # another rule says why those failed
-        if owed := [contract for contract in member.run.fault_subjects if contract not in tried]:
+    for node in ended_by(lineage, Fault.HANDOFF_MISSING):
+        tried = {call.subject for call in node.failed_calls}  # another rule says why those failed
+        if owed := [contract for contract in node.run.fault_subjects if contract not in tried]:
             yield in_run(
                 Code.HANDOFF_MISSING,
-                member.run,
+                node.run,
                 subjects=owed,
-                clause=f"{the(member.role)} ended without handing over {listing(owed)}, even after a reminder",
+                clause=f"{the(node.role)} ended without handing over {listing(owed)}, even after a reminder",
                 fix="Say in its prompt that it must hand over, also when it found nothing, then run it again.",
-                remedies=[*retry(lineage, member.run), edit_role(member.role)],
+                remedies=[*retry(lineage, node.run), edit_role(node.role)],
                 stage=Stage.AFTER,
             )

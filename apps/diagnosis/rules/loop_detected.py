@@ -10,12 +10,12 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.LOOP_DETECTED):
+    for node in ended_by(lineage, Fault.LOOP_DETECTED):
         yield in_run(
             Code.LOOP_DETECTED,
-            member.run,
-            clause=f"{the(member.role)} was stopped for calling {listing(member.run.fault_subjects)} over and over",
+            node.run,
+            clause=f"{the(node.role)} was stopped for calling {listing(node.run.fault_subjects)} over and over",
             aside="the same input and the same result each time, although it was warned",
             fix="Say in its prompt what to do when that call does not help, then run it again.",
-            remedies=[edit_role(member.role, "Edit the prompt"), *retry(lineage, member.run)],
+            remedies=[edit_role(node.role, "Edit the prompt"), *retry(lineage, node.run)],
         )

@@ -11,11 +11,11 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.MAX_TURNS):
+    for node in ended_by(lineage, Fault.MAX_TURNS):
         yield in_run(
             Code.MAX_TURNS,
-            member.run,
-            clause=f"{the(member.role)} was not done after {counted(member.run.role_version.spec.max_turns, 'turn')}",
+            node.run,
+            clause=f"{the(node.role)} was not done after {counted(node.run.role_version.spec.max_turns, 'turn')}",
             fix="Raise the role's max_turns or give it a smaller task, then run it again.",
-            remedies=[edit_role(member.role, "Raise max_turns"), *retry(lineage, member.run)],
+            remedies=[edit_role(node.role, "Raise max_turns"), *retry(lineage, node.run)],
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from apps.diagnosis.causes import Cause, Code, Link, Place, Stage, span_link
+from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, span_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import MAX_EVIDENCE_LINKS, in_run, retry
 from apps.diagnosis.wording import listing, the, when
@@ -10,29 +10,29 @@ from apps.memory.models import Event
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in lineage.members:
-        gaps = [gap for gap in lineage.gaps if gap.run == member.run and gap.eviction]
-        if not gaps or (eviction := gaps[0].eviction) is None:
+    for node in lineage.nodes:
+        misses = [miss for miss in lineage.misses if miss.run == node.run and miss.eviction]
+        if not misses or (eviction := misses[0].eviction) is None:
             continue
-        keys, by_hand = list(dict.fromkeys(gap.key for gap in gaps)), eviction.reason == Event.Reason.DELETED
+        keys, by_hand = list(dict.fromkeys(miss.key for miss in misses)), eviction.reason == Event.Reason.DELETED
         writer_id = eviction.version.run_id if eviction.version else None
         gone = "deleted" if by_hand else "evicted"
         moment = when(eviction.at, lineage.fleet)
         yield in_run(
             Code.MEMORY_EVICTED,
-            member.run,
-            span_id=gaps[0].span_id,
-            at=gaps[0].at,
+            node.run,
+            span_id=misses[0].span_id,
+            at=misses[0].at,
             subjects=keys,
-            clause=f"{the(member.role)} needed {listing(keys)}, which had been {gone} from memory",
+            clause=f"{the(node.role)} needed {listing(keys)}, which had been {gone} from memory",
             aside=f"by {eviction.detail} {moment}" if by_hand else f"{moment}, because {eviction.detail}",
             fix=_FIXES[eviction.reason],
             evidence=[
-                span_link(member.run, gaps[0].span_id, "The look that found nothing"),
-                *(Link(f"History of {key}", Place.MEMORY_ENTRY, (key,)) for key in keys[:MAX_EVIDENCE_LINKS]),
+                span_link(node.run, misses[0].span_id, "The look that found nothing"),
+                *(Link(f"History of {key}", Page.MEMORY_ENTRY, (key,)) for key in keys[:MAX_EVIDENCE_LINKS]),
             ],
             remedies=[
-                *([] if by_hand else [Link("Change what memory keeps", Place.EDIT_FLEET)]),
+                *([] if by_hand else [Link("Change what memory keeps", Page.EDIT_FLEET)]),
                 *(retry(lineage, lineage.records.run(writer_id)) if writer_id else []),
             ],
             stage=Stage.CALL,

@@ -10,12 +10,12 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.MODEL_REFUSED):
+    for node in ended_by(lineage, Fault.MODEL_REFUSED):
         yield in_run(
             Code.MODEL_REFUSED,
-            member.run,
-            clause=f"the model refused the task of {the(member.role)}",
-            aside=member.run.error.removeprefix("The model refused.").strip(),
+            node.run,
+            clause=f"the model refused the task of {the(node.role)}",
+            aside=node.run.error.removeprefix("The model refused.").strip(),
             fix="Reword the prompt or the input, then run it again.",
-            remedies=[edit_role(member.role, "Edit the prompt"), *retry(lineage, member.run)],
+            remedies=[edit_role(node.role, "Edit the prompt"), *retry(lineage, node.run)],
         )

@@ -10,12 +10,12 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.OUTPUT_TRUNCATED):
+    for node in ended_by(lineage, Fault.OUTPUT_TRUNCATED):
         yield in_run(
             Code.OUTPUT_TRUNCATED,
-            member.run,
-            clause=f"the answer of {the(member.role)} was cut off",
-            aside=member.run.error,
+            node.run,
+            clause=f"the answer of {the(node.role)} was cut off",
+            aside=node.run.error,
             fix="Raise the role's max_tokens or ask for less at once, then run it again.",
-            remedies=[edit_role(member.role, "Raise max_tokens"), *retry(lineage, member.run)],
+            remedies=[edit_role(node.role, "Raise max_tokens"), *retry(lineage, node.run)],
         )

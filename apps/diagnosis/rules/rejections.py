@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from apps.core.text import clip
-from apps.diagnosis.causes import Cause, Code, Deed, Link, Place
+from apps.diagnosis.causes import Action, Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.members import Member
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.rules.shared import in_run
 from apps.diagnosis.wording import particulars
 from apps.handoffs.models import Handoff
@@ -27,24 +27,24 @@ class Rejection:
         contract = self.handoff.contract
         if contract.archived or self.handoff.payloads_expired:
             return []
-        again = Link("Deliver again", Deed.DELIVER_AGAIN, (self.handoff.id,))
-        return [again, Link("Edit the contract", Place.EDIT_CONTRACT, (contract.name,))]
+        again = Link("Deliver again", Action.DELIVER_AGAIN, (self.handoff.id,))
+        return [again, Link("Edit the contract", Page.EDIT_CONTRACT, (contract.name,))]
 
 
-def rejections(lineage: Lineage, member: Member) -> list[Rejection]:
+def rejections(lineage: Lineage, node: Node) -> list[Rejection]:
     """A producer that is still at work may repair its payload. One that a person refused broke no contract."""
     found = []
-    for last in lineage.handoffs_of(member) if member.run.is_finished else []:
+    for last in lineage.handoffs_of(node) if node.run.is_finished else []:
         if last.status == Handoff.Status.REJECTED and not last.was_refused:
             # Its attempts at a repair may fit neither version, so the one that fitted stands for them all.
-            tries = [other for other in lineage.records.handoffs[member.run.id] if other.contract == last.contract]
+            tries = [other for other in lineage.records.handoffs[node.run.id] if other.contract == last.contract]
             fitted = [other for other in tries if other.fitted_version]
             handoff = fitted[-1] if fitted else last
             found.append(Rejection(handoff, handoff.fitted_version.number if handoff.fitted_version else None))
     return found
 
 
-def in_rejections(code: Code, member: Member, found: list[Rejection], **fields: Any) -> Cause:
+def in_rejections(code: Code, node: Node, found: list[Rejection], **fields: Any) -> Cause:
     handoffs = [rejection.handoff for rejection in found]
     errors = [error for handoff in handoffs for error in handoff.errors]
     # One complaint for each field, however many items have it.
@@ -53,14 +53,14 @@ def in_rejections(code: Code, member: Member, found: list[Rejection], **fields: 
         link
         for handoff in handoffs
         for link in (
-            Link("The rejected payload", Place.HANDOFF, (handoff.id,)),
-            Link(f"Versions of {handoff.contract}", Place.CONTRACT, (handoff.contract.name,)),
+            Link("The rejected payload", Page.HANDOFF, (handoff.id,)),
+            Link(f"Versions of {handoff.contract}", Page.CONTRACT, (handoff.contract.name,)),
         )
     ]
     named = [error["field"] for error in errors if error["field"]]
     return in_run(
         code,
-        member.run,
+        node.run,
         span_id=handoffs[0].span_id,
         at=handoffs[0].judged_at,
         subjects=list(dict.fromkeys(named or (handoff.contract.name for handoff in handoffs))),

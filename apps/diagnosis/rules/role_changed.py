@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from apps.diagnosis import edits
-from apps.diagnosis.causes import Cause, Code, Link, Place, edit_role
+from apps.diagnosis.causes import Cause, Code, Link, Page, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import listing, the, when
@@ -13,27 +13,27 @@ _ONLY_A_SUSPECT = "That came after the last good run; the records do not prove t
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.ROLE_REMOVED):
+    for node in ended_by(lineage, Fault.ROLE_REMOVED):
         yield in_run(
             Code.ROLE_CHANGED,
-            member.run,
-            subjects=[member.role],
-            clause=f"{the(member.role)} was removed from the fleet while its run was queued",
+            node.run,
+            subjects=[node.role],
+            clause=f"{the(node.role)} was removed from the fleet while its run was queued",
             fix="Put the role back in the fleet file, then run it again.",
-            remedies=[Link("Edit the fleet", Place.EDIT_FLEET)],
+            remedies=[Link("Edit the fleet", Page.EDIT_FLEET)],
         )
     if lineage.is_under_way:
         return
-    suspects = {edit.member.role: (edit, sentence) for edit, sentence in edits.that_lowered_a_score(lineage)}
-    if not lineage.is_quiet and not (lineage.result and lineage.goal.is_met_by(lineage.result)):
-        suspects = {edit.member.role: (edit, _ONLY_A_SUSPECT) for edit in edits.since_last_good(lineage)} | suspects
+    suspects = {edit.node.role: (edit, sentence) for edit, sentence in edits.that_lowered_a_score(lineage)}
+    if not lineage.is_quiet and not (lineage.result and lineage.expectation.is_met_by(lineage.result)):
+        suspects = {edit.node.role: (edit, _ONLY_A_SUSPECT) for edit in edits.since_last_good(lineage)} | suspects
     for edit, detail in suspects.values():
         yield _suspect(lineage, edit, detail)
 
 
 def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:
-    role, run, version, number = edit.member.role, edit.member.run, edit.last_version(), edit.before.number
-    restore = Link(f"Restore version {number} of {role}", Place.RESTORE_ROLE, (role, number), role)
+    role, run, version, number = edit.node.role, edit.node.run, edit.last_version(), edit.before.number
+    restore = Link(f"Restore version {number} of {role}", Page.RESTORE_ROLE, (role, number), role)
     moment = when(version.created_at, lineage.fleet)
     is_current = run.role.current_id == edit.after.pk
     return in_run(
@@ -45,7 +45,7 @@ def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:
         aside=f"from version {number} to {'a draft' if edit.after.draft else edit.after.number}",
         detail=detail,
         fix=f"Compare the versions. If the edit is to blame, restore version {number} and run it again.",
-        evidence=[Link(f"Versions of {role}", Place.ROLE, (role,))],
+        evidence=[Link(f"Versions of {role}", Page.ROLE, (role,))],
         remedies=[*([restore] if is_current else []), *retry(lineage, run), edit_role(role)],
         suspect=True,
     )

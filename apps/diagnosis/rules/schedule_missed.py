@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from apps.diagnosis.absences import Why
-from apps.diagnosis.causes import Cause, Code, Link, Place
+from apps.diagnosis.causes import Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import start
+from apps.diagnosis.skipped_starts import Why
 from apps.diagnosis.wording import the, when
 
 _REASONS = {
@@ -15,17 +15,17 @@ _REASONS = {
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for absence in lineage.absences:
-        if absence.why in _REASONS and absence.due_at:
-            reason, fix = _REASONS[absence.why]
+    for skip in lineage.skips:
+        if skip.why in _REASONS and skip.due_at:
+            reason, fix = _REASONS[skip.why]
             yield Cause(
                 code=Code.SCHEDULE_MISSED,
-                role=absence.role,
-                at=absence.due_at,
-                subjects=[absence.due_at.isoformat()],
-                clause=f"{the(absence.role)} did not start {when(absence.due_at, lineage.fleet)}",
+                role=skip.role,
+                at=skip.due_at,
+                subjects=[skip.due_at.isoformat()],
+                clause=f"{the(skip.role)} did not start {when(skip.due_at, lineage.fleet)}",
                 aside=reason,
                 fix=fix,
-                evidence=[Link("Schedulers and the next ticks", Place.QUEUE)],
-                remedies=[start(absence.role)],
+                evidence=[Link("Schedulers and the next ticks", Page.QUEUE)],
+                remedies=[start(skip.role)],
             )

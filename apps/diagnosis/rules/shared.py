@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from apps.diagnosis.causes import Cause, Code, Deed, Link, Stage, run_link, span_link
+from apps.diagnosis.causes import Action, Cause, Code, Link, Stage, run_link, span_link
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.members import Member
+from apps.diagnosis.nodes import Node
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import Fault
@@ -13,8 +13,8 @@ from apps.runs.vocabulary import Fault
 MAX_EVIDENCE_LINKS = 10
 
 
-def ended_by(lineage: Lineage, fault: Fault) -> Iterator[Member]:
-    return (member for member in lineage.members if member.fault == fault)
+def ended_by(lineage: Lineage, fault: Fault) -> Iterator[Node]:
+    return (node for node in lineage.nodes if node.fault == fault)
 
 
 def in_run(code: Code, run: Run, **fields: Any) -> Cause:
@@ -38,16 +38,16 @@ def retry(lineage: Lineage, run: Run) -> list[Link]:
     root = lineage.root_of(run)
     if root.payloads_expired:
         return []
-    return [Link(f"Run {root.role} again", Deed.RETRY, (root.id,), root.role.name)] if root.is_finished else []
+    return [Link(f"Run {root.role} again", Action.RETRY, (root.id,), root.role.name)] if root.is_finished else []
 
 
 def start(role: str) -> Link:
-    return Link(f"Run {role} now", Deed.START, (role,), role)
+    return Link(f"Run {role} now", Action.START, (role,), role)
 
 
-def empty_handed(lineage: Lineage, member: Member) -> str:
+def empty_handoff_effect(lineage: Lineage, node: Node) -> str:
     """The effect of a failed call, where the run went on to hand over an empty payload."""
-    handoffs = [handoff for handoff in lineage.handoffs_of(member) if handoff.status != Handoff.Status.REJECTED]
+    handoffs = [handoff for handoff in lineage.handoffs_of(node) if handoff.status != Handoff.Status.REJECTED]
     if (empty := next((handoff for handoff in handoffs if handoff.item_count == 0), None)) is None:
         return ""
     fields = empty.contract_version.schema.get("properties", {})

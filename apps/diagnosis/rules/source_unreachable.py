@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from apps.core.text import clip, counted
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import empty_handed, in_calls, retry
+from apps.diagnosis.rules.shared import empty_handoff_effect as empty_handed
+from apps.diagnosis.rules.shared import in_calls, retry
 from apps.diagnosis.wording import particulars, the
 from apps.runs.vocabulary import Fault
 

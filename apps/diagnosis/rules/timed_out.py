@@ -10,18 +10,18 @@ from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in lineage.members:
-        run = member.run
+    for node in lineage.nodes:
+        run = node.run
         # A sub-agent shares its caller's deadline, and which of the two is stopped first is chance.
         caller = lineage.records.runs[run.parent_id] if run.parent_id else None
         shared = caller and caller.fault == Fault.TIMED_OUT and run.started_at and lineage.ended_with_its_caller(run)
-        if member.fault == Fault.TIMED_OUT or (shared and member.fault == Fault.CANCELLED):
+        if node.fault == Fault.TIMED_OUT or (shared and node.fault == Fault.CANCELLED):
             yield in_run(
                 Code.TIMED_OUT,
                 run,
-                clause=f"{the(member.role)} ran out of time",
+                clause=f"{the(node.role)} ran out of time",
                 aside=f"it was waiting for {listing(run.fault_subjects)}" if run.fault_subjects else "",
                 detail=run.error,
                 fix="Run it again. If it needs this long every time, raise its timeout, and its callers' too.",
-                remedies=[*retry(lineage, run), edit_role(member.role, "Raise the timeout")],
+                remedies=[*retry(lineage, run), edit_role(node.role, "Raise the timeout")],
             )

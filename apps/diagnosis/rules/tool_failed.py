@@ -6,27 +6,27 @@ from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.memory_denied import lacked_the_tool
-from apps.diagnosis.rules.shared import empty_handed, in_calls, retry
+from apps.diagnosis.rules.shared import empty_handoff_effect, in_calls, retry
 from apps.diagnosis.wording import listing, particulars, the
 from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in lineage.members:
-        failed = member.failed(Fault.TOOL_FAILED, Fault.BAD_CALL)
-        if failed := [call for call in failed if not lacked_the_tool(member, call)]:
+    for node in lineage.nodes:
+        failed = node.failed(Fault.TOOL_FAILED, Fault.BAD_CALL)
+        if failed := [call for call in failed if not lacked_the_tool(node, call)]:
             misused = all(call.fault == Fault.BAD_CALL for call in failed)
             named = (name for call in failed for name in (call.name, call.subject, *call.fault_subjects))
             yield in_calls(
                 Code.TOOL_FAILED,
-                member.run,
+                node.run,
                 failed,
                 subjects=list(dict.fromkeys(filter(None, named))),
-                clause=f"{the(member.role)} could not use {listing(call.name for call in failed)}",
+                clause=f"{the(node.role)} could not use {listing(call.name for call in failed)}",
                 aside=particulars(clip(call.error, 200) for call in failed),
-                effect=empty_handed(lineage, member),
+                effect=empty_handoff_effect(lineage, node),
                 fix="Check that the role has the tool and that its prompt says how to call it, then run it again."
                 if misused
                 else "Check the service behind the tool, then run it again.",
-                remedies=[*retry(lineage, member.run), *([edit_role(member.role)] if misused else [])],
+                remedies=[*retry(lineage, node.run), *([edit_role(node.role)] if misused else [])],
             )

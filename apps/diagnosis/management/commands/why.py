@@ -9,7 +9,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid, NotFound
 from apps.diagnosis.explain import Diagnosis, answer, explain_run
-from apps.diagnosis.presenting import describe
+from apps.diagnosis.serializers import serialize
 from apps.fleets.lookup import fleet_named
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
@@ -28,7 +28,7 @@ class Command(FleetdashCommand):
         fleet = fleet_named(options["fleet"])
         diagnosis = explain_run(_run(fleet, run)) if run else answer(fleet, " ".join(question))
         if options["json"]:
-            self.stdout.write(json.dumps(describe(diagnosis), cls=DjangoJSONEncoder, indent=2, ensure_ascii=False))
+            self.stdout.write(json.dumps(serialize(diagnosis), cls=DjangoJSONEncoder, indent=2, ensure_ascii=False))
         else:
             # Errors quote pages and models, whose control characters must not reach the terminal.
             for line in _lines(diagnosis):

@@ -27,15 +27,15 @@ _TICKS: dict[str, Why] = {
 
 
 @dataclass(frozen=True)
-class Absence:
+class SkippedStart:
     role: str
     why: Why
     due_at: datetime | None  # none for a role that has no schedule
 
 
-def skipped_start(
+def latest(
     fleet: Fleet, roles: set[str], *, after: datetime | None, before: datetime | None = None
-) -> Absence | None:
+) -> SkippedStart | None:
     """The last moment in this stretch at which a schedule should have started one of the roles and did not."""
     scheduled = [name for name in roles if name in fleet.spec.roles and _has_schedule(fleet, name)]
     if not scheduled:
@@ -48,17 +48,17 @@ def skipped_start(
     for name, line, next_at in overdue.values_list("role__name", "cron", "next_at"):
         due_at = max(next_at, cron.previous_tick(line, fleet.zone, before))
         if after is None or due_at > after:
-            return Absence(name, Why.PAUSED if fleet.is_paused(name) else Why.NO_SCHEDULER, due_at)
+            return SkippedStart(name, Why.PAUSED if fleet.is_paused(name) else Why.NO_SCHEDULER, due_at)
     return next(iter(recorded(fleet, set(scheduled), after=after, before=before, limit=1)), None)
 
 
 def recorded(
     fleet: Fleet, roles: set[str], *, after: datetime | None = None, before: datetime, limit: int
-) -> list[Absence]:
+) -> list[SkippedStart]:
     """The ticks that started nothing, newest first."""
     ticks = Tick.objects.filter(role__fleet=fleet, role__name__in=roles, result__in=_TICKS, due_at__lt=before)
     rows = ticks.filter(Q(due_at__gt=after) if after else Q()).values_list("role__name", "result", "due_at")
-    return [Absence(role, _TICKS[result], due_at) for role, result, due_at in rows.order_by("-due_at")[:limit]]
+    return [SkippedStart(role, _TICKS[result], due_at) for role, result, due_at in rows.order_by("-due_at")[:limit]]
 
 
 def _has_schedule(fleet: Fleet, role: str) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from apps.core import clock
-from apps.diagnosis.causes import Cause, Code, Link, Place, Stage, run_link
+from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, run_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import in_run
 from apps.diagnosis.wording import how_long
@@ -18,7 +18,7 @@ PICKUP_TIME = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
-class Holdup:
+class BlockedRun:
     run: Run
     reason: str
     since: datetime
@@ -41,22 +41,22 @@ class Holdup:
             "span_id": self.span_id,
             "at": self.since,
             "effect": self.effect,
-            "evidence": [run_link(self.run), Link("The queue", Place.QUEUE)],
+            "evidence": [run_link(self.run), Link("The queue", Page.QUEUE)],
             "stage": Stage.BEFORE,
         }
         return in_run(code, self.run, **defaults | fields)
 
 
-def holdups(lineage: Lineage, *reasons: Reason) -> Iterator[Holdup]:
-    for member in lineage.members:
-        run = member.run
-        if member.until is None and (run.status == Status.QUEUED or run.fault):
-            holdup = _ended_there(lineage, run) if run.is_finished else _stuck(lineage, run)
-            if holdup and holdup.reason in reasons:
-                yield holdup
+def blocked_runs(lineage: Lineage, *reasons: Reason) -> Iterator[BlockedRun]:
+    for node in lineage.nodes:
+        run = node.run
+        if node.until is None and (run.status == Status.QUEUED or run.fault):
+            blocked = _ended_there(lineage, run) if run.is_finished else _stuck(lineage, run)
+            if blocked and blocked.reason in reasons:
+                yield blocked
 
 
-def _stuck(lineage: Lineage, run: Run) -> Holdup | None:
+def _stuck(lineage: Lineage, run: Run) -> BlockedRun | None:
     wait = next((wait for wait in lineage.waits[run.id] if wait.ended_at is None), None)
     since, span_id = (wait.started_at, wait.span_id) if wait else (run.rung_at or run.created_at, run.span_id)
     reason, holder_ids, limit = lineage.admission.obstacle(run)
@@ -66,14 +66,14 @@ def _stuck(lineage: Lineage, run: Run) -> Holdup | None:
             return None
     elif holder_ids and not lineage.admission.running and not lineage.has_workers:
         reason = Reason.NO_WORKER  # those ahead of it are not running either
-    return Holdup(run, reason, since, span_id, [str(holder) for holder in holder_ids], limit)
+    return BlockedRun(run, reason, since, span_id, [str(holder) for holder in holder_ids], limit)
 
 
-def _ended_there(lineage: Lineage, run: Run) -> Holdup | None:
+def _ended_there(lineage: Lineage, run: Run) -> BlockedRun | None:
     """With the reason and the slot holders of that moment. A wait that the run outlived did no harm."""
     wait = next(reversed(lineage.waits[run.id]), None)
     if wait and wait.ended_at and run.ended_at and wait.ended_at >= run.ended_at:
-        return Holdup(run, wait.reason, wait.started_at, wait.span_id, wait.holder_ids, wait.limit)
+        return BlockedRun(run, wait.reason, wait.started_at, wait.span_id, wait.holder_ids, wait.limit)
     if run.fault == Fault.QUEUE_BLOCKED:
-        return Holdup(run, Reason.NO_WORKER, run.created_at, run.span_id, [], None)
+        return BlockedRun(run, Reason.NO_WORKER, run.created_at, run.span_id, [], None)
     return None

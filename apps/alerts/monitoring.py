@@ -16,7 +16,7 @@ from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 
 BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays no other chore
-REST = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
+REVIEW_INTERVAL = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
 
 # Outcomes first: "the briefing is missing, because the scan failed" says more than "the scan failed".
 AFTER_RUN: list[Callable[[Run], None]] = [outcomes.after_run, failures.after_run, budgets.after_run, scores.after_run]
@@ -35,7 +35,7 @@ def _due() -> QuerySet[Fleet]:
         Q(watch=None)
         | Q(watch__revision__lt=F("revision"))
         | Q(watch__next_at__lte=now)
-        | Q(Exists(spent), watch__reviewed_at__lte=now - REST)
+        | Q(Exists(spent), watch__reviewed_at__lte=now - REVIEW_INTERVAL)
     )
 
 

@@ -33,7 +33,7 @@ _PAGES = {
 }
 
 
-class Place(NamedTuple):
+class Result(NamedTuple):
     icon: str
     name: str
     kind: str
@@ -46,41 +46,41 @@ class Place(NamedTuple):
         return reverse(f"dashboard:{self.route}", args=self.args)
 
 
-def find(fleets: list[Fleet], text: str, *, current: str = "") -> list[Place]:
+def find(fleets: list[Fleet], text: str, *, current: str = "") -> list[Result]:
     """Among these fleets alone. Exact names come first, then beginnings; and the current fleet before the others."""
     typed, words = text.casefold(), text.casefold().split()
-    places = [place for fleet in fleets for place in _defined(fleet)]
+    results = [result for fleet in fleets for result in _defined(fleet)]
     if not words:
-        return [place for place in places if place.kind == "Fleet" or place.fleet == current][:SHOWN]
-    places = [place for place in places if _matches(place, words)]
+        return [result for result in results if result.kind == "Fleet" or result.fleet == current][:SHOWN]
+    results = [result for result in results if _matches(result, words)]
     slugs = {fleet.pk: fleet.slug for fleet in fleets}
-    places += [*_by_id(slugs, typed), *_entries(slugs, text)]
+    results += [*_by_id(slugs, typed), *_entries(slugs, text)]
 
-    def rank(place: Place) -> tuple[bool, ...]:
-        name = place.name.casefold()
-        return name != typed, place.kind == "Memory", not name.startswith(typed), place.fleet != current
+    def rank(result: Result) -> tuple[bool, ...]:
+        name = result.name.casefold()
+        return name != typed, result.kind == "Memory", not name.startswith(typed), result.fleet != current
 
-    return sorted(places, key=rank)[:SHOWN]
-
-
-def _matches(place: Place, words: list[str]) -> bool:
-    """Words may name the fleet, as in "support queue", but one of them must be in the name of the place."""
-    name = f"{place.name} {place.route if place.kind == 'Page' else ''}".casefold()
-    return any(word in name for word in words) and all(word in name or word in place.fleet for word in words)
+    return sorted(results, key=rank)[:SHOWN]
 
 
-def _defined(fleet: Fleet) -> Iterator[Place]:
+def _matches(result: Result, words: list[str]) -> bool:
+    """Words may name the fleet, as in "support queue", but one of them must be in the name of the result."""
+    name = f"{result.name} {result.route if result.kind == 'Page' else ''}".casefold()
+    return any(word in name for word in words) and all(word in name or word in result.fleet for word in words)
+
+
+def _defined(fleet: Fleet) -> Iterator[Result]:
     slug = fleet.slug
-    yield Place("overview", slug, "Fleet", slug, "overview", (slug,))
-    yield from (Place("outcome", name, "Outcome", slug, "outcome", (slug, name)) for name in fleet.spec.outcomes)
-    yield from (Place("role", name, "Role", slug, "role", (slug, name)) for name in fleet.spec.roles)
+    yield Result("overview", slug, "Fleet", slug, "overview", (slug,))
+    yield from (Result("outcome", name, "Outcome", slug, "outcome", (slug, name)) for name in fleet.spec.outcomes)
+    yield from (Result("role", name, "Role", slug, "role", (slug, name)) for name in fleet.spec.roles)
     for handoff in fleet.spec.handoffs:
-        yield Place("handoffs", handoff.handoff, "Contract", slug, "contract", (slug, handoff.handoff))
-    yield from (Place(route, name, "Page", slug, route, (slug,)) for route, name in _PAGES.items())
-    yield Place("chat", "Conversations", "Page", slug, "conversations", (slug,))
+        yield Result("handoffs", handoff.handoff, "Contract", slug, "contract", (slug, handoff.handoff))
+    yield from (Result(route, name, "Page", slug, route, (slug,)) for route, name in _PAGES.items())
+    yield Result("chat", "Conversations", "Page", slug, "conversations", (slug,))
 
 
-def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Place]:
+def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Result]:
     whole = _WHOLE_ID.search(typed)
     start = (whole[0] if whole else typed).replace("-", "")
     if not _ID.fullmatch(start):
@@ -90,17 +90,17 @@ def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Place]:
     runs = Run.objects.alias(of=F("fleet_id") + 0).filter(id__range=(UUID(low), UUID(high)), of__in=slugs)
     for run in runs.select_related("role").defer("input", "output").order_by("id")[:EACH_KIND]:
         name = f"{run.short_id} · {run.role.name} · {statuses.of_run(run).word}"
-        yield Place("runs", name, "Run", slugs[run.fleet_id], "run", (run.id,))
+        yield Result("runs", name, "Run", slugs[run.fleet_id], "run", (run.id,))
     for trace in Trace.objects.filter(fleet_id__in=slugs, trace_id__range=(low, high))[:EACH_KIND]:
         slug = slugs[trace.fleet_id]
-        yield Place("trace", f"{trace.trace_id[:8]} · {trace.name}", "Trace", slug, "trace", (slug, trace.trace_id))
+        yield Result("trace", f"{trace.trace_id[:8]} · {trace.name}", "Trace", slug, "trace", (slug, trace.trace_id))
 
 
-def _entries(slugs: dict[int, str], text: str) -> Iterator[Place]:
+def _entries(slugs: dict[int, str], text: str) -> Iterator[Result]:
     entries = Entry.objects.filter(fleet_id__in=slugs)
     newest = entries.order_by("-pk").values("pk")[:SEARCHED_ENTRIES]
     holding = Q(*(Q(key__icontains=word) for word in text.split()))
     exact = entries.filter(key=text).values_list("fleet_id", "key")[:EACH_KIND]
     near = Entry.objects.filter(holding, pk__in=newest).order_by("-pk").values_list("fleet_id", "key")[:EACH_KIND]
     for fleet_id, key in dict.fromkeys([*exact, *near]):
-        yield Place("memory", key, "Memory", slugs[fleet_id], "memory_entry", (slugs[fleet_id], key))
+        yield Result("memory", key, "Memory", slugs[fleet_id], "memory_entry", (slugs[fleet_id], key))

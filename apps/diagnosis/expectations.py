@@ -17,29 +17,29 @@ MAX_EARLIER_RUNS = 50  # how far back the last good one is looked for
 
 
 @dataclass(frozen=True)
-class Goal:
+class Expectation:
     role: str
     outcome: str = ""  # none for a role that yields no outcome
     expect: str | None = None
     due: str | None = None
 
     @classmethod
-    def of_outcome(cls, fleet: Fleet, name: str) -> "Goal":
+    def of_outcome(cls, fleet: Fleet, name: str) -> "Expectation":
         if (spec := fleet.spec.outcomes.get(name)) is None:
             raise NotFound(f"{fleet} has no outcome {name!r}.{did_you_mean(name, fleet.spec.outcomes)}")
         return cls(spec.role, name, spec.expect, spec.due)
 
     @classmethod
-    def of_run(cls, run: Run) -> "Goal":
+    def of_run(cls, run: Run) -> "Expectation":
         """Of its role's outcomes, the first that it falls short of."""
         fleet, role = run.fleet, run.role.name
-        goals = [cls.of_outcome(fleet, name) for name, spec in fleet.spec.outcomes.items() if spec.role == role]
-        return min(goals, key=lambda goal: goal.is_met_by(run), default=cls(role))
+        expectations = [cls.of_outcome(fleet, name) for name, spec in fleet.spec.outcomes.items() if spec.role == role]
+        return min(expectations, key=lambda expectation: expectation.is_met_by(run), default=cls(role))
 
     def is_met_by(self, run: Run) -> bool:
-        return run.status == Status.SUCCEEDED and not self.shortfall(run)
+        return run.status == Status.SUCCEEDED and not self.problem_with(run)
 
-    def shortfall(self, run: Run) -> str:
+    def problem_with(self, run: Run) -> str:
         """What is wrong with the run's answer, if anything."""
         if run.expired_output_length:  # it was not blank, and no outcome expected more of it
             return ""

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from apps.core import cron
 from apps.core.text import counted
-from apps.diagnosis.causes import Cause, Code, Deed, Link, Place, run_link, span_link
+from apps.diagnosis.assessment import Assessment
+from apps.diagnosis.causes import Action, Cause, Code, Link, Page, run_link, span_link
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.members import Member
-from apps.diagnosis.occurrences import Occurrence
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long, listing, sentence, the, when
 from apps.handoffs.models import Handoff
 from apps.runs.models import ToolCall
@@ -28,31 +28,31 @@ class Step:
     cause: Cause | None = None
 
 
-def tell(occurrence: Occurrence) -> list[Step]:
-    lineage, causes = occurrence.lineage, occurrence.causes
+def build(assessment: Assessment) -> list[Step]:
+    lineage, causes = assessment.lineage, assessment.causes
     steps = [_of(cause) for cause in causes if cause.run is None]
-    for member in lineage.members:
-        own = [_of(cause) for cause in causes if cause.run == member.run]
-        if own or member.run in lineage.results or len(steps) < MAX_STEPS_WITHOUT_A_CAUSE:
+    for node in lineage.nodes:
+        own = [_of(cause) for cause in causes if cause.run == node.run]
+        if own or node.run in lineage.results or len(steps) < MAX_STEPS_WITHOUT_A_CAUSE:
             faulty = any(not step.cause.suspect for step in own if step.cause)
-            steps += [*waits(lineage, member), *own]
-            if not faulty or (member.run == lineage.result and member.run.status == Status.SUCCEEDED):
-                steps.append(_ending(lineage, member))
-            steps += _handoffs(lineage, member)
+            steps += [*queue_waits(lineage, node), *own]
+            if not faulty or (node.run == lineage.result and node.run.status == Status.SUCCEEDED):
+                steps.append(_ending(lineage, node))
+            steps += _handoffs(lineage, node)
     return steps
 
 
-def ruled_out(occurrence: Occurrence) -> list[str]:
+def ruled_out(assessment: Assessment) -> list[str]:
     """Only what the records show: a chain that read no page rules out no site."""
-    lineage, found = occurrence.lineage, {cause.code for cause in occurrence.causes}
-    members = lineage.members
-    if not members:
-        paused = Code.ROLE_PAUSED in found or lineage.fleet.is_paused(occurrence.role)
-        return [] if lineage.absences else ["no scheduled run was missed", *([] if paused else ["nothing is paused"])]
-    done = all(member.run.is_finished for member in members)
-    calls = [call for member in members for call in member.calls]
-    pages = {page for member in members for page in member.pages}
-    reads = sum(event.version_id is not None for member in members for event in member.reads)
+    lineage, found = assessment.lineage, {cause.code for cause in assessment.causes}
+    nodes = lineage.nodes
+    if not nodes:
+        paused = Code.ROLE_PAUSED in found or lineage.fleet.is_paused(assessment.role)
+        return [] if lineage.skips else ["no scheduled run was missed", *([] if paused else ["nothing is paused"])]
+    done = all(node.run.is_finished for node in nodes)
+    calls = [call for node in nodes for call in node.calls]
+    pages = {page for node in nodes for page in node.pages}
+    reads = sum(event.version_id is not None for node in nodes for event in node.reads)
     passed = any(handoff.status == Handoff.Status.DELIVERED for _, handoff in lineage.handoffs)
     tools = "other tool" if Code.SOURCE_UNREACHABLE in found or _MEMORY & found else "tool"
     checks: list[tuple[object, set[Code], str]] = [
@@ -70,15 +70,15 @@ def ruled_out(occurrence: Occurrence) -> list[str]:
 def recovered(lineage: Lineage) -> list[str]:
     """Faults that show in the trace and are not to blame."""
     notes = []
-    for member in lineage.members:
-        standing = {call.subject or call.name for call in member.failed_calls}
-        failed = [call for call in member.calls if call.fault and (call.subject or call.name) not in standing]
-        if failed and member.run.is_finished:
-            notes.append(f"{the(member.role)} recovered from {listing(map(_setback, failed))}")
+    for node in lineage.nodes:
+        standing = {call.subject or call.name for call in node.failed_calls}
+        failed = [call for call in node.calls if call.fault and (call.subject or call.name) not in standing]
+        if failed and node.run.is_finished:
+            notes.append(f"{the(node.role)} recovered from {listing(map(_failure, failed))}")
     return notes
 
 
-def _setback(call: ToolCall) -> str:
+def _failure(call: ToolCall) -> str:
     if call.fault == Fault.CONTRACT_VIOLATED:
         return f"a rejected payload for {call.subject}"
     return f"a failed call of {call.name}" + (f" for {call.subject}" if call.subject else "")
@@ -88,48 +88,48 @@ def _of(cause: Cause) -> Step:
     return Step(cause.text, cause.at, cause.evidence, cause.remedies, cause)
 
 
-def waits(lineage: Lineage, member: Member) -> Iterator[Step]:
+def queue_waits(lineage: Lineage, node: Node) -> Iterator[Step]:
     """Those that the run outlived, with the reason and the slot holders of that moment."""
-    run = member.run
+    run = node.run
     for wait in lineage.waits[run.id]:
         outlived = wait.ended_at and (not run.ended_at or wait.ended_at < run.ended_at)
         if wait.ended_at and outlived and (wait.holder_ids or wait.ended_at - wait.started_at >= NOTABLE_WAIT):
             length, reason = how_long(wait.ended_at - wait.started_at), wait.get_reason_display().lower()
             if wait.holder_ids:
                 reason += "; behind " + listing(f"run {holder[:8]}" for holder in wait.holder_ids)
-            holders = [Link(f"Behind run {holder[:8]}", Place.RUN, (holder,)) for holder in wait.holder_ids[:10]]
-            text = sentence(f"{the(member.role)} waited {length} in the queue ({reason})")
+            holders = [Link(f"Behind run {holder[:8]}", Page.RUN, (holder,)) for holder in wait.holder_ids[:10]]
+            text = sentence(f"{the(node.role)} waited {length} in the queue ({reason})")
             yield Step(text, wait.started_at, [span_link(run, wait.span_id, "The wait"), *holders])
 
 
-def _ending(lineage: Lineage, member: Member) -> Step:
-    run, goal = member.run, lineage.goal
+def _ending(lineage: Lineage, node: Node) -> Step:
+    run, expectation = node.run, lineage.expectation
     if not run.is_finished:
         did = f"is {run.get_status_display().lower()}"
-    elif run.status != Status.SUCCEEDED and member.until is None:
+    elif run.status != Status.SUCCEEDED and node.until is None:
         did = f"ended as {run.get_status_display().lower()}" + (f": {run.error}" if run.error else "")
-    elif run == lineage.result and (shortfall := goal.shortfall(run)):
-        did = f"gave an answer of {counted(len(run.output), 'character')}, which {shortfall}"
+    elif run == lineage.result and (problem_with := expectation.problem_with(run)):
+        did = f"gave an answer of {counted(len(run.output), 'character')}, which {problem_with}"
     else:
-        did = listing([*_work(member), *(["gave its answer"] if run == lineage.result else [])]) or "did its work"
-    text = sentence(f"{the(member.role)}{_occasion(member)} {did}")
-    if run == lineage.result and goal.due and run.ended_at and run.status == Status.SUCCEEDED:
-        due_at = cron.next_tick(goal.due, lineage.fleet.zone, run.triggered_at)
+        did = listing([*_work(node), *(["gave its answer"] if run == lineage.result else [])]) or "did its work"
+    text = sentence(f"{the(node.role)}{_occasion(node)} {did}")
+    if run == lineage.result and expectation.due and run.ended_at and run.status == Status.SUCCEEDED:
+        due_at = cron.next_tick(expectation.due, lineage.fleet.zone, run.triggered_at)
         text += f" That was {how_long(run.ended_at - due_at)} after it was due." if run.ended_at > due_at else ""
     return Step(text, run.ended_at or run.created_at, [run_link(run)])
 
 
-def _occasion(member: Member) -> str:
-    if member.run.retry_of_id:
+def _occasion(node: Node) -> str:
+    if node.run.retry_of_id:
         return ", run again,"
-    return ", as a sub-agent," if member.run.trigger == Trigger.DELEGATE else ""
+    return ", as a sub-agent," if node.run.trigger == Trigger.DELEGATE else ""
 
 
-def _work(member: Member) -> Iterator[str]:
-    done = [call for call in member.calls if call.state == ToolCall.State.OK]
-    if pages := member.pages & {call.subject for call in done}:
+def _work(node: Node) -> Iterator[str]:
+    done = [call for call in node.calls if call.state == ToolCall.State.OK]
+    if pages := node.pages & {call.subject for call in done}:
         yield f"read {counted(len(pages), 'site')}"
-    if read := [event.key for event in member.reads if event.version_id]:
+    if read := [event.key for event in node.reads if event.version_id]:
         yield f"read {listing(read)} from memory"
     if written := {call.subject for call in done if call.name == "memory_write"}:
         yield f"wrote {counted(len(written), 'memory entry', 'memory entries')}"
@@ -137,16 +137,16 @@ def _work(member: Member) -> Iterator[str]:
         yield f"asked {listing(asked)}"
 
 
-def _handoffs(lineage: Lineage, member: Member) -> Iterator[Step]:
-    for handoff in lineage.handoffs_of(member):
+def _handoffs(lineage: Lineage, node: Node) -> Iterator[Step]:
+    for handoff in lineage.handoffs_of(node):
         items = "" if handoff.item_count is None else f" with {counted(handoff.item_count, 'item')}"
-        evidence = [Link("The payload", Place.HANDOFF, (handoff.id,))]
+        evidence = [Link("The payload", Page.HANDOFF, (handoff.id,))]
         if handoff.status == Handoff.Status.DELIVERED:
             consumers = listing(map(the, handoff.contract_version.spec.consumer))
             yield Step(f"The hand-off {handoff.contract} went to {consumers}{items}.", handoff.delivered_at, evidence)
         elif handoff.status == Handoff.Status.HELD and handoff.release_at:
             text = f"The hand-off {handoff.contract}{items} will be released {when(handoff.release_at, lineage.fleet)}."
-            yield Step(text, handoff.created_at, evidence, [Link("Release it now", Deed.RELEASE, (handoff.id,))])
+            yield Step(text, handoff.created_at, evidence, [Link("Release it now", Action.RELEASE, (handoff.id,))])
 
 
 _MEMORY = {Code.MEMORY_EVICTED, Code.MEMORY_NEVER_WRITTEN, Code.MEMORY_DENIED}

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from apps.diagnosis import routes
-from apps.diagnosis.absences import Absence, skipped_start
+from apps.diagnosis import skipped_starts, topology
+from apps.diagnosis.skipped_starts import SkippedStart
 from apps.fleets.models import Fleet
 from apps.memory import keys
 from apps.memory.models import Event, Version
@@ -20,7 +20,7 @@ _PERIOD = re.compile(r"\d{4}-(?:W\d\d|\d\d-\d\d)")
 
 
 @dataclass
-class Gap:
+class MemoryMiss:
     run: Run
     key: str
     at: datetime
@@ -30,14 +30,14 @@ class Gap:
     eviction: Event | None = None
     denial: Event | None = None  # of a write
     unpublished: Version | None = None  # rolled back, or still staged at the time
-    stalled: Run | None = None  # the last run that could have written it, which came to nothing
-    absences: list[Absence] = field(default_factory=list)
+    failed_writer: Run | None = None  # the last run that could have written it, which came to nothing
+    skips: list[SkippedStart] = field(default_factory=list)
 
     @property
     def writer_id(self) -> UUID | None:
         """The run that wrote the key in vain, or should have written it."""
         attempt = self.denial or self.unpublished
-        return attempt.run_id if attempt else self.stalled.id if self.stalled else None
+        return attempt.run_id if attempt else self.failed_writer.id if self.failed_writer else None
 
     @property
     def came_too_early(self) -> bool:
@@ -45,69 +45,69 @@ class Gap:
         return self.unpublished is not None and self.unpublished.state == Version.State.PUBLISHED
 
 
-def look_into(fleet: Fleet, gaps: list[Gap], *, known_roles: set[str]) -> None:
+def add_history(fleet: Fleet, misses: list[MemoryMiss], *, known_roles: set[str]) -> None:
     """Fills in the last thing that happened to each key before it was missed."""
-    if not gaps:
+    if not misses:
         return
-    wanted = Q(fleet=fleet, key__in={gap.key for gap in gaps})
+    wanted = Q(fleet=fleet, key__in={miss.key for miss in misses})
     refused = Q(op=Event.Op.DENIED, reason=Event.Reason.NO_WRITE_GRANT, run__trial=False)
     events = Event.objects.filter(wanted, Q(op=Event.Op.EVICT) | refused).select_related("version")
-    unpublished = ~Q(state=Version.State.PUBLISHED) | Q(committed_at__gt=min(gap.at for gap in gaps))
+    unpublished = ~Q(state=Version.State.PUBLISHED) | Q(committed_at__gt=min(miss.at for miss in misses))
     writes = Version.objects.filter(wanted, unpublished, run__trial=False)
     history: list[Event | Version] = [*events.defer("version__value"), *writes.defer("value")]
-    for gap in gaps:
-        last = max((row for row in history if _came_before(row, gap)), key=_time, default=None)
+    for miss in misses:
+        last = max((row for row in history if _came_before(row, miss)), key=_time, default=None)
         if isinstance(last, Version):
-            gap.unpublished = last
+            miss.unpublished = last
         elif last and last.op == Event.Op.EVICT:
-            gap.eviction = last
+            miss.eviction = last
         elif last:
-            gap.denial = last
-    untouched = [gap for gap in gaps if not (gap.eviction or gap.writer_id)]
-    for gap in {gap.key.partition("/")[0]: gap for gap in untouched}.values():
-        _find_writer(fleet, gap, known_roles)
+            miss.denial = last
+    untouched = [miss for miss in misses if not (miss.eviction or miss.writer_id)]
+    for miss in {miss.key.partition("/")[0]: miss for miss in untouched}.values():
+        _find_writer(fleet, miss, known_roles)
 
 
-def emptied_listing(listing: Event, run: Run) -> Gap | None:
-    """A listing that found nothing is a gap if what another role had put there was evicted."""
+def emptied_listing(listing: Event, run: Run) -> MemoryMiss | None:
+    """A listing that found nothing is a miss if what another role had put there was evicted."""
     readable = keys.within(*run.role_version.spec.memory.read, *run.role_version.spec.memory.write)
     evictions = Event.objects.filter(
         keys.starting_with(listing.key), readable, fleet=run.fleet, op=Event.Op.EVICT, at__lte=listing.at
     )
     evictions = evictions.exclude(version__run__role=run.role_id).select_related("version").defer("version__value")
     last = evictions.order_by("at", "id").last()
-    return Gap(run, last.key, listing.at, listing.span_id, listed=True, eviction=last) if last else None
+    return MemoryMiss(run, last.key, listing.at, listing.span_id, listed=True, eviction=last) if last else None
 
 
-def _came_before(row: Event | Version, gap: Gap) -> bool:
-    was_visible = isinstance(row, Version) and row.state == Version.State.PUBLISHED and row.committed_at <= gap.at
-    return row.key == gap.key and _time(row) <= gap.at and not was_visible
+def _came_before(row: Event | Version, miss: MemoryMiss) -> bool:
+    was_visible = isinstance(row, Version) and row.state == Version.State.PUBLISHED and row.committed_at <= miss.at
+    return row.key == miss.key and _time(row) <= miss.at and not was_visible
 
 
 def _time(row: Event | Version) -> datetime:
     return row.at if isinstance(row, Event) else row.written_at
 
 
-def _find_writer(fleet: Fleet, gap: Gap, known_roles: set[str]) -> None:
+def _find_writer(fleet: Fleet, miss: MemoryMiss, known_roles: set[str]) -> None:
     """For a key that nobody touched. Only a role that alone may write there is held to account for it."""
-    writers = [name for name, role in fleet.spec.roles.items() if keys.any_covers(role.memory.write, gap.key)]
+    writers = [name for name, role in fleet.spec.roles.items() if keys.any_covers(role.memory.write, miss.key)]
     if len(writers) != 1 or writers[0] in known_roles:
         return
-    roles = routes.leading_to(fleet.spec, writers[0])
-    runs = fleet.runs.filter(role__name__in=roles, trial=False, created_at__lte=gap.at)
+    roles = topology.leading_to(fleet.spec, writers[0])
+    runs = fleet.runs.filter(role__name__in=roles, trial=False, created_at__lte=miss.at)
     last = (
         runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
         .defer("input")
         .order_by("created_at")
         .last()
     )
-    if absence := skipped_start(fleet, roles, after=last.created_at if last else None, before=gap.at):
-        gap.absences = [absence] if absence.due_at and _is_of_period(gap.key, fleet, absence.due_at) else []
-    elif last and _is_of_period(gap.key, fleet, last.triggered_at) and _came_to_nothing(last):
-        gap.stalled = last
+    if skip := skipped_starts.latest(fleet, roles, after=last.created_at if last else None, before=miss.at):
+        miss.skips = [skip] if skip.due_at and _is_of_period(miss.key, fleet, skip.due_at) else []
+    elif last and _is_of_period(miss.key, fleet, last.triggered_at) and _was_unproductive(last):
+        miss.failed_writer = last
 
 
-def _came_to_nothing(run: Run) -> bool:
+def _was_unproductive(run: Run) -> bool:
     """A run that had faults and wrote other keys all the same is no reason why this one is missing."""
     if run.status != Status.SUCCEEDED:
         return True

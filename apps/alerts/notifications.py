@@ -23,18 +23,18 @@ Capacity = Notice.Capacity
 _MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
-def announce(incident: Incident, *, administrators_too: bool = False) -> None:
+def send_alerts(incident: Incident, *, administrators_too: bool = False) -> None:
     fleet = incident.fleet
     owner, backup = _active(fleet.owner), _active(fleet.backup_owner)
-    stand_in = "" if owner and not owner.is_away else f"{owner} is away" if owner else f"{fleet} has no owner"
-    _tell(incident, owner, Capacity.OWNER)
-    if stand_in:
-        _tell(incident, backup, Capacity.BACKUP, stand_in)
+    absence = "" if owner and not owner.is_away else f"{owner} is away" if owner else f"{fleet} has no owner"
+    _notify(incident, owner, Capacity.OWNER)
+    if absence:
+        _notify(incident, backup, Capacity.BACKUP, absence)
     if incident.kind == Incident.Kind.SCORE and incident.role:
-        _tell(incident, _active(incident.role.owner), Capacity.ROLE_OWNER)
-    if administrators_too or not owner or (stand_in and (not backup or backup.is_away)):
+        _notify(incident, _active(incident.role.owner), Capacity.ROLE_OWNER)
+    if administrators_too or not owner or (absence and (not backup or backup.is_away)):
         for administrator in User.objects.filter(is_superuser=True, is_active=True).order_by("id"):
-            _tell(incident, administrator, Capacity.ADMINISTRATOR, stand_in or "the budget is shared between fleets")
+            _notify(incident, administrator, Capacity.ADMINISTRATOR, absence or "the budget is shared between fleets")
     for destination in fleet.spec.alerts:
         _send(incident, destination)
     if incident.kind != Incident.Kind.QUIET:  # a quiet week needs nobody to act
@@ -42,15 +42,17 @@ def announce(incident: Incident, *, administrators_too: bool = False) -> None:
         incident.save(update_fields=["escalate_at"])
 
 
-def reassure_asker(run: Run) -> None:
+def notify_requester(run: Run) -> None:
     """Tells whoever asked in Slack that a person must decide first. Only they see it: a mention gets one reply."""
-    asker = run.reply_to or {}
-    if asker.get("user") and not run.is_finished:
+    requester = run.reply_to or {}
+    if requester.get("user") and not run.is_finished:
         enqueue(
             run.fleet,
-            Destination(slack=asker["slack"]),
-            thread="" if asker["begins_thread"] else asker["thread"],  # Slack would not show it in an empty thread
-            only_for=asker["user"],
+            Destination(slack=requester["slack"]),
+            thread=""
+            if requester["begins_thread"]
+            else requester["thread"],  # Slack would not show it in an empty thread
+            only_for=requester["user"],
             subject=f"{run.role} is waiting",
             text="A person has to decide before I can go on. I will answer in the thread once they have.",
             purpose=Message.Purpose.NOTICE,
@@ -69,14 +71,14 @@ def _escalate(incident: Incident) -> None:
         still_due = fleet.incidents.filter(pk=incident.pk, closed_at=None, escalate_at__isnull=False)
         if still_due.update(escalate_at=None):
             why = f"nobody has acknowledged it for {ESCALATE_AFTER_HOURS} hours"
-            _tell(incident, _active(fleet.backup_owner), Capacity.BACKUP, why)
+            _notify(incident, _active(fleet.backup_owner), Capacity.BACKUP, why)
 
 
 def _active(user: User | None) -> User | None:
     return user if user and user.is_active else None
 
 
-def _tell(incident: Incident, user: User | None, capacity: Capacity, why: str = "") -> None:
+def _notify(incident: Incident, user: User | None, capacity: Capacity, why: str = "") -> None:
     if user is None:
         return
     _, new = incident.notices.get_or_create(user=user, defaults={"capacity": capacity})
@@ -92,7 +94,7 @@ def _send(incident: Incident, destination: Destination, footer: str = "") -> Non
         incident.fleet,
         destination,
         subject=f"{incident.fleet}: {incident.title}",
-        text="\n\n".join(_literal(part) for part in [*incident.text.split("\n"), footer] if part),
+        text="\n\n".join(_escape_markdown(part) for part in [*incident.text.split("\n"), footer] if part),
         link=incident.link,
         purpose=Message.Purpose.ALERT,
         key=f"alert:{incident.id}:{address}",
@@ -101,6 +103,6 @@ def _send(incident: Incident, destination: Destination, footer: str = "") -> Non
     incident.messages.add(message)
 
 
-def _literal(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     """A diagnosis quotes pages, tools and models. None of that may become a link with words of its own."""
     return _MARKUP.sub(r"\\\g<0>", text)

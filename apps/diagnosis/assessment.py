@@ -1,4 +1,4 @@
-"""One occurrence of an outcome, or one run, judged: its state, its causes, and the sentence that says so."""
+"""One assessment of an outcome, or one run, judged: its state, its causes, and the sentence that says so."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,7 +34,7 @@ class Verdict(models.TextChoices):
 
 
 @dataclass
-class Occurrence:
+class Assessment:
     lineage: Lineage
     start: Run | None = None  # the run with which its chain began
     overdue_at: datetime | None = None  # the due time that has passed without it
@@ -42,11 +42,11 @@ class Occurrence:
 
     @property
     def name(self) -> str:
-        return self.lineage.goal.outcome
+        return self.lineage.expectation.outcome
 
     @property
     def role(self) -> str:
-        return self.lineage.goal.role
+        return self.lineage.expectation.role
 
     @property
     def run(self) -> Run | None:
@@ -56,9 +56,9 @@ class Occurrence:
     @property
     def at(self) -> datetime | None:
         if self.run or self.start:
-            runs = [self.run] if self.run else [member.run for member in self.lineage.members]
+            runs = [self.run] if self.run else [node.run for node in self.lineage.nodes]
             return max(run.ended_at or run.created_at for run in runs)
-        return next((absence.due_at for absence in self.lineage.absences if absence.due_at), self.overdue_at)
+        return next((skip.due_at for skip in self.lineage.skips if skip.due_at), self.overdue_at)
 
     @cached_property
     def causes(self) -> list[Cause]:
@@ -68,7 +68,9 @@ class Occurrence:
     def state(self) -> State:
         run, lineage = self.run, self.lineage
         if run and run.status == Status.SUCCEEDED:
-            return State.EMPTY if lineage.goal.shortfall(run) else State.DEGRADED if self.causes else State.GOOD
+            return (
+                State.EMPTY if lineage.expectation.problem_with(run) else State.DEGRADED if self.causes else State.GOOD
+            )
         if run and run.is_finished:
             return State.MISSING
         if lineage.is_under_way:
@@ -99,7 +101,7 @@ class Occurrence:
         stopped = (cause for cause in others if cause.stage <= Stage.ENDING and not cause.suspect)
         last = next((cause for cause in stopped if cause.code != root.code), None)
         told = self._told(root.statement + (f"; then {last.clause}" if last else ""))
-        explains_the_wait = any(cause.code in _STANDSTILLS for cause in self.causes)
+        explains_the_wait = any(cause.code in _BLOCKING for cause in self.causes)
         return f"{told} {sentence(self._progress)}" if self.lineage.is_under_way and not explains_the_wait else told
 
     def _told(self, cause: str) -> str:
@@ -141,7 +143,7 @@ class Occurrence:
 
     @property
     def _progress(self) -> str:
-        runs = [member.run for member in self.lineage.members if not member.run.is_finished]
+        runs = [node.run for node in self.lineage.nodes if not node.run.is_finished]
         if working := [run for run in runs if run.wait_reason != Reason.SUB_AGENT] or runs:
             return listing(f"{the(run.role)} {_doing(run)}" for run in working)
         held = next(handoff for _, handoff in self.lineage.handoffs if handoff.status == Handoff.Status.HELD)
@@ -155,7 +157,7 @@ def _doing(run: Run) -> str:
     return "is about to start" if run.status == Status.QUEUED else "is still running"
 
 
-_STANDSTILLS = (Code.QUEUE_BLOCKED, Code.APPROVAL_PENDING, Code.ROLE_PAUSED, Code.NO_WORKER)
+_BLOCKING = (Code.QUEUE_BLOCKED, Code.APPROVAL_PENDING, Code.ROLE_PAUSED, Code.NO_WORKER)
 _SYMPTOMS = {
     State.MISSING: "is missing",
     State.EMPTY: "is empty",

@@ -14,7 +14,7 @@ from apps.runs.vocabulary import Fault, Status
 
 
 @dataclass
-class Member:
+class Node:
     """A run, as far as it lies on the way."""
 
     run: Run
@@ -26,7 +26,7 @@ class Member:
     after: list[UUID] = field(default_factory=list)  # a caller whose end undid its work
 
     @classmethod
-    def of(cls, records: Records, run: Run, until: datetime | None) -> "Member":
+    def of(cls, records: Records, run: Run, until: datetime | None) -> "Node":
         calls = records.calls[run.id]
         counted = [call for call in calls if until is None or (call.ended_at and call.ended_at <= until)]
         failed = set(faults.unrecovered(calls) if run.is_finished or until else [])

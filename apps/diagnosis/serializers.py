@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from apps.diagnosis.causes import Cause, Place
+from apps.diagnosis.causes import Cause, Page
 from apps.diagnosis.explain import Diagnosis
-from apps.diagnosis.story import Step
+from apps.diagnosis.steps import Step
 
 
-def describe(diagnosis: Diagnosis) -> dict[str, Any]:
+def serialize(diagnosis: Diagnosis) -> dict[str, Any]:
     return {
         "verdict": diagnosis.verdict,
         "summary": diagnosis.summary,
@@ -39,5 +39,5 @@ def _cause(cause: Cause) -> dict[str, Any]:
 
 
 def _step(step: Step) -> dict[str, Any]:
-    run_ids = [str(link.target[0]) for link in step.evidence if link.to == Place.RUN]
+    run_ids = [str(link.target[0]) for link in step.evidence if link.to == Page.RUN]
     return {"text": step.text, "at": step.at, "code": step.cause.code if step.cause else None, "run_ids": run_ids}

@@ -1,10 +1,10 @@
 """Why a trace failed. One from elsewhere has only its spans to go by, so this finds where, and quotes the error."""
 
 from apps.core.text import clip, counted
-from apps.diagnosis.causes import Cause, Code, Link, Place
+from apps.diagnosis.assessment import State, Verdict
+from apps.diagnosis.causes import Cause, Code, Link, Page
 from apps.diagnosis.explain import EXPIRED, Diagnosis, explain_run
-from apps.diagnosis.occurrences import State, Verdict
-from apps.diagnosis.story import Step
+from apps.diagnosis.steps import Step
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
 from apps.runs.vocabulary import Status
@@ -60,4 +60,4 @@ def _cause(origin: Span, path: list[Span]) -> Cause:
 
 
 def _link(span: Span) -> Link:
-    return Link("The span", Place.SPAN, (span.trace_id, span.span_id))
+    return Link("The span", Page.SPAN, (span.trace_id, span.span_id))
