@@ -38,7 +38,7 @@ class Finding:
     link: str
     role: Role | None = None
     run: Run | None = None
-    for_administrators: bool = False  # they alone can mend it
+    for_administrators: bool = False  # they alone can fix it
 
     @property
     def description(self) -> dict[str, object]:
@@ -48,7 +48,7 @@ class Finding:
 
 
 def report(fleet: Fleet, finding: Finding) -> None:
-    """Tells people, unless they have been told of this symptom, a related one or this cause."""
+    """Records it and notifies people, unless they know of this symptom, a related one or this cause."""
     symptoms = [finding.symptom, *finding.related]
     seen = Symptom.objects.filter(key__in=[symptom.key for symptom in symptoms]).select_related("incident")
     known = {symptom.key: symptom for symptom in seen}
@@ -91,13 +91,13 @@ def visible_to(user: User) -> QuerySet[Incident]:
 
 
 def unread(user: User, visible_fleets: list[Fleet]) -> QuerySet[Incident]:
-    """Those that they were told of, that still stand, and that nobody has acknowledged."""
+    """Those that they were notified of, that are still open, and that nobody has acknowledged."""
     told = user.notices.filter(incident=OuterRef("pk"))
     return Incident.objects.filter(Exists(told), fleet__in=visible_fleets, closed_at=None, acknowledged_at=None)
 
 
 def needed_to_acknowledge(incident: Incident) -> Action:
-    """It keeps the backup owner from being told, so it is for those who can act on the incident."""
+    """It keeps the backup owner from being notified, so it is for those who can act on the incident."""
     return Action.EDIT_ROLE if incident.kind == Incident.Kind.SCORE else Action.MANAGE
 
 

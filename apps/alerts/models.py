@@ -2,6 +2,7 @@ import uuid
 
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext_lazy
 
 from apps.accounts.models import User
 from apps.approvals.models import Approval
@@ -12,15 +13,15 @@ from apps.runs.models import Run
 
 
 class Incident(models.Model):
-    """One cause, from when it first showed until it has gone. People are told once."""
+    """One cause, from when it first showed until it has gone. People are notified once."""
 
     class Kind(models.TextChoices):
-        OUTCOME = "outcome", "Outcome"
-        QUIET = "quiet", "Nothing to report"
-        RUN = "run", "Failed run"
-        APPROVAL = "approval", "Approval"
-        BUDGET = "budget", "Budget"
-        SCORE = "score", "Score"
+        OUTCOME = "outcome", gettext_lazy("Outcome")
+        QUIET = "quiet", gettext_lazy("Nothing to report")
+        RUN = "run", gettext_lazy("Failed run")
+        APPROVAL = "approval", gettext_lazy("Approval")
+        BUDGET = "budget", gettext_lazy("Budget")
+        SCORE = "score", gettext_lazy("Score")
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="incidents", db_index=False)
@@ -40,7 +41,7 @@ class Incident(models.Model):
     closed_at = models.DateTimeField(null=True)
     acknowledged_at = models.DateTimeField(null=True)
     acknowledged_by = models.CharField(max_length=254, blank=True)
-    escalate_at = models.DateTimeField(null=True)  # none once nobody else is to be told
+    escalate_at = models.DateTimeField(null=True)  # none once nobody else is to be notified
     messages = models.ManyToManyField(Message, related_name="+")
 
     class Meta:
@@ -66,7 +67,7 @@ class Symptom(models.Model):
     at = models.DateTimeField(default=clock.now)
     cleared = models.BooleanField(default=False)
 
-    # What has to come right for it to clear
+    # What has to recover for it to clear
     outcome = models.CharField(max_length=64, blank=True)
     role = models.ForeignKey(Role, models.CASCADE, null=True, related_name="+")
     approval = models.OneToOneField(Approval, models.CASCADE, null=True, related_name="symptom")
@@ -84,13 +85,13 @@ class Symptom(models.Model):
 
 
 class Notice(models.Model):
-    """That a person was told of an incident, and in which capacity."""
+    """That a person was notified of an incident, and in which capacity."""
 
     class Capacity(models.TextChoices):
-        OWNER = "owner", "owner"
-        BACKUP = "backup", "backup owner"
-        ROLE_OWNER = "role_owner", "role owner"
-        ADMINISTRATOR = "administrator", "administrator"
+        OWNER = "owner", gettext_lazy("owner")
+        BACKUP = "backup", gettext_lazy("backup owner")
+        ROLE_OWNER = "role_owner", gettext_lazy("role owner")
+        ADMINISTRATOR = "administrator", gettext_lazy("administrator")
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="notices", db_index=False)
     user = models.ForeignKey(User, models.CASCADE, related_name="notices")

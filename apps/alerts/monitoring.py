@@ -15,7 +15,7 @@ from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 
-BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays no other chore
+BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays no other periodic job
 REVIEW_INTERVAL = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
 
 # Outcomes first: "the briefing is missing, because the scan failed" says more than "the scan failed".

@@ -1,21 +1,23 @@
-"""Who is told of an incident, and when."""
+"""Who is notified of an incident, and when."""
 
 import re
 from datetime import timedelta
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.alerts.models import Incident, Notice
 from apps.core import clock
 from apps.core.sweeping import each
+from apps.diagnosis.wording import how_long
 from apps.fleets.spec import Destination
 from apps.outbox.models import Message
 from apps.outbox.sending import enqueue
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 
-ESCALATE_AFTER_HOURS = 2
+ESCALATE_AFTER = timedelta(hours=2)
 BATCH = 50
 
 Capacity = Notice.Capacity
@@ -26,35 +28,38 @@ _MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 def send_alerts(incident: Incident, *, administrators_too: bool = False) -> None:
     fleet = incident.fleet
     owner, backup = _active(fleet.owner), _active(fleet.backup_owner)
-    absence = "" if owner and not owner.is_away else f"{owner} is away" if owner else f"{fleet} has no owner"
     _notify(incident, owner, Capacity.OWNER)
+    absence = ""
+    if not owner:
+        absence = _("{fleet} has no owner").format(fleet=fleet)
+    elif owner.is_away:
+        absence = _("{owner} is away").format(owner=owner)
     if absence:
         _notify(incident, backup, Capacity.BACKUP, absence)
     if incident.kind == Incident.Kind.SCORE and incident.role:
         _notify(incident, _active(incident.role.owner), Capacity.ROLE_OWNER)
     if administrators_too or not owner or (absence and (not backup or backup.is_away)):
-        for administrator in User.objects.filter(is_superuser=True, is_active=True).order_by("id"):
-            _notify(incident, administrator, Capacity.ADMINISTRATOR, absence or "the budget is shared between fleets")
+        for user in User.objects.filter(is_superuser=True, is_active=True).order_by("id"):
+            _notify(incident, user, Capacity.ADMINISTRATOR, absence or _("the budget is shared between fleets"))
     for destination in fleet.spec.alerts:
         _send(incident, destination)
     if incident.kind != Incident.Kind.QUIET:  # a quiet week needs nobody to act
-        incident.escalate_at = clock.now() + timedelta(hours=ESCALATE_AFTER_HOURS)
+        incident.escalate_at = clock.now() + ESCALATE_AFTER
         incident.save(update_fields=["escalate_at"])
 
 
 def notify_requester(run: Run) -> None:
-    """Tells whoever asked in Slack that a person must decide first. Only they see it: a mention gets one reply."""
+    """Notifies whoever asked in Slack that a person must decide first. Only they see it: a mention gets one reply."""
     requester = run.reply_to or {}
     if requester.get("user") and not run.is_finished:
         enqueue(
             run.fleet,
             Destination(slack=requester["slack"]),
-            thread=""
-            if requester["begins_thread"]
-            else requester["thread"],  # Slack would not show it in an empty thread
+            # Slack would not show it in an empty thread.
+            thread="" if requester["begins_thread"] else requester["thread"],
             only_for=requester["user"],
-            subject=f"{run.role} is waiting",
-            text="A person has to decide before I can go on. I will answer in the thread once they have.",
+            subject=_("{role} is waiting").format(role=run.role),
+            text=_("A person has to decide before I can go on. I will answer in the thread once they have."),
             purpose=Message.Purpose.NOTICE,
             key=f"waiting:{run.id}",
             run=run,
@@ -70,7 +75,7 @@ def _escalate(incident: Incident) -> None:
     with locked_fleet(incident.fleet) as fleet:
         still_due = fleet.incidents.filter(pk=incident.pk, closed_at=None, escalate_at__isnull=False)
         if still_due.update(escalate_at=None):
-            why = f"nobody has acknowledged it for {ESCALATE_AFTER_HOURS} hours"
+            why = _("nobody has acknowledged it for {length}").format(length=how_long(ESCALATE_AFTER))
             _notify(incident, _active(fleet.backup_owner), Capacity.BACKUP, why)
 
 
@@ -81,10 +86,10 @@ def _active(user: User | None) -> User | None:
 def _notify(incident: Incident, user: User | None, capacity: Capacity, why: str = "") -> None:
     if user is None:
         return
-    _, new = incident.notices.get_or_create(user=user, defaults={"capacity": capacity})
+    _notice, new = incident.notices.get_or_create(user=user, defaults={"capacity": capacity})
     if new and settings.EMAIL_URL:  # without a mail server, the Alerts page says that nothing is mailed
-        footer = f"You are told as {capacity.label}" + (f", because {why}." if why else ".")
-        _send(incident, Destination(email=user.email), footer)
+        footer = _("You are notified as {capacity}, because {why}.") if why else _("You are notified as {capacity}.")
+        _send(incident, Destination(email=user.email), footer.format(capacity=capacity.label, why=why))
 
 
 def _send(incident: Incident, destination: Destination, footer: str = "") -> None:

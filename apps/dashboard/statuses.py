@@ -5,8 +5,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from apps.core.text import counted
-from apps.diagnosis.assessment import State, Verdict
-from apps.diagnosis.outcomes import OutcomeState
+from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.vocabulary import UNFINISHED, Reason, Status
@@ -87,6 +86,6 @@ def severity(look: Look) -> int:
     return ("idle", "good", "busy", "warn", "bad").index(look.tone)
 
 
-def worst_first(outcomes: list[OutcomeState]) -> list[tuple[OutcomeState, Look]]:
+def worst_first(outcomes: list[Assessment]) -> list[tuple[OutcomeState, Look]]:
     judged = [(outcome, of_outcome(outcome.state, outcome.verdict)) for outcome in outcomes]
     return sorted(judged, key=lambda pair: severity(pair[1]), reverse=True)

@@ -1,15 +1,17 @@
-"""One assessment of an outcome, or one run, judged: its state, its causes, and the sentence that says so."""
+"""One chain of an outcome, or one run, assessed: its state, its causes, and the sentence that says so."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules import find_causes
-from apps.diagnosis.wording import listing, sentence, the, when
+from apps.diagnosis.wording import listing, sentence, when
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.vocabulary import Reason, Status
@@ -18,19 +20,19 @@ from apps.runs.vocabulary import Reason, Status
 class State(models.TextChoices):
     """Worst first."""
 
-    MISSING = "missing", "Missing"
-    EMPTY = "empty", "Empty"
-    DEGRADED = "degraded", "Degraded"
-    PENDING = "pending", "Under way"
-    GOOD = "good", "Good"
-    NONE = "none", "None yet"
+    MISSING = "missing", gettext_lazy("Missing")
+    EMPTY = "empty", gettext_lazy("Empty")
+    DEGRADED = "degraded", gettext_lazy("Degraded")
+    PENDING = "pending", gettext_lazy("Under way")
+    GOOD = "good", gettext_lazy("Good")
+    NONE = "none", gettext_lazy("None yet")
 
 
 class Verdict(models.TextChoices):
-    EXPLAINED = "explained", "Explained"
-    NOTHING_TO_REPORT = "nothing_to_report", "Nothing to report"
-    HEALTHY = "healthy", "Healthy"
-    UNKNOWN = "unknown", "Not known"
+    EXPLAINED = "explained", gettext_lazy("Explained")
+    NOTHING_TO_REPORT = "nothing_to_report", gettext_lazy("Nothing to report")
+    HEALTHY = "healthy", gettext_lazy("Healthy")
+    UNKNOWN = "unknown", gettext_lazy("Not known")
 
 
 @dataclass
@@ -68,9 +70,9 @@ class Assessment:
     def state(self) -> State:
         run, lineage = self.run, self.lineage
         if run and run.status == Status.SUCCEEDED:
-            return (
-                State.EMPTY if lineage.expectation.problem_with(run) else State.DEGRADED if self.causes else State.GOOD
-            )
+            if lineage.expectation.problem_with(run):
+                return State.EMPTY
+            return State.DEGRADED if self.causes else State.GOOD
         if run and run.is_finished:
             return State.MISSING
         if lineage.is_under_way:
@@ -90,7 +92,7 @@ class Assessment:
     @property
     def headline(self) -> str:
         """Such as: The briefing is empty: the scan could not reach 3 of 8 sites."""
-        return self._told(self.causes[0].clause if self.causes else "")
+        return self._because(self.causes[0].clause if self.causes else self._without_a_cause)
 
     @property
     def summary(self) -> str:
@@ -98,71 +100,79 @@ class Assessment:
         if not self.causes:
             return self.headline
         root, *others = self.causes
+        reason = root.statement
         stopped = (cause for cause in others if cause.stage <= Stage.ENDING and not cause.suspect)
-        last = next((cause for cause in stopped if cause.code != root.code), None)
-        told = self._told(root.statement + (f"; then {last.clause}" if last else ""))
-        explains_the_wait = any(cause.code in _BLOCKING for cause in self.causes)
-        return f"{told} {sentence(self._progress)}" if self.lineage.is_under_way and not explains_the_wait else told
+        if last := next((cause for cause in stopped if cause.code != root.code), None):
+            reason = _("{first}; then {second}").format(first=reason, second=last.clause)
+        if self.lineage.is_under_way and not any(cause.code in _BLOCKING for cause in self.causes):
+            return f"{self._because(reason)} {sentence(self._progress)}"
+        return self._because(reason)
 
-    def _told(self, cause: str) -> str:
-        if self.causes and self.causes[0].suspect:
-            return sentence(f"{self._symptom}, perhaps because {cause}")
-        if (
-            cause
-            and self.of_one_run
-            and self.state in (State.MISSING, State.PENDING)
-            and self.causes[0].run == self.run
-        ):
-            return sentence(cause)  # "the writer failed: the writer ..." would say it twice
-        return sentence(f"{self._symptom}: {cause or self._without_a_cause}")
+    def _because(self, reason: str) -> str:
+        root = next(iter(self.causes), None)
+        if root and root.suspect:
+            return sentence(_("{symptom}, perhaps because {reason}").format(symptom=self._symptom, reason=reason))
+        if root and root.run == self.run and self.of_one_run and self.state in (State.MISSING, State.PENDING):
+            return sentence(reason)  # "the writer failed: the writer ..." would say it twice
+        return sentence(f"{self._symptom}: {reason}")
 
     @property
     def _symptom(self) -> str:
-        thing = the(self.name) if self.name else f"the answer of {the(self.role)}"
+        of_outcome, of_role = {
+            State.MISSING: (_("the {outcome} is missing"), _("the answer of the {role} is missing")),
+            State.EMPTY: (_("the {outcome} is empty"), _("the answer of the {role} is empty")),
+            State.PENDING: (_("the {outcome} is not ready yet"), _("the answer of the {role} is not ready yet")),
+            State.GOOD: (_("the {outcome} is there"), _("the answer of the {role} is there")),
+            State.NONE: (_("the {outcome} is not there yet"), _("the answer of the {role} is not there yet")),
+            State.DEGRADED: (
+                _("the {outcome} is there, but something went wrong"),
+                _("the answer of the {role} is there, but something went wrong"),
+            ),
+        }[self.state]
         if self.state == State.MISSING and self.lineage.is_under_way and self.overdue_at:
-            return f"{thing} is late"
-        if self.state == State.DEGRADED and self.causes[0].suspect:
-            return f"{thing} is there, but scores have fallen"
-        return f"{thing} {_SYMPTOMS[self.state]}"
+            of_outcome = _("the {outcome} is late")  # only an outcome has a due time
+        elif self.state == State.DEGRADED and self.causes[0].suspect:
+            of_outcome = _("the {outcome} is there, but scores have fallen")
+            of_role = _("the answer of the {role} is there, but scores have fallen")
+        return of_outcome.format(outcome=self.name) if self.name else of_role.format(role=self.role)
 
     @property
     def _without_a_cause(self) -> str:
         if self.state == State.GOOD:
-            return "nothing went wrong on the way"
+            return _("nothing went wrong on the way")
         if self.verdict == Verdict.NOTHING_TO_REPORT:
-            return "everything worked, and there was nothing to report"
+            return _("everything worked, and there was nothing to report")
         if self.lineage.is_under_way:
             return self._progress
         if self.state == State.NONE:
-            return f"{the(self.role)} has not run"
+            return _("the {role} has not run").format(role=self.role)
         if self.overdue_at and not self.start:
-            return f"it was due {when(self.overdue_at, self.lineage.fleet)}, and nothing started it"
+            return _("it was due {when}, and nothing started it").format(when=when(self.overdue_at, self.lineage.fleet))
         if not self.run:
-            return f"the chain ended before {the(self.role)}, and the records do not say why"
-        return "the records do not say why"
+            return _("the chain ended before the {role}, and the records do not say why").format(role=self.role)
+        return _("the records do not say why")
 
     @property
     def _progress(self) -> str:
         runs = [node.run for node in self.lineage.nodes if not node.run.is_finished]
         if working := [run for run in runs if run.wait_reason != Reason.SUB_AGENT] or runs:
-            return listing(f"{the(run.role)} {_doing(run)}" for run in working)
-        held = next(handoff for _, handoff in self.lineage.handoffs if handoff.status == Handoff.Status.HELD)
-        until = f"will be released {when(held.release_at, self.lineage.fleet)}" if held.release_at else "is held"
-        return f"the hand-off {held.contract} {until}"
+            return listing(_activity(run).format(role=run.role) for run in working)
+        held = next(handoff for _node, handoff in self.lineage.handoffs if handoff.status == Handoff.Status.HELD)
+        if held.release_at:
+            moment = when(held.release_at, self.lineage.fleet)
+            return _("the hand-off {contract} will be released {when}").format(contract=held.contract, when=moment)
+        return _("the hand-off {contract} is held").format(contract=held.contract)
 
 
-def _doing(run: Run) -> str:
-    if run.status == Status.WAITING and run.wait_reason:
-        return f"is {Reason(run.wait_reason).label.lower()}"
-    return "is about to start" if run.status == Status.QUEUED else "is still running"
+def _activity(run: Run) -> str:
+    if run.status == Status.QUEUED:
+        return _("the {role} is about to start")
+    waiting: dict[str, str] = {
+        Reason.SUB_AGENT: _("the {role} is waiting for a sub-agent"),
+        Reason.PERSON: _("the {role} is waiting for a person"),
+        Reason.RETRY: _("the {role} is waiting to try the model again"),
+    }
+    return waiting.get(run.wait_reason, _("the {role} is still running"))
 
 
 _BLOCKING = (Code.QUEUE_BLOCKED, Code.APPROVAL_PENDING, Code.ROLE_PAUSED, Code.NO_WORKER)
-_SYMPTOMS = {
-    State.MISSING: "is missing",
-    State.EMPTY: "is empty",
-    State.DEGRADED: "is there, but something went wrong",
-    State.PENDING: "is not ready yet",
-    State.GOOD: "is there",
-    State.NONE: "is not there yet",
-}

@@ -6,38 +6,42 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from apps.diagnosis.wording import sentence
 from apps.runs.models import Run
+
+MAX_EVIDENCE_LINKS = 10
 
 
 class Code(models.TextChoices):
     """Each has a rule of the same name in `rules`."""
 
-    SOURCE_UNREACHABLE = "source_unreachable", "Sites could not be reached"
-    TOOL_FAILED = "tool_failed", "A tool failed"
-    CONTRACT_CHANGED = "contract_changed", "The contract changed"
-    CONTRACT_VIOLATED = "contract_violated", "The hand-off broke its contract"
-    HANDOFF_MISSING = "handoff_missing", "Nothing was handed over"
-    MEMORY_EVICTED = "memory_evicted", "Memory was evicted"
-    MEMORY_NEVER_WRITTEN = "memory_never_written", "Not in memory"
-    MEMORY_DENIED = "memory_denied", "No access to memory"
-    QUEUE_BLOCKED = "queue_blocked", "Held up in the queue"
-    BUDGET_EXCEEDED = "budget_exceeded", "Over budget"
-    TIMED_OUT = "timed_out", "Out of time"
-    HOOK_DENIED = "hook_denied", "Not allowed"
-    APPROVAL_PENDING = "approval_pending", "No decision from a person"
-    MODEL_ERROR = "model_error", "The model failed"
-    MODEL_REFUSED = "model_refused", "The model refused"
-    OUTPUT_TRUNCATED = "output_truncated", "The answer was cut off"
-    LOOP_DETECTED = "loop_detected", "Going in circles"
-    MAX_TURNS = "max_turns", "Too many turns"
-    DEPTH_EXCEEDED = "depth_exceeded", "Delegation went too deep"
-    ROLE_CHANGED = "role_changed", "The role was changed"
-    ROLE_PAUSED = "role_paused", "Stopped by a person"
-    SCHEDULE_MISSED = "schedule_missed", "A scheduled run was missed"
-    NO_WORKER = "no_worker", "No worker carried it out"
-    DELIVERY_FAILED = "delivery_failed", "Not delivered"
+    SOURCE_UNREACHABLE = "source_unreachable", gettext_lazy("Sites could not be reached")
+    TOOL_FAILED = "tool_failed", gettext_lazy("A tool failed")
+    CONTRACT_CHANGED = "contract_changed", gettext_lazy("The contract changed")
+    CONTRACT_VIOLATED = "contract_violated", gettext_lazy("The hand-off broke its contract")
+    HANDOFF_MISSING = "handoff_missing", gettext_lazy("Nothing was handed over")
+    MEMORY_EVICTED = "memory_evicted", gettext_lazy("Memory was evicted")
+    MEMORY_NEVER_WRITTEN = "memory_never_written", gettext_lazy("Not in memory")
+    MEMORY_DENIED = "memory_denied", gettext_lazy("No access to memory")
+    QUEUE_BLOCKED = "queue_blocked", gettext_lazy("Held up in the queue")
+    BUDGET_EXCEEDED = "budget_exceeded", gettext_lazy("Over budget")
+    TIMED_OUT = "timed_out", gettext_lazy("Out of time")
+    HOOK_DENIED = "hook_denied", gettext_lazy("Not allowed")
+    APPROVAL_PENDING = "approval_pending", gettext_lazy("No decision from a person")
+    MODEL_ERROR = "model_error", gettext_lazy("The model failed")
+    MODEL_REFUSED = "model_refused", gettext_lazy("The model refused")
+    OUTPUT_TRUNCATED = "output_truncated", gettext_lazy("The answer was cut off")
+    LOOP_DETECTED = "loop_detected", gettext_lazy("Loop detected")
+    MAX_TURNS = "max_turns", gettext_lazy("Too many turns")
+    DEPTH_EXCEEDED = "depth_exceeded", gettext_lazy("Delegation went too deep")
+    ROLE_CHANGED = "role_changed", gettext_lazy("The role was changed")
+    ROLE_PAUSED = "role_paused", gettext_lazy("Stopped by a person")
+    SCHEDULE_MISSED = "schedule_missed", gettext_lazy("A scheduled run was missed")
+    NO_WORKER = "no_worker", gettext_lazy("No worker ran it")
+    DELIVERY_FAILED = "delivery_failed", gettext_lazy("Not delivered")
 
 
 class Stage(IntEnum):
@@ -50,7 +54,7 @@ class Stage(IntEnum):
 
 
 class Page(Enum):
-    """Where people see evidence or mend a fault. Each door has its own address for these."""
+    """Where people see evidence or fix a fault. The dashboard maps these to URLs."""
 
     RUN = auto()
     SPAN = auto()
@@ -111,11 +115,8 @@ class Cause:
 
     @property
     def statement(self) -> str:
-        return (
-            self.clause
-            + (f" ({self.aside.rstrip('.')})" if self.aside else "")
-            + (f", so {self.effect}" if self.effect else "")
-        )
+        text = f"{self.clause} ({self.aside.rstrip('.')})" if self.aside else self.clause
+        return _("{cause}, so {effect}").format(cause=text, effect=self.effect) if self.effect else text
 
     @property
     def text(self) -> str:
@@ -127,8 +128,18 @@ def span_link(run: Run, span_id: str, label: str) -> Link:
 
 
 def run_link(run: Run) -> Link:
-    return Link(f"Run {run.short_id}", Page.RUN, (run.id,))
+    return Link(_("Run {id}").format(id=run.short_id), Page.RUN, (run.id,))
 
 
 def edit_role(name: str, label: str = "") -> Link:
-    return Link(label or f"Edit {name}", Page.EDIT_ROLE, (name,), name)
+    return Link(label or _("Edit {role}").format(role=name), Page.EDIT_ROLE, (name,), name)
+
+
+def start_link(role: str) -> Link:
+    return Link(_("Run {role} now").format(role=role), Action.START, (role,), role)
+
+
+def retry_links(root: Run) -> list[Link]:
+    if root.payloads_expired or not root.is_finished:
+        return []
+    return [Link(_("Run {role} again").format(role=root.role), Action.RETRY, (root.id,), root.role.name)]

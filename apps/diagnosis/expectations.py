@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Exists, OuterRef
+from django.utils.translation import gettext as _
 
 from apps.core import expressions
 from apps.core.errors import NotFound
@@ -26,33 +27,38 @@ class Expectation:
     @classmethod
     def of_outcome(cls, fleet: Fleet, name: str) -> "Expectation":
         if (spec := fleet.spec.outcomes.get(name)) is None:
-            raise NotFound(f"{fleet} has no outcome {name!r}.{did_you_mean(name, fleet.spec.outcomes)}")
+            message = _("{fleet} has no outcome {name!r}.").format(fleet=fleet, name=name)
+            raise NotFound(message + did_you_mean(name, fleet.spec.outcomes))
         return cls(spec.role, name, spec.expect, spec.due)
+
+    @classmethod
+    def of_fleet(cls, fleet: Fleet) -> list["Expectation"]:
+        return [cls.of_outcome(fleet, name) for name in fleet.spec.outcomes]
 
     @classmethod
     def of_run(cls, run: Run) -> "Expectation":
         """Of its role's outcomes, the first that it falls short of."""
-        fleet, role = run.fleet, run.role.name
-        expectations = [cls.of_outcome(fleet, name) for name, spec in fleet.spec.outcomes.items() if spec.role == role]
-        return min(expectations, key=lambda expectation: expectation.is_met_by(run), default=cls(role))
+        role = run.role.name
+        own = [expectation for expectation in cls.of_fleet(run.fleet) if expectation.role == role]
+        return min(own, key=lambda expectation: expectation.is_met_by(run), default=cls(role))
 
     def is_met_by(self, run: Run) -> bool:
         return run.status == Status.SUCCEEDED and not self.problem_with(run)
 
     def problem_with(self, run: Run) -> str:
-        """What is wrong with the run's answer, if anything."""
+        """What is wrong with the run's answer, if anything, as a relative clause."""
         if run.expired_output_length:  # it was not blank, and no outcome expected more of it
             return ""
         if not self.expect:
-            return "" if run.output.strip() else "is blank"
+            return "" if run.output.strip() else _("which is blank")
         try:
             holds = expressions.holds(self.expect, variables.of_answer(run, self.expect))
-            return "" if holds else f"is not what is expected ({self.expect})"
+            return "" if holds else _("which is not what is expected ({expect})").format(expect=self.expect)
         except expressions.ExpressionError as error:
-            return f"could not be checked ({self.expect}: {error})"
+            return _("which could not be checked ({expect}: {error})").format(expect=self.expect, error=error)
 
     def last_good(self, fleet: Fleet, before: datetime, *, however_old: bool = False) -> Run | None:
-        """The newest run that met it, in a chain where no failed call was left standing."""
+        """The newest run that met it, in a chain with no unrecovered failed call."""
         # Asked for one status, SQLite would walk every run that has it, and not the few of a role or a chain.
         succeeded = Run.objects.exclude(status__in=[status for status in Status if status != Status.SUCCEEDED])
         troubled = succeeded.filter(trace_id=OuterRef("trace_id"), unrecovered__gt=0)

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+
 from apps.core.errors import Invalid
 from apps.diagnosis import changes, outcomes, questions, steps
 from apps.diagnosis.assessment import Assessment, State, Verdict
-from apps.diagnosis.causes import Cause, Link
+from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.questions import Choice
-from apps.diagnosis.rules.shared import retry, start
 from apps.diagnosis.steps import Step
 from apps.diagnosis.topology import leading_to, starters
 from apps.diagnosis.wording import sentence
@@ -20,7 +22,9 @@ from apps.runs.models import Run
 from apps.runs.vocabulary import Status
 from apps.traces.models import Trace
 
-EXPIRED = "The payloads of this chain have expired, so its messages and tool results can no longer be opened."
+EXPIRED = gettext_noop(
+    "The payloads of this chain have expired, so its messages and tool results can no longer be opened."
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Diagnosis:
 
 
 def explain_outcome(fleet: Fleet, name: str, *, chain: UUID | None = None) -> Diagnosis:
-    """Its newest assessment, or the one whose chain began with this run."""
+    """Its newest chain, or the one that began with this run."""
     expectation = Expectation.of_outcome(fleet, name)
     return explain(outcomes.of_chain(fleet, expectation, chain) if chain else outcomes.newest(fleet, expectation))
 
@@ -54,7 +58,7 @@ def explain_run(run: Run) -> Diagnosis:
 
 
 def explain_role(fleet: Fleet, name: str) -> Diagnosis:
-    """Whichever of its runs has been held up longest, or else its newest chain."""
+    """Whichever of its runs has been blocked longest, or else its newest chain."""
     role = active_role(fleet, name)
     blocked = role.runs.filter(status__in=(Status.QUEUED, Status.WAITING), trial=False).order_by("created_at").first()
     if blocked and (diagnosis := explain_run(blocked)).causes:
@@ -66,10 +70,9 @@ def explain_role(fleet: Fleet, name: str) -> Diagnosis:
 def answer(fleet: Fleet, question: str) -> Diagnosis:
     """Without a question, the outcome that is worst off."""
     if len(question) > questions.MAX_QUESTION_CHARACTERS:
-        raise Invalid(f"A question has at most {questions.MAX_QUESTION_CHARACTERS:,} characters.")
+        raise Invalid(_("A question has at most {limit:,} characters.").format(limit=questions.MAX_QUESTION_CHARACTERS))
     if not question.strip() and fleet.spec.outcomes:
-        found = [outcomes.newest(fleet, Expectation.of_outcome(fleet, name)) for name in fleet.spec.outcomes]
-        return explain(min(found, key=lambda assessment: list(State).index(assessment.state)))
+        return explain(min(outcomes.current(fleet), key=lambda assessment: list(State).index(assessment.state)))
     match questions.match(fleet.spec, question):
         case [Choice("outcome", name)]:
             return explain_outcome(fleet, name)
@@ -77,21 +80,23 @@ def answer(fleet: Fleet, question: str) -> Diagnosis:
             return explain_role(fleet, name)
         case matches:
             choices = matches or questions.choices(fleet.spec)
-    headline = "The question fits more than one name." if matches else "Which outcome or role do you mean?"
-    named = ", ".join(f"the {choice.kind} {choice.name}" for choice in choices)
-    return Diagnosis(Verdict.UNKNOWN, f"{headline} Name one of: {named}.", headline=headline, choices=choices)
+    headline = _("The question fits more than one name.") if matches else _("Which outcome or role do you mean?")
+    kinds = {"outcome": _("the outcome {name}"), "role": _("the role {name}")}
+    named = ", ".join(kinds[choice.kind].format(name=choice.name) for choice in choices)
+    summary = _("{headline} Name one of: {choices}.").format(headline=headline, choices=named)
+    return Diagnosis(Verdict.UNKNOWN, summary, headline=headline, choices=choices)
 
 
 def explain(assessment: Assessment) -> Diagnosis:
     lineage, summary, ruled_out = assessment.lineage, [assessment.summary], steps.ruled_out(assessment)
     unexplained = assessment.verdict == Verdict.UNKNOWN and not lineage.is_under_way
     if unexplained and ruled_out:
-        summary.append(f"Ruled out: {'; '.join(ruled_out)}.")
+        summary.append(_("Ruled out: {checks}.").format(checks="; ".join(ruled_out)))
     if assessment.verdict == Verdict.HEALTHY:
         summary += [step.text for node in lineage.nodes for step in steps.queue_waits(lineage, node)][-1:]
     traces = {node.run.trace_id for node in lineage.nodes}
     if expired := Trace.objects.filter(fleet=lineage.fleet, trace_id__in=traces, payloads_expired=True).exists():
-        summary.append(EXPIRED)
+        summary.append(_(EXPIRED))
     good = None if assessment.state == State.GOOD else lineage.last_good
     return Diagnosis(
         assessment.verdict,
@@ -106,14 +111,14 @@ def explain(assessment: Assessment) -> Diagnosis:
         steps=steps.build(assessment),
         last_good=good.result if good else None,
         changes=changes.since_last_good(lineage) if good else [],
-        ruled_out=[sentence(note) for note in ruled_out + steps.recovered(lineage)],
-        remedies=_retry_links(assessment) if unexplained else [],
+        ruled_out=[sentence(note) for note in [*ruled_out, *steps.recovered(lineage)]],
+        remedies=_remedies(assessment) if unexplained else [],
         evidence_expired=expired,
     )
 
 
-def _retry_links(assessment: Assessment) -> list[Link]:
+def _remedies(assessment: Assessment) -> list[Link]:
     if run := assessment.run or assessment.start:
-        return retry(assessment.lineage, run)
+        return retry_links(assessment.lineage.records.root_of(run.id))
     spec = assessment.lineage.fleet.spec
-    return [start(role) for role in starters(spec, leading_to(spec, assessment.role))]
+    return [start_link(role) for role in starters(spec, leading_to(spec, assessment.role))]

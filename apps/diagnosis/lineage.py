@@ -18,6 +18,8 @@ from apps.handoffs.models import Handoff
 from apps.runs.models import Run, Wait
 from apps.runs.vocabulary import Fault, Status
 
+MAX_KEYS_COMPARED = 1000
+
 
 class Lineage:
     """`results` are the runs that were asked about. `others` lie on the way to them, or to where they should be."""
@@ -32,8 +34,8 @@ class Lineage:
         towards: set[str] | None = None,
         skips: Iterable[SkippedStart] = (),
     ) -> None:
-        self.records, self.fleet, self.results, self.skips = records, records.fleet, list(results), list(skips)
-        self.expectation = expectation
+        self.records, self.fleet, self.expectation = records, records.fleet, expectation
+        self.results, self.skips = list(results), list(skips)
         self.misses: list[MemoryMiss] = []
         self._towards = towards
         self._nodes: dict[UUID, Node] = {}
@@ -117,11 +119,15 @@ class Lineage:
         return [handoff for handoff in last.values() if self._is_on_the_way(node, handoff)]
 
     def approvals_of(self, node: Node) -> list[Approval]:
-        """The questions that hold the run up, or whose answer it never got past."""
+        """The approvals that block the run, or whose rejection or expiry it never recovered from."""
         waiting = [call for call in node.calls if call.is_waiting and not call.child_id]
-        blocked = node.failed(Fault.NOT_APPROVED) + waiting
-        asked = list(Approval.objects.filter(call__in=blocked).order_by("created_at")) if blocked else []
+        blocked = {call.pk for call in node.failed(Fault.NOT_APPROVED) + waiting}
+        asked = [approval for approval in self._approvals if approval.call_id in blocked] if blocked else []
         return asked + [handoff.approval for handoff in self.handoffs_of(node) if handoff.approval]
+
+    @cached_property
+    def _approvals(self) -> list[Approval]:
+        return list(Approval.objects.filter(run__in=self._nodes).order_by("created_at"))
 
     @cached_property
     def waits(self) -> dict[UUID, list[Wait]]:
@@ -135,11 +141,16 @@ class Lineage:
         return decide(self.fleet)
 
     @cached_property
+    def newest_keys(self) -> list[str]:
+        entries = self.fleet.memory_entries.order_by("-published_at")
+        return list(entries.values_list("key", flat=True)[:MAX_KEYS_COMPARED])
+
+    @cached_property
     def has_workers(self) -> bool:
         return Process.objects.has_worker()
 
-    def root_of(self, run: Run) -> Run:
-        return self.records.runs[run.root_id]
+    def ended_by(self, *faults: Fault) -> list[Node]:
+        return [node for node in self.nodes if node.fault in faults]
 
     def ended_with_its_caller(self, run: Run) -> bool:
         caller = self.records.runs[run.parent_id] if run.parent_id else None
@@ -186,9 +197,8 @@ class Lineage:
         found += [miss for node in nodes for miss in self._emptied_listings(node)]
         self.misses += found
         self.skips += [skip for miss in found for skip in miss.skips if skip not in self.skips]
-        failed_writes = [
-            (miss.run, miss.writer_id, None) for miss in found if miss.writer_id and not miss.came_too_early
-        ]
+        blamed = [miss for miss in found if not miss.came_too_early]
+        failed_writes = [(miss.run, miss.writer_id, None) for miss in blamed if miss.writer_id]
         read = [
             (node.run, version.run.id, version.written_at)
             for node in nodes

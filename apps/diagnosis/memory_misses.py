@@ -30,14 +30,16 @@ class MemoryMiss:
     eviction: Event | None = None
     denial: Event | None = None  # of a write
     unpublished: Version | None = None  # rolled back, or still staged at the time
-    failed_writer: Run | None = None  # the last run that could have written it, which came to nothing
+    failed_writer: Run | None = None  # the last run that could have written it, and failed to
     skips: list[SkippedStart] = field(default_factory=list)
 
     @property
     def writer_id(self) -> UUID | None:
-        """The run that wrote the key in vain, or should have written it."""
+        """The run that tried to write the key, or should have."""
         attempt = self.denial or self.unpublished
-        return attempt.run_id if attempt else self.failed_writer.id if self.failed_writer else None
+        if attempt:
+            return attempt.run_id
+        return self.failed_writer.id if self.failed_writer else None
 
     @property
     def came_too_early(self) -> bool:
@@ -65,7 +67,7 @@ def add_history(fleet: Fleet, misses: list[MemoryMiss], *, known_roles: set[str]
             miss.denial = last
     untouched = [miss for miss in misses if not (miss.eviction or miss.writer_id)]
     for miss in {miss.key.partition("/")[0]: miss for miss in untouched}.values():
-        _find_writer(fleet, miss, known_roles)
+        _add_writer(fleet, miss, known_roles)
 
 
 def emptied_listing(listing: Event, run: Run) -> MemoryMiss | None:
@@ -88,19 +90,15 @@ def _time(row: Event | Version) -> datetime:
     return row.at if isinstance(row, Event) else row.written_at
 
 
-def _find_writer(fleet: Fleet, miss: MemoryMiss, known_roles: set[str]) -> None:
-    """For a key that nobody touched. Only a role that alone may write there is held to account for it."""
+def _add_writer(fleet: Fleet, miss: MemoryMiss, known_roles: set[str]) -> None:
+    """For a key that nobody touched. Only a role that alone may write there is blamed for it."""
     writers = [name for name, role in fleet.spec.roles.items() if keys.any_covers(role.memory.write, miss.key)]
     if len(writers) != 1 or writers[0] in known_roles:
         return
     roles = topology.leading_to(fleet.spec, writers[0])
     runs = fleet.runs.filter(role__name__in=roles, trial=False, created_at__lte=miss.at)
-    last = (
-        runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
-        .defer("input")
-        .order_by("created_at")
-        .last()
-    )
+    runs = runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
+    last = runs.defer("input").order_by("created_at").last()
     if skip := skipped_starts.latest(fleet, roles, after=last.created_at if last else None, before=miss.at):
         miss.skips = [skip] if skip.due_at and _is_of_period(miss.key, fleet, skip.due_at) else []
     elif last and _is_of_period(miss.key, fleet, last.triggered_at) and _was_unproductive(last):

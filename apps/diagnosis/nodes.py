@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from apps.agents.tools.pages import FetchPage, WatchPage
+from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Cause, Code, Link, Stage, retry_links, run_link, span_link
 from apps.diagnosis.records import Records
 from apps.memory.models import Event
 from apps.runs import faults
@@ -18,9 +20,10 @@ class Node:
     """A run, as far as it lies on the way."""
 
     run: Run
+    root: Run  # its outermost caller, or itself
     until: datetime | None  # what it did later had no bearing; none when all of it counts
     calls: list[ToolCall]
-    failed_calls: list[ToolCall]  # that were not made good; none while the run may still do so
+    failed_calls: list[ToolCall]  # that it did not recover from; none while it still may
     reads: list[Event]
     before: list[UUID] = field(default_factory=list)  # the runs upstream of it
     after: list[UUID] = field(default_factory=list)  # a caller whose end undid its work
@@ -31,7 +34,7 @@ class Node:
         counted = [call for call in calls if until is None or (call.ended_at and call.ended_at <= until)]
         failed = set(faults.unrecovered(calls) if run.is_finished or until else [])
         reads = [event for event in records.reads[run.id] if until is None or event.at <= until]
-        return cls(run, until, counted, [call for call in counted if call in failed], reads)
+        return cls(run, records.runs[run.root_id], until, counted, [call for call in counted if call in failed], reads)
 
     @property
     def role(self) -> str:
@@ -46,11 +49,33 @@ class Node:
         """The addresses that it tried to read."""
         return {call.subject for call in self.calls if call.name in (FetchPage.kind, WatchPage.kind) and call.subject}
 
+    @property
+    def retry_links(self) -> list[Link]:
+        """A sub-agent cannot run alone, so it is its root that runs again."""
+        return retry_links(self.root)
+
+    def cause(self, code: Code, **fields: Any) -> Cause:
+        """A cause in this run. By default it points at the run's end, and offers a retry."""
+        run = self.run
+        defaults = {"span_id": run.span_id, "at": run.ended_at, "subjects": run.fault_subjects}
+        links = {"evidence": [run_link(run)], "remedies": self.retry_links}
+        return Cause(code=code, role=self.role, run=run, **defaults | links | fields)
+
+    def cause_in_calls(self, code: Code, calls: list[ToolCall], **fields: Any) -> Cause:
+        linked = calls[:MAX_EVIDENCE_LINKS]
+        defaults = {
+            "span_id": calls[0].span_id,
+            "at": min(call.started_at for call in calls),
+            "subjects": list(dict.fromkeys(call.subject or call.name for call in calls)),
+            "evidence": [span_link(self.run, call.span_id, call.subject or call.name) for call in linked],
+        }
+        return self.cause(code, stage=Stage.CALL, **defaults | fields)
+
     def failed(self, *kinds: Fault) -> list[ToolCall]:
         return [call for call in self.failed_calls if call.fault in kinds]
 
     def sub_agents(self, records: Records) -> Iterator[Run]:
-        """Less those whose failure it made good, or still may."""
+        """Without those whose failure it recovered from, or still may."""
         for call in self.calls:
             child = records.runs.get(call.child_id) if call.child_id else None
             if child is None or (call.fault == Fault.SUB_AGENT_FAILED and call not in self.failed_calls):

@@ -1,43 +1,29 @@
-"""Finds an outcome's occurrences: its newest chain, the ones before, and the one that should exist and does not."""
+"""Finds an outcome's chains: the newest, the ones before, and the one that should exist and does not."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import AuditEntry
 from apps.core import clock, cron
 from apps.core.errors import NotFound
 from apps.diagnosis import skipped_starts, topology
-from apps.diagnosis.assessment import Assessment, State, Verdict
+from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.records import Records
-from apps.diagnosis.skipped_starts import SkippedStart, Why
+from apps.diagnosis.skipped_starts import SkippedStart
+from apps.engine.models import Tick
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.vocabulary import Trigger
 
-__all__ = ["OutcomeState", "State", "archive", "current", "newest", "of_chain", "of_run"]
 
-
-@dataclass(frozen=True)
-class OutcomeState:
-    name: str
-    role: str
-    state: State
-    verdict: Verdict
-    headline: str
-    run: Run | None  # of the outcome's role, if the chain got that far
-    at: datetime | None
-    start: Run | None  # the run with which the chain began; none if it never did
-
-
-def current(fleet: Fleet) -> list[OutcomeState]:
+def current(fleet: Fleet) -> list[Assessment]:
     records = Records(fleet)
-    found = [newest(fleet, Expectation.of_outcome(fleet, name), records) for name in fleet.spec.outcomes]
-    return [OutcomeState(it.name, it.role, it.state, it.verdict, it.headline, it.run, it.at, it.start) for it in found]
+    return [newest(fleet, expectation, records) for expectation in Expectation.of_fleet(fleet)]
 
 
 def newest(fleet: Fleet, expectation: Expectation, records: Records | None = None) -> Assessment:
@@ -51,15 +37,15 @@ def newest(fleet: Fleet, expectation: Expectation, records: Records | None = Non
     if chain and (due_at is None or chain.lineage.is_under_way):
         chain.overdue_at = due_at
         return chain
-    paused = [
-        SkippedStart(name, Why.PAUSED, None) for name in topology.starters(fleet.spec, roles) if fleet.is_paused(name)
-    ]
-    return Assessment(Lineage(records, expectation, skips=paused[:1]), overdue_at=due_at)
+    paused = [name for name in topology.starters(fleet.spec, roles) if fleet.is_paused(name)]
+    skips = [SkippedStart(name, Tick.Result.PAUSED, None) for name in paused[:1]]
+    return Assessment(Lineage(records, expectation, skips=skips), overdue_at=due_at)
 
 
 def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID) -> Assessment:
     if not _starts(fleet, topology.leading_to(fleet.spec, expectation.role)).filter(id=start_id).exists():
-        raise NotFound(f"No chain that leads to {expectation.role} began with run {start_id}.")
+        message = _("No chain that leads to {role} began with run {id}.")
+        raise NotFound(message.format(role=expectation.role, id=start_id))
     records = Records(fleet)
     return _chain(records, expectation, records.run(start_id))
 
@@ -80,14 +66,14 @@ def archive(
     skipped = skipped_starts.recorded(fleet, roles, before=before, limit=limit + 1)
     entries: list[tuple[datetime, UUID | SkippedStart]] = [*starts, *((it.due_at, it) for it in skipped if it.due_at)]
     entries.sort(key=lambda entry: entry[0], reverse=True)
-    page = [entry for _, entry in entries[:limit]]
+    page = [entry for _at, entry in entries[:limit]]
     records.load(entry for entry in page if isinstance(entry, UUID))
-    found = [
-        _chain(records, expectation, records.run(entry))
-        if isinstance(entry, UUID)
-        else Assessment(Lineage(records, expectation, skips=[entry]))
-        for entry in page
-    ]
+    found = []
+    for entry in page:
+        if isinstance(entry, UUID):
+            found.append(_chain(records, expectation, records.run(entry)))
+        else:
+            found.append(Assessment(Lineage(records, expectation, skips=[entry])))
     return found, entries[limit - 1][0] if len(entries) > limit else None
 
 
@@ -101,7 +87,7 @@ def _chain(records: Records, expectation: Expectation, start: Run) -> Assessment
     roles = topology.leading_to(records.fleet.spec, expectation.role)
     runs = [run for run in records.chain(start.trace_id) if run.role.name in roles]
     results = [run for run in runs if run.role.name == expectation.role]
-    # Of several sub-agents in the role, the last has the say; the others count if their caller needed them.
+    # Of several sub-agents in the role, the last decides; the others count if their caller needed them.
     results = [run for run in results if not run.parent_id] or results[-1:]
     others = [run for run in runs if run not in results and (run == start or not run.parent_id)]
     return Assessment(Lineage(records, expectation, results=results, others=others, towards=roles), start)

@@ -20,7 +20,6 @@ class Records:
     def __init__(self, fleet: Fleet) -> None:
         self.fleet = fleet
         self.runs: dict[UUID, Run] = {}
-        self.children: defaultdict[UUID | None, list[Run]] = defaultdict(list)
         self.calls: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
         self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
@@ -28,6 +27,9 @@ class Records:
     def run(self, run_id: UUID) -> Run:
         self.load([run_id])
         return self.runs[run_id]
+
+    def root_of(self, run_id: UUID) -> Run:
+        return self.run(self.run(run_id).root_id)
 
     def chain(self, trace_id: str) -> list[Run]:
         return [run for run in self.runs.values() if run.trace_id == trace_id]
@@ -41,7 +43,6 @@ class Records:
         runs = {run.id: run for run in _in_order(found, "created_at") if run.id not in self.runs}
         for run in runs.values():
             run.fleet = self.fleet
-            self.children[run.parent_id].append(run)
         self.runs |= runs
         for call in _in_order(ToolCall.objects.filter(run__in=runs), "turn", "position"):
             self.calls[call.run_id].append(call)

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
 from apps.core import cron
-from apps.core.text import counted
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.causes import Action, Cause, Code, Link, Page, run_link, span_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
-from apps.diagnosis.wording import how_long, listing, sentence, the, when
+from apps.diagnosis.wording import how_long, listing, role_listing, sentence, when
 from apps.handoffs.models import Handoff
 from apps.runs.models import ToolCall
 from apps.runs.vocabulary import Fault, Status, Trigger
@@ -48,40 +50,42 @@ def ruled_out(assessment: Assessment) -> list[str]:
     nodes = lineage.nodes
     if not nodes:
         paused = Code.ROLE_PAUSED in found or lineage.fleet.is_paused(assessment.role)
-        return [] if lineage.skips else ["no scheduled run was missed", *([] if paused else ["nothing is paused"])]
+        checked = [_("no scheduled run was missed")] + ([] if paused else [_("nothing is paused")])
+        return [] if lineage.skips else checked
     done = all(node.run.is_finished for node in nodes)
     calls = [call for node in nodes for call in node.calls]
     pages = {page for node in nodes for page in node.pages}
     reads = sum(event.version_id is not None for node in nodes for event in node.reads)
-    passed = any(handoff.status == Handoff.Status.DELIVERED for _, handoff in lineage.handoffs)
-    tools = "other tool" if Code.SOURCE_UNREACHABLE in found or _MEMORY & found else "tool"
+    passed = any(handoff.status == Handoff.Status.DELIVERED for _node, handoff in lineage.handoffs)
+    no_tool_failed = _("no tool failed or was denied")
+    if Code.SOURCE_UNREACHABLE in found or _MEMORY & found:
+        no_tool_failed = _("no other tool failed or was denied")
     checks: list[tuple[object, set[Code], str]] = [
-        (done and pages, {Code.SOURCE_UNREACHABLE}, f"every site was reached ({len(pages):,})"),
-        (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, f"no {tools} failed or was denied"),
-        (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, "every hand-off fitted its contract"),
-        (done and reads, _MEMORY, f"every read of memory found its entry ({reads:,})"),
-        (done, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, "no run was stuck in the queue or paused"),
-        (done, {Code.BUDGET_EXCEEDED, Code.TIMED_OUT, Code.MAX_TURNS}, "no run hit its budget, time or turn limit"),
-        (done, _MODEL, "the model did not fail, refuse or break off"),
+        (done and pages, {Code.SOURCE_UNREACHABLE}, _("every site was reached ({count:,})").format(count=len(pages))),
+        (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, no_tool_failed),
+        (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, _("every hand-off fitted its contract")),
+        (done and reads, _MEMORY, _("every read of memory found its entry ({count:,})").format(count=reads)),
+        (done, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, _("no run was stuck in the queue or paused")),
+        (done, {Code.BUDGET_EXCEEDED, Code.TIMED_OUT, Code.MAX_TURNS}, _("no run hit its budget, time or turn limit")),
+        (done, _MODEL, _("the model did not fail, refuse or break off")),
     ]
     return [text for applies, codes, text in checks if applies and not codes & found]
 
 
-def recovered(lineage: Lineage) -> list[str]:
+def recovered(lineage: Lineage) -> Iterator[str]:
     """Faults that show in the trace and are not to blame."""
-    notes = []
     for node in lineage.nodes:
-        standing = {call.subject or call.name for call in node.failed_calls}
-        failed = [call for call in node.calls if call.fault and (call.subject or call.name) not in standing]
+        unrecovered = {call.subject or call.name for call in node.failed_calls}
+        failed = [call for call in node.calls if call.fault and (call.subject or call.name) not in unrecovered]
         if failed and node.run.is_finished:
-            notes.append(f"{the(node.role)} recovered from {listing(map(_failure, failed))}")
-    return notes
+            failures = listing(_failure(call).format(tool=call.name, subject=call.subject) for call in failed)
+            yield _("the {role} recovered from {failures}").format(role=node.role, failures=failures)
 
 
 def _failure(call: ToolCall) -> str:
     if call.fault == Fault.CONTRACT_VIOLATED:
-        return f"a rejected payload for {call.subject}"
-    return f"a failed call of {call.name}" + (f" for {call.subject}" if call.subject else "")
+        return _("a rejected payload for {subject}")
+    return _("a failed call of {tool} for {subject}") if call.subject else _("a failed call of {tool}")
 
 
 def _of(cause: Cause) -> Step:
@@ -95,58 +99,75 @@ def queue_waits(lineage: Lineage, node: Node) -> Iterator[Step]:
         outlived = wait.ended_at and (not run.ended_at or wait.ended_at < run.ended_at)
         if wait.ended_at and outlived and (wait.holder_ids or wait.ended_at - wait.started_at >= NOTABLE_WAIT):
             length, reason = how_long(wait.ended_at - wait.started_at), wait.get_reason_display().lower()
-            if wait.holder_ids:
-                reason += "; behind " + listing(f"run {holder[:8]}" for holder in wait.holder_ids)
-            holders = [Link(f"Behind run {holder[:8]}", Page.RUN, (holder,)) for holder in wait.holder_ids[:10]]
-            text = sentence(f"{the(node.role)} waited {length} in the queue ({reason})")
-            yield Step(text, wait.started_at, [span_link(run, wait.span_id, "The wait"), *holders])
+            text = _("The {role} waited {length} in the queue ({reason}).")
+            if holders := listing(_("run {id}").format(id=holder[:8]) for holder in wait.holder_ids):
+                text = _("The {role} waited {length} in the queue ({reason}; behind {holders}).")
+            text = text.format(role=node.role, length=length, reason=reason, holders=holders)
+            links = [Link(_("Behind run {id}").format(id=it[:8]), Page.RUN, (it,)) for it in wait.holder_ids[:10]]
+            yield Step(text, wait.started_at, [span_link(run, wait.span_id, _("The wait")), *links])
 
 
 def _ending(lineage: Lineage, node: Node) -> Step:
     run, expectation = node.run, lineage.expectation
-    if not run.is_finished:
-        did = f"is {run.get_status_display().lower()}"
-    elif run.status != Status.SUCCEEDED and node.until is None:
-        did = f"ended as {run.get_status_display().lower()}" + (f": {run.error}" if run.error else "")
-    elif run == lineage.result and (problem_with := expectation.problem_with(run)):
-        did = f"gave an answer of {counted(len(run.output), 'character')}, which {problem_with}"
-    else:
-        did = listing([*_work(node), *(["gave its answer"] if run == lineage.result else [])]) or "did its work"
-    text = sentence(f"{the(node.role)}{_occasion(node)} {did}")
+    text = sentence(_how_it_ended(lineage, node))
     if run == lineage.result and expectation.due and run.ended_at and run.status == Status.SUCCEEDED:
-        due_at = cron.next_tick(expectation.due, lineage.fleet.zone, run.triggered_at)
-        text += f" That was {how_long(run.ended_at - due_at)} after it was due." if run.ended_at > due_at else ""
+        delay = run.ended_at - cron.next_tick(expectation.due, lineage.fleet.zone, run.triggered_at)
+        if delay > timedelta():
+            text += " " + _("That was {length} after it was due.").format(length=how_long(delay))
     return Step(text, run.ended_at or run.created_at, [run_link(run)])
 
 
-def _occasion(node: Node) -> str:
-    if node.run.retry_of_id:
-        return ", run again,"
-    return ", as a sub-agent," if node.run.trigger == Trigger.DELEGATE else ""
+def _how_it_ended(lineage: Lineage, node: Node) -> str:
+    run, status = node.run, node.run.get_status_display().lower()
+    who = _("the {role}").format(role=node.role)
+    if run.retry_of_id:
+        who = _("the {role}, run again,").format(role=node.role)
+    elif run.trigger == Trigger.DELEGATE:
+        who = _("the {role}, as a sub-agent,").format(role=node.role)
+    if not run.is_finished:
+        return _("{who} is {status}").format(who=who, status=status)
+    if run.status != Status.SUCCEEDED and node.until is None:
+        text = _("{who} ended as {status}: {error}") if run.error else _("{who} ended as {status}")
+        return text.format(who=who, status=status, error=run.error)
+    if run == lineage.result and (problem := lineage.expectation.problem_with(run)):
+        return ngettext(
+            "{who} gave an answer of {count:,} character, {problem}",
+            "{who} gave an answer of {count:,} characters, {problem}",
+            len(run.output),
+        ).format(who=who, count=len(run.output), problem=problem)
+    work = listing([*_work(node), _("gave its answer") if run == lineage.result else ""])
+    return _("{who} {did_this}").format(who=who, did_this=work) if work else _("{who} did its work").format(who=who)
 
 
 def _work(node: Node) -> Iterator[str]:
     done = [call for call in node.calls if call.state == ToolCall.State.OK]
-    if pages := node.pages & {call.subject for call in done}:
-        yield f"read {counted(len(pages), 'site')}"
+    if count := len(node.pages & {call.subject for call in done}):
+        yield ngettext("read {count:,} site", "read {count:,} sites", count).format(count=count)
     if read := [event.key for event in node.reads if event.version_id]:
-        yield f"read {listing(read)} from memory"
-    if written := {call.subject for call in done if call.name == "memory_write"}:
-        yield f"wrote {counted(len(written), 'memory entry', 'memory entries')}"
-    if asked := [the(call.subject) for call in done if call.child_id]:
-        yield f"asked {listing(asked)}"
+        yield _("read {keys} from memory").format(keys=listing(read))
+    if count := len({call.subject for call in done if call.name == "memory_write"}):
+        yield ngettext("wrote {count:,} memory entry", "wrote {count:,} memory entries", count).format(count=count)
+    if asked := [call.subject for call in done if call.child_id]:
+        yield _("asked {roles}").format(roles=role_listing(asked))
 
 
 def _handoffs(lineage: Lineage, node: Node) -> Iterator[Step]:
     for handoff in lineage.handoffs_of(node):
-        items = "" if handoff.item_count is None else f" with {counted(handoff.item_count, 'item')}"
-        evidence = [Link("The payload", Page.HANDOFF, (handoff.id,))]
+        count = handoff.item_count
+        items = "" if count is None else ngettext("{count:,} item", "{count:,} items", count).format(count=count)
+        evidence = [Link(_("The payload"), Page.HANDOFF, (handoff.id,))]
         if handoff.status == Handoff.Status.DELIVERED:
-            consumers = listing(map(the, handoff.contract_version.spec.consumer))
-            yield Step(f"The hand-off {handoff.contract} went to {consumers}{items}.", handoff.delivered_at, evidence)
+            text = _("The hand-off {contract} went to {roles}.")
+            if items:
+                text = _("The hand-off {contract} went to {roles} with {items}.")
+            roles = role_listing(handoff.contract_version.spec.consumer)
+            yield Step(text.format(contract=handoff.contract, roles=roles, items=items), handoff.delivered_at, evidence)
         elif handoff.status == Handoff.Status.HELD and handoff.release_at:
-            text = f"The hand-off {handoff.contract}{items} will be released {when(handoff.release_at, lineage.fleet)}."
-            yield Step(text, handoff.created_at, evidence, [Link("Release it now", Action.RELEASE, (handoff.id,))])
+            text = _("The hand-off {contract} will be released {when}.")
+            if items:
+                text = _("The hand-off {contract} with {items} will be released {when}.")
+            text = text.format(contract=handoff.contract, items=items, when=when(handoff.release_at, lineage.fleet))
+            yield Step(text, handoff.created_at, evidence, [Link(_("Release it now"), Action.RELEASE, (handoff.id,))])
 
 
 _MEMORY = {Code.MEMORY_EVICTED, Code.MEMORY_NEVER_WRITTEN, Code.MEMORY_DENIED}

@@ -1,10 +1,13 @@
-"""Small pieces of plain English."""
+"""Formats the lists, times and durations that go into a sentence."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from django.utils.dateformat import format as format_date
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
 from apps.core import clock
-from apps.core.text import counted
 from apps.fleets.models import Fleet
 
 MAX_NAMED = 5
@@ -19,28 +22,46 @@ def the(name: object) -> str:
     return f"the {name}"
 
 
-def listing(names: Iterable[str], *, last: str = " and ", between: str = ", ") -> str:
+def listing(names: Iterable[str]) -> str:
     """A, B and C. A long list ends in "and 12 more"."""
-    names = list(dict.fromkeys(names))
-    if len(names) > MAX_NAMED + 1:
-        names = [*names[:MAX_NAMED], f"{len(names) - MAX_NAMED:,} more"]
-    return last.join(filter(None, [between.join(names[:-1]), *names[-1:]]))
+    names = _shortened(names)
+    if len(names) < 2:
+        return "".join(names)
+    return _("{others} and {last}").format(others=", ".join(names[:-1]), last=names[-1])
+
+
+def role_listing(roles: Iterable[str]) -> str:
+    return listing(_("the {role}").format(role=role) for role in roles)
 
 
 def particulars(parts: Iterable[str]) -> str:
-    return listing((part.rstrip(".") for part in parts), last="; ", between="; ")
+    return "; ".join(_shortened(part.rstrip(".") for part in parts))
+
+
+def _shortened(names: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(filter(None, names)))
+    if len(names) <= MAX_NAMED + 1:
+        return names
+    return [*names[:MAX_NAMED], _("{count:,} more").format(count=len(names) - MAX_NAMED)]
 
 
 def when(moment: datetime, fleet: Fleet) -> str:
     """In the fleet's zone, and absolute, since it may be read in a mail days later: "on Mon 21 Dec at 09:00"."""
     local = moment.astimezone(fleet.zone)
-    year = "" if local.year == clock.now().astimezone(fleet.zone).year else f" {local.year}"
-    return f"on {local:%a} {local.day} {local:%b}{year} at {local:%H:%M}"
+    pattern = "D j M" if local.year == clock.now().astimezone(fleet.zone).year else "D j M Y"
+    return _("on {date} at {time}").format(date=format_date(local, pattern), time=f"{local:%H:%M}")
 
 
 def how_long(duration: timedelta) -> str:
     seconds = duration.total_seconds()
-    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= 2 * size:
-            return counted(round(seconds / size), unit)
-    return counted(round(seconds), "second") if seconds >= 1 else "under a second"
+    if seconds < 1:
+        return _("under a second")
+    size = next((size for size in (86400, 3600, 60) if seconds >= 2 * size), 1)
+    count = round(seconds / size)
+    templates = {
+        86400: ngettext("{count:,} day", "{count:,} days", count),
+        3600: ngettext("{count:,} hour", "{count:,} hours", count),
+        60: ngettext("{count:,} minute", "{count:,} minutes", count),
+        1: ngettext("{count:,} second", "{count:,} seconds", count),
+    }
+    return templates[size].format(count=count)

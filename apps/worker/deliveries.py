@@ -5,8 +5,8 @@ import logging
 from django.db import transaction
 
 from apps.core.db import OUTAGE
+from apps.diagnosis.assessment import State
 from apps.diagnosis.explain import explain_run
-from apps.diagnosis.outcomes import State
 from apps.engine.models import Process
 from apps.fleets.spec import Destination
 from apps.outbox import claims, courier

@@ -225,7 +225,7 @@ def test_a_run_that_three_workers_lost_is_blamed_on_the_workers(watchlist, crew)
             silent = watchlist.why()
             tick()
 
-    assert "has gone silent" in silent.summary
+    assert "has stopped responding" in silent.summary
     assert (watchlist.why().state, found(watchlist.why())) == ("missing", [("no_worker", "scan")])
 
 

@@ -1,1 +1,1 @@
-"""One module for each thing that people are told about. Each reports what it finds, and clears what has passed."""
+"""One module for each kind of alert. Each reports what it finds, and clears what has passed."""

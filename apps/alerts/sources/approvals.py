@@ -1,6 +1,8 @@
-"""A question that waits for a person."""
+"""An approval that waits for a person."""
 
 from django.db.models import Q
+from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.alerts import incidents, notifications
 from apps.alerts.incidents import Finding
@@ -25,17 +27,21 @@ def catch_up() -> None:
 
 def _report(approval: Approval) -> None:
     run, summary = approval.run, approval.summary
-    parts = ("customer", "cause", "amount", "recommendation")
+    lines = {
+        "customer": _("Customer: {value}"),
+        "cause": _("Cause: {value}"),
+        "amount": _("Amount: {value}"),
+        "recommendation": _("Recommendation: {value}"),
+    }
+    facts = [lines[key].format(value=as_text(summary[key])) for key in lines if summary.get(key) not in (None, "")]
+    expiry = _("Unless someone decides, it expires {when}.").format(when=when(approval.expires_at, approval.fleet))
     finding = Finding(
         kind=Incident.Kind.APPROVAL,
         cause=f"approval:{approval.id}",
         symptom=Symptom(key=f"approval:{approval.id}", approval=approval),
-        title=f"A run of {run.role} waits for a decision.",
-        paragraphs=[
-            *(f"{part.title()}: {as_text(summary[part])}" for part in parts if summary.get(part) not in (None, "")),
-            f"Unless someone decides, it expires {when(approval.expires_at, approval.fleet)}.",
-        ],
-        link=f"/fleets/{approval.fleet.slug}/approvals/",
+        title=_("A run of {role} waits for a decision.").format(role=run.role),
+        paragraphs=[*facts, expiry],
+        link=reverse("dashboard:approvals", args=[approval.fleet.slug]),
         role=run.role,
         run=run,
     )

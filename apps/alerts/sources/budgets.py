@@ -3,6 +3,8 @@
 from decimal import Decimal
 
 from django.db.models import Q
+from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
@@ -28,18 +30,18 @@ def after_run(run: Run) -> None:
 def review(fleet: Fleet) -> None:
     for cap in _nearly_spent(fleet):
         cause, shared = _cause(fleet, cap), isinstance(cap.budget, SharedBudget)
+        fix = _("What to do: See where it went, and if that is expected, raise the budget.")
+        if shared:
+            fix = _("What to do: See where it went, and if that is expected, have an administrator raise the budget.")
+        effect = _("While it is spent, new runs end without an answer. It resets each {period}.")
+        usage = _("{budget} is at {amount}").format(budget=cap, amount=cap.amount(cap.used))
         finding = Finding(
             kind=Incident.Kind.BUDGET,
             cause=cause,
-            symptom=Symptom(key=f"{cause}:{cap.limit}"),  # a raised budget can reach its 80% anew
-            title=f"{int(100 * cap.used / cap.limit)}% of {cap} is used.",
-            paragraphs=[
-                sentence(f"{cap} is at {cap.amount(cap.used)}"),
-                f"While it is spent, new runs end without an answer. It begins anew each {cap.budget.per}.",
-                "What to do: See where it went, and if that is as it should be, "
-                + ("have an administrator raise the budget." if shared else "raise the budget."),
-            ],
-            link=f"/fleets/{fleet.slug}/spend/",
+            symptom=Symptom(key=f"{cause}:{cap.limit}"),  # a raised budget can reach its 80% again
+            title=_("{percent}% of {budget} is used.").format(percent=int(100 * cap.used / cap.limit), budget=cap),
+            paragraphs=[sentence(usage), effect.format(period=cap.budget.per), fix],
+            link=reverse("dashboard:spend", args=[fleet.slug]),
             for_administrators=shared,
         )
         incidents.report(fleet, finding)

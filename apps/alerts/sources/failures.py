@@ -1,6 +1,8 @@
 """A run that failed, timed out, went over budget or was turned away."""
 
 from django.db.models import Exists, OuterRef, Q
+from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
@@ -16,20 +18,24 @@ FAILED = (Status.FAILED, Status.TIMED_OUT, Status.OVER_BUDGET, Status.TURNED_AWA
 
 
 def after_run(run: Run) -> None:
-    """A sub-agent's failure is its caller's to get over. If the caller cannot, the caller fails."""
+    """A sub-agent's failure is its caller's to recover from. If the caller cannot, the caller fails."""
     if run.trial or run.parent_id:
         return
     if run.status == Status.SUCCEEDED:
         incidents.clear(run.fleet, Q(role=run.role, good_version=None, at__lte=run.started_at))
     elif run.status in FAILED and not run.role.archived and not incidents.is_known(key_of(run)):
         assessment = outcomes.of_run(run)
+        title, paragraphs = assessment.headline, diagnosis(assessment)
+        if not assessment.causes:
+            title = _("A run of {role} did not succeed.").format(role=run.role)
+            paragraphs.append(_("Its error: {error}").format(error=run.error))
         finding = Finding(
             kind=Incident.Kind.RUN,
             cause=cause_of(assessment, otherwise=f"{run.role}:{run.fault or run.status}"),
             symptom=Symptom(key=key_of(run), role=run.role, at=run.ended_at or run.created_at),
-            title=assessment.headline if assessment.causes else f"A run of {run.role} did not succeed.",
-            paragraphs=diagnosis(assessment) + ([] if assessment.causes else [f"Its error: {run.error}"]),
-            link=f"/runs/{run.id}/why/",
+            title=title,
+            paragraphs=paragraphs,
+            link=reverse("dashboard:run_why", args=[run.id]),
             role=run.role,
             run=run,
         )
@@ -58,4 +64,4 @@ def diagnosis(assessment: Assessment) -> list[str]:
     if not assessment.causes:
         return [explain(assessment).summary]  # it adds what was ruled out
     root = assessment.causes[0]
-    return [assessment.summary, root.detail, f"What to do: {root.fix}"]
+    return [assessment.summary, root.detail, _("What to do: {fix}").format(fix=root.fix)]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from urllib.parse import urlencode
 
 from django.db.models import Q
+from django.urls import reverse
 
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
@@ -30,40 +30,35 @@ def after_run(run: Run) -> None:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
     chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed
-    for expectation in _expectations(fleet):
+    for expectation in Expectation.of_fleet(fleet):
         if expectation.role == run.role.name and expectation.is_met_by(run):
             incidents.clear(fleet, Q(outcome=expectation.outcome))
             continue
         roles = topology.leading_to(fleet.spec, expectation.role)
-        on_the_way = [node for node in chain if node["role__name"] in roles]
-        start = next((node for node in on_the_way if node["trigger"] != Trigger.HANDOFF), None)
-        if start and all(node["ended_at"] for node in on_the_way):
+        on_the_way = [row for row in chain if row["role__name"] in roles]
+        start = next((row for row in on_the_way if row["trigger"] != Trigger.HANDOFF), None)
+        if start and all(row["ended_at"] for row in on_the_way):
             _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
 
 
 def review(fleet: Fleet) -> None:
     """For what no run's end announces: a due time that passes, or a start that was skipped."""
     incidents.clear(fleet, ~Q(outcome__in=["", *fleet.spec.outcomes]))
-    for expectation in _expectations(fleet):
-        _report_or_clear(outcomes.newest(fleet, expectation))
+    for assessment in outcomes.current(fleet):
+        _report_or_clear(assessment)
 
 
 def next_review(fleet: Fleet) -> datetime | None:
-    expectations, since = _expectations(fleet), clock.now() - GRACE
+    expectations, since = Expectation.of_fleet(fleet), clock.now() - GRACE
     if not expectations:
         return None
     roles = {role for expectation in expectations for role in topology.leading_to(fleet.spec, expectation.role)}
-    lines = [expectation.due for expectation in expectations] + [
-        it.cron for role in roles for it in fleet.spec.roles[role].triggers
-    ]
+    lines = [expectation.due for expectation in expectations]
+    lines += [trigger.cron for role in roles for trigger in fleet.spec.roles[role].triggers]
     moments = [cron.next_tick(line, fleet.zone, since) for line in lines if line]
     held = fleet.handoffs.filter(status=Handoff.Status.HELD, release_at__gt=since)  # it may be rejected then
     moments += filter(None, held.order_by("release_at").values_list("release_at", flat=True)[:1])
     return min(moments) + GRACE if moments else None
-
-
-def _expectations(fleet: Fleet) -> list[Expectation]:
-    return [Expectation.of_outcome(fleet, name) for name in fleet.spec.outcomes]
 
 
 def _report_or_clear(assessment: Assessment) -> None:
@@ -89,6 +84,7 @@ def _finding(assessment: Assessment) -> Finding:
     fleet, name, start = assessment.lineage.fleet, assessment.name, assessment.start
     quiet = assessment.verdict == Verdict.NOTHING_TO_REPORT
     at = assessment.at or clock.now()
+    query = {"outcome": name, "chain": str(start.id)} if start else {"outcome": name}
     return Finding(
         kind=Incident.Kind.QUIET if quiet else Incident.Kind.OUTCOME,
         cause=failures.cause_of(assessment, otherwise=f"outcome:{name}:{assessment.verdict}"),
@@ -96,7 +92,7 @@ def _finding(assessment: Assessment) -> Finding:
         related=list(_related(assessment, at)),
         title=assessment.headline,
         paragraphs=failures.diagnosis(assessment),
-        link=f"/fleets/{fleet.slug}/why/?{urlencode({'outcome': name} | ({'chain': start.id} if start else {}))}",
+        link=reverse("dashboard:why", args=[fleet.slug], query=query),
         run=assessment.run or start,
     )
 

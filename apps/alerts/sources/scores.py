@@ -1,6 +1,8 @@
 """A score that fell after an edit, by more than chance would explain."""
 
 from django.db.models import Q
+from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
@@ -36,18 +38,15 @@ def _report_or_clear(fleet: Fleet, role: Role) -> None:
     drop = drops.drop_after_edit(role)
     # Once the sample is full it moves on from the edit, and a bad stretch in it is no longer the edit's doing.
     if drop and drop.is_clear and drop.after.runs < drops.MAX_RUNS:
+        note = _("The edit's note: {note}").format(note=version.note) if version.note else ""
+        fix = _("What to do: Compare the versions. If the edit is to blame, restore version {number}.")
         finding = Finding(
             kind=Incident.Kind.SCORE,
             cause=f"score:{role.pk}",
             symptom=Symptom(key=f"score:{version.pk}", role=role, good_version=drop.before_version),
             title=drop.headline,
-            paragraphs=[
-                drop.sentence,
-                f"The edit's note: {version.note}" if version.note else "",
-                f"What to do: Compare the versions. If the edit is to blame, restore version "
-                f"{drop.before_version.number}.",
-            ],
-            link=f"/fleets/{fleet.slug}/roles/{role.name}/",
+            paragraphs=[drop.sentence, note, fix.format(number=drop.before_version.number)],
+            link=reverse("dashboard:role", args=[fleet.slug, role.name]),
             role=role,
         )
         incidents.report(fleet, finding)

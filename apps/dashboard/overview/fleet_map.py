@@ -13,7 +13,7 @@ from apps.dashboard import formats, memory_usage, statuses
 from apps.dashboard.overview import current_state, layout
 from apps.dashboard.overview.current_state import RoleState
 from apps.dashboard.statuses import Look
-from apps.diagnosis.outcomes import OutcomeState
+from apps.diagnosis.assessment import Assessment
 from apps.evals.scores import RoleScores
 from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
@@ -71,7 +71,7 @@ class FleetMap:
         self,
         fleet: Fleet,
         states: dict[str, RoleState],
-        outcomes: Iterable[OutcomeState],
+        outcomes: Iterable[Assessment],
         scores: dict[str, RoleScores],
     ) -> None:
         self.fleet, self.spec, self.states = fleet, fleet.spec, states
@@ -155,7 +155,7 @@ class FleetMap:
                 busy = self._busy_by(consumer, Trigger.HANDOFF)
                 self._add_edge("flow", key, f"role {consumer}", f"{name} starts {consumer}", url, tone or busy)
 
-    def _add_outcomes(self, outcomes: Iterable[OutcomeState]) -> None:
+    def _add_outcomes(self, outcomes: Iterable[Assessment]) -> None:
         for outcome in outcomes:
             key, url = f"outcome {outcome.name}", self._url("outcome", outcome.name)
             look = statuses.of_outcome(outcome.state, outcome.verdict)

@@ -1,4 +1,4 @@
-"""What people were told, across every fleet that they can see."""
+"""What people were notified of, across every fleet that they can see."""
 
 from dataclasses import dataclass
 from functools import cache

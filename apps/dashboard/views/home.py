@@ -12,7 +12,7 @@ from apps.approvals.models import Approval
 from apps.core import clock
 from apps.dashboard import statuses
 from apps.diagnosis import outcomes
-from apps.diagnosis.outcomes import OutcomeState
+from apps.diagnosis.assessment import Assessment
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
@@ -24,7 +24,7 @@ RECENT = timedelta(days=7)
 @dataclass(frozen=True)
 class Card:
     fleet: Fleet
-    outcomes: list[tuple[OutcomeState, statuses.Look]]
+    outcomes: list[tuple[Assessment, statuses.Look]]
     runs: int
     troubled: int
 

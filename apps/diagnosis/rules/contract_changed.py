@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.diagnosis.causes import Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.rejections import Rejection, in_rejections, rejections
-from apps.diagnosis.rules.shared import retry
-from apps.diagnosis.wording import listing, sentence, the, when
+from apps.diagnosis.rules.rejections import Rejection, cause_in_rejections, rejections
+from apps.diagnosis.wording import sentence, when
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
@@ -15,26 +16,28 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             continue
         first = changed[0]
         contract, version = first.handoff.contract, first.handoff.contract_version
-        if contract.archived:
-            clause, detail = f"the contract {contract} was removed from the fleet", ""
-        else:
-            clause = f"{version.author} changed the contract {contract} {when(version.created_at, lineage.fleet)}"
-            detail = f"The payload fits version {first.fitted_number} and not version {version.number}."
-        yield in_rejections(
+        clause = _("what the {role} handed over was rejected after the contract {contract} was removed from the fleet")
+        notes = [_("The note on the change: {note}").format(note=version.note)] if version.note else []
+        if not contract.archived:
+            clause = _("what the {role} handed over was rejected after {author} changed the contract {contract} {when}")
+            fits = _("The payload fits version {old} and not version {new}.")
+            notes.insert(0, fits.format(old=first.fitted_number, new=version.number))
+        moment = when(version.created_at, lineage.fleet)
+        fix = _("Restore the contract and deliver the payload again, or update the {role} to match the new one.")
+        yield cause_in_rejections(
             Code.CONTRACT_CHANGED,
             node,
             changed,
-            clause=f"what {the(node.role)} handed over was rejected after {clause}",
-            effect=f"{listing(map(the, version.spec.consumer))} received nothing",
-            detail=f"{detail} {sentence(f'The note on the change: {version.note}') if version.note else ''}".strip(),
-            fix=f"Restore the contract and deliver the payload again, or teach {the(node.role)} the new one.",
-            remedies=[*_restore(first), *first.remedies, *retry(lineage, node.run)],
+            clause=clause.format(role=node.role, author=version.author, contract=contract, when=moment),
+            detail=" ".join(map(sentence, notes)),
+            fix=fix.format(role=node.role),
+            remedies=[*_restore_links(first), *first.remedies, *node.retry_links],
         )
 
 
-def _restore(rejection: Rejection) -> list[Link]:
+def _restore_links(rejection: Rejection) -> list[Link]:
     contract = rejection.handoff.contract
     if contract.archived or contract.current_id != rejection.handoff.contract_version_id:
         return []
-    number = rejection.fitted_number
-    return [Link(f"Restore version {number} of the contract", Page.RESTORE_CONTRACT, (contract.name, number))]
+    label = _("Restore version {number} of the contract").format(number=rejection.fitted_number)
+    return [Link(label, Page.RESTORE_CONTRACT, (contract.name, rejection.fitted_number))]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.diagnosis.causes import Cause, Code, Stage, edit_role
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.rejections import in_rejections, rejections
-from apps.diagnosis.rules.shared import retry
-from apps.diagnosis.wording import listing, the
+from apps.diagnosis.rules.rejections import cause_in_rejections, rejections
 from apps.runs.vocabulary import Fault
 
 
@@ -16,13 +16,13 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             handoff = broken[0].handoff
             # A key that is not there, or a run that something else ended before it could repair, comes first.
             follows = handoff.missing_keys or node.fault not in ("", Fault.CONTRACT_VIOLATED, Fault.HANDOFF_MISSING)
-            yield in_rejections(
+            clause = _("what the {role} handed over broke the contract {contract}")
+            yield cause_in_rejections(
                 Code.CONTRACT_VIOLATED,
                 node,
                 broken,
-                clause=f"what {the(node.role)} handed over broke the contract {handoff.contract}",
-                effect=f"{listing(map(the, handoff.contract_version.spec.consumer))} received nothing",
-                fix="Mend its prompt and run it again, or loosen the contract and deliver again.",
-                remedies=[*retry(lineage, node.run), edit_role(node.role), *broken[0].remedies],
+                clause=clause.format(role=node.role, contract=handoff.contract),
+                fix=_("Fix its prompt and run it again, or loosen the contract and deliver again."),
+                remedies=[*node.retry_links, edit_role(node.role), *broken[0].remedies],
                 stage=Stage.AFTER if follows else Stage.ENDING,
             )

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.diagnosis.causes import Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import in_calls, retry
-from apps.diagnosis.wording import listing, the
+from apps.diagnosis.wording import role_listing
 from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     for node in lineage.nodes:
         if refused := node.failed(Fault.DEPTH_EXCEEDED):
-            yield in_calls(
+            others = role_listing(call.subject for call in refused)
+            yield node.cause_in_calls(
                 Code.DEPTH_EXCEEDED,
-                node.run,
                 refused,
-                clause=f"{the(node.role)} could not delegate to {listing(the(call.subject) for call in refused)}",
+                clause=_("the {role} could not delegate to {others}").format(role=node.role, others=others),
                 aside=refused[0].error,
-                fix="Raise max_delegation_depth, or have the role do the task itself, then run it again.",
-                remedies=[Link("Raise the limit", Page.EDIT_FLEET), *retry(lineage, node.run)],
+                fix=_("Raise max_delegation_depth, or have the role do the task itself, then run it again."),
+                remedies=[Link(_("Raise the limit"), Page.EDIT_FLEET), *node.retry_links],
             )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.approvals.models import Approval
 from apps.diagnosis.causes import Cause, Code, Link, Page, Stage
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import empty_handoff_effect, in_calls, in_run, retry
-from apps.diagnosis.wording import listing, particulars, the
+from apps.diagnosis.rules.shared import empty_handoff_effect
+from apps.diagnosis.wording import listing, particulars
 from apps.runs.vocabulary import Fault
 
 
@@ -18,29 +20,27 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         subjects = list(dict.fromkeys(hooks + [name for asked in rejected for name in asked.hooks or [asked.tool]]))
         reasons = particulars([*(call.error for call in denied if call.error), *(asked.verdict for asked in rejected)])
         if denied:
-            tools = listing(call.name for call in denied)
-            yield in_calls(
+            clause = _("the rule {hooks} did not let the {role} use {tools}")
+            yield node.cause_in_calls(
                 Code.HOOK_DENIED,
-                node.run,
                 denied,
                 subjects=subjects,
-                clause=f"the rule {listing(hooks)} did not let {the(node.role)} use {tools}",
+                clause=clause.format(hooks=listing(hooks), role=node.role, tools=listing(call.name for call in denied)),
                 aside=reasons,
                 effect=empty_handoff_effect(lineage, node),
-                fix="If the call should have been allowed, change the rule and run it again.",
-                remedies=[Link("Edit the rules", Page.EDIT_FLEET), *retry(lineage, node.run)],
+                fix=_("If the call should have been allowed, change the rule and run it again."),
+                remedies=[Link(_("Edit the rules"), Page.EDIT_FLEET), *node.retry_links],
             )
         elif rejected:
-            yield in_run(
+            tools = listing(asked.tool for asked in rejected)
+            yield node.cause(
                 Code.HOOK_DENIED,
-                node.run,
                 span_id=rejected[0].span_id,
                 at=rejected[0].decided_at,
                 subjects=subjects,
-                clause=f"{the(node.role)} was refused approval for {listing(asked.tool for asked in rejected)}",
+                clause=_("the {role} was refused approval for {tools}").format(role=node.role, tools=tools),
                 aside=reasons,
-                fix="Settle the objection, then run it again to ask anew.",
-                evidence=[Link("The decision", Page.APPROVALS)],
-                remedies=retry(lineage, node.run),
+                fix=_("Resolve the reason for the rejection, then retry."),
+                evidence=[Link(_("The decision"), Page.APPROVALS)],
                 stage=Stage.CALL,
             )

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
-from apps.diagnosis.rules.shared import empty_handoff_effect, in_calls, retry
-from apps.diagnosis.wording import listing, the
+from apps.diagnosis.rules.shared import empty_handoff_effect
+from apps.diagnosis.wording import listing
 from apps.runs.models import ToolCall
 from apps.runs.vocabulary import Fault
 
-_VERBS = {"memory_read": "read", "memory_list": "list", "memory_write": "write"}
+_MEMORY_TOOLS = ("memory_read", "memory_list", "memory_write")
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
@@ -18,22 +20,27 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         calls = node.failed_calls
         if denied := [call for call in calls if call.fault == Fault.MEMORY_DENIED or lacked_the_tool(node, call)]:
             grants = node.run.role_version.spec.memory
-            wishes = listing(f"{_VERBS.get(call.name, 'use')} {call.subject or 'shared memory'}" for call in denied)
-            readable, writable = (listing(names) or "nothing" for names in (grants.read + grants.write, grants.write))
-            yield in_calls(
+            attempts = listing(map(_attempt, denied))
+            readable = listing(grants.read + grants.write) or _("nothing")
+            writable = listing(grants.write) or _("nothing")
+            yield node.cause_in_calls(
                 Code.MEMORY_DENIED,
-                node.run,
                 denied,
-                clause=f"{the(node.role)} was not allowed to {wishes}",
-                aside=f"it may read {readable} and write {writable}",
+                clause=_("the {role} was not allowed to {attempts}").format(role=node.role, attempts=attempts),
+                aside=_("it may read {readable} and write {writable}").format(readable=readable, writable=writable),
                 effect=empty_handoff_effect(lineage, node),
-                fix="Grant the role that namespace, or correct the key in its prompt, then run it again.",
-                remedies=[edit_role(node.role, "Edit its grants"), *retry(lineage, node.run)],
+                fix=_("Grant the role that namespace, or correct the key in its prompt, then run it again."),
+                remedies=[edit_role(node.role, _("Edit its grants")), *node.retry_links],
             )
+
+
+def _attempt(call: ToolCall) -> str:
+    templates = {"memory_read": _("read {key}"), "memory_list": _("list {key}"), "memory_write": _("write {key}")}
+    return templates.get(call.name, _("use {key}")).format(key=call.subject or _("shared memory"))
 
 
 def lacked_the_tool(node: Node, call: ToolCall) -> bool:
     """A role without a grant is not offered the tool, so its call is recorded as a malformed one."""
     grants = node.run.role_version.spec.memory
     offered = grants.write if call.name == "memory_write" else grants.read + grants.write
-    return call.fault == Fault.BAD_CALL and call.name in _VERBS and not offered
+    return call.fault == Fault.BAD_CALL and call.name in _MEMORY_TOOLS and not offered

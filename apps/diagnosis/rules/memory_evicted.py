@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, span_link
+from django.utils.translation import gettext as _
+
+from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Cause, Code, Link, Page, Stage, retry_links, span_link
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import MAX_EVIDENCE_LINKS, in_run, retry
-from apps.diagnosis.wording import listing, the, when
+from apps.diagnosis.wording import listing, when
 from apps.memory.models import Event
 
 
@@ -14,33 +15,34 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         misses = [miss for miss in lineage.misses if miss.run == node.run and miss.eviction]
         if not misses or (eviction := misses[0].eviction) is None:
             continue
-        keys, by_hand = list(dict.fromkeys(miss.key for miss in misses)), eviction.reason == Event.Reason.DELETED
-        writer_id = eviction.version.run_id if eviction.version else None
-        gone = "deleted" if by_hand else "evicted"
-        moment = when(eviction.at, lineage.fleet)
-        yield in_run(
+        keys = list(dict.fromkeys(miss.key for miss in misses))
+        if eviction.reason == Event.Reason.DELETED:
+            clause = _("the {role} needed {keys}, which had been deleted from memory")
+            aside, remedies = _("by {detail} {when}"), []
+        else:
+            clause = _("the {role} needed {keys}, which had been evicted from memory")
+            aside, remedies = _("{when}, because {detail}"), [Link(_("Change what memory keeps"), Page.EDIT_FLEET)]
+        if eviction.version and eviction.version.run_id:
+            remedies += retry_links(lineage.records.root_of(eviction.version.run_id))
+        history = [Link(_("History of {key}").format(key=key), Page.MEMORY_ENTRY, (key,)) for key in keys]
+        lookup = span_link(node.run, misses[0].span_id, _("The lookup that found nothing"))
+        yield node.cause(
             Code.MEMORY_EVICTED,
-            node.run,
             span_id=misses[0].span_id,
             at=misses[0].at,
             subjects=keys,
-            clause=f"{the(node.role)} needed {listing(keys)}, which had been {gone} from memory",
-            aside=f"by {eviction.detail} {moment}" if by_hand else f"{moment}, because {eviction.detail}",
-            fix=_FIXES[eviction.reason],
-            evidence=[
-                span_link(node.run, misses[0].span_id, "The look that found nothing"),
-                *(Link(f"History of {key}", Page.MEMORY_ENTRY, (key,)) for key in keys[:MAX_EVIDENCE_LINKS]),
-            ],
-            remedies=[
-                *([] if by_hand else [Link("Change what memory keeps", Page.EDIT_FLEET)]),
-                *(retry(lineage, lineage.records.run(writer_id)) if writer_id else []),
-            ],
+            clause=clause.format(role=node.role, keys=listing(keys)),
+            aside=aside.format(detail=eviction.detail, when=when(eviction.at, lineage.fleet)),
+            fix=_fix(eviction.reason),
+            evidence=[lookup, *history[:MAX_EVIDENCE_LINKS]],
+            remedies=remedies,
             stage=Stage.CALL,
         )
 
 
-_FIXES: dict[str, str] = {
-    Event.Reason.TTL: "Give the namespace a longer ttl, then run the role that wrote the entry again.",
-    Event.Reason.MAX_ENTRIES: "Raise the namespace's max_entries, then run the role that wrote the entry again.",
-    Event.Reason.DELETED: "Run the role that wrote the entry again.",
-}
+def _fix(reason: str) -> str:
+    if reason == Event.Reason.TTL:
+        return _("Give the namespace a longer ttl, then run the role that wrote the entry again.")
+    if reason == Event.Reason.MAX_ENTRIES:
+        return _("Raise the namespace's max_entries, then run the role that wrote the entry again.")
+    return _("Run the role that wrote the entry again.")

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import ended_by, in_run, retry
-from apps.diagnosis.wording import the
 from apps.runs.vocabulary import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for node in ended_by(lineage, Fault.OUTPUT_TRUNCATED):
-        yield in_run(
+    for node in lineage.ended_by(Fault.OUTPUT_TRUNCATED):
+        yield node.cause(
             Code.OUTPUT_TRUNCATED,
-            node.run,
-            clause=f"the answer of {the(node.role)} was cut off",
+            clause=_("the answer of the {role} was cut off").format(role=node.role),
             aside=node.run.error,
-            fix="Raise the role's max_tokens or ask for less at once, then run it again.",
-            remedies=[edit_role(node.role, "Raise max_tokens"), *retry(lineage, node.run)],
+            fix=_("Raise the role's max_tokens or ask for less at once, then run it again."),
+            remedies=[edit_role(node.role, _("Raise max_tokens")), *node.retry_links],
         )

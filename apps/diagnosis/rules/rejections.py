@@ -1,15 +1,16 @@
-"""Payloads that a contract rejected for good, as the two contract rules see them."""
+"""Payloads that a contract rejected in the end, as the two contract rules see them."""
 
 import re
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from apps.core.text import clip
 from apps.diagnosis.causes import Action, Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
-from apps.diagnosis.rules.shared import in_run
-from apps.diagnosis.wording import particulars
+from apps.diagnosis.wording import particulars, role_listing
 from apps.handoffs.models import Handoff
 
 
@@ -27,8 +28,8 @@ class Rejection:
         contract = self.handoff.contract
         if contract.archived or self.handoff.payloads_expired:
             return []
-        again = Link("Deliver again", Action.DELIVER_AGAIN, (self.handoff.id,))
-        return [again, Link("Edit the contract", Page.EDIT_CONTRACT, (contract.name,))]
+        again = Link(_("Deliver again"), Action.DELIVER_AGAIN, (self.handoff.id,))
+        return [again, Link(_("Edit the contract"), Page.EDIT_CONTRACT, (contract.name,))]
 
 
 def rejections(lineage: Lineage, node: Node) -> list[Rejection]:
@@ -44,29 +45,25 @@ def rejections(lineage: Lineage, node: Node) -> list[Rejection]:
     return found
 
 
-def in_rejections(code: Code, node: Node, found: list[Rejection], **fields: Any) -> Cause:
+def cause_in_rejections(code: Code, node: Node, found: list[Rejection], **fields: Any) -> Cause:
     handoffs = [rejection.handoff for rejection in found]
     errors = [error for handoff in handoffs for error in handoff.errors]
-    # One complaint for each field, however many items have it.
-    complaints = {re.sub(r"\[\d+\]", "", error["field"]): error["message"] for error in reversed(errors)}
-    evidence = [
-        link
-        for handoff in handoffs
-        for link in (
-            Link("The rejected payload", Page.HANDOFF, (handoff.id,)),
-            Link(f"Versions of {handoff.contract}", Page.CONTRACT, (handoff.contract.name,)),
-        )
-    ]
+    # One message for each field, however many items have it.
+    messages = {re.sub(r"\[\d+\]", "", error["field"]): error["message"] for error in reversed(errors)}
+    problems = [f"{name}: {clip(text, 150)}".removeprefix(": ") for name, text in reversed(messages.items())]
+    evidence = []
+    for handoff in handoffs:
+        name = handoff.contract.name
+        evidence.append(Link(_("The rejected payload"), Page.HANDOFF, (handoff.id,)))
+        evidence.append(Link(_("Versions of {name}").format(name=name), Page.CONTRACT, (name,)))
     named = [error["field"] for error in errors if error["field"]]
-    return in_run(
+    return node.cause(
         code,
-        node.run,
         span_id=handoffs[0].span_id,
         at=handoffs[0].judged_at,
         subjects=list(dict.fromkeys(named or (handoff.contract.name for handoff in handoffs))),
-        aside=particulars(
-            f"{name}: {clip(text, 150)}".removeprefix(": ") for name, text in reversed(complaints.items())
-        ),
+        aside=particulars(problems),
+        effect=_("{roles} received nothing").format(roles=role_listing(handoffs[0].contract_version.spec.consumer)),
         evidence=evidence,
         **fields,
     )

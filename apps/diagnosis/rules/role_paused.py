@@ -2,64 +2,74 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
+
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import AuditEntry
 from apps.core import clock
-from apps.diagnosis.causes import Action, Cause, Code, Link, Page
+from apps.diagnosis.causes import Action, Cause, Code, Link, Page, start_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.blocked_runs import blocked_runs
-from apps.diagnosis.rules.shared import ended_by, in_run, retry, start
-from apps.diagnosis.skipped_starts import Why
-from apps.diagnosis.wording import the, when
+from apps.diagnosis.wording import when
+from apps.engine.models import Tick
 from apps.fleets.models import Fleet
 from apps.runs.vocabulary import PAUSED, Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     fleet = lineage.fleet
+    last_pause = cache(partial(_last_pause, fleet))  # a paused role may have many runs in the queue
     for skip in lineage.skips:
-        if skip.why == Why.PAUSED:
-            skipped = f"its run {when(skip.due_at, fleet)} was skipped" if skip.due_at else "nothing starts"
-            fields = _pause(fleet, skip.role, skip.due_at, then=[start(skip.role)])
-            yield Cause(code=Code.ROLE_PAUSED, role=skip.role, at=skip.due_at, effect=skipped, **fields)
+        if skip.reason == Tick.Result.PAUSED:
+            effect = _("nothing starts")
+            if skip.due_at:
+                effect = _("its run {when} was skipped").format(when=when(skip.due_at, fleet))
+            fields = _describe_pause(fleet, skip.role, last_pause(skip.role, skip.due_at), [start_link(skip.role)])
+            yield Cause(code=Code.ROLE_PAUSED, role=skip.role, at=skip.due_at, effect=effect, **fields)
     held = list(blocked_runs(lineage, *PAUSED))
     for blocked in held:
-        run = blocked.run
-        yield blocked.cause(Code.ROLE_PAUSED, **_pause(fleet, run.role.name, run.ended_at, then=retry(lineage, run)))
-    for node in ended_by(lineage, Fault.CANCELLED):
+        node = blocked.node
+        fields = _describe_pause(fleet, node.role, last_pause(node.role, node.run.ended_at), node.retry_links)
+        yield blocked.cause(Code.ROLE_PAUSED, **fields)
+    for node in lineage.ended_by(Fault.CANCELLED):
         run = node.run
-        if not lineage.ended_with_its_caller(run) and all(blocked.run != run for blocked in held):
-            yield in_run(
+        if not lineage.ended_with_its_caller(run) and all(blocked.node is not node for blocked in held):
+            yield node.cause(
                 Code.ROLE_PAUSED,
-                run,
                 subjects=[str(run.id)],
-                clause=f"the run of {the(node.role)} was cancelled",
+                clause=_("the run of the {role} was cancelled").format(role=node.role),
                 aside=f"{run.error.removeprefix('Cancelled ').rstrip('.')} {when(run.ended_at or clock.now(), fleet)}",
-                fix="Run it again if its work is still wanted.",
-                remedies=retry(lineage, run),
+                fix=_("Run it again if its work is still wanted."),
             )
 
 
-def _pause(fleet: Fleet, role: str, at: datetime | None, *, then: list[Link]) -> dict[str, Any]:
-    entry = _last_pause(fleet, role, at or clock.now())
+def _describe_pause(fleet: Fleet, role: str, entry: AuditEntry | None, then: list[Link]) -> dict[str, Any]:
     whole_fleet = entry.action == "fleet.pause" if entry else fleet.paused
-    resume = [Link("Resume the fleet", Action.RESUME_FLEET)] if fleet.paused else []
+    resume = [Link(_("Resume the fleet"), Action.RESUME_FLEET)] if fleet.paused else []
     if role in fleet.spec.roles and fleet.spec.roles[role].paused:
-        resume.append(Link(f"Resume {role}", Action.RESUME_ROLE, (role,), role))
+        resume.append(Link(_("Resume {role}").format(role=role), Action.RESUME_ROLE, (role,), role))
+    if resume:
+        clause = _("the fleet is paused") if whole_fleet else _("the {role} is paused")
+        fix = _("Resume it, then start what was skipped.")
+    else:
+        clause = _("the fleet was paused") if whole_fleet else _("the {role} was paused")
+        fix = _("It has been resumed since. Run it again.")
     return {
         "subjects": [fleet.slug if whole_fleet else role],
-        "clause": f"{the('fleet' if whole_fleet else role)} {'is' if resume else 'was'} paused",
-        "aside": f"by {entry.actor} {when(entry.at, fleet)}" if entry else "",
-        "fix": "Resume it, then start what was skipped." if resume else "It has been resumed since. Run it again.",
+        "clause": clause.format(role=role),
+        "aside": _("by {actor} {when}").format(actor=entry.actor, when=when(entry.at, fleet)) if entry else "",
+        "fix": fix,
         "evidence": [Link(role, Page.ROLE, (role,))],
         "remedies": resume + then,
     }
 
 
-def _last_pause(fleet: Fleet, role: str, before: datetime) -> AuditEntry | None:
-    """The pause that was in force. A role is paused by an edit, whether from a button, admin or a file."""
-    entries = AuditEntry.objects.filter(fleet=fleet.slug, at__lte=before).defer("before", "after").order_by("at")
+def _last_pause(fleet: Fleet, role: str, at: datetime | None) -> AuditEntry | None:
+    """The pause that was in force then, or now. A role is paused by an edit, whether from a button, admin or a file."""
+    entries = AuditEntry.objects.filter(fleet=fleet.slug, at__lte=at or clock.now())
+    entries = entries.defer("before", "after").order_by("at")
     of_fleet = entries.filter(action__in=("fleet.pause", "fleet.resume")).last()
     if of_fleet and of_fleet.action == "fleet.pause":
         return of_fleet

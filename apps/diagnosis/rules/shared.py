@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from apps.diagnosis.causes import Action, Cause, Code, Link, Stage, run_link, span_link
+from django.utils.translation import gettext as _
+
+from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Cause, Code, Link, Stage, retry_links, run_link, span_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import Fault
-
-MAX_EVIDENCE_LINKS = 10
 
 
 def ended_by(lineage: Lineage, fault: Fault) -> Iterator[Node]:
@@ -35,14 +35,7 @@ def in_calls(code: Code, run: Run, calls: list[ToolCall], **fields: Any) -> Caus
 
 def retry(lineage: Lineage, run: Run) -> list[Link]:
     """A sub-agent cannot run alone, so it is its root that runs again."""
-    root = lineage.root_of(run)
-    if root.payloads_expired:
-        return []
-    return [Link(f"Run {root.role} again", Action.RETRY, (root.id,), root.role.name)] if root.is_finished else []
-
-
-def start(role: str) -> Link:
-    return Link(f"Run {role} now", Action.START, (role,), role)
+    return retry_links(lineage.records.root_of(run.id))
 
 
 def empty_handoff_effect(lineage: Lineage, node: Node) -> str:
@@ -52,4 +45,6 @@ def empty_handoff_effect(lineage: Lineage, node: Node) -> str:
         return ""
     fields = empty.contract_version.schema.get("properties", {})
     lists = [name for name, field in fields.items() if isinstance(field, dict) and field.get("type") == "array"]
-    return f"it handed over no {lists[0].replace('_', ' ') if len(lists) == 1 else 'items'}"
+    if len(lists) == 1:
+        return _("it handed over no {field}").format(field=lists[0].replace("_", " "))
+    return _("it handed over no items")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import in_run, retry
-from apps.diagnosis.wording import listing, the
+from apps.diagnosis.wording import listing
 from apps.runs.vocabulary import Fault
 
 
@@ -16,12 +17,12 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         caller = lineage.records.runs[run.parent_id] if run.parent_id else None
         shared = caller and caller.fault == Fault.TIMED_OUT and run.started_at and lineage.ended_with_its_caller(run)
         if node.fault == Fault.TIMED_OUT or (shared and node.fault == Fault.CANCELLED):
-            yield in_run(
+            awaited = listing(run.fault_subjects)
+            yield node.cause(
                 Code.TIMED_OUT,
-                run,
-                clause=f"{the(node.role)} ran out of time",
-                aside=f"it was waiting for {listing(run.fault_subjects)}" if run.fault_subjects else "",
+                clause=_("the {role} ran out of time").format(role=node.role),
+                aside=_("it was waiting for {subjects}").format(subjects=awaited) if awaited else "",
                 detail=run.error,
-                fix="Run it again. If it needs this long every time, raise its timeout, and its callers' too.",
-                remedies=[*retry(lineage, run), edit_role(node.role, "Raise the timeout")],
+                fix=_("Run it again. If it needs this long every time, raise its timeout, and its callers' too."),
+                remedies=[*node.retry_links, edit_role(node.role, _("Raise the timeout"))],
             )

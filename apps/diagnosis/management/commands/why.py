@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.serializers.json import DjangoJSONEncoder
+from django.utils.translation import gettext as _
 
 from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid, NotFound
@@ -32,7 +33,7 @@ class Command(FleetdashCommand):
         else:
             # Errors quote pages and models, whose control characters must not reach the terminal.
             for line in _lines(diagnosis):
-                self.stdout.write("".join(sign if sign.isprintable() else " " for sign in line))
+                self.stdout.write("".join(char if char.isprintable() else " " for char in line))
 
 
 def _run(fleet: Fleet, run_id: str) -> Run:
@@ -41,21 +42,21 @@ def _run(fleet: Fleet, run_id: str) -> Run:
     try:
         runs = fleet.runs.filter(id__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
     except ValueError:
-        raise Invalid(f"{run_id!r} is not a run's id.") from None
+        raise Invalid(_("{id!r} is not a run's id.").format(id=run_id)) from None
     try:
         return runs.get()
     except Run.DoesNotExist:
-        raise NotFound(f"{fleet} has no run {run_id}.") from None
+        raise NotFound(_("{fleet} has no run {id}.").format(fleet=fleet, id=run_id)) from None
     except Run.MultipleObjectsReturned:
-        raise Invalid(f"Several runs' ids begin with {run_id!r}. Give more of it.") from None
+        raise Invalid(_("Several runs' ids begin with {id!r}. Give more of it.").format(id=run_id)) from None
 
 
 def _lines(diagnosis: Diagnosis) -> Iterator[str]:
     yield diagnosis.summary
     sections = {
-        "What happened": list(_steps(diagnosis)),
-        "Since the last good run": [f"- {it.what}: {it.before} → {it.now}" for it in diagnosis.changes],
-        "Ruled out": [f"- {note}" for note in diagnosis.ruled_out],
+        _("What happened"): list(_steps(diagnosis)),
+        _("Since the last good run"): [f"- {it.what}: {it.before} → {it.now}" for it in diagnosis.changes],
+        _("Ruled out"): [f"- {note}" for note in diagnosis.ruled_out],
     }
     for title, lines in sections.items():
         if lines:
@@ -66,7 +67,6 @@ def _steps(diagnosis: Diagnosis) -> Iterator[str]:
     for number, step in enumerate(diagnosis.steps, 1):
         yield f"{number}. {step.text}"
         if cause := step.cause:
-            yield f"   {'Suspect' if cause.suspect else 'Cause'}: {cause.code}" + (
-                f", run {cause.run.id}" if cause.run else ""
-            )
-            yield f"   Fix: {cause.fix}"
+            where = _("{code}, run {id}").format(code=cause.code, id=cause.run.id) if cause.run else cause.code
+            yield "   " + (_("Suspect: {cause}") if cause.suspect else _("Cause: {cause}")).format(cause=where)
+            yield "   " + _("Fix: {fix}").format(fix=cause.fix)
