@@ -86,6 +86,6 @@ def severity(look: Look) -> int:
     return ("idle", "good", "busy", "warn", "bad").index(look.tone)
 
 
-def worst_first(outcomes: list[Assessment]) -> list[tuple[OutcomeState, Look]]:
+def worst_first(outcomes: list[Assessment]) -> list[tuple[Assessment, Look]]:
     judged = [(outcome, of_outcome(outcome.state, outcome.verdict)) for outcome in outcomes]
     return sorted(judged, key=lambda pair: severity(pair[1]), reverse=True)

@@ -17,8 +17,9 @@ from apps.diagnosis.records import Records
 from apps.diagnosis.skipped_starts import SkippedStart
 from apps.engine.models import Tick
 from apps.fleets.models import Fleet
+from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.vocabulary import Status, Trigger
 
 
 def current(fleet: Fleet) -> list[Assessment]:
@@ -50,10 +51,24 @@ def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID) -> Assessme
     return _chain(records, expectation, records.run(start_id))
 
 
-def of_run(run: Run) -> Assessment:
-    records = Records(run.fleet)
+def of_run(run: Run, records: Records | None = None) -> Assessment:
+    records = records or Records(run.fleet)
     run = records.run(run.id)
     return Assessment(Lineage(records, Expectation.of_run(run), results=[run]), start=run, of_one_run=True)
+
+
+def of_trace(fleet: Fleet, any_run_id: UUID) -> Assessment:
+    """A trace is assessed by its newest run, or by the one that is worst off where it has several branches."""
+    records = Records(fleet)
+
+    def rank(run: Run) -> tuple[object, ...]:
+        failed = run.has_lost_its_worker or (run.is_finished and run.status != Status.SUCCEEDED)
+        last_payloads = {handoff.contract_id: handoff.status for handoff in records.handoffs[run.id]}
+        stuck = any(status in (Handoff.Status.HELD, Handoff.Status.REJECTED) for status in last_payloads.values())
+        return failed, not run.is_finished, stuck, run.unrecovered > 0 or run.broken_input, run.created_at
+
+    runs = records.chain(records.run(any_run_id).trace_id)
+    return of_run(max((run for run in runs if not run.parent_id), key=rank), records)
 
 
 def archive(

@@ -1,9 +1,10 @@
-"""The runs and hand-offs of one trace, and whether more may come."""
+"""The runs and held hand-offs of one trace, and whether more may come."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from apps.core import clock
 from apps.handoffs.models import Handoff
@@ -23,7 +24,7 @@ class Chain:
 
     trace: Trace
     runs: list[Run] = field(default_factory=list)
-    handoffs: list[Handoff] = field(default_factory=list)
+    held: list[Handoff] = field(default_factory=list)
 
     @classmethod
     def of(cls, trace: Trace) -> "Chain":
@@ -32,30 +33,26 @@ class Chain:
         in_trace = Run.objects.filter(trace_id=trace.trace_id)
         runs = in_trace.filter(Q(parent=None) | Q(status__in=UNFINISHED)).select_related("role")
         runs = runs.defer("input", "output").order_by("created_at")
-        handoffs = Handoff.objects.filter(producer_run__in=in_trace.values("id")).select_related("contract")
-        return cls(
-            trace,
-            [run for run in runs[:MAX_RUNS] if run.fleet_id == trace.fleet_id],
-            list(handoffs.filter(contract__fleet=trace.fleet_id).defer("payload").order_by("created_at")[:MAX_RUNS]),
-        )
+        held = Handoff.objects.filter(producer_run__in=in_trace.values("id"), status=Handoff.Status.HELD)
+        held = held.filter(contract__fleet=trace.fleet_id).select_related("contract").defer("payload")
+        return cls(trace, [run for run in runs[:MAX_RUNS] if run.fleet_id == trace.fleet_id], list(held[:MAX_RUNS]))
 
     @property
-    def leads(self) -> list[Run]:
+    def top_level_runs(self) -> list[Run]:
         return [run for run in self.runs if run.parent_id is None]
 
     @property
     def title(self) -> str:
-        names = list(dict.fromkeys(run.role.name for run in self.leads))
-        return " → ".join(names if len(names) <= 5 else [*names[:4], "…"]) or self.trace.name or "A trace"
+        names = list(dict.fromkeys(run.role.name for run in self.top_level_runs))
+        return " → ".join(names if len(names) <= 5 else [*names[:4], "…"]) or self.trace.name or _("A trace")
 
     @property
     def has_ended(self) -> bool:
         if not self.runs:
             return clock.now() - self.trace.ended_at > (LATE_SPANS if self.trace.root_span_id else LATE_ROOT)
-        held = any(handoff.status == Handoff.Status.HELD for handoff in self.handoffs)
-        return not (held or self.trace.running_count) and all(map(_is_settled, self.runs))
+        return not (self.held or self.trace.running_count) and all(map(_is_complete, self.runs))
 
 
-def _is_settled(run: Run) -> bool:
+def _is_complete(run: Run) -> bool:
     """Judges add their spans just after a run's end."""
     return run.ended_at is not None and (run.followed_up or clock.now() - run.ended_at > LATE_SPANS)

@@ -7,13 +7,16 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.core import clock
 from apps.core.errors import Invalid, NotFound
-from apps.dashboard import access, live, responses
-from apps.dashboard.explorer import verdict, waterfall
+from apps.dashboard import access, live, responses, statuses
+from apps.dashboard.explorer import labels, waterfall
 from apps.dashboard.explorer.chain import Chain
 from apps.dashboard.explorer.pane import Pane
+from apps.diagnosis import outcomes
+from apps.diagnosis.traces import explain_ingested
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.traces import reading
@@ -44,7 +47,7 @@ def attributes(request: HttpRequest, slug: str, trace_id: str, span_id: str) -> 
 def earlier_messages(request: HttpRequest, slug: str, trace_id: str, span_id: str) -> HttpResponse:
     context, before = _about_span(request, slug, trace_id, span_id), request.GET.get("before", "")
     if not (before.isdecimal() and len(before) < 19):
-        raise Invalid("`before` is not a position that this conversation gave out.")
+        raise Invalid(_("`before` is not a position that this conversation gave out."))
     context["transcript"] = context["pane"].transcript(int(before))
     return render(request, "dashboard/trace/transcript.html", context)
 
@@ -87,17 +90,36 @@ def _page(request: HttpRequest, fleet: Fleet, shown: Trace, span_id: str) -> Htt
         context["waterfall"] = waterfall.build(shown, view, span_id)
         return render(request, "dashboard/trace/waterfall.html", context)
 
-    judged = context["verdict"] = verdict.of(chain)
-    about = judged.run
+    context |= _verdict(fleet, chain)
     context["duration"] = (clock.now() if shown.running_count else shown.ended_at) - shown.started_at
-    context["cancellable"] = next((run for run in chain.leads if not run.is_finished), None)
-    context["retried_as"] = Run.objects.filter(retry_of=about).order_by("created_at").last() if about else None
+    context["cancellable"] = next((run for run in chain.top_level_runs if not run.is_finished), None)
     if region == "summary":
         return render(request, "dashboard/trace/summary.html", context)
 
-    drawn = context["waterfall"] = waterfall.build(shown, view, span_id or judged.span_id or shown.root_span_id)
+    selected = span_id or context["cause_span_id"] or shown.root_span_id
+    drawn = context["waterfall"] = waterfall.build(shown, view, selected)
     try:
         context["pane"] = Pane(shown, drawn.selected)
     except NotFound:  # the rest of the trace is still worth showing
         context["unknown_span"] = span_id
     return render(request, "dashboard/trace/page.html", context, status=404 if context.get("unknown_span") else 200)
+
+
+def _verdict(fleet: Fleet, chain: Chain) -> dict[str, Any]:
+    """What Why says of the trace, and the span and the top-level run in which its first cause lies."""
+    found = outcomes.of_trace(fleet, chain.runs[0].id) if chain.runs else explain_ingested(chain.trace)
+    look = statuses.of_outcome(found.state, found.verdict)
+    if not chain.runs and not found.causes:
+        look = labels.HAD_ERRORS if chain.trace.error_count else labels.look_of_trace(chain.trace)
+    # A cause may lie in another chain, whose write to memory this one missed.
+    here = (cause for cause in found.causes if not cause.run or cause.run.trace_id == chain.trace.trace_id)
+    cause = next((cause for cause in here if cause.span_id), None)
+    root_id = cause.run.root_id if cause and cause.run else None
+    run = next((run for run in chain.top_level_runs if run.id == root_id), found.run)
+    return {
+        "diagnosis": found,
+        "look": look,
+        "cause_span_id": cause.span_id if cause else "",
+        "subject": run,
+        "retried_as": Run.objects.filter(retry_of=run).order_by("created_at").last() if run else None,
+    }

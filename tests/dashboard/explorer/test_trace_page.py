@@ -6,6 +6,7 @@ import pytest
 
 from apps.accounts.models import User
 from apps.core import clock
+from apps.diagnosis.traces import explain_trace
 from apps.engine import leases
 from apps.runs.models import Run
 from apps.traces import retention
@@ -52,15 +53,16 @@ def test_one_waterfall_holds_every_role_and_opens_at_the_runs_span(reader, crew,
     everything = {span.span_id for run in Run.objects.all() for span in crew.spans(run)}
     assert set(reader.ids("span", page_of(writer))) == everything
     assert selected(reader, page_of(writer)) == writer.span_id
-    assert "scan and writer succeeded." in reader.text(page_of(scan))
+    assert "is there: nothing went wrong on the way." in reader.text(page_of(scan))
     assert tone(reader, page_of(scan)) == "good"
 
 
 def test_a_chain_with_a_lasting_error_is_not_green_and_opens_at_that_call(reader, crew, outside):
     scan, writer = run_watchlist(crew, outside, site_down=True)
     text = reader.text(page_of(writer))
-    assert "scan finished, but 1 of its calls failed." in text
-    assert re.search(r"HTTP 404 \(fetch_page \S+/globex\)\. writer worked from what was left", text)
+    assert re.search(r"something went wrong: the scan could not reach 1 of 2 sites \(\S+/globex: HTTP 404\)", text)
+    assert f"/runs/{scan.id}/retry/" in reader.html(page_of(writer))
+    assert f"/runs/{writer.id}/why/" in reader.html(page_of(scan))
     assert "its input may be incomplete" in text
     assert tone(reader, page_of(writer)) == "warn"
     failing = scan.calls.get(fault="source_unreachable")
@@ -70,10 +72,33 @@ def test_a_chain_with_a_lasting_error_is_not_green_and_opens_at_that_call(reader
 def test_a_failed_run_gives_its_reason_and_leads_to_its_retry(reader, crew, outside):
     crew.apply({"a": outside.role("a", api_error(400, "invalid_request_error", "No such model."))})
     run = crew.run("a")
-    assert re.search(r"a failed\..*No such model", reader.text(page_of(run)))
+    assert re.search(r"The a got no usable answer from the model.*No such model", reader.text(page_of(run)))
     assert f"/runs/{run.id}/retry/" in reader.html(page_of(run))
     reader.client.post(f"/runs/{run.id}/retry/")
     assert reader.link(page_of(run), "Retried") == page_of(run.retries.get())
+
+
+@pytest.mark.parametrize("ending", [says("Done."), says("", "refusal")])
+def test_the_page_and_why_agree_on_the_branch_that_is_worst_off(reader, crew, outside, ending):
+    roles = {
+        "scan": outside.role("scan", calls(tool("handoff_findings", items=[])), says("Done.")),
+        "first": outside.role("first", calls(tool("no_such_tool")), ending),
+        "second": outside.role("second"),
+    }
+    crew.apply(roles, handoffs=[FINDINGS | {"consumer": ["first", "second"]}])
+    scan = crew.run("scan")
+    why = explain_trace(crew.fleet, scan.trace_id)
+    assert why.run.role.name == "first"
+    assert why.summary in reader.text(page_of(scan))
+    assert tone(reader, page_of(scan)) != "good"
+
+
+def test_the_verdict_is_masked(reader, crew, outside, settings):
+    settings.FLEETDASH_MASK = ("email",)
+    crew.apply({"a": outside.role("a", api_error(400, "invalid_request_error", "Ask kim@example.org."))})
+    text = reader.text(page_of(crew.run("a")))
+    assert re.search(r"no usable answer from the model \([^)]*Ask \[email\]", text)
+    assert "kim@example.org" not in text
 
 
 def test_a_held_hand_off_keeps_the_page_live(reader, crew, outside):
@@ -86,16 +111,16 @@ def test_a_held_hand_off_keeps_the_page_live(reader, crew, outside):
 
 def test_a_dead_worker_is_named_and_nothing_spins(reader, crew, fleet):
     run = crew.start("a")
-    assert "No worker is running" in reader.text(page_of(run))
+    assert "No worker has picked up the a (none is running)." in reader.text(page_of(run))
     claim_next()
     assert "icon-spinner" in reader.html(page_of(run))
     Run.objects.update(lease_expires_at=clock.now() - timedelta(seconds=1))
-    assert "The worker that ran a has died." in reader.text(page_of(run))
+    assert "The worker that ran the a has stopped responding." in reader.text(page_of(run))
     assert "icon-spinner" not in reader.html(page_of(run)) + reader.html("/fleets/crew/runs/")
     leases.expire(run)
-    assert "Its worker died" in reader.text(page_of(run))
+    assert "Workers lost 1" in reader.text(page_of(run))
     drain()
-    assert "died on the way, and another took over" in reader.text(page_of(run))
+    assert tone(reader, page_of(run)) == "good"
 
 
 @pytest.mark.parametrize("region", ["summary", "waterfall"])
@@ -117,12 +142,12 @@ def test_an_ingested_trace_is_watched_for_a_while_if_its_root_is_missing(reader,
 
 def test_an_ingested_failure_opens_where_it_began(reader, fleet):
     write_spans(fleet.pk, [record(n, n - 1, status="error", error=f"Error {n}.") for n in (1, 2, 3)])
-    assert "It failed in span 3. Error 3." in reader.text(INGESTED)
+    assert "The failure began in span 3 (Error 3)." in reader.text(INGESTED)
     assert selected(reader) == sid(3)
 
 
 def test_errors_that_an_ingested_trace_went_on_after_are_not_green(reader, small_tree):
-    assert "It went on after 2 errors." in reader.text(INGESTED)
+    assert "it recovered from 2 errors." in reader.text(INGESTED)
     assert tone(reader, INGESTED) == "warn"
 
 
