@@ -4,15 +4,19 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from apps.accounts.signed_in import user_of
 from apps.core.errors import NotFound
+from apps.core.paging import Row
 from apps.core.text import storable
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
+from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 
 
@@ -21,15 +25,14 @@ def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> 
         fleet = Fleet.objects.get(slug=storable(slug))
         enter(request, fleet, action)
         return fleet
-    raise NotFound(f"There is no fleet {slug!r}, or it has not been shared with you.")
+    raise NotFound(_("There is no fleet {slug!r}, or it has not been shared with you.").format(slug=slug))
 
 
 def role_for(request: HttpRequest, slug: str, name: str, action: Action = Action.VIEW) -> Role:
     """Also an archived role, whose history stays readable."""
     fleet = fleet_for(request, slug)
-    role = fleet.roles.select_related("current", "owner").filter(name=storable(name)).first()
-    if role is None:
-        raise NotFound(f"{fleet} has no role {name!r}.")
+    roles = fleet.roles.select_related("current", "owner").filter(name=storable(name))
+    role = first_or_404(roles, _("{fleet} has no role {name!r}.").format(fleet=fleet, name=name))
     enter(request, fleet, action, role)
     return role
 
@@ -39,7 +42,20 @@ def run_for(request: HttpRequest, run_id: UUID, action: Action = Action.VIEW) ->
         run = Run.objects.select_related("fleet", "role", "role_version").get(id=run_id)
         enter(request, run.fleet, action, run.role)
         return run
-    raise NotFound("There is no such run, or its fleet has not been shared with you.")
+    raise NotFound(_("There is no such run, or its fleet has not been shared with you."))
+
+
+def handoff_for(request: HttpRequest, slug: str, handoff_id: UUID, action: Action = Action.VIEW) -> Handoff:
+    fleet = fleet_for(request, slug, action)
+    related = ("contract__current", "contract_version", "fitted_version", "producer_run__role", "producer_run__fleet")
+    handoffs = fleet.handoffs.select_related(*related, "approval").filter(id=handoff_id)
+    return first_or_404(handoffs, _("{fleet} has no such hand-off.").format(fleet=fleet))
+
+
+def first_or_404(rows: QuerySet[Row], message: str) -> Row:
+    if (row := rows.first()) is None:
+        raise NotFound(message)
+    return row
 
 
 def enter(request: HttpRequest, fleet: Fleet, action: Action = Action.VIEW, role: Role | None = None) -> None:

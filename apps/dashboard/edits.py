@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from apps.dashboard.pager import paginate
 from apps.fleets import changes
@@ -37,7 +38,7 @@ def host_of(webhook: str) -> str:
 
 def _without_secrets(definition: dict[str, Any]) -> dict[str, Any]:
     def hidden(item: dict[str, Any]) -> dict[str, Any]:
-        masks = {"secret": lambda _: "(hidden)", "webhook": host_of}
+        masks = {"secret": lambda secret: _("(hidden)"), "webhook": host_of}
         return {key: masks[key](value) if value and key in masks else value for key, value in item.items()}
 
     lists = {key: [hidden(item) for item in definition[key]] for key in ("triggers", "deliver") if definition.get(key)}

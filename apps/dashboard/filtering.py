@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from django.contrib import messages
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from apps.core.text import clip, storable
 from apps.dashboard import live
@@ -13,7 +14,7 @@ def choice(request: HttpRequest, name: str, choices: Collection[str]) -> str:
     value = request.GET.get(name, "")
     if not value or value in choices:
         return value
-    ignore(request, name)
+    warn_ignored(request, name)
     return ""
 
 
@@ -22,11 +23,12 @@ def number(request: HttpRequest, name: str, highest: int = 2**31) -> int | None:
     if value.isdecimal() and len(value) < 12 and 1 <= int(value) <= highest:
         return int(value)
     if value:
-        ignore(request, name)
+        warn_ignored(request, name)
     return None
 
 
-def ignore(request: HttpRequest, name: str) -> None:
+def warn_ignored(request: HttpRequest, name: str) -> None:
     if not live.polled_region(request):  # or each poll would leave a message for the next page
         value = storable(clip(request.GET.get(name, ""), 60))
-        messages.warning(request, f"There is no {name} {value!r} here, so that part of the link was left out.")
+        text = _("There is no {name} {value!r} here, so that part of the link was left out.")
+        messages.warning(request, text.format(name=name, value=value))

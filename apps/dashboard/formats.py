@@ -6,6 +6,9 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING
 
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
 from apps.core import clock
 
 if TYPE_CHECKING:
@@ -21,15 +24,15 @@ def relative(moment: datetime) -> str:
     seconds = (now - moment).total_seconds()
     minutes = int(abs(seconds) // 60)
     if minutes < 1:
-        return "just now" if seconds > -1 else "in under a minute"
+        return _("just now") if seconds > -1 else _("in under a minute")
     if minutes >= 14 * 24 * 60:
         return f"{moment.day} {moment:%b}" + (f" {moment.year}" if moment.year != now.year else "")
     if minutes >= 24 * 60:
         days = max(1, abs((now.astimezone(moment.tzinfo).date() - moment.date()).days))
-        length = "1 day" if days == 1 else f"{days} days"
+        length = ngettext("{count:,} day", "{count:,} days", days).format(count=days)
     else:
         length = f"{minutes} min" if minutes < 60 else f"{minutes // 60} h"
-    return f"{length} ago" if seconds > 0 else f"in {length}"
+    return (_("{length} ago") if seconds > 0 else _("in {length}")).format(length=length)
 
 
 def exact(moment: datetime) -> str:
@@ -65,7 +68,7 @@ def tokens(count: float | Decimal | None) -> str:
 def money(dollars: float | Decimal | None) -> str:
     """None is a price that is not known, which is not the same as free."""
     if not isinstance(dollars, int | float | Decimal):
-        return "price unknown"
+        return _("price unknown")
     if 0 < dollars < 0.0001:
         return "<$0.0001"
     return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"

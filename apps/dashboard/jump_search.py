@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import F, Q
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.dashboard import statuses
 from apps.fleets.models import Fleet
@@ -20,17 +21,6 @@ SEARCHED_ENTRIES = 20_000  # of these, the newest, any part of the key matches; 
 
 _ID = re.compile(r"[0-9a-f]{4,32}")
 _WHOLE_ID = re.compile(r"\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")  # also inside a link or a traceparent
-_PAGES = {
-    "why": "Why",
-    "runs": "Runs",
-    "approvals": "Approvals",
-    "queue": "Queue",
-    "handoffs": "Hand-offs",
-    "memory": "Memory",
-    "knowledge": "Knowledge",
-    "deliveries": "Deliveries",
-    "spend": "Spend",
-}
 
 
 class Result(NamedTuple):
@@ -51,33 +41,45 @@ def find(fleets: list[Fleet], text: str, *, current: str = "") -> list[Result]:
     typed, words = text.casefold(), text.casefold().split()
     results = [result for fleet in fleets for result in _defined(fleet)]
     if not words:
-        return [result for result in results if result.kind == "Fleet" or result.fleet == current][:SHOWN]
+        return [result for result in results if result.route == "overview" or result.fleet == current][:SHOWN]
     results = [result for result in results if _matches(result, words)]
     slugs = {fleet.pk: fleet.slug for fleet in fleets}
     results += [*_by_id(slugs, typed), *_entries(slugs, text)]
 
     def rank(result: Result) -> tuple[bool, ...]:
         name = result.name.casefold()
-        return name != typed, result.kind == "Memory", not name.startswith(typed), result.fleet != current
+        return name != typed, result.route == "memory_entry", not name.startswith(typed), result.fleet != current
 
     return sorted(results, key=rank)[:SHOWN]
 
 
 def _matches(result: Result, words: list[str]) -> bool:
     """Words may name the fleet, as in "support queue", but one of them must be in the name of the result."""
-    name = f"{result.name} {result.route if result.kind == 'Page' else ''}".casefold()
+    route = result.route if result.kind == _("Page") else ""
+    name = f"{result.name} {route}".casefold()
     return any(word in name for word in words) and all(word in name or word in result.fleet for word in words)
 
 
 def _defined(fleet: Fleet) -> Iterator[Result]:
     slug = fleet.slug
-    yield Result("overview", slug, "Fleet", slug, "overview", (slug,))
-    yield from (Result("outcome", name, "Outcome", slug, "outcome", (slug, name)) for name in fleet.spec.outcomes)
-    yield from (Result("role", name, "Role", slug, "role", (slug, name)) for name in fleet.spec.roles)
+    yield Result("overview", slug, _("Fleet"), slug, "overview", (slug,))
+    yield from (Result("outcome", name, _("Outcome"), slug, "outcome", (slug, name)) for name in fleet.spec.outcomes)
+    yield from (Result("role", name, _("Role"), slug, "role", (slug, name)) for name in fleet.spec.roles)
     for handoff in fleet.spec.handoffs:
-        yield Result("handoffs", handoff.handoff, "Contract", slug, "contract", (slug, handoff.handoff))
-    yield from (Result(route, name, "Page", slug, route, (slug,)) for route, name in _PAGES.items())
-    yield Result("chat", "Conversations", "Page", slug, "conversations", (slug,))
+        yield Result("handoffs", handoff.handoff, _("Contract"), slug, "contract", (slug, handoff.handoff))
+    pages = {
+        "why": _("Why"),
+        "runs": _("Runs"),
+        "approvals": _("Approvals"),
+        "queue": _("Queue"),
+        "handoffs": _("Hand-offs"),
+        "memory": _("Memory"),
+        "knowledge": _("Knowledge"),
+        "deliveries": _("Deliveries"),
+        "spend": _("Spend"),
+    }
+    yield from (Result(route, name, _("Page"), slug, route, (slug,)) for route, name in pages.items())
+    yield Result("chat", _("Conversations"), _("Page"), slug, "conversations", (slug,))
 
 
 def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Result]:
@@ -90,10 +92,10 @@ def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Result]:
     runs = Run.objects.alias(of=F("fleet_id") + 0).filter(id__range=(UUID(low), UUID(high)), of__in=slugs)
     for run in runs.select_related("role").defer("input", "output").order_by("id")[:EACH_KIND]:
         name = f"{run.short_id} · {run.role.name} · {statuses.of_run(run).word}"
-        yield Result("runs", name, "Run", slugs[run.fleet_id], "run", (run.id,))
+        yield Result("runs", name, _("Run"), slugs[run.fleet_id], "run", (run.id,))
     for trace in Trace.objects.filter(fleet_id__in=slugs, trace_id__range=(low, high))[:EACH_KIND]:
         slug = slugs[trace.fleet_id]
-        yield Result("trace", f"{trace.trace_id[:8]} · {trace.name}", "Trace", slug, "trace", (slug, trace.trace_id))
+        yield Result("trace", f"{trace.trace_id[:8]} · {trace.name}", _("Trace"), slug, "trace", (slug, trace.trace_id))
 
 
 def _entries(slugs: dict[int, str], text: str) -> Iterator[Result]:
@@ -103,4 +105,4 @@ def _entries(slugs: dict[int, str], text: str) -> Iterator[Result]:
     exact = entries.filter(key=text).values_list("fleet_id", "key")[:EACH_KIND]
     near = Entry.objects.filter(holding, pk__in=newest).order_by("-pk").values_list("fleet_id", "key")[:EACH_KIND]
     for fleet_id, key in dict.fromkeys([*exact, *near]):
-        yield Result("memory", key, "Memory", slugs[fleet_id], "memory_entry", (slugs[fleet_id], key))
+        yield Result("memory", key, _("Memory"), slugs[fleet_id], "memory_entry", (slugs[fleet_id], key))

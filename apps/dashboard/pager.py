@@ -6,6 +6,7 @@ from typing import Generic
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from apps.core import paging
 from apps.core.paging import Row
@@ -40,7 +41,7 @@ def paginate(
     try:
         page = paging.page(rows, order, cursor=cursor, limit=size)
     except paging.BadCursor:
-        cursor, problem = "", "The link to that page is not valid, so this is the first page."
+        cursor, problem = "", _("The link to that page is not valid, so this is the first page.")
         page = paging.page(rows, order, cursor=None, limit=size)
     first_url = _url(request, parameter, "") if cursor else ""
     return Page(page.rows, first_url, _url(request, parameter, page.next) if page.next else "", problem)

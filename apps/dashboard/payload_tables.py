@@ -1,9 +1,11 @@
-"""A hand-off's payload as tables, with each of the contract's errors_at on the cell that it is about."""
+"""A hand-off's payload as tables, with each of the contract's errors on the cell that it is about."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+
+from django.utils.translation import gettext as _
 
 from apps.core import schemas
 from apps.core.text import as_text, clip, storable
@@ -48,7 +50,7 @@ def tabulate(
     properties = _part(schema, "properties")
     singles = [name for name in dict.fromkeys([*properties, *payload]) if name not in lists]
     rows = [(_label(name), [marks.cell((name,), payload.get(name, _MISSING))]) for name in singles[:MAX_ROWS]]
-    tables = [Table("Fields", ["Value"], rows)] if rows else []
+    tables = [Table(_("Fields"), [_("Value")], rows)] if rows else []
     return tables + [_of_list(name, items, _part(properties, name, "items"), marks) for name, items in lists.items()]
 
 
@@ -61,7 +63,7 @@ class _Marks:
         return [f"{rest.lstrip('.')} {message}".strip() for rest, message in _at_or_below(path, self.errors)]
 
     def cell(self, path: Path, value: Any) -> Cell:
-        keys = [key for _, key in islice(_at_or_below(path, self.keys), MAX_KEYS_IN_A_CELL)]
+        keys = [key for _field, key in islice(_at_or_below(path, self.keys), MAX_KEYS_IN_A_CELL)]
         plain_key = bool(keys) and isinstance(value, str)
         text = "" if value is _MISSING or plain_key else storable(clip(as_text(value), MAX_CELL_CHARACTERS))
         return Cell(text, value is _MISSING, self.errors_at(path), keys)
@@ -75,7 +77,7 @@ def _at_or_below(path: Path, found: list[tuple[str, str]]) -> Iterable[tuple[str
 
 
 def _of_list(name: str, items: list[Any], item_schema: dict[str, Any], marks: _Marks) -> Table:
-    indexes = (rest[1:].partition("]")[0] for rest, _ in _at_or_below((name,), marks.errors))
+    indexes = (rest[1:].partition("]")[0] for rest, _message in _at_or_below((name,), marks.errors))
     faulty = {int(index) for index in indexes if index.isdecimal() and int(index) < len(items)}
     shown = {index: items[index] for index in sorted({*range(min(len(items), MAX_ROWS)), *faulty})}
     names = [*_part(item_schema, "properties"), *(k for item in shown.values() if isinstance(item, dict) for k in item)]
@@ -88,7 +90,7 @@ def _of_list(name: str, items: list[Any], item_schema: dict[str, Any], marks: _M
         return [marks.cell((name, index), item)]
 
     rows = [(str(index), cells(index, item)) for index, item in shown.items()]
-    headings = [_label(column) for column in columns] or ["Value"]
+    headings = [_label(column) for column in columns] or [_("Value")]
     return Table(_label(name), headings, rows, len(items), len(every_column) - len(columns))
 
 

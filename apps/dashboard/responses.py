@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Sequence
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
@@ -19,6 +20,11 @@ def back(request: HttpRequest) -> HttpResponseRedirect:
         if url_has_allowed_host_and_scheme(address, {request.get_host()}):
             return HttpResponseRedirect(address)
     return redirect("dashboard:home")
+
+
+def back_with(request: HttpRequest, success_message: str) -> HttpResponseRedirect:
+    messages.success(request, success_message)
+    return back(request)
 
 
 def download(value: object, name: str) -> HttpResponse:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from django.db.models import Count, F, Q, Sum
+from django.utils.translation import gettext as _
 
 from apps.core import clock
 from apps.core.local_dates import LocalDate
@@ -88,8 +89,8 @@ def of_role(role: Role, period_days: int) -> Figures:
         [(each, by_version[each.pk], score_of.get(each.pk)) for each in shown],
         [
             _score_trend(graded, days),
-            _trend("Spend", days, spend, formats.money),
-            _trend("Mean duration", days, {day: it.duration for day, it in by_day.items()}, formats.duration),
+            _trend(_("Spend"), days, spend, formats.money),
+            _trend(_("Mean duration"), days, {day: it.duration for day, it in by_day.items()}, formats.duration),
         ],
         [(round(100 * days.index(day) / len(days), 2), n) for day, n in began.items() if day in days and n > 1],
     )
@@ -125,28 +126,26 @@ def _score_trend(graded: scores.RoleScores, days: list[date]) -> Trend:
     """Checks and judges are never added together, so it follows whichever the headline does."""
     judged = graded.latest.headline.model_judged
     passed: dict[date, int] = defaultdict(int)
-    counted: dict[date, int] = defaultdict(int)
+    graded_on: dict[date, int] = defaultdict(int)
     for day in graded.days:
         tally = day.judges if judged else day.checks
         passed[day.date] += tally.passed
-        counted[day.date] += tally.graded
-    shares = {day: passed[day] / count for day, count in counted.items() if count}
-    return _trend("Score (model-judged)" if judged else "Score", days, shares, formats.percent, top=1)
+        graded_on[day.date] += tally.graded
+    shares = {day: passed[day] / count for day, count in graded_on.items() if count}
+    return _trend(_("Score (model-judged)") if judged else _("Score"), days, shares, formats.percent, top=1)
 
 
 def _trend(
     title: str,
     days: list[date],
     values: Mapping[date, float | None],
-    format_value: Callable[[float], str],
+    show: Callable[[float], str],
     top: float = 0,
 ) -> Trend:
     known = [(index, day, value) for index, day in enumerate(days) if (value := values.get(day)) is not None]
-    top = top or max((value for _, _, value in known), default=0) or 1
+    top = top or max((value for _index, _day, value in known), default=0) or 1
     slot, bars = 100 / len(days), []
     for index, day, value in known:
         height = round(max(2, 100 * value / top), 2)  # a zero is still a day with a figure
-        bars.append(
-            Bar(round((index + 0.15) * slot, 2), 100 - height, height, f"{day.day} {day:%b}: {format_value(value)}")
-        )
-    return Trend(title, format_value(top), round(0.7 * slot, 2), bars)
+        bars.append(Bar(round((index + 0.15) * slot, 2), 100 - height, height, f"{day.day} {day:%b}: {show(value)}"))
+    return Trend(title, show(top), round(0.7 * slot, 2), bars)

@@ -1,20 +1,24 @@
 """Every state has a tone, an icon and a word, so that none is told by colour alone."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.db.models import Q
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
 
-from apps.core.text import counted
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.vocabulary import UNFINISHED, Reason, Status
 
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
 
 class Look(NamedTuple):
     tone: str  # good, warn, bad, busy or idle
     icon: str
-    word: str
+    word: "StrOrPromise"
 
 
 # What it takes to show a run's look and its times. A run has fifty columns, and lists are quicker with only these.
@@ -24,8 +28,8 @@ RUN_COLUMNS = (
 )
 # The runs that count as failed or as having had errors.
 TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
-WORKER_LOST = Look("bad", "warning", "Worker lost")
-BROKEN_INPUT = Look("warn", "warning", "Ran on broken input")
+WORKER_LOST = Look("bad", "warning", gettext_lazy("Worker lost"))
+BROKEN_INPUT = Look("warn", "warning", gettext_lazy("Ran on broken input"))
 
 _STATES = {
     ("good", "check-circle"): "succeeded good ok delivered approved sent passed published resolved active",
@@ -41,18 +45,19 @@ _STATES = {
     ("idle", "ban"): "cancelled expired rolled_back evicted archived",
 }
 _LOOKS = {state: look for look, states in _STATES.items() for state in states.split()}
-_WORDS = {"ok": "OK", "none": "No runs yet"}
 
 
 def of_state(state: str) -> Look:
     tone, icon = _LOOKS.get(state, ("idle", "circle"))
-    return Look(tone, icon, _WORDS.get(state) or state.replace("_", " ").capitalize())
+    words = {"ok": _("OK"), "none": _("No runs yet")}
+    return Look(tone, icon, words.get(state) or state.replace("_", " ").capitalize())
 
 
 def of_run(run: Run) -> Look:
     """A run that succeeded on broken input is never plain green."""
     if run.status == Status.SUCCEEDED and run.unrecovered:
-        return Look("warn", "warning", f"Finished with {counted(run.unrecovered, 'error')}")
+        word = ngettext("Finished with {count:,} error", "Finished with {count:,} errors", run.unrecovered)
+        return Look("warn", "warning", word.format(count=run.unrecovered))
     if run.status == Status.SUCCEEDED and run.broken_input:
         return BROKEN_INPUT
     if run.has_lost_its_worker:
@@ -62,21 +67,23 @@ def of_run(run: Run) -> Look:
 
 def of_waiting(reason: str) -> Look:
     """A caller whose sub-agents are at work needs nobody's attention."""
-    look = Look("busy", "clock", "Waiting") if reason == Reason.SUB_AGENT else of_state(Status.WAITING)
-    return look._replace(word=Reason(reason).label) if reason in (Reason.SUB_AGENT, Reason.PERSON) else look
+    if reason == Reason.SUB_AGENT:
+        return Look("busy", "clock", Reason.SUB_AGENT.label)
+    return Look("warn", "clock", Reason.PERSON.label if reason == Reason.PERSON else _("Waiting"))
 
 
 def of_handoff(handoff: Handoff) -> Look:
     if handoff.status != Handoff.Status.DELIVERED or handoff.item_count is None:
         return of_state(handoff.status)
-    return of_state("delivered" if handoff.item_count else "warning")._replace(word=counted(handoff.item_count, "item"))
+    word = ngettext("{count:,} item", "{count:,} items", handoff.item_count).format(count=handoff.item_count)
+    return of_state("delivered" if handoff.item_count else "warning")._replace(word=word)
 
 
 def of_outcome(state: State | None, verdict: Verdict) -> Look:
     if verdict == Verdict.NOTHING_TO_REPORT:
         return Look("idle", "check-circle", verdict.label)
     if state == State.PENDING and verdict == Verdict.EXPLAINED:
-        return Look("warn", "clock", "Held up")
+        return Look("warn", "clock", _("Held up"))
     if state == State.PENDING:
         return Look("busy", "spinner", state.label)
     return of_state(state)._replace(word=state.label) if state else Look("idle", "why", "")

@@ -4,6 +4,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.core.errors import NotFound
 from apps.diagnosis.explain import Diagnosis
@@ -15,7 +16,7 @@ def chain_in(request: HttpRequest) -> UUID | None:
     try:
         return UUID(text) if text else None
     except ValueError:
-        raise NotFound("The link to that chain is not valid.") from None
+        raise NotFound(_("The link to that chain is not valid.")) from None
 
 
 def why_path(fleet: Fleet, outcome: str, chain: UUID | None = None) -> str:

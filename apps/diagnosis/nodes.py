@@ -57,9 +57,9 @@ class Node:
     def cause(self, code: Code, **fields: Any) -> Cause:
         """A cause in this run. By default it points at the run's end, and offers a retry."""
         run = self.run
-        defaults = {"span_id": run.span_id, "at": run.ended_at, "subjects": run.fault_subjects}
-        links = {"evidence": [run_link(run)], "remedies": self.retry_links}
-        return Cause(code=code, role=self.role, run=run, **defaults | links | fields)
+        fields = {"span_id": run.span_id, "at": run.ended_at, "subjects": run.fault_subjects} | fields
+        fields = {"evidence": [run_link(run)], "remedies": self.retry_links} | fields
+        return Cause(code=code, role=self.role, run=run, **fields)
 
     def cause_in_calls(self, code: Code, calls: list[ToolCall], **fields: Any) -> Cause:
         linked = calls[:MAX_EVIDENCE_LINKS]

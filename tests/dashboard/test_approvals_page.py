@@ -42,7 +42,7 @@ def test_a_decision_reaches_the_run_and_the_history(approval, client, outside, d
 def test_a_decision_made_meanwhile_stands_and_is_told(approval, client):
     decisions.decide(approval, approve=False, actor=TESTER)
     html = decide(client, approval, decision="approve", note="My long note")
-    assert "settled meanwhile. Rejected by a test. Your note was not saved: My long note" in html
+    assert "already been decided. Rejected by a test. Your note was not saved: My long note" in html
 
 
 def test_nothing_is_decided_without_a_choice_or_by_a_viewer(approval, client):

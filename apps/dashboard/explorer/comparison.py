@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from apps.core.patterns import mask
 from apps.core.text import as_text
 from apps.dashboard import formats, statuses
@@ -40,13 +42,13 @@ class CallPair:
     def change(self) -> tuple[str, str]:
         """A tone and some words. Both are empty where nothing changed."""
         if not self.before or not self.after:
-            return ("info", "New") if self.after else ("warn", "Not made")
+            return ("info", _("New")) if self.after else ("warn", _("Not made"))
         failed = ToolCall.State.ERROR
         if (self.before.state == failed) != (self.after.state == failed):
-            return ("bad", "Fails now") if self.after.state == failed else ("good", "Works now")
+            return ("bad", _("Fails now")) if self.after.state == failed else ("good", _("Works now"))
         if self.before.request_digest != self.after.request_digest:
-            return "idle", "Other input"
-        return ("idle", "Other result") if self.before.result_digest != self.after.result_digest else ("", "")
+            return "idle", _("Other input")
+        return ("idle", _("Other result")) if self.before.result_digest != self.after.result_digest else ("", "")
 
 
 def last_good_run(run: Run) -> Run | None:
@@ -83,12 +85,12 @@ class Comparison:
 
     def figures(self) -> list[Figure]:
         return [
-            self._figure("Duration", lambda run: run.duration and run.duration.total_seconds(), formats.duration),
-            self._figure("Cost", lambda run: run.cost, formats.money),
-            self._figure("Input tokens", lambda run: run.input_tokens, formats.tokens),
-            self._figure("Output tokens", lambda run: run.output_tokens, formats.tokens),
-            self._figure("Turns", lambda run: run.steps.filter(kind=Step.Kind.REPLY).count(), formats.tokens),
-            self._figure("Tool calls", lambda run: run.calls.count(), formats.tokens),
+            self._figure(_("Duration"), lambda run: run.duration and run.duration.total_seconds(), formats.duration),
+            self._figure(_("Cost"), lambda run: run.cost, formats.money),
+            self._figure(_("Input tokens"), lambda run: run.input_tokens, formats.tokens),
+            self._figure(_("Output tokens"), lambda run: run.output_tokens, formats.tokens),
+            self._figure(_("Turns"), lambda run: run.steps.filter(kind=Step.Kind.REPLY).count(), formats.tokens),
+            self._figure(_("Tool calls"), lambda run: run.calls.count(), formats.tokens),
         ]
 
     def _figure(self, label: str, measure: Callable[[Run], Any], show: Callable[[Any], str]) -> Figure:

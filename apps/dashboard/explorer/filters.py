@@ -3,14 +3,16 @@
 from typing import Any
 
 from django import forms
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
 
 MAX_TEXT_LENGTH = 200
 
 
 class TextFilter(forms.CharField):
-    def __init__(self, label: str, placeholder: str = "") -> None:
+    def __init__(self, label: Promise, placeholder: Promise | None = None) -> None:
         widget = forms.SearchInput({"placeholder": placeholder or label, "aria-label": label, "autocomplete": "off"})
-        super().__init__(label="Search", required=False, max_length=MAX_TEXT_LENGTH, widget=widget)
+        super().__init__(label=_("Search"), required=False, max_length=MAX_TEXT_LENGTH, widget=widget)
 
 
 class Filters(forms.Form):
@@ -20,7 +22,8 @@ class Filters(forms.Form):
 
     @property
     def problems(self) -> list[str]:
-        return [f"“{self[name].label}” was ignored. {errors[0]}" for name, errors in self.errors.items()]
+        text = _("“{field}” was ignored. {error}")
+        return [text.format(field=self[name].label, error=errors[0]) for name, errors in self.errors.items()]
 
     @property
     def is_narrowed(self) -> bool:

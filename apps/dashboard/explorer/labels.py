@@ -1,5 +1,8 @@
 """How a span is named and marked, alike in its row and in its pane."""
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
 from apps.core.text import clip
 from apps.dashboard import statuses
 from apps.dashboard.statuses import Look
@@ -8,7 +11,7 @@ from apps.runs.vocabulary import Status as RunStatus
 from apps.traces.models import Span, Trace
 from apps.traces.records import Kind, Status
 
-HAD_ERRORS = Look("warn", "warning", "Had errors")
+HAD_ERRORS = Look("warn", "warning", gettext_lazy("Had errors"))
 
 ICONS: dict[str, str] = {
     Kind.AGENT: "role",
@@ -26,10 +29,10 @@ _OPERATIONS = {"invoke_agent": "", "execute_tool": "", "chat": "", "upsert_memor
 
 def title(span: Span) -> str:
     """The conventions begin a name with its operation, which the icon tells already."""
-    operation, _, rest = span.name.partition(" ")
+    operation, _space, rest = span.name.partition(" ")
     if rest and operation in _OPERATIONS:
         return f"{_OPERATIONS[operation]} {rest}".strip()
-    return span.name or "(no name)"
+    return span.name or _("(no name)")
 
 
 def subject(text: str) -> str:

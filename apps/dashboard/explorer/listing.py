@@ -10,9 +10,12 @@ from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Left
 from django.http import QueryDict
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from apps.core import clock
-from apps.dashboard.explorer import unrecovered
+from apps.core.patterns import mask
+from apps.core.text import clip
+from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.fleets.models import Fleet
 from apps.runs import faults
@@ -25,40 +28,41 @@ from apps.traces.records import Status as SpanStatus
 SEARCHED_SPANS = 500
 SCANNED_RUNS = 5000
 PREVIEW_CHARACTERS = 200
+ERROR_CHARACTERS = 240
 
 _LONG_COLUMNS = ("input", "output", "error")
-_PERIODS = {"1h": ("Last hour", 1), "24h": ("Last 24 hours", 24), "7d": ("Last 7 days", 168)}
-_PERIODS |= {"30d": ("Last 30 days", 720)}
-_STATUSES: dict[str, tuple[str, dict[str, Any]]] = {
-    "unfinished": ("Not finished", {"status__in": UNFINISHED}),
-    "degraded": ("Finished with errors", {"status": Status.SUCCEEDED, "unrecovered__gt": 0}),
+_PERIODS = {"1h": (_("Last hour"), 1), "24h": (_("Last 24 hours"), 24), "7d": (_("Last 7 days"), 168)}
+_PERIODS |= {"30d": (_("Last 30 days"), 720)}
+_STATUSES: dict[str, tuple[Any, dict[str, Any]]] = {
+    "unfinished": (_("Not finished"), {"status__in": UNFINISHED}),
+    "degraded": (_("Finished with errors"), {"status": Status.SUCCEEDED, "unrecovered__gt": 0}),
     **{status.value: (status.label, {"status": status}) for status in Status},
 }
 
 
-def _choice(label: str, anything: str, choices: Any = ()) -> forms.ChoiceField:
+def _choice(label: Any, anything: Any, choices: Any = ()) -> forms.ChoiceField:
     return forms.ChoiceField(
         label=label,
         required=False,
         choices=[("", anything), *choices],
         widget=forms.Select({"aria-label": label}),
-        error_messages={"invalid_choice": "There is no “%(value).50s” to choose."},
+        error_messages={"invalid_choice": _("There is no “%(value).50s” to choose.")},
     )
 
 
 def _validate_year(moment: date) -> None:
     if not 1970 <= moment.year < 9999:  # the calendar's first and last days overflow when their zone is changed
-        raise forms.ValidationError("Give a year from 1970 to 9998.")
+        raise forms.ValidationError(_("Give a year from 1970 to 9998."))
 
 
 class _Listing(Filters):
-    period = _choice("Time", "Any time", [(key, label) for key, (label, _) in _PERIODS.items()])
+    period = _choice(_("Time"), _("Any time"), [(key, row[0]) for key, row in _PERIODS.items()])
     day = forms.DateField(
         required=False,
         validators=[_validate_year],
-        widget=forms.DateInput({"type": "date", "aria-label": "On this day"}),
+        widget=forms.DateInput({"type": "date", "aria-label": _("On this day")}),
     )
-    before = forms.IntegerField(label="Search position", required=False, min_value=1, max_value=2**62)
+    before = forms.IntegerField(label=_("Search position"), required=False, min_value=1, max_value=2**62)
 
     def in_time(self, column: str) -> dict[str, datetime]:
         starts, bounds = [], {}
@@ -71,21 +75,21 @@ class _Listing(Filters):
 
 
 class RunFilters(_Listing):
-    q = TextFilter("Search inputs, results and errors")
-    role = _choice("Role", "All roles")
-    status = _choice("Status", "Any status", [(key, label) for key, (label, _) in _STATUSES.items()])
-    trigger = _choice("Trigger", "Any trigger", Trigger.choices)
-    until = forms.DateTimeField(label="Search position", required=False, validators=[_validate_year])
+    q = TextFilter(_("Search inputs, results and errors"))
+    role = _choice(_("Role"), _("All roles"))
+    status = _choice(_("Status"), _("Any status"), [(key, row[0]) for key, row in _STATUSES.items()])
+    trigger = _choice(_("Trigger"), _("Any trigger"), Trigger.choices)
+    until = forms.DateTimeField(label=_("Search position"), required=False, validators=[_validate_year])
 
     def __init__(self, query: QueryDict, fleet: Fleet) -> None:
         super().__init__(query)
         self.roles = {role.name: role for role in fleet.roles.order_by("archived", "name")}
-        cast(forms.ChoiceField, self.fields["role"]).choices = [("", "All roles"), *((n, n) for n in self.roles)]
+        cast(forms.ChoiceField, self.fields["role"]).choices = [("", _("All roles")), *((n, n) for n in self.roles)]
 
 
 class TraceFilters(_Listing):
-    q = TextFilter("Search names, messages and errors")
-    status = _choice("Status", "Any status", [("failed", "Failed")])
+    q = TextFilter(_("Search names, messages and errors"))
+    status = _choice(_("Status"), _("Any status"), [("failed", _("Failed"))])
 
 
 @dataclass(frozen=True)
@@ -109,9 +113,9 @@ def find(fleet: Fleet, filters: _Listing) -> Found:
 
 
 def runs(fleet: Fleet, filters: RunFilters, found: Found) -> tuple[QuerySet[Run], datetime | None]:
-    """The runs that pass, and the moment at which the look stopped if older ones may pass too.
+    """The runs that pass, and the moment at which the scan stopped if older ones may pass too.
 
-    The most telling filter picks the index. The others are tried on a fixed number of its rows, so that a
+    The most selective filter picks the index. The others are tried on a fixed number of its rows, so that a
     combination that never occurs does not read the whole history.
     """
     role, status, trigger = filters.roles.get(filters.get("role")), filters.get("status"), filters.get("trigger")
@@ -145,7 +149,12 @@ def first_errors(runs: list[Run]) -> dict[UUID, str]:
     """For each run that succeeded with errors of its own, the first of them."""
     degraded = [run for run in runs if run.status == Status.SUCCEEDED and run.unrecovered]
     calls = faults.unrecovered(ToolCall.objects.filter(run__in=degraded))
-    return {call.run_id: unrecovered.describe(call) for call in reversed(calls)}
+    return {call.run_id: _describe(call) for call in reversed(calls)}
+
+
+def _describe(call: ToolCall) -> str:
+    about = f"{call.name} {labels.subject(mask(call.subject))}".strip()
+    return f"{clip(mask(call.error), ERROR_CHARACTERS).rstrip('.')} ({about})."
 
 
 def ingested_traces(fleet: Fleet, filters: TraceFilters, found: Found) -> QuerySet[Trace]:

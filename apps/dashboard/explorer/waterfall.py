@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from apps.core import clock
 from apps.core.patterns import mask
@@ -26,7 +28,7 @@ FOLD_ALL = "all"
 class View(Filters):
     """How the reader has arranged the tree. All of it is in the address."""
 
-    q = TextFilter("Search this trace", "Search")
+    q = TextFilter(gettext_lazy("Search this trace"), gettext_lazy("Search"))
     failed = forms.BooleanField(required=False)
     fold = forms.CharField(required=False)  # span ids; after "all", they are the ones that stay open
     zoom = forms.CharField(required=False)
@@ -112,7 +114,7 @@ def _failed(trace: Trace) -> set[str]:
 
 def _neighbour(trace: Trace, selected: str, among: set[str], *, backwards: bool) -> str:
     """The nearest of `among` in the tree's order, going round at the end."""
-    stops = [span_id for span_id, _ in tree.outline(trace).order if span_id in among or span_id == selected]
+    stops = [span_id for span_id, _depth in tree.outline(trace).order if span_id in among or span_id == selected]
     if selected not in stops:
         return stops[0] if stops else selected
     return stops[(stops.index(selected) + (-1 if backwards else 1)) % len(stops)]
@@ -174,11 +176,11 @@ def _red_branches(nodes: list[tree.TreeRow]) -> list[list[int]]:
 def _note(node: tree.TreeRow, run: Run | None, subject: str, title: str) -> str:
     span = node.span
     if node.detached:
-        return "its parent is missing"
+        return _("its parent is missing")
     if span.kind == Kind.AGENT:
         return f"v{run.role_version.number}" if run and run.role_version.number else _unless_in(title, span.role)
     if span.kind == Kind.MODEL and span.usage.total:
-        return f"{formats.tokens(span.usage.input)} in, {formats.tokens(span.output)} out"
+        return _("{sent} in, {out} out").format(sent=formats.tokens(span.usage.input), out=formats.tokens(span.output))
     return _unless_in(title.replace("_", "-"), labels.subject(subject))
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop, ngettext
 
 from apps.accounts.models import AuditEntry
-from apps.core.text import clip, counted
+from apps.core.text import clip
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer import labels
 from apps.dashboard.statuses import Look
@@ -20,20 +22,20 @@ from apps.traces.models import Trace
 SHOWN = 10
 _RUN_COLUMNS = ("fleet", "role__name", "trigger", "trial", "cost", "error", *statuses.RUN_COLUMNS)
 
-# The audit log also holds what only owners may see, such as tokens and invitations. {} is the entry's subject.
+# The audit log also holds what only owners may see, such as tokens and invitations.
 _ACTIONS = {
-    "fleet.apply": ("Applied the fleet file", "overview"),
-    "fleet.edit": ("Edited the fleet", "overview"),
-    "fleet.pause": ("Paused the fleet", "queue"),
-    "fleet.resume": ("Resumed the fleet", "queue"),
-    "role.pause": ("Paused {}", "queue"),
-    "role.resume": ("Resumed {}", "queue"),
-    "run.cancel": ("Cancelled a run", "runs"),
-    "run.retry": ("Retried a run", "runs"),
-    "approval.decide": ("Decided an approval", "approvals"),
-    "handoff.release": ("Released a hand-off", "handoffs"),
-    "handoff.deliver_again": ("Delivered a hand-off again", "handoffs"),
-    "memory.delete": ("Deleted {}", "memory"),
+    "fleet.apply": (gettext_noop("Applied the fleet file"), "overview"),
+    "fleet.edit": (gettext_noop("Edited the fleet"), "overview"),
+    "fleet.pause": (gettext_noop("Paused the fleet"), "queue"),
+    "fleet.resume": (gettext_noop("Resumed the fleet"), "queue"),
+    "role.pause": (gettext_noop("Paused {subject}"), "queue"),
+    "role.resume": (gettext_noop("Resumed {subject}"), "queue"),
+    "run.cancel": (gettext_noop("Cancelled a run"), "runs"),
+    "run.retry": (gettext_noop("Retried a run"), "runs"),
+    "approval.decide": (gettext_noop("Decided an approval"), "approvals"),
+    "handoff.release": (gettext_noop("Released a hand-off"), "handoffs"),
+    "handoff.deliver_again": (gettext_noop("Delivered a hand-off again"), "handoffs"),
+    "memory.delete": (gettext_noop("Deleted {subject}"), "memory"),
 }
 
 
@@ -61,7 +63,7 @@ def recent(fleet: Fleet) -> list[Event]:
 
 
 def _of_run(run: Run, look: Look) -> Event:
-    facts = ["Trial" if run.trial else run.get_trigger_display()]
+    facts = [_("Trial") if run.trial else run.get_trigger_display()]
     if run.is_finished and run.started_at:
         facts += [formats.duration(run.duration), formats.money(run.cost)]
     elif run.status == Status.QUEUED and run.wait_reason:
@@ -72,14 +74,14 @@ def _of_run(run: Run, look: Look) -> Event:
 
 def _of_handoff(fleet: Fleet, handoff: Handoff) -> Event:
     look = statuses.of_handoff(handoff)
-    detail = clip(handoff.problems, 200) or f"Hand-off {handoff.get_status_display().lower()}"
+    detail = clip(handoff.problems, 200) or _("Hand-off {status}").format(status=handoff.get_status_display().lower())
     url = reverse("dashboard:handoff", args=[fleet.slug, handoff.id])
     return Event(f"handoff-{handoff.id}", handoff.created_at, handoff.contract.name, look, detail, url)
 
 
 def _of_trace(fleet: Fleet, trace: Trace) -> Event:
-    look = labels.look_of_trace(trace)
-    detail = f"Trace from elsewhere · {counted(trace.span_count, 'span')}"
+    look, count = labels.look_of_trace(trace), trace.span_count
+    detail = ngettext("Ingested trace · {count:,} span", "Ingested trace · {count:,} spans", count).format(count=count)
     url = reverse("dashboard:trace", args=[fleet.slug, trace.trace_id])
     return Event(f"trace-{trace.pk}", trace.started_at, trace.name or trace.trace_id, look, detail, url)
 
@@ -87,5 +89,5 @@ def _of_trace(fleet: Fleet, trace: Trace) -> Event:
 def _of_action(entry: AuditEntry) -> Event:
     words, page = _ACTIONS[entry.action]
     url = reverse(f"dashboard:{page}", args=[entry.fleet])
-    look, subject = Look("idle", "person", clip(entry.actor, 24)), clip(words.format(entry.subject), 80)
+    look, subject = Look("idle", "person", clip(entry.actor, 24)), clip(_(words).format(subject=entry.subject), 80)
     return Event(f"action-{entry.pk}", entry.at, subject, look, clip(entry.note, 200), url)

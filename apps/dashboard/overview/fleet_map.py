@@ -6,9 +6,11 @@ from typing import Any
 
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from apps.core import clock, cron
-from apps.core.text import clip, counted
+from apps.core.text import clip
 from apps.dashboard import formats, memory_usage, statuses
 from apps.dashboard.overview import current_state, layout
 from apps.dashboard.overview.current_state import RoleState
@@ -50,7 +52,7 @@ class Node:
 
     @property
     def state_in_words(self) -> str:
-        return ", ".join(filter(None, (self.look and self.look.word, self.detail)))
+        return ", ".join(filter(None, (self.look and str(self.look.word), self.detail)))
 
     @property
     def short_detail(self) -> str:
@@ -109,6 +111,10 @@ class FleetMap:
     def _add_edge(self, kind: str, source: str, target: str, title: str, url: str, tone: str, bundle: str = "") -> None:
         self.edges.append(Edge(kind, layout.Arrow(source, target, bundle or f"{kind} {source}"), title, url, tone))
 
+    def _add_start(self, source: str, name: str, role: str, url: str, tone: str) -> None:
+        title = _("{name} starts {role}").format(name=name, role=role)
+        self._add_edge("flow", source, f"role {role}", title, url, tone)
+
     def _busy_by(self, role: str, *triggers: str) -> str:
         return "busy" if self.states[role].started_by & set(triggers) else "idle"
 
@@ -116,44 +122,46 @@ class FleetMap:
         state, facts = self.states[name], []
         if state.sources_tried:
             sources = max(len(self.spec.roles[name].sources), len(state.sources_tried))
-            facts.append(f"{len(state.sources_read)} of {counted(sources, 'source')}")
+            text = ngettext("{read} of {count:,} source", "{read} of {count:,} sources", sources)
+            facts.append(text.format(read=len(state.sources_read), count=sources))
         if scores and scores.latest.percent is not None:
-            facts.append(f"{'judged' if scores.latest.headline.model_judged else 'score'} {scores.latest.percent}%")
+            text = _("judged {percent}%") if scores.latest.headline.model_judged else _("score {percent}%")
+            facts.append(text.format(percent=scores.latest.percent))
         if len(facts) < 2 and state.last and state.last.ended_at:
             ago = formats.relative(timezone.localtime(state.last.ended_at))
-            facts.append(ago if facts else f"last run {ago}")
+            facts.append(ago if facts else _("last run {when}").format(when=ago))
         detail = " · ".join(facts) or self.spec.roles[name].model
         return Node("role", f"role {name}", "role", name, self._url("role", name), self._role_look(name), detail)
 
     def _role_look(self, name: str) -> Look:
         state = self.states[name]
         running, waiting, queued = (state.under_way[it] for it in (Status.RUNNING, Status.WAITING, Status.QUEUED))
-        behind = f" · {queued:,} queued" if queued else ""
+        in_queue = _("{count:,} queued").format(count=queued)
+        behind = f" · {in_queue}" if queued else ""
         if self.fleet.is_paused(name):
-            return statuses.of_state("paused")._replace(word=f"Paused{behind}")
+            return statuses.of_state("paused")._replace(word=_("Paused") + behind)
         if running:
-            return statuses.of_state("running")._replace(word=f"{running:,} running{behind}")
+            return statuses.of_state("running")._replace(word=_("{count:,} running").format(count=running) + behind)
         if waiting:
             look = statuses.of_waiting(Reason.PERSON if Reason.PERSON in state.waits_for else min(state.waits_for))
-            return look._replace(word=f"{waiting:,} waiting{behind}") if queued else look
+            return look._replace(word=_("{count:,} waiting").format(count=waiting) + behind) if queued else look
         if queued:
-            return statuses.of_state("queued")._replace(word=f"{queued:,} queued")
+            return statuses.of_state("queued")._replace(word=in_queue)
         return statuses.of_run(state.last) if state.last else statuses.of_state("none")
 
     def _add_handoffs(self) -> None:
         newest = current_state.last_handoffs(self.fleet)
         for spec in self.spec.handoffs:
             name, last = spec.handoff, newest.get(spec.handoff)
-            look = statuses.of_handoff(last) if last else Look("idle", "circle", "None yet")
+            look = statuses.of_handoff(last) if last else Look("idle", "circle", _("None yet"))
             key, contract_url = f"contract {name}", self._url("contract", name)
             self.nodes.append(Node("contract", key, "handoffs", name, contract_url, look))
             url = self._url("handoff", str(last.id)) if last else contract_url
             tone = look.tone if look.tone in ("warn", "bad") else ""
-            title = f"{spec.producer} hands over {name}: {look.word}"
+            title = _("{role} hands over {name}: {state}").format(role=spec.producer, name=name, state=look.word)
             self._add_edge("flow", f"role {spec.producer}", key, title, url, tone or "idle")
             for consumer in dict.fromkeys(spec.consumer):
-                busy = self._busy_by(consumer, Trigger.HANDOFF)
-                self._add_edge("flow", key, f"role {consumer}", f"{name} starts {consumer}", url, tone or busy)
+                self._add_start(key, name, consumer, url, tone or self._busy_by(consumer, Trigger.HANDOFF))
 
     def _add_outcomes(self, outcomes: Iterable[Assessment]) -> None:
         for outcome in outcomes:
@@ -161,22 +169,22 @@ class FleetMap:
             look = statuses.of_outcome(outcome.state, outcome.verdict)
             self.nodes.append(Node("outcome", key, "outcome", outcome.name, url, look))
             tone = look.tone if look.tone in ("warn", "bad") else "idle"
-            why = self._url("why", outcome=outcome.name)
-            self._add_edge("flow", f"role {outcome.role}", key, f"{outcome.role} makes {outcome.name}", why, tone)
+            title = _("{role} makes {outcome}").format(role=outcome.role, outcome=outcome.name)
+            self._add_edge("flow", f"role {outcome.role}", key, title, self._url("why", outcome=outcome.name), tone)
 
     def _add_delegation(self) -> None:
         for caller, role in self.spec.roles.items():
             for name in dict.fromkeys(name for name in role.delegates if name != caller):
                 url = self._url("runs", role=name, trigger=Trigger.DELEGATE)
                 tone = self._busy_by(name, Trigger.DELEGATE) if self.states[caller].under_way else "idle"
-                self._add_edge(
-                    "delegation", f"role {caller}", f"role {name}", f"{caller} delegates to {name}", url, tone
-                )
+                title = _("{caller} delegates to {role}").format(caller=caller, role=name)
+                self._add_edge("delegation", f"role {caller}", f"role {name}", title, url, tone)
 
     def _add_memory(self) -> None:
         counts, complete = memory_usage.entry_counts(self.fleet)
         for namespace, count in counts.items():
-            detail = counted(count, "entry", "entries") if complete else f"{count:,}+ entries"
+            text = ngettext("{count:,} entry", "{count:,} entries", count) if complete else _("{count:,}+ entries")
+            detail = text.format(count=count)
             url = self._url("memory", prefix=f"{namespace}/")
             self.nodes.append(Node("memory", f"memory {namespace}", "memory", namespace, url, detail=detail))
         for name, role in self.spec.roles.items():
@@ -188,9 +196,10 @@ class FleetMap:
 
     def _add_grant(self, role: str, namespace: str, *, writes: bool) -> None:
         state, ends = self.states[role], (f"role {role}", f"memory {namespace}")
-        title, tone = f"{role} {'writes' if writes else 'reads'} {namespace}", "busy" if state.started_by else "idle"
+        title = _("{role} writes {namespace}") if writes else _("{role} reads {namespace}")
+        title, tone = title.format(role=role, namespace=namespace), "busy" if state.started_by else "idle"
         if missed := [key for key in state.missed_keys if keys.covers(namespace, key)]:
-            title, tone = f"{title}, and did not find {missed[0]}", "warn"
+            title, tone = _("{access}, and did not find {key}").format(access=title, key=missed[0]), "warn"
         source, target = ends if writes else ends[::-1]
         url = self._url("memory", prefix=f"{namespace}/")
         self._add_edge("memory", source, target, title, url, tone, bundle=f"{writes} {namespace}")
@@ -204,26 +213,27 @@ class FleetMap:
                 key = f"trigger {name} {index}"
                 url = self._url("runs", role=name, **({"trigger": kinds[0]} if role.triggers else {}))
                 self.nodes.append(Node("trigger", key, icon, label, url, detail=detail))
-                self._add_edge("flow", key, f"role {name}", f"{label} starts {name}", url, self._busy_by(name, *kinds))
+                self._add_start(key, label, name, url, self._busy_by(name, *kinds))
 
     def _describe(self, trigger: TriggerSpec, role: str) -> tuple[str, str, str, list[str]]:
         if trigger.cron:
             due = timezone.localtime(cron.next_tick(trigger.cron, self.fleet.zone, clock.now()))
-            detail = "paused" if self.fleet.is_paused(role) else f"next {formats.relative(due)}"
+            detail = _("paused") if self.fleet.is_paused(role) else _("next {when}").format(when=formats.relative(due))
             return "calendar", cron.describe(trigger.cron), detail, [Trigger.CRON]
         if trigger.slack:
             return "slack", "Slack", trigger.slack, [Trigger.SLACK]
         if trigger.webhook:
-            return "webhook", "Webhook", trigger.webhook, [Trigger.WEBHOOK]
-        return "person", "On request", "by hand or API", [Trigger.MANUAL, Trigger.API, Trigger.CHAT]
+            return "webhook", _("Webhook"), trigger.webhook, [Trigger.WEBHOOK]
+        return "person", _("On request"), _("by hand or API"), [Trigger.MANUAL, Trigger.API, Trigger.CHAT]
 
     def _add_observed_roles(self) -> None:
         for role in current_state.observed_roles(self.fleet):
+            word = ngettext("{count:,} run", "{count:,} runs", role.invocations).format(count=role.invocations)
+            if role.failures:
+                word = _("{runs}, {count:,} failed").format(runs=word, count=role.failures)
+            look = Look("good", "check-circle", word)
             if role.last_trace_failed:
-                look = Look("warn", "warning", "Errors in its last trace")
-            else:
-                look = Look("good", "check-circle", counted(role.invocations, "run"))
-                look = look._replace(word=f"{look.word}, {role.failures:,} failed") if role.failures else look
-            detail = f"runs elsewhere · {formats.relative(timezone.localtime(role.last_seen_at))}"
+                look = Look("warn", "warning", _("Errors in its last trace"))
+            detail = _("runs elsewhere · {when}").format(when=formats.relative(timezone.localtime(role.last_seen_at)))
             url = self._url("trace", role.last_trace_id)
             self.nodes.append(Node("observed", f"observed {role.name}", "globe", role.name, url, look, detail))

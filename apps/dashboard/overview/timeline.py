@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import F, QuerySet
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
 
 from apps.core import clock
 from apps.dashboard import statuses
@@ -22,18 +24,18 @@ _STEPS = 180  # the window moves on in so many steps, so that most polls find no
 
 
 class Window(NamedTuple):
-    label: str
+    label: Promise
     length: timedelta
     tick: timedelta
     tick_format: str
 
 
 WINDOWS = {
-    "15m": Window("15 min", timedelta(minutes=15), timedelta(minutes=5), "H:i"),
-    "3h": Window("3 h", timedelta(hours=3), timedelta(hours=1), "H:i"),
-    "24h": Window("24 h", timedelta(days=1), timedelta(hours=6), "H:i"),
-    "7d": Window("7 days", timedelta(days=7), timedelta(days=1), "D"),
-    "35d": Window("5 weeks", timedelta(days=35), timedelta(days=7), "j M"),
+    "15m": Window(_("15 min"), timedelta(minutes=15), timedelta(minutes=5), "H:i"),
+    "3h": Window(_("3 h"), timedelta(hours=3), timedelta(hours=1), "H:i"),
+    "24h": Window(_("24 h"), timedelta(days=1), timedelta(hours=6), "H:i"),
+    "7d": Window(_("7 days"), timedelta(days=7), timedelta(days=1), "D"),
+    "35d": Window(_("5 weeks"), timedelta(days=35), timedelta(days=7), "j M"),
 }
 
 

@@ -4,12 +4,12 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
-from apps.core.errors import NotFound
 from apps.dashboard import access
-from apps.dashboard.responses import back
+from apps.dashboard.responses import back, back_with
 from apps.engine import controls, delivery, triggers
 from apps.fleets.permissions import Action
 from apps.handoffs.models import Handoff
@@ -22,66 +22,58 @@ def start_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     text, trial = request.POST.get("input", ""), "trial" in request.POST
     triggers.start_run(fleet, name, Trigger.MANUAL, text, actor=actor_of(request), trial=trial)
     if fleet.is_paused(name):
-        messages.warning(request, f"{name} is queued, and starts once {fleet if fleet.paused else name} is resumed.")
+        message = _("{role} is queued, and starts once {paused} is resumed.")
+        messages.warning(request, message.format(role=name, paused=fleet if fleet.paused else name))
         return back(request)
-    return _done(request, f"A {'trial ' if trial else ''}run of {name} is on its way.")
+    message = _("A trial run of {role} is on its way.") if trial else _("A run of {role} is on its way.")
+    return back_with(request, message.format(role=name))
 
 
 @require_POST
 def cancel_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id, Action.RUN)
     controls.cancel(run, actor=actor_of(request))
-    return _done(request, f"The run of {run.role} is cancelled.")
+    return back_with(request, _("The run of {role} is cancelled.").format(role=run.role))
 
 
 @require_POST
 def retry_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id, Action.RUN)
     triggers.retry(run, actor=actor_of(request))
-    return _done(request, f"{run.role} is queued again, with the same input.")
+    return back_with(request, _("{role} is queued again, with the same input.").format(role=run.role))
 
 
 @require_POST
 def set_fleet_paused(request: HttpRequest, slug: str, paused: bool) -> HttpResponse:
     fleet = access.fleet_for(request, slug, Action.MANAGE)
     controls.set_fleet_paused(fleet, paused, actor=actor_of(request))
-    return _done(request, _pause_message(slug, paused))
+    return back_with(request, _pause_message(slug, paused))
 
 
 @require_POST
 def set_role_paused(request: HttpRequest, slug: str, name: str, paused: bool) -> HttpResponse:
     role = access.role_for(request, slug, name, Action.EDIT_ROLE)
     controls.set_role_paused(role.fleet, name, paused, actor=actor_of(request))
-    return _done(request, _pause_message(name, paused))
+    return back_with(request, _pause_message(name, paused))
 
 
 @require_POST
 def deliver_again(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
-    handoff = delivery.deliver_again(_handoff(request, slug, handoff_id), actor=actor_of(request))
-    return _done(request, f"{handoff.contract} now fits its contract, and is {handoff.status}.")
+    handoff = delivery.deliver_again(access.handoff_for(request, slug, handoff_id, Action.RUN), actor=actor_of(request))
+    message = _("{contract} now fits its contract, and is {status}.")
+    return back_with(request, message.format(contract=handoff.contract, status=handoff.status))
 
 
 @require_POST
 def release_handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
-    handoff = delivery.release(_handoff(request, slug, handoff_id), actor=actor_of(request))
+    handoff = delivery.release(access.handoff_for(request, slug, handoff_id, Action.RUN), actor=actor_of(request))
     if handoff.status == Handoff.Status.REJECTED:
-        messages.error(request, f"{handoff.contract} no longer fits its contract. {handoff.problems}")
+        message = _("{contract} no longer fits its contract. {problems}")
+        messages.error(request, message.format(contract=handoff.contract, problems=handoff.problems))
         return back(request)
-    return _done(request, f"{handoff.contract} is {handoff.status}.")
-
-
-def _handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> Handoff:
-    fleet = access.fleet_for(request, slug, Action.RUN)
-    handoff = fleet.handoffs.filter(id=handoff_id).first()
-    if handoff is None:
-        raise NotFound(f"{fleet} has no such hand-off.")
-    return handoff
+    return back_with(request, _("{contract} is {status}.").format(contract=handoff.contract, status=handoff.status))
 
 
 def _pause_message(name: str, paused: bool) -> str:
-    return f"{name} is paused. New runs wait until you resume it." if paused else f"{name} is resumed."
-
-
-def _done(request: HttpRequest, message: str) -> HttpResponse:
-    messages.success(request, message)
-    return back(request)
+    message = _("{name} is paused. New runs wait until you resume it.") if paused else _("{name} is resumed.")
+    return message.format(name=name)

@@ -5,20 +5,20 @@ from functools import cache
 from uuid import UUID
 
 from django.conf import settings
-from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import User
 from apps.accounts.signed_in import actor_of, user_of
 from apps.alerts import incidents
 from apps.alerts.models import Incident, Notice
-from apps.core.errors import NotFound
 from apps.dashboard import access
 from apps.dashboard.pager import paginate
-from apps.dashboard.responses import back
+from apps.dashboard.responses import back_with
 from apps.dashboard.statuses import Look
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
@@ -26,12 +26,12 @@ from apps.outbox.models import Message
 
 # Tone, icon, and the words on the link.
 _KINDS: dict[str, tuple[str, str, str]] = {
-    Incident.Kind.OUTCOME: ("bad", "warning", "See why"),
-    Incident.Kind.QUIET: ("idle", "circle", "See why"),
-    Incident.Kind.RUN: ("bad", "x-circle", "See why"),
-    Incident.Kind.APPROVAL: ("warn", "clock", "See approvals"),
-    Incident.Kind.BUDGET: ("warn", "spend", "See spend"),
-    Incident.Kind.SCORE: ("warn", "warning", "See versions"),
+    Incident.Kind.OUTCOME: ("bad", "warning", gettext_noop("See why")),
+    Incident.Kind.QUIET: ("idle", "circle", gettext_noop("See why")),
+    Incident.Kind.RUN: ("bad", "x-circle", gettext_noop("See why")),
+    Incident.Kind.APPROVAL: ("warn", "clock", gettext_noop("See approvals")),
+    Incident.Kind.BUDGET: ("warn", "spend", gettext_noop("See spend")),
+    Incident.Kind.SCORE: ("warn", "warning", gettext_noop("See versions")),
 }
 
 
@@ -42,13 +42,13 @@ class Row:
 
     @property
     def look(self) -> Look:
-        tone, icon, _ = _KINDS[self.incident.kind]
+        tone, icon, _label = _KINDS[self.incident.kind]
         word = self.incident.get_kind_display()
         return Look("idle", "check-circle", word) if self.incident.closed_at else Look(tone, icon, word)
 
     @property
     def link_label(self) -> str:
-        return _KINDS[self.incident.kind][2]
+        return _(_KINDS[self.incident.kind][2])
 
     @property
     def notified(self) -> list[User]:
@@ -94,10 +94,8 @@ def alerts(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def acknowledge(request: HttpRequest, incident_id: UUID) -> HttpResponse:
-    incident = incidents.visible_to(user_of(request)).filter(id=incident_id).first()
-    if incident is None:
-        raise NotFound("There is no such alert, or its fleet has not been shared with you.")
+    found = incidents.visible_to(user_of(request)).filter(id=incident_id)
+    incident = access.first_or_404(found, _("There is no such alert, or its fleet has not been shared with you."))
     access.enter(request, incident.fleet, incidents.needed_to_acknowledge(incident), incident.role)
     incidents.acknowledge(incident, actor=actor_of(request))
-    messages.success(request, "Acknowledged. The alert closes by itself once its cause has gone.")
-    return back(request)
+    return back_with(request, _("Acknowledged. The alert closes by itself once its cause has gone."))

@@ -5,11 +5,12 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
 from apps.approvals.models import Approval
-from apps.core.errors import Conflict, Invalid, NotFound
+from apps.core.errors import Conflict, Invalid
 from apps.core.text import clip
 from apps.dashboard import access, responses
 from apps.dashboard.pager import paginate
@@ -37,16 +38,18 @@ def decide(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
     approval = _approval(access.fleet_for(request, slug, Action.DECIDE), approval_id)
     decision, note = request.POST.get("decision"), request.POST.get("note", "").strip()
     if decision not in ("approve", "reject"):
-        raise Invalid("Choose Approve or Reject.")
+        raise Invalid(_("Choose Approve or Reject."))
     try:
         approval = decisions.decide(approval, approve=decision == "approve", actor=actor_of(request), note=note)
     except Conflict:
         approval.refresh_from_db()
-        unsent = f" Your note was not saved: {clip(note, 500)}" if note else ""
-        messages.warning(request, f"This was settled meanwhile. {clip(approval.verdict, 300)}{unsent}")
-    else:
-        messages.success(request, f"You {approval.status} {approval.tool}.")
-    return responses.back(request)
+        message = _("This has already been decided. {verdict}")
+        if note:
+            message = _("This has already been decided. {verdict} Your note was not saved: {note}")
+        messages.warning(request, message.format(verdict=clip(approval.verdict, 300), note=clip(note, 500)))
+        return responses.back(request)
+    message = _("You approved {tool}.") if decision == "approve" else _("You rejected {tool}.")
+    return responses.back_with(request, message.format(tool=approval.tool))
 
 
 def download(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
@@ -55,7 +58,5 @@ def download(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse
 
 
 def _approval(fleet: Fleet, approval_id: UUID) -> Approval:
-    approval = fleet.approvals.filter(id=approval_id).first()
-    if approval is None:
-        raise NotFound(f"{fleet} has no such approval.")
-    return approval
+    found = fleet.approvals.filter(id=approval_id)
+    return access.first_or_404(found, _("{fleet} has no such approval.").format(fleet=fleet))

@@ -8,7 +8,7 @@ from django.db.models import OuterRef, Subquery
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
@@ -80,20 +80,18 @@ def branch(request: HttpRequest, slug: str, conversation_id: int, restart: bool)
     else:
         turn = request.POST.get("turn", "")
         if turn and not (turn.isdecimal() and len(turn) < 10):
-            raise Invalid("The turn to fork from must be a number.")
+            raise Invalid(_("The turn to fork from must be a number."))
         made = branching.fork(source, name, actor=actor, turn=int(turn) if turn else None)
-    messages.success(request, f"This is the new conversation. {source} stays as it was.")
+    messages.success(request, _("This is the new conversation. {source} stays as it was.").format(source=source))
     return redirect("dashboard:conversation", slug, made.pk)
 
 
 def call(request: HttpRequest, run_id: UUID, call_id: int) -> HttpResponse:
     """A tool call's input and result, which load when its fold is opened."""
     run = access.run_for(request, run_id)
-    found = run.calls.filter(pk=call_id).first()
-    if found is None:
-        raise NotFound("This run has no such tool call.")
+    found = access.first_or_404(run.calls.filter(pk=call_id), _("This run has no such tool call."))
     if run.payloads_expired:
-        raise NotFound("The input and result of this call have expired.")
+        raise NotFound(_("The input and result of this call have expired."))
     exchange = chat_turns.exchange(found)
     if "download" in request.GET:
         return responses.download(exchange, f"call-{found.pk}")
@@ -117,12 +115,12 @@ def _show_or_send(
         run = _send(request, role, found, text)
     except Refused as refusal:
         return render(request, template, context | {"draft": text, "refusal": refusal}, status=refusal.http_status)
-    return redirect(reverse("dashboard:conversation", args=[role.fleet.slug, run.conversation_id]))
+    return redirect("dashboard:conversation", role.fleet.slug, run.conversation_id)
 
 
 def _send(request: HttpRequest, role: Role, found: Conversation | None, text: str) -> Run:
     if not text:
-        raise Invalid("Write a message first.")
+        raise Invalid(_("Write a message first."))
     name = found.name if found else request.POST.get("name", "").strip() or branching.unused_name(role.fleet, text)
     key = request.POST.get("key", "")  # so that a double click sends once
     return triggers.start_run(
@@ -138,9 +136,8 @@ def _send(request: HttpRequest, role: Role, found: Conversation | None, text: st
 
 def _find(request: HttpRequest, slug: str, conversation_id: int, action: Action) -> Conversation:
     fleet = access.fleet_for(request, slug)
-    found = fleet.conversations.select_related("role__current", "source").filter(pk=conversation_id).first()
-    if found is None:
-        raise NotFound(f"{fleet} has no such conversation.")
+    rows = fleet.conversations.select_related("role__current", "source").filter(pk=conversation_id)
+    found = access.first_or_404(rows, _("{fleet} has no such conversation.").format(fleet=fleet))
     found.role.fleet = fleet
     access.enter(request, fleet, action, found.role)
     return found

@@ -2,18 +2,17 @@
 
 from uuid import UUID
 
-from django.contrib import messages
 from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of, user_of
-from apps.core.errors import NotFound
 from apps.dashboard import access, filtering
 from apps.dashboard.pager import paginate
-from apps.dashboard.responses import back
+from apps.dashboard.responses import back_with
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
@@ -48,13 +47,11 @@ def deliveries(request: HttpRequest, slug: str) -> HttpResponse:
 @require_POST
 def send_again(request: HttpRequest, slug: str, message_id: UUID) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    message = _visible(request, fleet).filter(id=message_id).first()
-    if message is None:
-        raise NotFound(f"{fleet} has no such message.")
+    found = _visible(request, fleet).filter(id=message_id)
+    message = access.first_or_404(found, _("{fleet} has no such message.").format(fleet=fleet))
     access.enter(request, fleet, Action.RUN, message.run.role if message.run else None)
     sending.send_again(message, actor=actor_of(request))
-    messages.success(request, f"The message to {message.recipient} is on its way again.")
-    return back(request)
+    return back_with(request, _("The message to {recipient} is on its way again.").format(recipient=message.recipient))
 
 
 def _visible(request: HttpRequest, fleet: Fleet) -> QuerySet[Message]:

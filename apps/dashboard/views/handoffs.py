@@ -1,4 +1,4 @@
-"""Contracts, and the payloads that were held against them."""
+"""Contracts, and the payloads that were checked against them."""
 
 from typing import Any
 from uuid import UUID
@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
 from apps.core import cron
 from apps.core.errors import NotFound
@@ -13,7 +14,6 @@ from apps.core.text import storable
 from apps.dashboard import access, edits, filtering, responses
 from apps.dashboard.pager import paginate
 from apps.dashboard.payload_tables import tabulate
-from apps.fleets.models import Fleet
 from apps.fleets.writer import to_yaml
 from apps.handoffs.models import Handoff
 from apps.runs import placeholders
@@ -38,7 +38,7 @@ def contract(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     found = fleet.contracts.select_related("current").filter(name=storable(name)).first()
     if found is None or found.current is None:
-        raise NotFound(f"{fleet} has no contract {name!r}.")
+        raise NotFound(_("{fleet} has no contract {name!r}.").format(fleet=fleet, name=name))
     spec = found.current.spec
     context = {
         "contract": found,
@@ -52,7 +52,7 @@ def contract(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 
 def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
-    found = _find(access.fleet_for(request, slug), handoff_id)
+    found = access.handoff_for(request, slug, handoff_id)
     schema, producer = found.contract_version.schema, found.producer_run
     consumers = found.consumer_runs.select_related("role").defer("input", "output").order_by("created_at")
     handed_over = (Handoff.Status.DELIVERED, Handoff.Status.HELD)
@@ -66,9 +66,9 @@ def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
 
 
 def download(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
-    found = _find(access.fleet_for(request, slug), handoff_id)
+    found = access.handoff_for(request, slug, handoff_id)
     if found.payloads_expired:
-        raise NotFound("This payload has expired.")
+        raise NotFound(_("This payload has expired."))
     return responses.download(found.payload, f"{found.contract}-{found.id}")
 
 
@@ -77,12 +77,4 @@ def _payloads(request: HttpRequest, rows: QuerySet[Handoff]) -> dict[str, Any]:
     rows = rows.filter(status=status) if status else rows
     rows = rows.select_related("contract", "contract_version", "producer_run__role")
     page = paginate(request, rows.defer("payload", "producer_run__input", "producer_run__output"), size=PAGE_SIZE)
-    return {"page": page, "chosen": status, "statuses": [("", "All"), *Handoff.Status.choices]}
-
-
-def _find(fleet: Fleet, handoff_id: UUID) -> Handoff:
-    related = ("contract__current", "contract_version", "fitted_version", "producer_run__role", "producer_run__fleet")
-    found = fleet.handoffs.select_related(*related, "approval").filter(id=handoff_id).first()
-    if found is None:
-        raise NotFound(f"{fleet} has no such hand-off.")
-    return found
+    return {"page": page, "chosen": status, "statuses": [("", _("All")), *Handoff.Status.choices]}

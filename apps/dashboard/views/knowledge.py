@@ -7,6 +7,7 @@ from django.db.models import Count, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
@@ -60,7 +61,7 @@ def upload(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug, Action.MANAGE)
     name, files = request.POST.get("collection", "").strip(), request.FILES.getlist("files")
     if not files:
-        raise Invalid("Choose at least one file.")
+        raise Invalid(_("Choose at least one file."))
     contents = ((file.name or "", file.read(formats.MAX_FILE_BYTES + 1)) for file in files)
     uploads = documents.add_documents(fleet, name, contents, actor=actor_of(request))
     request.session[_uploads_session_key(fleet)] = [(clip(it.name, 100), it.refusal, it.replaced) for it in uploads]
@@ -73,7 +74,7 @@ def remove(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug, Action.MANAGE)
     collection, name = request.POST.get("collection", ""), request.POST.get("document", "")
     documents.remove_document(fleet, collection, name, actor=actor_of(request))
-    messages.success(request, f"{name} is removed from {collection}.")
+    messages.success(request, _("{name} is removed from {collection}.").format(name=name, collection=collection))
     return responses.back(request) if collection in _collections(fleet) else redirect("dashboard:knowledge", slug)
 
 

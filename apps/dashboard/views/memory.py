@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from django.contrib import messages
 from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
@@ -24,13 +25,13 @@ PAGE_SIZE = 25
 VERSIONS_ON_A_PAGE = 10
 PREVIEWED_CHARACTERS = 20_000  # a longer value stays in the database until its own page is opened
 LOGS = {
-    "all": "All activity",
-    Event.Op.WRITE: "Writes",
-    Event.Op.READ: "Reads",
-    Event.Op.MISS: "Misses",
-    Event.Op.DENIED: "Denials",
-    Event.Op.CONFLICT: "Conflicts",
-    Event.Op.EVICT: "Evictions",
+    "all": gettext_lazy("All activity"),
+    Event.Op.WRITE: gettext_lazy("Writes"),
+    Event.Op.READ: gettext_lazy("Reads"),
+    Event.Op.MISS: gettext_lazy("Misses"),
+    Event.Op.DENIED: gettext_lazy("Denials"),
+    Event.Op.CONFLICT: gettext_lazy("Conflicts"),
+    Event.Op.EVICT: gettext_lazy("Evictions"),
 }
 
 
@@ -73,11 +74,10 @@ def entry(request: HttpRequest, slug: str, key: str) -> HttpResponse:
 
 
 def download(request: HttpRequest, slug: str, version_id: int) -> HttpResponse:
-    version = Version.objects.filter(fleet=access.fleet_for(request, slug), pk=version_id).first()
-    if version is None:
-        raise NotFound("There is no such version of a memory entry.")
+    found = Version.objects.filter(fleet=access.fleet_for(request, slug), pk=version_id)
+    version = access.first_or_404(found, _("There is no such version of a memory entry."))
     if version.payloads_expired:
-        raise NotFound("This value has expired.")
+        raise NotFound(_("This value has expired."))
     return responses.download(version.value, f"memory-{version.pk}")
 
 
@@ -85,8 +85,7 @@ def download(request: HttpRequest, slug: str, version_id: int) -> HttpResponse:
 def delete(request: HttpRequest, slug: str) -> HttpResponse:
     key = storable(request.POST.get("key", ""))
     eviction.delete(access.fleet_for(request, slug, Action.MANAGE), key, actor=actor_of(request))
-    messages.success(request, f"{key} is deleted. Its versions stay in its history.")
-    return responses.back(request)
+    return responses.back_with(request, _("{key} is deleted. Its versions stay in its history.").format(key=key))
 
 
 def _entries(request: HttpRequest, fleet: Fleet, prefix: str) -> dict[str, Any]:
@@ -117,7 +116,7 @@ def _versions(request: HttpRequest, versions: QuerySet[Version]) -> dict[str, An
     wanted = filtering.number(request, "version")
     shown = versions.filter(pk=wanted).first() if wanted else None
     if wanted and shown is None:
-        filtering.ignore(request, "version")
+        filtering.warn_ignored(request, "version")
     shown = shown or published.order_by("-number").first() or unpublished.first()
     before = None
     if shown:

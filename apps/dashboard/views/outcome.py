@@ -3,16 +3,16 @@
 from datetime import UTC, datetime
 from uuid import UUID
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import user_of
 from apps.core import clock, cron
 from apps.core.errors import Invalid, NotFound
 from apps.dashboard import access, statuses
-from apps.dashboard.responses import back, download
+from apps.dashboard.responses import back_with, download
 from apps.dashboard.why_links import chain_in, why_path
 from apps.diagnosis import outcomes
 from apps.diagnosis.expectations import Expectation
@@ -53,10 +53,9 @@ def rate(request: HttpRequest, run_id: UUID) -> HttpResponse:
     """Whoever may read an answer may say what they think of it."""
     run, opinion = access.run_for(request, run_id), request.POST.get("opinion")
     if opinion not in ("good", "bad"):
-        raise Invalid("A rating is either good or bad.")
+        raise Invalid(_("A rating is either good or bad."))
     ratings.rate(run, user_of(request), opinion == "good", request.POST.get("note", ""))
-    messages.success(request, "Your rating is saved.")
-    return back(request)
+    return back_with(request, _("Your rating is saved."))
 
 
 def _before(request: HttpRequest) -> datetime | None:
@@ -64,4 +63,4 @@ def _before(request: HttpRequest) -> datetime | None:
     try:
         return datetime.fromisoformat(text).astimezone(UTC) if text else None
     except (ValueError, OverflowError):
-        raise NotFound("The link to that page of the archive is not valid.") from None
+        raise NotFound(_("The link to that page of the archive is not valid.")) from None

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
 from apps.accounts.signed_in import actor_of
@@ -35,8 +36,8 @@ def queue(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug, Action.MANAGE if posted else Action.VIEW)
     form = LimitsForm(request.POST if posted else None, initial=fleet.spec.limits.as_meant())
     if form.is_valid():
-        definitions.edit(fleet, form.change, actor=actor_of(request))
-        messages.success(request, "The limits are saved.")
+        definitions.edit(fleet, form.write_to, actor=actor_of(request))
+        messages.success(request, _("The limits are saved."))
         return redirect("dashboard:queue", fleet.slug)
     context = {"form": form, "runnable": access.runnable_roles(request, fleet)}
     return render(request, "dashboard/queue/page.html", context | _runs(fleet) | _processes(fleet))

@@ -85,7 +85,8 @@ def _about_span(request: HttpRequest, slug: str, trace_id: str, span_id: str) ->
 def _page(request: HttpRequest, fleet: Fleet, shown: Trace, span_id: str) -> HttpResponse:
     """A poll draws only the region that is asking."""
     chain, view, region = Chain.of(shown), waterfall.View(request.GET), live.polled_region(request)
-    context = _about(request, fleet, shown) | {"chain": chain, "view": view, "ended": chain.has_ended}
+    context = _about(request, fleet, shown)
+    context |= {"chain": chain, "view": view, "ended": chain.has_ended}
     if region == "waterfall":
         context["waterfall"] = waterfall.build(shown, view, span_id)
         return render(request, "dashboard/trace/waterfall.html", context)

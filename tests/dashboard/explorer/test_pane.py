@@ -91,8 +91,10 @@ def test_the_cap_that_fired_is_named(reader, crew, outside):
     role = outside.role("a", costly, says("Stopped."), memory={"read": ["n"]})
     crew.apply({"a": role}, budgets=[{"tokens": 1000, "per": "run"}])
     run = crew.run("a")
-    where = reader.link(f"/runs/{run.id}/", "Show where")
-    in_order(reader.text(f"{where}pane/"), "A budget was spent", "per run", "5,010 of 1,000 tokens")
+    assert "was stopped by a's budget of 1,000 tokens a run" in reader.text(f"/runs/{run.id}/")
+    in_order(
+        reader.text(pane(crew.spans(run, kind="tool")[0])), "A budget was spent", "per run", "5,010 of 1,000 tokens"
+    )
 
 
 def test_a_tool_shows_more_than_its_spans_preview(reader, crew, outside):

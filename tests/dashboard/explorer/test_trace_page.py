@@ -118,9 +118,10 @@ def test_a_dead_worker_is_named_and_nothing_spins(reader, crew, fleet):
     assert "The worker that ran the a has stopped responding." in reader.text(page_of(run))
     assert "icon-spinner" not in reader.html(page_of(run)) + reader.html("/fleets/crew/runs/")
     leases.expire(run)
-    assert "Workers lost 1" in reader.text(page_of(run))
+    assert "No worker has picked up the a" in reader.text(page_of(run))
     drain()
     assert tone(reader, page_of(run)) == "good"
+    assert "Workers lost 1" in " ".join(re.sub("<[^>]*>", " ", reader.html(page_of(run))).split())
 
 
 @pytest.mark.parametrize("region", ["summary", "waterfall"])
