@@ -1,11 +1,13 @@
 """Reading a filter from the address. One that makes no sense is left out, and the page says so."""
 
 from collections.abc import Collection
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from apps.core.errors import NotFound
 from apps.core.text import clip, storable
 from apps.dashboard import live
 
@@ -25,6 +27,15 @@ def number(request: HttpRequest, name: str, highest: int = 2**31) -> int | None:
     if value:
         warn_ignored(request, name)
     return None
+
+
+def chain(request: HttpRequest) -> UUID | None:
+    """Unlike a filter it is never left out, since the page would then answer for another chain."""
+    text = request.GET.get("chain")
+    try:
+        return UUID(text) if text else None
+    except ValueError:
+        raise NotFound(_("The link to that chain is not valid.")) from None
 
 
 def warn_ignored(request: HttpRequest, name: str) -> None:

@@ -6,8 +6,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from django.db import models
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy as _
 
 from apps.diagnosis.wording import sentence
 from apps.runs.models import Run
@@ -18,30 +17,30 @@ MAX_EVIDENCE_LINKS = 10
 class Code(models.TextChoices):
     """Each has a rule of the same name in `rules`."""
 
-    SOURCE_UNREACHABLE = "source_unreachable", gettext_lazy("Sites could not be reached")
-    TOOL_FAILED = "tool_failed", gettext_lazy("A tool failed")
-    CONTRACT_CHANGED = "contract_changed", gettext_lazy("The contract changed")
-    CONTRACT_VIOLATED = "contract_violated", gettext_lazy("The hand-off broke its contract")
-    HANDOFF_MISSING = "handoff_missing", gettext_lazy("Nothing was handed over")
-    MEMORY_EVICTED = "memory_evicted", gettext_lazy("Memory was evicted")
-    MEMORY_NEVER_WRITTEN = "memory_never_written", gettext_lazy("Not in memory")
-    MEMORY_DENIED = "memory_denied", gettext_lazy("No access to memory")
-    QUEUE_BLOCKED = "queue_blocked", gettext_lazy("Held up in the queue")
-    BUDGET_EXCEEDED = "budget_exceeded", gettext_lazy("Over budget")
-    TIMED_OUT = "timed_out", gettext_lazy("Out of time")
-    HOOK_DENIED = "hook_denied", gettext_lazy("Not allowed")
-    APPROVAL_PENDING = "approval_pending", gettext_lazy("No decision from a person")
-    MODEL_ERROR = "model_error", gettext_lazy("The model failed")
-    MODEL_REFUSED = "model_refused", gettext_lazy("The model refused")
-    OUTPUT_TRUNCATED = "output_truncated", gettext_lazy("The answer was cut off")
-    LOOP_DETECTED = "loop_detected", gettext_lazy("Loop detected")
-    MAX_TURNS = "max_turns", gettext_lazy("Too many turns")
-    DEPTH_EXCEEDED = "depth_exceeded", gettext_lazy("Delegation went too deep")
-    ROLE_CHANGED = "role_changed", gettext_lazy("The role was changed")
-    ROLE_PAUSED = "role_paused", gettext_lazy("Stopped by a person")
-    SCHEDULE_MISSED = "schedule_missed", gettext_lazy("A scheduled run was missed")
-    NO_WORKER = "no_worker", gettext_lazy("No worker ran it")
-    DELIVERY_FAILED = "delivery_failed", gettext_lazy("Not delivered")
+    SOURCE_UNREACHABLE = "source_unreachable", _("Sites could not be reached")
+    TOOL_FAILED = "tool_failed", _("A tool failed")
+    CONTRACT_CHANGED = "contract_changed", _("The contract changed")
+    CONTRACT_VIOLATED = "contract_violated", _("The hand-off broke its contract")
+    HANDOFF_MISSING = "handoff_missing", _("Nothing was handed over")
+    MEMORY_EVICTED = "memory_evicted", _("Memory was evicted")
+    MEMORY_NEVER_WRITTEN = "memory_never_written", _("Not in memory")
+    MEMORY_DENIED = "memory_denied", _("No access to memory")
+    QUEUE_BLOCKED = "queue_blocked", _("Held up in the queue")
+    BUDGET_EXCEEDED = "budget_exceeded", _("Over budget")
+    TIMED_OUT = "timed_out", _("Out of time")
+    HOOK_DENIED = "hook_denied", _("Not allowed")
+    APPROVAL_PENDING = "approval_pending", _("No decision from a person")
+    MODEL_ERROR = "model_error", _("The model failed")
+    MODEL_REFUSED = "model_refused", _("The model refused")
+    OUTPUT_TRUNCATED = "output_truncated", _("The answer was cut off")
+    LOOP_DETECTED = "loop_detected", _("Loop detected")
+    MAX_TURNS = "max_turns", _("Too many turns")
+    DEPTH_EXCEEDED = "depth_exceeded", _("Delegation went too deep")
+    ROLE_CHANGED = "role_changed", _("The role was changed")
+    ROLE_PAUSED = "role_paused", _("Stopped by a person")
+    SCHEDULE_MISSED = "schedule_missed", _("A scheduled run was missed")
+    NO_WORKER = "no_worker", _("No worker ran it")
+    DELIVERY_FAILED = "delivery_failed", _("Not delivered")
 
 
 class Stage(IntEnum):

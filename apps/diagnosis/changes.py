@@ -47,10 +47,8 @@ def since_last_good(lineage: Lineage) -> list[Change]:
 
 
 def _by_role(lineage: Lineage) -> dict[str, list[Node]]:
-    found: dict[str, list[Node]] = {}
-    for node in lineage.nodes:
-        found.setdefault(node.role, []).append(node)
-    return found
+    roles = dict.fromkeys(node.role for node in lineage.nodes)
+    return {role: [node for node in lineage.nodes if node.role == role] for role in roles}
 
 
 def _of_role(lineage: Lineage, role: str, then: list[Node], now: list[Node]) -> Iterator[Change]:

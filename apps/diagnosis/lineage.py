@@ -1,5 +1,6 @@
 """Everything that lies on the way to some runs: producers, callers, sub-agents, and whoever wrote what they read."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
@@ -36,7 +37,7 @@ class Lineage:
     ) -> None:
         self.records, self.fleet, self.expectation = records, records.fleet, expectation
         self.results, self.skips = list(results), list(skips)
-        self.misses: list[MemoryMiss] = []
+        self.misses: defaultdict[UUID, list[MemoryMiss]] = defaultdict(list)  # by the run that missed
         self._towards = towards
         self._nodes: dict[UUID, Node] = {}
         self._seeds = sorted([*others, *self.results], key=lambda run: run.created_at)
@@ -47,7 +48,8 @@ class Lineage:
             followed.update(self._nodes)
             self._follow_memory(fresh)
         if self.is_quiet:  # with nothing to find, it does not matter that older entries have gone
-            self.misses = [miss for miss in self.misses if not miss.listed]
+            for misses in self.misses.values():
+                misses[:] = [miss for miss in misses if not miss.listed]
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -149,8 +151,8 @@ class Lineage:
     def has_workers(self) -> bool:
         return Process.objects.has_worker()
 
-    def ended_by(self, *faults: Fault) -> list[Node]:
-        return [node for node in self.nodes if node.fault in faults]
+    def ended_by(self, fault: Fault) -> list[Node]:
+        return [node for node in self.nodes if node.fault == fault]
 
     def ended_with_its_caller(self, run: Run) -> bool:
         caller = self.records.runs[run.parent_id] if run.parent_id else None
@@ -195,16 +197,14 @@ class Lineage:
         found = [miss for node in nodes for miss in self._misses(node)]
         memory_misses.add_history(self.fleet, found, known_roles=roles)
         found += [miss for node in nodes for miss in self._emptied_listings(node)]
-        self.misses += found
-        self.skips += [skip for miss in found for skip in miss.skips if skip not in self.skips]
+        for miss in found:
+            self.misses[miss.run.id].append(miss)
+            if miss.skip and miss.skip not in self.skips:
+                self.skips.append(miss.skip)
         blamed = [miss for miss in found if not miss.came_too_early]
         failed_writes = [(miss.run, miss.writer_id, None) for miss in blamed if miss.writer_id]
-        read = [
-            (node.run, version.run.id, version.written_at)
-            for node in nodes
-            for version in (event.version for event in node.reads)
-            if version and version.run and version.run.role.name not in roles
-        ]
+        versions = [(node.run, event.version) for node in nodes for event in node.reads if event.version]
+        read = [(run, it.run.id, it.written_at) for run, it in versions if it.run and it.run.role.name not in roles]
         self.records.load(writer_id for _, writer_id, _ in [*failed_writes, *read])
         for reader, writer_id, until in [*failed_writes, *read]:
             self._nodes[reader.id].before.append(writer_id)
@@ -220,8 +220,7 @@ class Lineage:
                 yield from (MemoryMiss(run, key, at, handoff.span_id, in_payload=True) for key in handoff.missing_keys)
 
     def _emptied_listings(self, node: Node) -> Iterator[MemoryMiss]:
+        if any(event.version for event in node.reads) or node.failed(Fault.MEMORY_MISS):
+            return
         listings = {event.key: event for event in node.reads if event.count == 0}
-        found_nothing = not any(event.version for event in node.reads) and not node.failed(Fault.MEMORY_MISS)
-        for listing in listings.values() if found_nothing else []:
-            if miss := memory_misses.emptied_listing(listing, node.run):
-                yield miss
+        yield from filter(None, (memory_misses.emptied_listing(listing, node.run) for listing in listings.values()))

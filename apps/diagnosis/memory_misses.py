@@ -1,7 +1,7 @@
 """What a run looked for in memory and did not find, and what had become of it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
@@ -31,7 +31,7 @@ class MemoryMiss:
     denial: Event | None = None  # of a write
     unpublished: Version | None = None  # rolled back, or still staged at the time
     failed_writer: Run | None = None  # the last run that could have written it, and failed to
-    skips: list[SkippedStart] = field(default_factory=list)
+    skip: SkippedStart | None = None  # of the role that should have written it
 
     @property
     def writer_id(self) -> UUID | None:
@@ -100,7 +100,7 @@ def _add_writer(fleet: Fleet, miss: MemoryMiss, known_roles: set[str]) -> None:
     runs = runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
     last = runs.defer("input").order_by("created_at").last()
     if skip := skipped_starts.latest(fleet, roles, after=last.created_at if last else None, before=miss.at):
-        miss.skips = [skip] if skip.due_at and _is_of_period(miss.key, fleet, skip.due_at) else []
+        miss.skip = skip if skip.due_at and _is_of_period(miss.key, fleet, skip.due_at) else None
     elif last and _is_of_period(miss.key, fleet, last.triggered_at) and _was_unproductive(last):
         miss.failed_writer = last
 

@@ -24,7 +24,7 @@ def latest(
     fleet: Fleet, roles: set[str], *, after: datetime | None, before: datetime | None = None
 ) -> SkippedStart | None:
     """The last moment in this period at which a schedule should have started one of the roles and did not."""
-    scheduled = [name for name in roles if name in fleet.spec.roles and _has_schedule(fleet, name)]
+    scheduled = {name for name, role in fleet.spec.roles.items() if any(it.cron for it in role.triggers)} & roles
     if not scheduled:
         return None
     before = before or clock.now()
@@ -36,7 +36,7 @@ def latest(
         due_at = max(next_at, cron.previous_tick(line, fleet.zone, before))
         if after is None or due_at > after:
             return SkippedStart(name, Tick.Result.PAUSED if fleet.is_paused(name) else Tick.Result.MISSED, due_at)
-    return next(iter(recorded(fleet, set(scheduled), after=after, before=before, limit=1)), None)
+    return next(iter(recorded(fleet, scheduled, after=after, before=before, limit=1)), None)
 
 
 def recorded(
@@ -46,7 +46,3 @@ def recorded(
     ticks = Tick.objects.filter(role__fleet=fleet, role__name__in=roles, result__in=SKIPPED, due_at__lt=before)
     rows = ticks.filter(Q(due_at__gt=after) if after else Q()).values_list("role__name", "result", "due_at")
     return [SkippedStart(*row) for row in rows.order_by("-due_at")[:limit]]
-
-
-def _has_schedule(fleet: Fleet, role: str) -> bool:
-    return any(trigger.cron for trigger in fleet.spec.roles[role].triggers)

@@ -7,7 +7,7 @@ from apps.fleets.spec import FleetSpec
 
 def leading_to(spec: FleetSpec, role: str) -> set[str]:
     """The role, and every role whose run is meant to end up in one of its runs."""
-    return _reach(role, lambda name: _producers(spec, name) or _callers(spec, name))
+    return reachable(role, lambda name: _producers(spec, name) or _callers(spec, name))
 
 
 def starters(spec: FleetSpec, roles: set[str]) -> list[str]:
@@ -24,11 +24,11 @@ def _callers(spec: FleetSpec, role: str) -> list[str]:
     """A role with a trigger of its own does not depend on its callers, nor does one on those that it calls itself."""
     if role not in spec.roles or spec.roles[role].triggers:
         return []
-    below = _reach(role, lambda name: spec.roles[name].delegates)
+    below = reachable(role, lambda name: spec.roles[name].delegates)
     return [name for name, other in spec.roles.items() if role in other.delegates and name not in below]
 
 
-def _reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+def reachable(start: str, neighbours: Callable[[str], Iterable[str]]) -> set[str]:
     found, frontier = {start}, {start}
     while frontier := {other for name in frontier for other in neighbours(name)} - found:
         found |= frontier

@@ -12,7 +12,6 @@ from apps.core.patterns import mask
 from apps.core.text import as_text
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer.messages import decoded
-from apps.dashboard.statuses import Look
 from apps.runs.models import Run, Step, ToolCall
 
 MAX_CALLS = 300
@@ -62,13 +61,9 @@ def last_good_run(run: Run) -> Run | None:
     return None
 
 
-def candidates(run: Run, chosen: Run | None) -> list[tuple[Run, Look]]:
+def candidates(run: Run, chosen: Run | None) -> list[Run]:
     recent = list(run.role.runs.exclude(id=run.id).defer("input", "output").order_by("-created_at")[:RECENT_RUNS])
-    return _with_looks(recent if chosen is None or chosen in recent else [*recent, chosen])
-
-
-def _with_looks(runs: list[Run]) -> list[tuple[Run, Look]]:
-    return [(run, statuses.of_run(run)) for run in runs]
+    return recent if chosen is None or chosen in recent else [*recent, chosen]
 
 
 @dataclass(frozen=True)
@@ -79,9 +74,6 @@ class Comparison:
     @property
     def sides(self) -> tuple[Run, Run]:
         return self.before, self.after
-
-    def looks(self) -> list[tuple[Run, Look]]:
-        return _with_looks([self.before, self.after])
 
     def figures(self) -> list[Figure]:
         return [

@@ -119,4 +119,6 @@ def _first(mapping: dict[str, Any], *names: str) -> Any:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+    if value in (None, ""):
+        return []
+    return value if isinstance(value, list) else [value]

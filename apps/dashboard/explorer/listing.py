@@ -138,7 +138,7 @@ def runs(fleet: Fleet, filters: RunFilters, found: Found) -> tuple[QuerySet[Run]
     if sum(map(bool, (role, status, trigger))) > 1:
         stopped_at = rows.order_by("-created_at").values_list("created_at", flat=True)[SCANNED_RUNS:].first()
         rows = rows.filter(created_at__gt=stopped_at) if stopped_at else rows
-    wanted = by_status | ({"role": role} if role else {}) | ({"trigger": trigger} if trigger else {})
+    wanted = by_status | {name: value for name, value in (("role", role), ("trigger", trigger)) if value}
     if wanted:  # inside CASE, they cannot tempt SQLite to another index
         rows = rows.filter(Case(When(then=True, **wanted), default=False))
     rows = rows.prefetch_related("role", "role_version").defer(*_LONG_COLUMNS)

@@ -84,9 +84,11 @@ def build(trace: Trace, view: View, selected: str) -> Waterfall:
     move, offset = view.get("move"), view.get("row")
     only = matching_spans(trace, view.get("q")) if view.get("q") else None
     if view.get("failed"):
-        only = _failed(trace) if only is None else only & _failed(trace)
+        failed = tree.outline(trace).failed
+        only = failed if only is None else only & failed
     if move in ("next", "previous"):
-        selected = _neighbour(trace, selected, _failed(trace) if only is None else only, backwards=move == "previous")
+        among = tree.outline(trace).failed if only is None else only
+        selected = _neighbour(trace, selected, among, backwards=move == "previous")
     elif move:
         offset = 0 if move == "first" else trace.span_count
 
@@ -106,10 +108,6 @@ def build(trace: Trace, view: View, selected: str) -> Waterfall:
     axis = Axis(start, max((end - start).total_seconds(), 0.001))
     rows = _rows(page.rows, axis, now, folded, only)
     return Waterfall(rows, page, axis, selected, fold, zoomed, None if only is None else len(only))
-
-
-def _failed(trace: Trace) -> set[str]:
-    return tree.outline(trace).failed
 
 
 def _neighbour(trace: Trace, selected: str, among: set[str], *, backwards: bool) -> str:

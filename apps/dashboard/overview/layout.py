@@ -12,6 +12,8 @@ from math import isnan, nan
 from statistics import fmean
 from typing import NamedTuple
 
+from apps.diagnosis.topology import reachable
+
 LAYER_GAP, WIDEST_LAYER_GAP = 44, 96
 BOX_GAP = 16
 PART_GAP = 24
@@ -93,17 +95,10 @@ def _connected_parts(boxes: tuple[Box, ...], arrows: tuple[Arrow, ...]) -> list[
     parts, placed = [], set[str]()
     for box in boxes:
         if box.key not in placed:
-            keys = _reach(box.key, neighbours)
+            keys = reachable(box.key, lambda key: neighbours[key])
             parts.append([each for each in boxes if each.key in keys])
             placed |= keys
     return parts
-
-
-def _reach(start: str, neighbours: defaultdict[str, set[str]]) -> set[str]:
-    found, frontier = {start}, {start}
-    while frontier := {other for key in frontier for other in neighbours[key]} - found:
-        found |= frontier
-    return found
 
 
 class _Layers:
@@ -187,7 +182,7 @@ class _Layers:
 def _depths(boxes: list[Box], arrows: list[Arrow]) -> dict[str, int]:
     before: defaultdict[str, set[str]] = defaultdict(set, {box.key: set() for box in boxes})
     for source, target, _ in arrows:
-        if target in _reach(source, before):
+        if target in reachable(source, lambda key: before[key]):
             before[source].add(target)
         else:
             before[target].add(source)

@@ -5,15 +5,15 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import user_of
 from apps.core import clock, cron
 from apps.core.errors import Invalid, NotFound
-from apps.dashboard import access, statuses
+from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
-from apps.dashboard.why_links import chain_in, why_path
 from apps.diagnosis import outcomes
 from apps.diagnosis.expectations import Expectation
 from apps.evals import ratings
@@ -23,18 +23,19 @@ ARCHIVE_PAGE_SIZE = 12
 
 def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    expectation, chain, before = Expectation.of_outcome(fleet, name), chain_in(request), _before(request)
+    expectation, chain, before = Expectation.of_outcome(fleet, name), filtering.chain(request), _before(request)
     shown = outcomes.of_chain(fleet, expectation, chain) if chain else outcomes.newest(fleet, expectation)
     if "download" in request.GET and shown.run:
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
     archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
     look = statuses.of_outcome(shown.state, shown.verdict)
+    query = {"outcome": name, "chain": str(chain)} if chain else {"outcome": name}
     context = {
         "expectation": expectation,
         "shown": shown,
         "look": look,
         "notice_tone": "info" if look.tone == "idle" else look.tone,
-        "why_url": why_path(fleet, name, chain),
+        "why_url": reverse("dashboard:why", args=[slug], query=query),
         "pinned": chain is not None,
         "archive": [(assessment, statuses.of_outcome(assessment.state, assessment.verdict)) for assessment in archive],
         "before": before,

@@ -49,30 +49,25 @@ def _runs(fleet: Fleet) -> dict[str, Any]:
     recent = fleet.runs.order_by("-created_at").values("id")[:RECENT_RUNS]
     ended = Wait.objects.filter(run__in=recent, ended_at__isnull=False)
     waits = list(ended.select_related("run__role").defer("run__input", "run__output").order_by("-pk")[:SHOWN_EVENTS])
-    ids = [*(place.waits_for for place in now.queued), *(wait.holder_ids for wait in waits)]
-    holders = _by_id(fleet, (each for some in ids for each in some))
+    ids = [*(entry.waits_for for entry in now.queued), *(wait.holder_ids for wait in waits)]
+    holders = fleet.runs.select_related("role").defer("input", "output").in_bulk({it for some in ids for it in some})
     slots = fleet.spec.limits.max_parallel_runs
     return {
         "running": now.running,
         "slots": slots,
         "slots_taken": len(now.running) / slots,
         "free_slots": range(min(slots - len(now.running), SHOWN_FREE_SLOTS)),
-        "queued": [(place, _pick(holders, place.waits_for)) for place in now.queued],
+        "queued": [(entry, _pick(holders, entry.waits_for)) for entry in now.queued],
         "queued_count": now.queued_count,
-        "longest": max((clock.now() - place.run.created_at for place in now.queued), default=None),
+        "longest": max((clock.now() - entry.run.created_at for entry in now.queued), default=None),
         "waiting": list(waiting.select_related("role").order_by("created_at")[:SHOWN_RUNS]),
         "waiting_count": waiting.count(),
         "waits": [(w, (w.ended_at or clock.now()) - w.started_at, _pick(holders, w.holder_ids)) for w in waits],
     }
 
 
-def _by_id(fleet: Fleet, ids: Iterable[UUID | str]) -> dict[str, Run]:
-    runs = fleet.runs.filter(id__in=set(ids)).select_related("role").defer("input", "output")
-    return {str(run.id): run for run in runs}
-
-
-def _pick(runs: dict[str, Run], ids: Iterable[UUID | str]) -> list[Run]:
-    return [runs[str(each)] for each in ids if str(each) in runs]
+def _pick(runs: dict[UUID, Run], ids: Iterable[UUID | str]) -> list[Run]:
+    return [run for each in ids if (run := runs.get(UUID(str(each))))]
 
 
 def _processes(fleet: Fleet) -> dict[str, Any]:

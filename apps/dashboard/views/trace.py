@@ -112,15 +112,10 @@ def _verdict(fleet: Fleet, chain: Chain) -> dict[str, Any]:
     look = statuses.of_outcome(found.state, found.verdict)
     if not chain.runs and not found.causes:
         look = labels.HAD_ERRORS if chain.trace.error_count else labels.look_of_trace(chain.trace)
-    # A cause may lie in another chain, whose write to memory this one missed.
-    here = (cause for cause in found.causes if not cause.run or cause.run.trace_id == chain.trace.trace_id)
-    cause = next((cause for cause in here if cause.span_id), None)
-    root_id = cause.run.root_id if cause and cause.run else None
-    run = next((run for run in chain.top_level_runs if run.id == root_id), found.run)
-    return {
-        "diagnosis": found,
-        "look": look,
-        "cause_span_id": cause.span_id if cause else "",
-        "subject": run,
-        "retried_as": Run.objects.filter(retry_of=run).order_by("created_at").last() if run else None,
-    }
+    # A cause may also lie in another chain, whose write to memory this one missed.
+    runs = {run.id: run for run in chain.top_level_runs}
+    cause = next((it for it in found.causes if it.span_id and (not it.run or it.run.root_id in runs)), None)
+    run = runs[cause.run.root_id] if cause and cause.run else found.run
+    retry = Run.objects.filter(retry_of=run).order_by("created_at").last() if run else None
+    span_id = cause.span_id if cause else ""
+    return {"diagnosis": found, "look": look, "cause_span_id": span_id, "cause_run": run, "retried_as": retry}

@@ -5,12 +5,12 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from apps.accounts.signed_in import user_of
 from apps.core.text import storable
-from apps.dashboard import access, statuses
+from apps.dashboard import access, filtering, statuses
 from apps.dashboard.fixes import Buttons
-from apps.dashboard.why_links import chain_in, permalink
 from apps.diagnosis import explain, questions
 from apps.diagnosis.explain import Diagnosis
 from apps.diagnosis.traces import explain_trace
@@ -20,7 +20,7 @@ from apps.fleets.models import Fleet
 def why(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     name, role, question = (storable(request.GET.get(key, "")) for key in ("outcome", "role", "q"))
-    chain = chain_in(request)
+    chain = filtering.chain(request)
     if name:
         diagnosis = explain.explain_outcome(fleet, name, chain=chain)
     else:
@@ -57,8 +57,17 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
         "remedies": buttons.of(root.remedies if root else diagnosis.remedies),
         "steps": steps,
         "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
-        "permalink": request.build_absolute_uri(permalink(request, fleet, diagnosis)),
+        "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
         "settled": not diagnosis.under_way,
         "longest_question": questions.MAX_QUESTION_CHARACTERS,
     }
     return render(request, "dashboard/why/page.html", context)
+
+
+def _permalink(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> str:
+    """It leads to this answer next week too, when the same question gets another."""
+    if diagnosis.outcome and diagnosis.start and diagnosis.start != diagnosis.run:
+        query = {"outcome": diagnosis.outcome, "chain": str(diagnosis.start.id)}
+        return reverse("dashboard:why", args=[fleet.slug], query=query)
+    run = diagnosis.run or diagnosis.start
+    return reverse("dashboard:run_why", args=[run.id]) if run else request.get_full_path()

@@ -12,7 +12,7 @@ from apps.memory.models import Event
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     for node in lineage.nodes:
-        misses = [miss for miss in lineage.misses if miss.run == node.run and miss.eviction]
+        misses = [miss for miss in lineage.misses[node.run.id] if miss.eviction]
         if not misses or (eviction := misses[0].eviction) is None:
             continue
         keys = list(dict.fromkeys(miss.key for miss in misses))

@@ -23,7 +23,7 @@ from apps.memory.models import Version
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     for node in lineage.nodes:
-        misses = [miss for miss in lineage.misses if miss.run == node.run and not miss.eviction and not miss.in_payload]
+        misses = [miss for miss in lineage.misses[node.run.id] if not miss.eviction and not miss.in_payload]
         if not misses:
             continue
         first, keys = misses[0], [miss.key for miss in misses]

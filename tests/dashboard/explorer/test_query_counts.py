@@ -55,6 +55,19 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
     assert counts == [[27, 11, 15, 17]] * 2
 
 
+def test_a_run_whose_sub_agents_had_faults(reader, crew, outside):
+    counts = []
+    b = outside.role("b", calls(tool("memory_read", key="n/absent")), says("Done."), memory={"read": ["n"]})
+    for size in (1, 5):
+        tasks = [tool("delegate", role="b", task=f"Task {n}") for n in range(size)]
+        a = outside.role("a", calls(*tasks), says("Done."), delegates=["b"])
+        crew.apply({"a": a, "b": b})
+        run = crew.run("a")
+        assert "the b found nothing in memory" in reader.text(f"/runs/{run.id}/")
+        counts.append(reader.queries(f"/runs/{run.id}/"))
+    assert counts[0] == counts[1]
+
+
 def add_history(run, count):
     """Clean, older copies of a run, and as many ingested traces."""
     fields = Run.objects.filter(id=run.id).values().get()
