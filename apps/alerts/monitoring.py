@@ -19,13 +19,13 @@ BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays 
 REVIEW_INTERVAL = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
 
 # Outcomes first: "the briefing is missing, because the scan failed" says more than "the scan failed".
-AFTER_RUN: list[Callable[[Run], None]] = [outcomes.after_run, failures.after_run, budgets.after_run, scores.after_run]
-_REVIEWS: list[Callable[[Fleet], None]] = [outcomes.review, failures.review, budgets.review, scores.review]
+_SOURCES = (outcomes, failures, budgets, scores)
+AFTER_RUN: list[Callable[[Run], None]] = [source.update_after_run for source in _SOURCES]
 
 
-def review_due() -> None:
+def update_due_fleets() -> None:
     """One query, and no write, while nothing is due."""
-    each(_due().order_by(F("watch__reviewed_at").asc(nulls_first=True))[:BATCH], _review)
+    each(_due().order_by(F("watch__reviewed_at").asc(nulls_first=True))[:BATCH], _update_fleet)
 
 
 def _due() -> QuerySet[Fleet]:
@@ -39,10 +39,10 @@ def _due() -> QuerySet[Fleet]:
     )
 
 
-def _review(fleet: Fleet) -> None:
+def _update_fleet(fleet: Fleet) -> None:
     with locked_fleet(fleet) as fleet:
         if not _due().filter(pk=fleet.pk).exists():  # another scheduler was first
             return
         watch = {"revision": fleet.revision, "reviewed_at": clock.now(), "next_at": outcomes.next_review(fleet)}
-        each(_REVIEWS, lambda review: transaction.atomic()(review)(fleet))
+        each(_SOURCES, lambda source: transaction.atomic()(source.update_incidents)(fleet))
         Watch.objects.update_or_create(fleet=fleet, defaults=watch)

@@ -31,12 +31,12 @@ def version_of(html: str) -> str:
     return digest(_CSRF_TOKEN.sub("", html))
 
 
-def keep(request: HttpRequest, region_id: str, region: Region) -> None:
+def store(request: HttpRequest, region_id: str, region: Region) -> None:
     if region_id == polled_region(request):
         vars(request)["live_region"] = region
 
 
-def answer(request: HttpRequest) -> HttpResponse:
+def poll_response(request: HttpRequest) -> HttpResponse:
     region: Region | None = vars(request).get("live_region")
     if region is None:  # the page has changed so much that it no longer has this region
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})

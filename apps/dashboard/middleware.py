@@ -46,7 +46,7 @@ class PageMiddleware:
         if urlsplit(response.get("Location", "")).path == resolve_url(settings.LOGIN_URL):
             response = HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
         elif live.polled_region(request) and response.status_code == 200:
-            cookies, response = response.cookies, live.answer(request)
+            cookies, response = response.cookies, live.poll_response(request)
             response.cookies = cookies
         add_never_cache_headers(response)  # or the Back button could show a fragment in the page's place
         return response

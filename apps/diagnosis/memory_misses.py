@@ -100,8 +100,8 @@ def _add_writer(fleet: Fleet, miss: MemoryMiss, known_roles: set[str]) -> None:
     runs = runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
     last = runs.defer("input").order_by("created_at").last()
     if skip := skipped_starts.latest(fleet, roles, after=last.created_at if last else None, before=miss.at):
-        miss.skip = skip if skip.due_at and _is_of_period(miss.key, fleet, skip.due_at) else None
-    elif last and _is_of_period(miss.key, fleet, last.triggered_at) and _was_unproductive(last):
+        miss.skip = skip if skip.due_at and _matches_period(miss.key, fleet, skip.due_at) else None
+    elif last and _matches_period(miss.key, fleet, last.triggered_at) and _was_unproductive(last):
         miss.failed_writer = last
 
 
@@ -112,7 +112,7 @@ def _was_unproductive(run: Run) -> bool:
     return run.unrecovered > 0 and not Version.objects.filter(holder=run).exists()
 
 
-def _is_of_period(key: str, fleet: Fleet, moment: datetime) -> bool:
+def _matches_period(key: str, fleet: Fleet, moment: datetime) -> bool:
     """A run of this week would not have written last week's key."""
     periods = placeholders.expand("{week} {date}", Run(fleet=fleet, triggered_at=moment)).split()
     return all(period in periods for period in _PERIOD.findall(key))

@@ -13,8 +13,8 @@ from apps.core import clock
 from apps.diagnosis.explain import explain_outcome
 from apps.runs.models import Run
 from benchmarks.diagnosis import faults, noise
-from benchmarks.diagnosis.fleets import World
-from benchmarks.diagnosis.players import Player
+from benchmarks.diagnosis.fleets import Scenario
+from benchmarks.diagnosis.scripted_roles import ScriptedRole
 from tests.support.outside import Outside
 
 A_TUESDAY = datetime(2027, 1, 5, 12, tzinfo=UTC)  # so that no chain straddles two weeks
@@ -29,7 +29,7 @@ class Result:
     answered: tuple[str, str] | None
     verdict: str
     summary: str
-    places: list[str]  # whether the planted role is the first of the pipeline, the last, or both
+    positions: list[str]  # whether the planted role is the first of the pipeline, the last, or both
     runs: int
 
     @property
@@ -37,44 +37,44 @@ class Result:
         return self.answered == self.planted and self.verdict == ("explained" if self.planted else "healthy")
 
 
-def play(code: str, seed: str, outside: Outside) -> Result:
-    with chain(code, seed, outside) as (world, culprit):
-        diagnosis = explain_outcome(world.crew.fleet, "report")
+def run_case(code: str, seed: str, outside: Outside) -> Result:
+    with chain(code, seed, outside) as (scenario, faulty):
+        diagnosis = explain_outcome(scenario.crew.fleet, "report")
         return Result(
             seed,
-            (code, culprit.name) if culprit else None,
+            (code, faulty.name) if faulty else None,
             next(((cause.code.value, cause.role) for cause in diagnosis.causes), None),
             diagnosis.verdict.value,
             diagnosis.summary,
-            [place for place, player in (("first", world.first), ("last", world.last)) if player is culprit],
+            [position for position, role in (("first", scenario.first), ("last", scenario.last)) if role is faulty],
             Run.objects.count(),
         )
 
 
 @contextmanager
-def chain(code: str, seed: str, outside: Outside) -> Iterator[tuple[World, Player | None]]:
-    """A fleet that has run with this cause planted, or HEALTHY, and the culprit. Nothing is left in the database."""
+def chain(code: str, seed: str, outside: Outside) -> Iterator[tuple[Scenario, ScriptedRole | None]]:
+    """A fleet that has run with this cause planted, or HEALTHY, and the faulty. Nothing is left in the database."""
     for attempt in count():
         outside.reset()
         with transaction.atomic(), clock.travel(A_TUESDAY), ExitStack() as cleanup:
             cleanup.callback(transaction.set_rollback, True)
-            world = World(Random(f"{code} {seed} {attempt}"), outside, cleanup)
+            scenario = Scenario(Random(f"{code} {seed} {attempt}"), outside, cleanup)
             try:
-                culprit = _run(code, world)
+                faulty = _run(code, scenario)
             except faults.DoesNotFit:
                 continue
-            yield world, culprit
+            yield scenario, faulty
             return
 
 
-def _run(code: str, world: World) -> Player | None:
-    if world.rng.random() < 0.25:
-        noise.earlier_week(world)
-        world.skip(timedelta(weeks=1))
-    noise.add(world)
+def _run(code: str, scenario: Scenario) -> ScriptedRole | None:
+    if scenario.rng.random() < 0.25:
+        noise.earlier_week(scenario)
+        scenario.skip(timedelta(weeks=1))
+    noise.add(scenario)
     if code == HEALTHY:
-        world.run()
-    culprit = None if code == HEALTHY else getattr(faults, code)(world, world.rng.choice(world.on_the_way))
+        scenario.run()
+    faulty = None if code == HEALTHY else getattr(faults, code)(scenario, scenario.rng.choice(scenario.on_the_way))
     if code not in _LEAVE_THE_QUEUE_ALONE:
-        noise.afterwards(world)
-    return culprit
+        noise.afterwards(scenario)
+    return faulty

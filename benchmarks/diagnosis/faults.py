@@ -1,7 +1,7 @@
-"""One way to plant each cause, in the world and never in the records.
+"""One way to plant each cause, in the scenario and never in the records.
 
-Each takes a player on the way to the outcome, runs the fleet, and returns the player in which the fault arose. It
-raises `DoesNotFit` for a fleet whose shape has no place for it.
+Each takes a role on the way to the outcome, runs the fleet, and returns the role in which the fault arose. It
+raises `DoesNotFit` for a fleet whose shape has no position for it.
 """
 
 from collections.abc import Callable
@@ -11,211 +11,215 @@ from typing import Any
 from apps.engine import controls, leases
 from apps.memory import eviction
 from apps.outbox import courier
-from benchmarks.diagnosis.fleets import World
+from benchmarks.diagnosis.fleets import Scenario
 from benchmarks.diagnosis.noise import REFUSAL
-from benchmarks.diagnosis.players import Player
+from benchmarks.diagnosis.scripted_roles import ScriptedRole
 from tests.support.crew import TESTER, drain, tick
 from tests.support.outside import Answer, Raw, api_error, calls, says, tool
 
-Fault = Callable[[World, Player], Player]
+Fault = Callable[[Scenario, ScriptedRole], ScriptedRole]
 
 
 class DoesNotFit(Exception):
     pass
 
 
-def source_unreachable(world: World, player: Player) -> Player:
-    for url in world.rng.sample(player.pages, world.rng.randint(1, len(player.pages))):
-        world.outside.serve(url.removeprefix(world.outside.url), "", status=world.rng.choice([403, 404, 503, 200]))
-    return _run_spoilt(world, player)
+def source_unreachable(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    for url in scenario.rng.sample(role.pages, scenario.rng.randint(1, len(role.pages))):
+        scenario.outside.serve(
+            url.removeprefix(scenario.outside.url), "", status=scenario.rng.choice([403, 404, 503, 200])
+        )
+    return _run_spoilt(scenario, role)
 
 
-def tool_failed(world: World, player: Player) -> Player:
-    _give_a_tool(world, player, status=500)
-    return _run_spoilt(world, player)
+def tool_failed(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    _give_a_tool(scenario, role, status=500)
+    return _run_spoilt(scenario, role)
 
 
-def contract_changed(world: World, _: Player) -> Player:
-    producer = _one_of(world, world.pipeline[:-1])
-    world.apply()
-    world.contract_of(producer)["schema"] = {"items": ["string"], "severity": "integer"}
-    return _run(world, producer)
+def contract_changed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    producer = _one_of(scenario, scenario.pipeline[:-1])
+    scenario.apply()
+    scenario.contract_of(producer)["schema"] = {"items": ["string"], "severity": "integer"}
+    return _run(scenario, producer)
 
 
-def contract_violated(world: World, _: Player) -> Player:
-    producer = _one_of(world, world.pipeline[:-1])
+def contract_violated(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    producer = _one_of(scenario, scenario.pipeline[:-1])
     producer.bad_payloads = 3
-    return _run(world, producer)
+    return _run(scenario, producer)
 
 
-def handoff_missing(world: World, _: Player) -> Player:
-    producer = _one_of(world, world.pipeline[:-1])
+def handoff_missing(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    producer = _one_of(scenario, scenario.pipeline[:-1])
     producer.contracts, producer.bad_payloads = [], 0
-    return _run(world, producer)
+    return _run(scenario, producer)
 
 
-def memory_evicted(world: World, _: Player) -> Player:
-    reader = _one_of(world, [player for player in world.pipeline if player.reads])
-    namespace, by_hand = reader.reads.partition("/")[0], world.rng.random() < 0.5
-    world.keys["memory"] = {namespace: {"ttl": "90d" if by_hand else "1h"}}
-    world.run_up_to(reader)
+def memory_evicted(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    reader = _one_of(scenario, [role for role in scenario.pipeline if role.reads])
+    namespace, by_hand = reader.reads.partition("/")[0], scenario.rng.random() < 0.5
+    scenario.keys["memory"] = {namespace: {"ttl": "90d" if by_hand else "1h"}}
+    scenario.run_up_to(reader)
     if by_hand:
-        key = world.crew.fleet.memory_entries.filter(key__startswith=f"{namespace}/").latest("published_at").key
-        eviction.delete(world.crew.fleet, key, actor=TESTER)
-    world.skip(timedelta(hours=2))
+        key = scenario.crew.fleet.memory_entries.filter(key__startswith=f"{namespace}/").latest("published_at").key
+        eviction.delete(scenario.crew.fleet, key, actor=TESTER)
+    scenario.skip(timedelta(hours=2))
     drain()
     return reader
 
 
-def memory_never_written(world: World, player: Player) -> Player:
-    player.reads = player.reads.replace("notes", "note") or "archive/notes"
-    player.definition["memory"]["read"].append("archive")
-    return _run(world, player)
+def memory_never_written(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    role.reads = role.reads.replace("notes", "note") or "archive/notes"
+    role.definition["memory"]["read"].append("archive")
+    return _run(scenario, role)
 
 
-def memory_denied(world: World, player: Player) -> Player:
-    if player.writes:
-        player.definition["memory"]["write"] = ["elsewhere"]
-        player.writes_when_empty = True
+def memory_denied(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    if role.writes:
+        role.definition["memory"]["write"] = ["elsewhere"]
+        role.writes_when_empty = True
     else:
-        player.extra_turns.append(calls(tool("memory_read", key="payroll/salaries")))
-    return _run_spoilt(world, player)
+        role.extra_turns.append(calls(tool("memory_read", key="payroll/salaries")))
+    return _run_spoilt(scenario, role)
 
 
-def queue_blocked(world: World, player: Player) -> Player:
-    hog = _one_of(world, world.bystanders)
-    world.keys["limits"]["max_parallel_runs"] = 1
-    world.run_up_to(player)
-    controls.set_role_paused(world.crew.fleet, player.name, True, actor=TESTER)
-    assert leases.claim(world.crew.start(hog.name).id, "busy")
-    controls.set_role_paused(world.crew.fleet, player.name, False, actor=TESTER)
-    return player
+def queue_blocked(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    hog = _one_of(scenario, scenario.bystanders)
+    scenario.keys["limits"]["max_parallel_runs"] = 1
+    scenario.run_up_to(role)
+    controls.set_role_paused(scenario.crew.fleet, role.name, True, actor=TESTER)
+    assert leases.claim(scenario.crew.start(hog.name).id, "busy")
+    controls.set_role_paused(scenario.crew.fleet, role.name, False, actor=TESTER)
+    return role
 
 
-def budget_exceeded(world: World, player: Player) -> Player:
-    world.keys["budgets"] = [{"tokens": 50, "per": world.rng.choice(["run", "month"]), "role": player.name}]
-    return _run(world, player)
+def budget_exceeded(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    scenario.keys["budgets"] = [{"tokens": 50, "per": scenario.rng.choice(["run", "month"]), "role": role.name}]
+    return _run(scenario, role)
 
 
-def timed_out(world: World, player: Player) -> Player:
-    player.definition["timeout"] = "0.2s"
-    player.interruptions.clear()  # a back-off that does not fit the time left is the model's error
-    return _run_answering(world, player, says("Too late.", delay=2))
+def timed_out(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    role.definition["timeout"] = "0.2s"
+    role.interruptions.clear()  # a back-off that does not fit the time left is the model's error
+    return _run_answering(scenario, role, says("Too late.", delay=2))
 
 
-def hook_denied(world: World, player: Player) -> Player:
-    _give_a_hook(world, player, "deny")
-    return _run_spoilt(world, player)
+def hook_denied(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    _give_a_hook(scenario, role, "deny")
+    return _run_spoilt(scenario, role)
 
 
-def approval_pending(world: World, player: Player) -> Player:
-    if player.contracts:
-        world.contract_of(player)["approval"] = True
+def approval_pending(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    if role.contracts:
+        scenario.contract_of(role)["approval"] = True
     else:
-        _give_a_hook(world, player, "ask")
-    return _run(world, player)
+        _give_a_hook(scenario, role, "ask")
+    return _run(scenario, role)
 
 
-def model_error(world: World, player: Player) -> Player:
+def model_error(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
     errors = [api_error(529, "overloaded_error"), api_error(401, "authentication_error")]
-    return _run_answering(world, player, world.rng.choice(errors))
+    return _run_answering(scenario, role, scenario.rng.choice(errors))
 
 
-def model_refused(world: World, player: Player) -> Player:
-    return _run_answering(world, player, REFUSAL)
+def model_refused(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    return _run_answering(scenario, role, REFUSAL)
 
 
-def output_truncated(world: World, player: Player) -> Player:
-    return _run_answering(world, player, says("It begins and", "max_tokens"))
+def output_truncated(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    return _run_answering(scenario, role, says("It begins and", "max_tokens"))
 
 
-def loop_detected(world: World, player: Player) -> Player:
-    return _run_answering(world, player, calls(tool("fetch_page", url=player.pages[0])))
+def loop_detected(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    return _run_answering(scenario, role, calls(tool("fetch_page", url=role.pages[0])))
 
 
-def max_turns(world: World, player: Player) -> Player:
-    player.definition["max_turns"] = 1
-    return _run(world, player)
+def max_turns(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    role.definition["max_turns"] = 1
+    return _run(scenario, role)
 
 
-def depth_exceeded(world: World, _: Player) -> Player:
-    limit = max(world.depths.values()) - 1
-    callers = [player for player in world.on_the_way if player.delegates and world.depths[player.name] == limit]
-    world.keys["limits"]["max_delegation_depth"] = limit
-    return _run_spoilt(world, _one_of(world, callers if len(callers) == 1 else []))
+def depth_exceeded(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    limit = max(scenario.depths.values()) - 1
+    callers = [role for role in scenario.on_the_way if role.delegates and scenario.depths[role.name] == limit]
+    scenario.keys["limits"]["max_delegation_depth"] = limit
+    return _run_spoilt(scenario, _one_of(scenario, callers if len(callers) == 1 else []))
 
 
-def role_changed(world: World, player: Player) -> Player:
-    world.run()
-    world.calm_down()
-    player.definition["prompt"] = f"You play {player.name}. Be brief."
-    player.spoilt = True
-    for other in world.pipeline:
+def role_changed(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    scenario.run()
+    scenario.clear_faults()
+    role.definition["prompt"] = f"You play {role.name}. Be brief."
+    role.answers_empty = True
+    for other in scenario.pipeline:
         other.passes_on_junk = True  # an empty hand-off would be a quiet week
         other.writes_when_empty = True
-    return _run(world, player)
+    return _run(scenario, role)
 
 
-def role_paused(world: World, player: Player) -> Player:
-    player.definition["paused"] = True
-    if player is not world.first:
-        return _run(world, player)
-    _pass_a_tick(world)
+def role_paused(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    role.definition["paused"] = True
+    if role is not scenario.first:
+        return _run(scenario, role)
+    _pass_a_tick(scenario)
     tick()
-    return player
+    return role
 
 
-def schedule_missed(world: World, _: Player) -> Player:
-    _pass_a_tick(world)
-    return world.first
+def schedule_missed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    _pass_a_tick(scenario)
+    return scenario.first
 
 
-def no_worker(world: World, player: Player) -> Player:
-    world.run_up_to(player)
-    return player
+def no_worker(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    scenario.run_up_to(role)
+    return role
 
 
-def delivery_failed(world: World, _: Player) -> Player:
-    world.last.definition["deliver"] = [{"webhook": world.outside.serve("/inbox", status=world.rng.choice([410, 500]))}]
-    world.run()
+def delivery_failed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    scenario.last.definition["deliver"] = [
+        {"webhook": scenario.outside.serve("/inbox", status=scenario.rng.choice([410, 500]))}
+    ]
+    scenario.run()
     courier.send_due()
-    return world.last
+    return scenario.last
 
 
-def _one_of(world: World, players: list[Player]) -> Player:
-    if not players:
+def _one_of(scenario: Scenario, roles: list[ScriptedRole]) -> ScriptedRole:
+    if not roles:
         raise DoesNotFit
-    return world.rng.choice(players)
+    return scenario.rng.choice(roles)
 
 
-def _run(world: World, player: Player) -> Player:
-    world.run()
-    return player
+def _run(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    scenario.run()
+    return role
 
 
-def _run_spoilt(world: World, player: Player) -> Player:
-    """Mostly the player then has nothing to show. Otherwise it soldiers on, and the outcome is there."""
-    player.spoilt = world.rng.random() < 0.75
-    return _run(world, player)
+def _run_spoilt(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    """Mostly the role then has nothing to show. Otherwise it soldiers on, and the outcome is there."""
+    role.answers_empty = scenario.rng.random() < 0.75
+    return _run(scenario, role)
 
 
-def _run_answering(world: World, player: Player, answer: Answer | Raw) -> Player:
-    player.always = answer
-    return _run(world, player)
+def _run_answering(scenario: Scenario, role: ScriptedRole, answer: Answer | Raw) -> ScriptedRole:
+    role.always = answer
+    return _run(scenario, role)
 
 
-def _give_a_tool(world: World, player: Player, **answer: Any) -> None:
-    world.keys["tools"] = {"lookup": world.outside.http_tool("lookup", {"id": "integer"}, **answer)}
-    player.definition["tools"].append("lookup")
-    player.extra_turns.append(calls(tool("lookup", id=7)))
+def _give_a_tool(scenario: Scenario, role: ScriptedRole, **answer: Any) -> None:
+    scenario.keys["tools"] = {"lookup": scenario.outside.http_tool("lookup", {"id": "integer"}, **answer)}
+    role.definition["tools"].append("lookup")
+    role.extra_turns.append(calls(tool("lookup", id=7)))
 
 
-def _give_a_hook(world: World, player: Player, decision: str) -> None:
-    _give_a_tool(world, player)
-    world.keys["hooks"] = [{"name": "guard", "event": "pre_tool_use", "tool": "lookup", "decision": decision}]
+def _give_a_hook(scenario: Scenario, role: ScriptedRole, decision: str) -> None:
+    _give_a_tool(scenario, role)
+    scenario.keys["hooks"] = [{"name": "guard", "event": "pre_tool_use", "tool": "lookup", "decision": decision}]
 
 
-def _pass_a_tick(world: World) -> None:
-    world.first.definition["triggers"] = [{"cron": "0 9 * * *"}]
-    world.apply()
-    world.skip(timedelta(days=1, minutes=1))
+def _pass_a_tick(scenario: Scenario) -> None:
+    scenario.first.definition["triggers"] = [{"cron": "0 9 * * *"}]
+    scenario.apply()
+    scenario.skip(timedelta(days=1, minutes=1))

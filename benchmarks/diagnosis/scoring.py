@@ -42,7 +42,7 @@ def measure(cases: list[tuple[str, str]]) -> list["Result"]:
     _set_up_django()
     from django.test.utils import setup_databases, teardown_databases
 
-    from benchmarks.diagnosis.cases import play
+    from benchmarks.diagnosis.cases import run_case
     from tests.support.outside import Outside
 
     outside, databases = Outside(), setup_databases(verbosity=0, interactive=False, serialized_aliases=[])
@@ -50,7 +50,7 @@ def measure(cases: list[tuple[str, str]]) -> list["Result"]:
     results = []
     try:
         for code, seed in cases:
-            results.append(result := play(code, seed, outside))
+            results.append(result := run_case(code, seed, outside))
             miss = f"\nSeed {seed}: planted {result.planted}, answered {result.answered}. {result.summary}\n"
             print("." if result.is_right else miss, end="", flush=True)
     finally:
@@ -68,9 +68,11 @@ def report(results: list["Result"]) -> int:
     print(f"\n{len(results)} fleets, {sum(it.runs for it in results):,} runs")
     print(f"Healthy chains not called healthy: {blamed} of {len(healthy)}")
     if faulty:
-        # Names are drawn at random, so a constant guess names a place: the pipeline's first or last role.
-        guesses = Counter((it.planted[0], place) for it in faulty if it.planted for place in it.places)
-        (code, place), hits = next(iter(guesses.most_common(1)), (("any", "first"), 0))
+        # Names are drawn at random, so a constant guess names a position: the pipeline's first or last role.
+        guesses = Counter((it.planted[0], position) for it in faulty if it.planted for position in it.positions)
+        (code, position), hits = next(iter(guesses.most_common(1)), (("any", "first"), 0))
         print(f"First code and role right: {right} of {len(faulty)} ({right / len(faulty):.1%})")
-        print(f"Best constant guess ({code} in the {place} role): {hits} of {len(faulty)} ({hits / len(faulty):.1%})")
+        print(
+            f"Best constant guess ({code} in the {position} role): {hits} of {len(faulty)} ({hits / len(faulty):.1%})"
+        )
     return int(right < TARGET * len(faulty) or blamed > 0)

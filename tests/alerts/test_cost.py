@@ -53,8 +53,8 @@ def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
     actions = {
         "a good run": lambda: after(good),
         "a failure": after_a_failure,
-        "approvals": approvals.catch_up,
-        "budgets": budgets.close_relieved,
+        "approvals": approvals.update_incidents,
+        "budgets": budgets.close_resolved,
         "escalation": notifications.escalate_overdue,
         "the count in the sidebar": lambda: fleets_and_alerts(fleet.owner),
     }

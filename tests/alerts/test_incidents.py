@@ -20,7 +20,12 @@ from tests.support.outside import api_error, calls, says, tool
 
 MONDAY = datetime(2027, 1, 4, 8, tzinfo=UTC)
 WEEKLY = {"scan": {"triggers": [{"cron": "0 9 * * MON"}]}, "outcome": {"due": "30 9 * * MON"}}
-ALERT_CHORES = (monitoring.review_due, approvals.catch_up, budgets.close_relieved, notifications.escalate_overdue)
+ALERT_CHORES = (
+    monitoring.update_due_fleets,
+    approvals.update_incidents,
+    budgets.close_resolved,
+    notifications.escalate_overdue,
+)
 
 
 def mails():
@@ -59,7 +64,7 @@ def test_a_review_that_comes_before_the_follow_up_makes_no_second_incident(desk,
     desk.break_model("scan")
     crew.start("scan")
     execute(claim_next())
-    monitoring.review_due()
+    monitoring.update_due_fleets()
     assert mails() == 1
     drain()
     assert (Incident.objects.get().times, mails()) == (1, 1)

@@ -41,12 +41,12 @@ def button(page, label):
 
 @pytest.mark.parametrize("code", Code.values)
 def test_every_planted_cause_is_named_first_with_evidence_that_opens_and_fixes_that_work(owner, outside, code):
-    with cases.chain(code, "pages", outside) as (world, culprit):
-        diagnosis, page = explain_outcome(world.crew.fleet, "report"), read(owner, WHY)
+    with cases.chain(code, "pages", outside) as (scenario, faulty):
+        diagnosis, page = explain_outcome(scenario.crew.fleet, "report"), read(owner, WHY)
         root = diagnosis.causes[0]
         links = {node.attributes["href"] for node in page.css(".answer a, .evidence a")}
 
-        assert (root.code, root.role) == (code, culprit.name)
+        assert (root.code, root.role) == (code, faulty.name)
         assert root.text in page.text()
         assert len(page.css(".answer > .row:last-child .button:not(.quiet)")) == len(root.remedies)
         assert len(page.css(".evidence a")) == sum(len(set(step.evidence)) for step in diagnosis.steps) > 0

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from benchmarks.diagnosis.cases import HEALTHY, play
+from benchmarks.diagnosis.cases import HEALTHY, run_case
 from benchmarks.diagnosis.scoring import report
 
 
 def test_the_benchmark_fails_on_a_wrong_role_or_a_blamed_healthy_chain(db, outside):
-    faulty, healthy = play("max_turns", "tests", outside), play(HEALTHY, "tests", outside)
+    faulty, healthy = run_case("max_turns", "tests", outside), run_case(HEALTHY, "tests", outside)
 
     assert report([faulty, healthy]) == 0
     assert report([replace(faulty, answered=("max_turns", "another")), healthy]) == 1

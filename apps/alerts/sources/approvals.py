@@ -17,7 +17,7 @@ from apps.runs.locking import locked_fleet
 BATCH = 20
 
 
-def catch_up() -> None:
+def update_incidents() -> None:
     """It runs every second and mostly finds nothing, so it selects no related rows in advance."""
     approvals, pending = Approval.objects, Approval.Status.PENDING
     each(approvals.filter(status=pending, symptom=None, run__trial=False).order_by("created_at")[:BATCH], _report)
@@ -55,4 +55,4 @@ def _clear(approval: Approval) -> None:
     with locked_fleet(approval.fleet) as fleet:
         incidents.clear(fleet, Q(approval=approval))
         if approval.kind == Approval.Kind.HANDOFF:  # a hand-off that is refused ends its chain, and no run with it
-            outcomes.after_run(fleet.runs.get(id=approval.run.root_id))
+            outcomes.update_after_run(fleet.runs.get(id=approval.run.root_id))

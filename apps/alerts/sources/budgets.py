@@ -22,12 +22,12 @@ from apps.runs.models import Run
 WARN_AT = Decimal("0.8")
 
 
-def after_run(run: Run) -> None:
+def update_after_run(run: Run) -> None:
     if not run.parent_id:
-        review(run.fleet)
+        update_incidents(run.fleet)
 
 
-def review(fleet: Fleet) -> None:
+def update_incidents(fleet: Fleet) -> None:
     for cap in _nearly_spent(fleet):
         cause, shared = _cause(fleet, cap), isinstance(cap.budget, SharedBudget)
         fix = _("What to do: See where it went, and if that is expected, raise the budget.")
@@ -47,7 +47,7 @@ def review(fleet: Fleet) -> None:
         incidents.report(fleet, finding)
 
 
-def close_relieved() -> None:
+def close_resolved() -> None:
     """A new period has begun, or the budget was raised or removed."""
     warned = Incident.objects.filter(kind=Incident.Kind.BUDGET, closed_at=None)
     each(warned.select_related("fleet"), _close_if_resolved)

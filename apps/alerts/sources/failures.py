@@ -17,7 +17,7 @@ from apps.runs.vocabulary import Status
 FAILED = (Status.FAILED, Status.TIMED_OUT, Status.OVER_BUDGET, Status.TURNED_AWAY)
 
 
-def after_run(run: Run) -> None:
+def update_after_run(run: Run) -> None:
     """A sub-agent's failure is its caller's to recover from. If the caller cannot, the caller fails."""
     if run.trial or run.parent_id:
         return
@@ -42,7 +42,7 @@ def after_run(run: Run) -> None:
         incidents.report(run.fleet, finding)
 
 
-def review(fleet: Fleet) -> None:
+def update_incidents(fleet: Fleet) -> None:
     """Also for a failure that was followed up only after the success that came next."""
     later = fleet.runs.filter(role=OuterRef("role"), created_at__gte=OuterRef("at"), trial=False, parent=None)
     recovered = Q(Exists(later.filter(status=Status.SUCCEEDED)), good_version=None)

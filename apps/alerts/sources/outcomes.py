@@ -23,7 +23,7 @@ from apps.runs.vocabulary import Status, Trigger
 GRACE = timedelta(seconds=5)  # for the scheduler to start or release what is due at the same moment
 
 
-def after_run(run: Run) -> None:
+def update_after_run(run: Run) -> None:
     """Judges the run's own chain, which need not be the newest, for each outcome that it has settled."""
     fleet = run.fleet
     if run.trial or run.parent_id or not fleet.spec.outcomes:
@@ -41,7 +41,7 @@ def after_run(run: Run) -> None:
             _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
 
 
-def review(fleet: Fleet) -> None:
+def update_incidents(fleet: Fleet) -> None:
     """For what no run's end announces: a due time that passes, or a start that was skipped."""
     incidents.clear(fleet, ~Q(outcome__in=["", *fleet.spec.outcomes]))
     for assessment in outcomes.current(fleet):

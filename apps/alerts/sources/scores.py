@@ -14,7 +14,7 @@ from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.runs.models import Run
 
 
-def after_run(run: Run) -> None:
+def update_after_run(run: Run) -> None:
     """Only a failed check can make a drop clear. Reading the grades after every other run would find nothing."""
     if run.trial or run.role_version.number < 2 or not run.role_version.spec.evals:
         return
@@ -22,7 +22,7 @@ def after_run(run: Run) -> None:
         _report_or_clear(run.fleet, run.role)
 
 
-def review(fleet: Fleet) -> None:
+def update_incidents(fleet: Fleet) -> None:
     """For judges' verdicts, which come after the run, and for edits that undo a drop."""
     for role in fleet.roles.filter(archived=False, current__number__gt=1).select_related("current"):
         _report_or_clear(fleet, role)

@@ -93,7 +93,7 @@ class TraceFilters(_Listing):
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchHits:
     """The newest spans that hold the text. A search reads a fixed number of them, whatever the history's size."""
 
     spans: list[Span]
@@ -107,12 +107,12 @@ class Found:
         return {getattr(span, column): span for span in self.spans if getattr(span, column)}
 
 
-def find(fleet: Fleet, filters: _Listing) -> Found:
+def find(fleet: Fleet, filters: _Listing) -> SearchHits:
     text, before = filters.get("q") or "", filters.get("before")
-    return Found(search.search_spans(fleet.pk, text, before=before, limit=SEARCHED_SPANS))
+    return SearchHits(search.search_spans(fleet.pk, text, before=before, limit=SEARCHED_SPANS))
 
 
-def runs(fleet: Fleet, filters: RunFilters, found: Found) -> tuple[QuerySet[Run], datetime | None]:
+def runs(fleet: Fleet, filters: RunFilters, found: SearchHits) -> tuple[QuerySet[Run], datetime | None]:
     """The runs that pass, and the moment at which the scan stopped if older ones may pass too.
 
     The most selective filter picks the index. The others are tried on a fixed number of its rows, so that a
@@ -157,7 +157,7 @@ def _describe(call: ToolCall) -> str:
     return f"{clip(mask(call.error), ERROR_CHARACTERS).rstrip('.')} ({about})."
 
 
-def ingested_traces(fleet: Fleet, filters: TraceFilters, found: Found) -> QuerySet[Trace]:
+def ingested_traces(fleet: Fleet, filters: TraceFilters, found: SearchHits) -> QuerySet[Trace]:
     traces = reading.ingested_traces(fleet.pk, failed_only=bool(filters.get("status")))
     if filters.get("q"):  # by key, so that the database starts from the few that were found
         holding = Trace.objects.filter(fleet=fleet, trace_id__in=list(found.by("trace_id")))

@@ -190,5 +190,5 @@ def live_region(
     stamp = live.version_of(content)
     address = url or request.get_full_path()
     html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=stamp)
-    live.keep(request, id, live.Region(html, stamp, bool(stop)))
+    live.store(request, id, live.Region(html, stamp, bool(stop)))
     return html

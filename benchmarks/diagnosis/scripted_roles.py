@@ -10,7 +10,7 @@ _BAD_NEWS = (NOTHING, '"items": []', "gave no answer", "There is no entry")
 
 
 @dataclass
-class Player:
+class ScriptedRole:
     """It fetches its pages, reads its key, delegates, writes, hands over and answers. Bad news makes its work empty."""
 
     name: str
@@ -18,15 +18,15 @@ class Player:
     pages: list[str] = field(default_factory=list)
     reads: str = ""
     writes: str = ""
-    delegates: list["Player"] = field(default_factory=list)
+    delegates: list["ScriptedRole"] = field(default_factory=list)
     contracts: list[str] = field(default_factory=list)
 
     # What faults and noise change
     extra_turns: list[Answer] = field(default_factory=list)
-    interruptions: list[Answer | Raw] = field(default_factory=list)  # each answers one request, in place of its turn
+    interruptions: list[Answer | Raw] = field(default_factory=list)  # each answers one request, in position of its turn
     always: Answer | Raw | None = None
     bad_payloads: int = 0
-    spoilt: bool = False
+    answers_empty: bool = False
     writes_when_empty: bool = True
     passes_on_junk: bool = False
 
@@ -38,7 +38,7 @@ class Player:
         news = request.text
         if self.delegated_twice:
             news = news.replace("gave no answer", "", 1)
-        turns = self._turns(empty=self.spoilt or any(sign in news for sign in _BAD_NEWS))
+        turns = self._turns(empty=self.answers_empty or any(sign in news for sign in _BAD_NEWS))
         return turns[min(request.turn, len(turns) - 1)]
 
     @property
