@@ -157,7 +157,7 @@ class Assessment:
         runs = [node.run for node in self.lineage.nodes if not node.run.is_finished]
         if working := [run for run in runs if run.wait_reason != Reason.SUB_AGENT] or runs:
             return listing(_activity(run).format(role=run.role) for run in working)
-        held = next(handoff for _node, handoff in self.lineage.handoffs if handoff.status == Handoff.Status.HELD)
+        held = next(handoff for handoff in self.lineage.handoffs if handoff.status == Handoff.Status.HELD)
         if held.release_at:
             moment = when(held.release_at, self.lineage.fleet)
             return _("the hand-off {contract} will be released {when}").format(contract=held.contract, when=moment)

@@ -33,8 +33,8 @@ def since_last_good(lineage: Lineage) -> list[Change]:
         return []
     then, now = _by_role(good), _by_role(lineage)
     changes = [change for role in now if role in then for change in _of_role(lineage, role, then[role], now[role])]
-    earlier = {handoff.contract_id: handoff for _node, handoff in good.handoffs}
-    for contract_id, handoff in {handoff.contract_id: handoff for _node, handoff in lineage.handoffs}.items():
+    earlier = {handoff.contract_id: handoff for handoff in good.handoffs}
+    for contract_id, handoff in {handoff.contract_id: handoff for handoff in lineage.handoffs}.items():
         if contract_id in earlier:
             changes += _of_handoff(lineage, earlier[contract_id], handoff)
     if not lineage.is_under_way:

@@ -85,13 +85,13 @@ class Lineage:
     @cached_property
     def is_quiet(self) -> bool:
         """Whether the last hand-off held no items, or an optional one was left out."""
-        passed = [handoff for _, handoff in self.handoffs if handoff.status == Handoff.Status.DELIVERED]
+        passed = [handoff for handoff in self.handoffs if handoff.status == Handoff.Status.DELIVERED]
         if self.results:
             inbound = [handoff for handoff in passed if handoff.producer_run_id != self.results[-1].id]
             counts = [handoff.item_count for handoff in inbound if handoff.item_count is not None]
             return bool(counts) and counts[-1] == 0
         done = {node.role for node in self.nodes if node.run.status == Status.SUCCEEDED}
-        made = {handoff.contract.name for _, handoff in self.handoffs}
+        made = {handoff.contract.name for handoff in self.handoffs}
         return any(
             spec.optional and spec.producer in done and spec.handoff not in made and set(spec.consumer) & self._roles
             for spec in self.fleet.spec.handoffs
@@ -105,11 +105,11 @@ class Lineage:
     def is_under_way(self) -> bool:
         if any(not node.run.is_finished for node in self.nodes if node.until is None):
             return True
-        return not self.results and any(handoff.status == Handoff.Status.HELD for _, handoff in self.handoffs)
+        return not self.results and any(handoff.status == Handoff.Status.HELD for handoff in self.handoffs)
 
     @cached_property
-    def handoffs(self) -> list[tuple[Node, Handoff]]:
-        return [(node, handoff) for node in self.nodes for handoff in self.handoffs_of(node)]
+    def handoffs(self) -> list[Handoff]:
+        return [handoff for node in self.nodes for handoff in self.handoffs_of(node)]
 
     def handoffs_of(self, node: Node) -> list[Handoff]:
         """For each contract on the way, the payload that counts: the one that went through, or else the last."""
@@ -196,17 +196,16 @@ class Lineage:
         roles = {node.role for node in self._nodes.values()}
         found = [miss for node in nodes for miss in self._misses(node)]
         memory_misses.add_history(self.fleet, found, known_roles=roles)
-        found += [miss for node in nodes for miss in self._emptied_listings(node)]
+        found += memory_misses.emptied_listings(self.fleet, nodes)
         for miss in found:
             self.misses[miss.run.id].append(miss)
             if miss.skip and miss.skip not in self.skips:
                 self.skips.append(miss.skip)
-        blamed = [miss for miss in found if not miss.came_too_early]
-        failed_writes = [(miss.run, miss.writer_id, None) for miss in blamed if miss.writer_id]
+        writes = [(miss.run, miss.writer_id, None) for miss in found if miss.writer_id and not miss.came_too_early]
         versions = [(node.run, event.version) for node in nodes for event in node.reads if event.version]
         read = [(run, it.run.id, it.written_at) for run, it in versions if it.run and it.run.role.name not in roles]
-        self.records.load(writer_id for _, writer_id, _ in [*failed_writes, *read])
-        for reader, writer_id, until in [*failed_writes, *read]:
+        self.records.load(writer_id for _, writer_id, _ in [*writes, *read])
+        for reader, writer_id, until in [*writes, *read]:
             self._nodes[reader.id].before.append(writer_id)
             self._add(self.records.runs[writer_id], until)
 
@@ -218,9 +217,3 @@ class Lineage:
             if handoff.status == Handoff.Status.REJECTED and run.is_finished:
                 at = handoff.judged_at
                 yield from (MemoryMiss(run, key, at, handoff.span_id, in_payload=True) for key in handoff.missing_keys)
-
-    def _emptied_listings(self, node: Node) -> Iterator[MemoryMiss]:
-        if any(event.version for event in node.reads) or node.failed(Fault.MEMORY_MISS):
-            return
-        listings = {event.key: event for event in node.reads if event.count == 0}
-        yield from filter(None, (memory_misses.emptied_listing(listing, node.run) for listing in listings.values()))

@@ -1,20 +1,24 @@
 """What a run looked for in memory and did not find, and what had become of it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from uuid import UUID
 
 from django.db.models import Q
 
+from apps.core import clock
 from apps.diagnosis import skipped_starts, topology
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.skipped_starts import SkippedStart
-from apps.fleets.models import Fleet
+from apps.fleets.models import Fleet, RoleVersion
 from apps.memory import keys
 from apps.memory.models import Event, Version
 from apps.runs import placeholders
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status, Trigger
+from apps.runs.vocabulary import Fault, Status, Trigger
 
 _PERIOD = re.compile(r"\d{4}-(?:W\d\d|\d\d-\d\d)")
 
@@ -70,15 +74,25 @@ def add_history(fleet: Fleet, misses: list[MemoryMiss], *, known_roles: set[str]
         _add_writer(fleet, miss, known_roles)
 
 
-def emptied_listing(listing: Event, run: Run) -> MemoryMiss | None:
+def emptied_listings(fleet: Fleet, nodes: list[Node]) -> Iterator[MemoryMiss]:
     """A listing that found nothing is a miss if what another role had put there was evicted."""
-    readable = keys.within(*run.role_version.spec.memory.read, *run.role_version.spec.memory.write)
-    evictions = Event.objects.filter(
-        keys.starting_with(listing.key), readable, fleet=run.fleet, op=Event.Op.EVICT, at__lte=listing.at
-    )
-    evictions = evictions.exclude(version__run__role=run.role_id).select_related("version").defer("version__value")
-    last = evictions.order_by("at", "id").last()
-    return MemoryMiss(run, last.key, listing.at, listing.span_id, listed=True, eviction=last) if last else None
+    last_eviction, now = cache(partial(_last_eviction, fleet)), clock.now()  # sub-agents that list alike share a query
+    for node in nodes:
+        if any(event.version for event in node.reads) or node.failed(Fault.MEMORY_MISS):
+            continue
+        for prefix, listing in {event.key: event for event in node.reads if event.count == 0}.items():
+            last = last_eviction(node.run.role_version, prefix, now)
+            if last and last.at > listing.at:
+                last = last_eviction(node.run.role_version, prefix, listing.at)
+            if last:
+                yield MemoryMiss(node.run, last.key, listing.at, listing.span_id, listed=True, eviction=last)
+
+
+def _last_eviction(fleet: Fleet, role: RoleVersion, prefix: str, until: datetime) -> Event | None:
+    readable = keys.within(*role.spec.memory.read, *role.spec.memory.write)
+    evictions = fleet.memory_events.filter(keys.starting_with(prefix), readable, op=Event.Op.EVICT, at__lte=until)
+    evictions = evictions.exclude(version__run__role=role.role_id).select_related("version").defer("version__value")
+    return evictions.order_by("at", "id").last()
 
 
 def _came_before(row: Event | Version, miss: MemoryMiss) -> bool:

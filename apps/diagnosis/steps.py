@@ -56,7 +56,7 @@ def ruled_out(assessment: Assessment) -> list[str]:
     calls = [call for node in nodes for call in node.calls]
     pages = {page for node in nodes for page in node.pages}
     reads = sum(event.version_id is not None for node in nodes for event in node.reads)
-    passed = any(handoff.status == Handoff.Status.DELIVERED for _node, handoff in lineage.handoffs)
+    passed = any(handoff.status == Handoff.Status.DELIVERED for handoff in lineage.handoffs)
     no_tool_failed = _("no tool failed or was denied")
     if Code.SOURCE_UNREACHABLE in found or _MEMORY & found:
         no_tool_failed = _("no other tool failed or was denied")

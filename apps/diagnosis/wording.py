@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.utils.dateformat import format as format_date
+from django.utils.text import get_text_list
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -24,10 +25,7 @@ def the(name: object) -> str:
 
 def listing(names: Iterable[str]) -> str:
     """A, B and C. A long list ends in "and 12 more"."""
-    names = _shortened(names)
-    if len(names) < 2:
-        return "".join(names)
-    return _("{others} and {last}").format(others=", ".join(names[:-1]), last=names[-1])
+    return get_text_list(_shortened(names), _("and"))
 
 
 def role_listing(roles: Iterable[str]) -> str:

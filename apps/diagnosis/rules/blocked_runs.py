@@ -27,18 +27,14 @@ class BlockedRun:
     holder_ids: list[str]
     limit: int | None
 
-    @property
-    def effect(self) -> str:
-        run = self.node.run
-        length = how_long((run.ended_at or clock.now()) - self.since)
-        if run.status == Status.TURNED_AWAY:
-            return _("it was turned away after {length}").format(length=length)
-        return _("it ended in the queue after {length}").format(length=length) if run.is_finished else ""
-
     def cause(self, code: Code, **fields: Any) -> Cause:
-        fields.setdefault("evidence", [run_link(self.node.run), Link(_("The queue"), Page.QUEUE)])
-        fields |= {"span_id": self.span_id, "at": self.since, "effect": self.effect}
-        return self.node.cause(code, stage=Stage.BEFORE, **fields)
+        run = self.node.run
+        effect = _("it ended in the queue after {length}") if run.is_finished else ""
+        if run.status == Status.TURNED_AWAY:
+            effect = _("it was turned away after {length}")
+        effect = effect.format(length=how_long((run.ended_at or clock.now()) - self.since))
+        fields.setdefault("evidence", [run_link(run), Link(_("The queue"), Page.QUEUE)])
+        return self.node.cause(code, span_id=self.span_id, at=self.since, effect=effect, stage=Stage.BEFORE, **fields)
 
 
 def blocked_runs(lineage: Lineage, *reasons: Reason) -> Iterator[BlockedRun]:

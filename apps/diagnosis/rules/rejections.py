@@ -1,7 +1,7 @@
 """Payloads that a contract rejected in the end, as the two contract rules see them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -14,39 +14,29 @@ from apps.diagnosis.wording import particulars, role_listing
 from apps.handoffs.models import Handoff
 
 
-@dataclass(frozen=True)
-class Rejection:
-    handoff: Handoff
-    fitted_number: int | None  # of the earlier version that would have taken it
-
-    @property
-    def follows_a_change(self) -> bool:
-        return self.fitted_number is not None or self.handoff.contract.archived
-
-    @property
-    def remedies(self) -> list[Link]:
-        contract = self.handoff.contract
-        if contract.archived or self.handoff.payloads_expired:
-            return []
-        again = Link(_("Deliver again"), Action.DELIVER_AGAIN, (self.handoff.id,))
-        return [again, Link(_("Edit the contract"), Page.EDIT_CONTRACT, (contract.name,))]
+def follows_a_change(handoff: Handoff) -> bool:
+    """An earlier version of the contract would have taken it, or the contract was removed."""
+    return handoff.fitted_version is not None or handoff.contract.archived
 
 
-def rejections(lineage: Lineage, node: Node) -> list[Rejection]:
+def redelivery_links(handoff: Handoff) -> list[Link]:
+    if handoff.contract.archived or handoff.payloads_expired:
+        return []
+    again = Link(_("Deliver again"), Action.DELIVER_AGAIN, (handoff.id,))
+    return [again, Link(_("Edit the contract"), Page.EDIT_CONTRACT, (handoff.contract.name,))]
+
+
+def rejections(lineage: Lineage, node: Node) -> Iterator[Handoff]:
     """A producer that is still at work may repair its payload. One that a person refused broke no contract."""
-    found = []
     for last in lineage.handoffs_of(node) if node.run.is_finished else []:
         if last.status == Handoff.Status.REJECTED and not last.was_refused:
             # Its attempts at a repair may fit neither version, so the one that fitted stands for them all.
             tries = [other for other in lineage.records.handoffs[node.run.id] if other.contract == last.contract]
             fitted = [other for other in tries if other.fitted_version]
-            handoff = fitted[-1] if fitted else last
-            found.append(Rejection(handoff, handoff.fitted_version.number if handoff.fitted_version else None))
-    return found
+            yield fitted[-1] if fitted else last
 
 
-def cause_in_rejections(code: Code, node: Node, found: list[Rejection], **fields: Any) -> Cause:
-    handoffs = [rejection.handoff for rejection in found]
+def cause_in_rejections(code: Code, node: Node, handoffs: list[Handoff], **fields: Any) -> Cause:
     errors = [error for handoff in handoffs for error in handoff.errors]
     # One message for each field, however many items have it.
     messages = {re.sub(r"\[\d+\]", "", error["field"]): error["message"] for error in reversed(errors)}

@@ -55,15 +55,22 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
     assert counts == [[27, 11, 15, 17]] * 2
 
 
-def test_a_run_whose_sub_agents_had_faults(reader, crew, outside):
+@pytest.mark.parametrize(
+    ("call", "verdict"),
+    [
+        (tool("memory_read", key="n/absent"), "the b found nothing in memory"),
+        (tool("memory_list"), "nothing went wrong"),
+    ],
+)
+def test_a_run_whose_sub_agents_found_nothing(reader, crew, outside, call, verdict):
     counts = []
-    b = outside.role("b", calls(tool("memory_read", key="n/absent")), says("Done."), memory={"read": ["n"]})
+    b = outside.role("b", calls(call), says("Done."), memory={"read": ["n"]})
     for size in (1, 5):
         tasks = [tool("delegate", role="b", task=f"Task {n}") for n in range(size)]
         a = outside.role("a", calls(*tasks), says("Done."), delegates=["b"])
         crew.apply({"a": a, "b": b})
         run = crew.run("a")
-        assert "the b found nothing in memory" in reader.text(f"/runs/{run.id}/")
+        assert verdict in reader.text(f"/runs/{run.id}/")
         counts.append(reader.queries(f"/runs/{run.id}/"))
     assert counts[0] == counts[1]
 
