@@ -92,8 +92,8 @@ def visible_to(user: User) -> QuerySet[Incident]:
 
 def unread(user: User, visible_fleets: list[Fleet]) -> QuerySet[Incident]:
     """Those that they were notified of, that are still open, and that nobody has acknowledged."""
-    told = user.notices.filter(incident=OuterRef("pk"))
-    return Incident.objects.filter(Exists(told), fleet__in=visible_fleets, closed_at=None, acknowledged_at=None)
+    notified = user.notices.filter(incident=OuterRef("pk"))
+    return Incident.objects.filter(Exists(notified), fleet__in=visible_fleets, closed_at=None, acknowledged_at=None)
 
 
 def needed_to_acknowledge(incident: Incident) -> Action:

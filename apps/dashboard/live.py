@@ -12,7 +12,7 @@ from django_htmx.http import HTMX_STOP_POLLING
 
 from apps.core.text import digest
 
-_CSRF_TOKEN = re.compile(r'name="csrfmiddlewaretoken" value="\w+"')  # masked anew for each response
+_CSRF_TOKEN = re.compile(r'name="csrfmiddlewaretoken" value="\w+"')  # masked again for each response
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def _score(choice: Choice, words: list[str]) -> tuple[float, bool]:
 def _similarity(part: str, word: str) -> float:
     if part == word or len(part) < SHORTEST_PART:
         return part == word
-    # German and its kin join words: "Wochenbriefing".
+    # Languages such as German join words: "Wochenbriefing".
     within = word.startswith(part) or word.endswith(part)
     return SIMILAR if within or SequenceMatcher(None, part, word).ratio() >= SIMILAR else 0
 

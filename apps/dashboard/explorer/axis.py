@@ -1,4 +1,4 @@
-"""The stretch of time that a waterfall shows."""
+"""The time range that a waterfall shows."""
 
 import math
 from dataclasses import dataclass

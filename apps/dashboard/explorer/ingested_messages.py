@@ -48,7 +48,7 @@ def _items(attributes: dict[str, Any], prefixes: tuple[str, ...], names: tuple[s
 
 
 def _numbered(flat: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
-    """Turns `prefix.0.role` and its kin into a list of objects."""
+    """Turns `prefix.0.role` and the like into a list of objects."""
     found: defaultdict[int, dict[str, Any]] = defaultdict(dict)
     for key, value in flat.items():
         if key.startswith(f"{prefix}.") and (match := _NUMBERED.fullmatch(key, len(prefix) + 1)):
