@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from apps.core import clock
 from apps.core.local_dates import LocalDate
 from apps.dashboard import formats, statuses
+from apps.dashboard.spend.usage import Amount
 from apps.evals import scores
 from apps.evals.scores import Score
 from apps.fleets.models import Role, RoleVersion
@@ -24,22 +25,16 @@ class Totals:
     troubled: int = 0  # failed, or finished with errors
     timed_runs: int = 0
     seconds: float = 0
-    known_cost: Decimal = field(default_factory=Decimal)
-    unpriced_calls: int = 0
+    spend: Amount = field(default_factory=Amount)
 
     @property
     def duration(self) -> float | None:
         return self.seconds / self.timed_runs if self.timed_runs else None
 
     @property
-    def cost(self) -> str:
-        if self.unpriced_calls:
-            return f"{formats.money(self.known_cost)}+" if self.known_cost else formats.money(None)
-        return formats.money(self.known_cost)
-
-    @property
     def cost_of_a_run(self) -> str:
-        return formats.money(self.known_cost / self.runs) if self.runs and not self.unpriced_calls else formats.NOTHING
+        is_known = self.runs and not self.spend.unpriced_calls
+        return formats.money(self.spend.known_cost / self.runs) if is_known else formats.NOTHING
 
 
 class Bar(NamedTuple):
@@ -81,7 +76,7 @@ def of_role(role: Role, period_days: int) -> Figures:
     versions = list(role.versions.filter(relevant, draft=False).order_by("-number"))
     began = {version.created_at.astimezone(zone).date(): version.number for version in reversed(versions)}
     shown = [each for each in versions if each.pk in by_version or each.pk in score_of]
-    spend = {day: float(totals.known_cost) for day, totals in by_day.items() if totals.known_cost}
+    spend = {day: float(totals.spend.known_cost) for day, totals in by_day.items() if totals.spend.known_cost}
     return Figures(
         days,
         total,
@@ -101,24 +96,19 @@ def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], di
     by_day: dict[date, Totals] = defaultdict(Totals)
     by_version: dict[int | None, Totals] = defaultdict(Totals)
     runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, trial=False)
-    for day, version, count, troubled, timed, length in (
-        runs.annotate(day=LocalDate("created_at", zone, since, now))
-        .values_list("day", "role_version")
-        .annotate(Count("pk"), troubled=Count("pk", filter=statuses.TROUBLED), timed=Count("started_at"))
-        .annotate(length=Sum(F("ended_at") - F("started_at")))
-    ):
+    groups = runs.annotate(day=LocalDate("created_at", zone, since, now)).values_list("day", "role_version")
+    counts = groups.annotate(Count("pk"), troubled=Count("pk", filter=statuses.TROUBLED), timed=Count("started_at"))
+    for day, version, count, troubled, timed, length in counts.annotate(length=Sum(F("ended_at") - F("started_at"))):
         for totals in (total, by_day[day], by_version[version]):
             totals.runs += count
             totals.troubled += troubled
             totals.timed_runs += timed
             totals.seconds += length.total_seconds() if length else 0
     calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=LocalDate("at", zone, since, now))
-    for day, version, trial, cost, unpriced in calls.values_list("day", "run__role_version", "run__trial").annotate(
-        Sum("cost"), unpriced=Count("pk", filter=Q(cost=None))
-    ):
+    costs = calls.values_list("day", "run__role_version", "run__trial")
+    for day, version, trial, cost, count, priced in costs.annotate(Sum("cost"), Count("pk"), Count("cost")):
         for totals in (total, by_day[day], by_version[None if trial else version]):
-            totals.known_cost += cost or 0
-            totals.unpriced_calls += unpriced
+            totals.spend += Amount(count, count - priced, known_cost=cost or Decimal())
     return total, by_day, by_version
 
 

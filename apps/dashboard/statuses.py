@@ -1,24 +1,22 @@
 """Every state has a tone, an icon and a word, so that none is told by colour alone."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.vocabulary import UNFINISHED, Reason, Status
 
-if TYPE_CHECKING:
-    from django_stubs_ext import StrOrPromise
-
 
 class Look(NamedTuple):
     tone: str  # good, warn, bad, busy or idle
     icon: str
-    word: "StrOrPromise"
+    word: str | Promise
 
 
 # What it takes to show a run's look and its times. A run has fifty columns, and lists are quicker with only these.
@@ -28,8 +26,8 @@ RUN_COLUMNS = (
 )
 # The runs that count as failed or as having had errors.
 TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
-WORKER_LOST = Look("bad", "warning", gettext_lazy("Worker lost"))
-BROKEN_INPUT = Look("warn", "warning", gettext_lazy("Ran on broken input"))
+WORKER_LOST = Look("bad", "warning", _("Worker lost"))
+BROKEN_INPUT = Look("warn", "warning", _("Ran on broken input"))
 
 _STATES = {
     ("good", "check-circle"): "succeeded good ok delivered approved sent passed published resolved active",

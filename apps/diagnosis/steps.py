@@ -31,10 +31,11 @@ class Step:
 
 
 def build(assessment: Assessment) -> list[Step]:
-    lineage, causes = assessment.lineage, assessment.causes
-    steps = [_of(cause) for cause in causes if cause.run is None]
+    lineage = assessment.lineage
+    causes = [(it.run, Step(it.text, it.at, it.evidence, it.remedies, it)) for it in assessment.causes]
+    steps = [step for run, step in causes if run is None]
     for node in lineage.nodes:
-        own = [_of(cause) for cause in causes if cause.run == node.run]
+        own = [step for run, step in causes if run == node.run]
         if own or node.run in lineage.results or len(steps) < MAX_STEPS_WITHOUT_A_CAUSE:
             faulty = any(not step.cause.suspect for step in own if step.cause)
             steps += [*queue_waits(lineage, node), *own]
@@ -86,10 +87,6 @@ def _failure(call: ToolCall) -> str:
     if call.fault == Fault.CONTRACT_VIOLATED:
         return _("a rejected payload for {subject}")
     return _("a failed call of {tool} for {subject}") if call.subject else _("a failed call of {tool}")
-
-
-def _of(cause: Cause) -> Step:
-    return Step(cause.text, cause.at, cause.evidence, cause.remedies, cause)
 
 
 def queue_waits(lineage: Lineage, node: Node) -> Iterator[Step]:

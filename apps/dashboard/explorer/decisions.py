@@ -31,10 +31,6 @@ class Decision:
     handoff: Handoff | None
     approval: Approval | None
 
-    @property
-    def seconds(self) -> float:
-        return (self.span.duration_ms or 0) / 1000
-
 
 def at(span: Span, run: Run) -> list[Decision]:
     near = reading.spans_of_run(run.id).filter(Q(pk=span.pk) | Q(parent_span_id=span.span_id))

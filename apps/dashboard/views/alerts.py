@@ -63,13 +63,9 @@ def alerts(request: HttpRequest) -> HttpResponse:
     user, closed = user_of(request), request.GET.get("show") == "closed"
     visible = incidents.visible_to(user)
     listed = visible.filter(closed_at__isnull=not closed).select_related("fleet__backup_owner", "role")
-    page = paginate(
-        request,
-        listed.prefetch_related(
-            Prefetch("notices", Notice.objects.select_related("user")),
-            Prefetch("messages", Message.objects.defer("text").order_by("created_at")),
-        ),
-    )
+    notices = Prefetch("notices", Notice.objects.select_related("user"))
+    messages = Prefetch("messages", Message.objects.defer("text").order_by("created_at"))
+    page = paginate(request, listed.prefetch_related(notices, messages))
     managed = set(permissions.managed_fleets(user).values_list("pk", flat=True))
 
     @cache

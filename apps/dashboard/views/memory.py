@@ -89,15 +89,10 @@ def delete(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _entries(request: HttpRequest, fleet: Fleet, prefix: str) -> dict[str, Any]:
-    rows = (
-        fleet.memory_entries.filter(keys.starting_with(prefix))
-        .select_related("version__run__role")
-        .defer("version__value", "version__run__input", "version__run__output")
-        .annotate(size=Length("version__value"))
-        .annotate(
-            preview=Case(When(size__lte=PREVIEWED_CHARACTERS, then="version__value"), output_field=VerbatimJSONField())
-        )
-    )
+    preview = Case(When(size__lte=PREVIEWED_CHARACTERS, then="version__value"), output_field=VerbatimJSONField())
+    rows = fleet.memory_entries.filter(keys.starting_with(prefix)).select_related("version__run__role")
+    rows = rows.defer("version__value", "version__run__input", "version__run__output")
+    rows = rows.annotate(size=Length("version__value")).annotate(preview=preview)
     page = paginate(request, rows, ("-published_at", "-pk"), size=PAGE_SIZE)
     users = memory_usage.users_of(fleet, [row.key for row in page])
     return {"page": page, "entries": [(row, users[row.key]) for row in page]}

@@ -41,21 +41,12 @@ def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
 
 def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: Any) -> HttpResponse:
     buttons, root = Buttons(user_of(request), fleet), next(iter(diagnosis.causes), None)
-    steps = [
-        {
-            "step": step,
-            "is_root": step.cause is not None and step.cause is root,
-            "evidence": buttons.of(step.evidence),
-            "remedies": buttons.of(step.remedies),
-        }
-        for step in diagnosis.steps
-    ]
     context |= {
         "diagnosis": diagnosis,
         "look": statuses.of_outcome(diagnosis.state, diagnosis.verdict),
         "root": root,
         "remedies": buttons.of(root.remedies if root else diagnosis.remedies),
-        "steps": steps,
+        "steps": [(step, buttons.of(step.evidence), buttons.of(step.remedies)) for step in diagnosis.steps],
         "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
         "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
         "settled": not diagnosis.under_way,

@@ -9,9 +9,7 @@ from importlib import import_module
 from apps.diagnosis.causes import Cause, Code
 from apps.diagnosis.lineage import Lineage
 
-Rule = Callable[[Lineage], Iterable[Cause]]
-
-RULES: dict[Code, Rule] = {code: import_module(f"{__name__}.{code}").find for code in Code}
+RULES: list[Callable[[Lineage], Iterable[Cause]]] = [import_module(f"{__name__}.{code}").find for code in Code]
 
 # An edit of a role is no suspect for these.
 _EXTERNAL = {
@@ -37,7 +35,7 @@ def find_causes(lineage: Lineage) -> list[Cause]:
         position = positions[cause.run] if cause.run else -1
         return cause.suspect, position, cause.stage, cause.at.timestamp() if cause.at else 0
 
-    causes = sorted((cause for rule in RULES.values() for cause in rule(lineage)), key=rank)
+    causes = sorted((cause for rule in RULES for cause in rule(lineage)), key=rank)
     facts = [cause for cause in causes if not cause.suspect]
     misbehaved = {cause.role for cause in facts if cause.code not in _EXTERNAL}
     return [cause for cause in causes if not cause.suspect or not facts or cause.role in misbehaved]
