@@ -86,7 +86,7 @@ def test_large_text_is_cut_and_says_so():
 def test_a_region_that_is_told_to_stop_asks_no_more(rf):
     request = rf.get("/", headers={"X-Live-Region": "a"})
     assert "hx-trigger" not in draw('{% live "a" stop=True %}Ended{% endlive %}', request)
-    assert live.answer(request).status_code == HTMX_STOP_POLLING
+    assert live.poll_response(request).status_code == HTMX_STOP_POLLING
 
 
 def test_paging_gives_each_row_once_also_when_times_tie_and_rows_arrive(db, rf):
