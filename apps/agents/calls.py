@@ -12,7 +12,7 @@ from apps.agents import permission, prompts
 from apps.agents.hooks import Hooks
 from apps.agents.results import record_result, record_waiting
 from apps.agents.schemas.translation import original_input
-from apps.agents.tools.base import Call, Deferred, Outside, Tool, ToolError
+from apps.agents.tools.base import Blocking, Call, Deferred, Tool, ToolError
 from apps.agents.tools.handoffs import HandoffTool
 from apps.approvals.models import Approval
 from apps.budgets import enforcement
@@ -49,10 +49,10 @@ class CallRunner:
             self._budget_block = functools.cache(lambda: enforcement.find_block(self.run))
             for call in self.calls:
                 if self._is_due(call):
-                    self._guarded(call, self._advance)
+                    self._catching_errors(call, self._advance)
             if self.in_flight:
-                for key in self.lease.wait(list(self.in_flight)):
-                    self._guarded(self.in_flight.pop(key), self._land)
+                for key in self.lease.commit_and_wait(list(self.in_flight)):
+                    self._catching_errors(self.in_flight.pop(key), self._finish_call)
             elif self.has_open_calls and not self._any_became_ready():
                 pending = self.run.approvals.filter(status=Approval.Status.PENDING)
                 return Suspension(Reason.PERSON if pending.exists() else Reason.SUB_AGENT)
@@ -93,7 +93,7 @@ class CallRunner:
             call.record.ready = call.record.position in ready
         return bool(ready)
 
-    def _guarded(self, call: Call, step: Callable[[Call], None]) -> None:
+    def _catching_errors(self, call: Call, step: Callable[[Call], None]) -> None:
         """Whatever goes wrong with a tool is the model's to see, and never the end of the run."""
         try:
             step(call)
@@ -119,7 +119,7 @@ class CallRunner:
             hint = did_you_mean(record.name, self.tools)
             raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)
         if record.state == State.DEFERRED:
-            return self._deliver(call, tool.collect(call))
+            return self._record(call, tool.collect(call))
         if record.state == State.ASKING:
             permission.raise_unless_granted(call)
         elif record.pk and self.lease.knows(call.key):  # still in flight after a database outage
@@ -158,22 +158,22 @@ class CallRunner:
 
     def _execute(self, call: Call, tool: Tool) -> None:
         result = tool.begin(call)
-        if isinstance(result, Outside):
+        if isinstance(result, Blocking):
             self.lease.plan(call.key, result.work)
             self.in_flight[call.key] = call
             record_waiting(call, State.RUNNING)
         elif isinstance(result, Deferred):
             record_waiting(call, State.DEFERRED)
         else:
-            self._deliver(call, result)
+            self._record(call, result)
 
-    def _land(self, call: Call) -> None:
+    def _finish_call(self, call: Call) -> None:
         tool, result = self.tools[call.record.name], self.lease.take(call.key)
         output = self._for_the_model(call, tool.finish(call, result))
-        tool.keep(call, result)
+        tool.save(call, result)
         record_result(self.journal, call, output=output)
 
-    def _deliver(self, call: Call, output: Any) -> None:
+    def _record(self, call: Call, output: Any) -> None:
         record_result(self.journal, call, output=self._for_the_model(call, output))
 
     def _for_the_model(self, call: Call, output: Any) -> Any:

@@ -83,7 +83,7 @@ class Hooks:
         return Ruling(hook.decision, hook.reason)
 
     def _consult(self, hook: HookSpec, use: ToolUse) -> Ruling | None:
-        return self.lease.call((*self.call.key, hook.name), lambda: _run_extension(hook, copy.deepcopy(use)))
+        return self.lease.commit_and_call((*self.call.key, hook.name), lambda: _run_extension(hook, copy.deepcopy(use)))
 
     def _record(self, hook: HookSpec, ruling: Ruling) -> None:
         attributes = {

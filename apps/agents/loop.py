@@ -90,7 +90,7 @@ class Agent:
         if room := self.requests.room:
             context.clear_ahead(journal, self.setup, room=room)
         body = self.requests.for_turn(tools_allowed=not last_turn)
-        call, reply = model_calls.ask(self.lease, journal, body, Spend.Purpose.TURN)
+        call, reply = model_calls.commit_and_ask(self.lease, journal, body, Spend.Purpose.TURN)
         source = {"tag": reply.stop_reason, "span_id": call.span_id}
         if reply.is_usable:
             step = journal.append(Kind.REPLY, reply.content, context_tokens=reply.context_tokens, **source)
@@ -162,7 +162,7 @@ class Agent:
 
     def _summarise(self, steps: list[Step], *, tag: str) -> Ending | None:
         body = self.requests.for_summary(context.as_prose(self.journal, steps))
-        call, reply = model_calls.ask(self.lease, self.journal, body, Spend.Purpose.SUMMARY)
+        call, reply = model_calls.commit_and_ask(self.lease, self.journal, body, Spend.Purpose.SUMMARY)
         summary = text_blocks(text_of(reply.content))
         if reply.stop_reason != "end_turn" or not summary:
             self.journal.append(Kind.DISCARDED, reply.content, tag=reply.stop_reason, span_id=call.span_id)

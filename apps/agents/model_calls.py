@@ -75,7 +75,9 @@ class ModelCall:
         spans.record(self.run, Kind.MODEL, f"chat {model}", attributes, model=model, usage=usage, **place, **outcome)
 
 
-def ask(lease: Lease, journal: Journal, body: dict[str, Any], purpose: Spend.Purpose) -> tuple[ModelCall, Reply]:
+def commit_and_ask(
+    lease: Lease, journal: Journal, body: dict[str, Any], purpose: Spend.Purpose
+) -> tuple[ModelCall, Reply]:
     """Leaves a reply for the caller to journal. A failure is journalled, and raised."""
     turn = journal.next_turn
     # Derived, so that picking the step up again after a database outage completes the same span.
@@ -84,7 +86,9 @@ def ask(lease: Lease, journal: Journal, body: dict[str, Any], purpose: Spend.Pur
     call.record_start()
     timeout = max(lease.seconds_left, 0) + 1
     try:
-        reply = lease.call(("model", turn), lambda: client.ask(body, timeout=timeout, abandoned=lease.abandoned))
+        reply = lease.commit_and_call(
+            ("model", turn), lambda: client.ask(body, timeout=timeout, abandoned=lease.abandoned)
+        )
     except ModelFailure as failure:
         call.record_failure(failure)
         journal.append(Step.Kind.FAILED, text_blocks(str(failure)), tag=failure.kind, span_id=span_id)

@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 
 OUTAGE = (OperationalError, InterfaceError)
 
-_turnstiles: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+_thread_locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
 
 @contextmanager
@@ -23,21 +23,21 @@ def write_transaction(contending_for: Hashable = None) -> Iterator[None]:
             yield
         return
     key = "sqlite" if connection.vendor == "sqlite" else contending_for
-    with nullcontext() if key is None else turn_at(key), transaction.atomic():
+    with nullcontext() if key is None else thread_lock(key), transaction.atomic():
         yield
 
 
 @contextmanager
-def turn_at(key: Hashable) -> Iterator[None]:
+def thread_lock(key: Hashable) -> Iterator[None]:
     """Lets this process's threads through one at a time, for each key."""
-    turnstile = _turnstiles[key]
-    if not turnstile.acquire(blocking=False):
+    lock = _thread_locks[key]
+    if not lock.acquire(blocking=False):
         release_connection()  # or those in line could hold the whole pool, and leave none for the one at the front
-        turnstile.acquire()
+        lock.acquire()
     try:
         yield
     finally:
-        turnstile.release()
+        lock.release()
 
 
 def release_connection() -> None:

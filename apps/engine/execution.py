@@ -10,7 +10,7 @@ from apps.core.db import OUTAGE, release_connection
 from apps.engine import endings, suspension
 from apps.engine.dispatch import dispatch
 from apps.runs import spans
-from apps.runs.lease import Evicted, Lease, LeaseLost, OutOfTime
+from apps.runs.lease import Lease, LeaseLost, OutOfTime, WorkerStopping
 from apps.runs.vocabulary import Ending, Fault, Suspension
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def _advance(lease: Lease) -> Ending | Suspension:
         return Agent(lease).advance()
     except OutOfTime:
         return endings.out_of_time(lease.run)
-    except Evicted:
+    except WorkerStopping:
         spans.abandon_open(lease.run, "The worker was stopped.")
         return Suspension()
 

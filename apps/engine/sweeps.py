@@ -25,7 +25,7 @@ def expire_leases() -> None:
     each(_runs(Q(status=Status.RUNNING, lease_expires_at__lte=clock.now())), leases.expire)
 
 
-def wake_sleepers() -> None:
+def wake_waiting_runs() -> None:
     def wake(run: Run) -> None:
         suspension.requeue(run)
         dispatch.dispatch(run.fleet)
@@ -40,7 +40,7 @@ def time_out_runs() -> None:
     _under_lock(idle | stuck, lambda run: endings.end(run, endings.out_of_time(run)))
 
 
-def turn_away_impatient() -> None:
+def expire_queued_runs() -> None:
     def turn_away(run: Run) -> None:
         limits = run.fleet.spec.limits
         why = Reason(run.wait_reason or Reason.NO_WORKER).label

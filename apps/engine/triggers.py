@@ -53,7 +53,7 @@ def start_run(
             role,
             trigger,
             text,
-            conversation=None if conversation is None else conversations.find_or_begin(fleet, role, conversation),
+            conversation=None if conversation is None else conversations.get_or_create(fleet, role, conversation),
             role_version=draft or role.current,
             idempotency_key=key,
             trial=trial or draft is not None,

@@ -24,7 +24,7 @@ def find(fleet: Fleet, name: str) -> Conversation:
         raise NotFound(f"{fleet} has no conversation {name!r}.") from None
 
 
-def find_or_begin(fleet: Fleet, role: Role, name: str) -> Conversation:
+def get_or_create(fleet: Fleet, role: Role, name: str) -> Conversation:
     conversation, _ = fleet.conversations.get_or_create(name=_checked(name), defaults={"role": role})
     if conversation.role_id != role.id:
         # Its history holds what that role read, which this one may have no grant for.

@@ -34,7 +34,7 @@ class OutOfTime(Interruption):
     """The run's deadline has passed."""
 
 
-class Evicted(Interruption):
+class WorkerStopping(Interruption):
     """The worker is stopping, and cannot wait for the call in flight."""
 
 
@@ -81,7 +81,7 @@ class Lease:
     def knows(self, key: Hashable) -> bool:
         return key in self._planned or key in self._started
 
-    def wait(self, keys: Collection[Hashable]) -> list[Any]:
+    def commit_and_wait(self, keys: Collection[Hashable]) -> list[Any]:
         """Commits, waits until one of these calls is done, and begins again. Returns the keys that are done."""
         self._transaction.close()
         release_connection()
@@ -97,18 +97,18 @@ class Lease:
         if done := self._done(keys):
             return done
         if self.abandoned.is_set():
-            raise Evicted
+            raise WorkerStopping
         self.check_deadline()
-        return self.wait(keys)  # its clock stood still meanwhile
+        return self.commit_and_wait(keys)  # its clock stood still meanwhile
 
     def take(self, key: Hashable) -> Any:
         """The result of a call that is done; raises what it raised."""
         self._taken.add(key)
         return self._started[key].result()
 
-    def call(self, key: Hashable, call: Callable[[], T]) -> T:
+    def commit_and_call(self, key: Hashable, call: Callable[[], T]) -> T:
         self.plan(key, call)
-        self.wait([key])
+        self.commit_and_wait([key])
         return self.take(key)
 
     def _begin(self) -> None:

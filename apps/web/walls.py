@@ -26,7 +26,7 @@ _CHALLENGES = (
     "#challenge-form, #challenge-running, #cf-challenge-running, #challenge-error-text, #px-captcha, #anubis_challenge,"
     " iframe[src*='captcha-delivery'], iframe[src*='_Incapsula_'], form[action*='captcha' i]"
 )
-_CAPTCHAS = ".g-recaptcha, .h-captcha, .cf-turnstile, iframe[src*='captcha']"
+_CAPTCHAS = ".g-recaptcha, .h-captcha, .cf-lock, iframe[src*='captcha']"
 _FIELDS = "textarea:not([name*='captcha']), input:is([type=text], [type=email], [type=password], :not([type]))"
 _SIGN_IN_PATH = re.compile(r"/(log[-_]?[io]n|sign[-_]?in|sso|auth(orize|wall)?|anmeld(en|ung))(\.\w+)?(/|$)", re.I)
 

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from apps.alerts import monitoring
 from apps.core import clock, logs
-from apps.core.db import turn_at
+from apps.core.db import thread_lock
 from apps.core.sweeping import each
 from apps.evals import grading
 from apps.fleets.models import Fleet
@@ -34,7 +34,7 @@ def follow_up(run_id: UUID) -> None:
     if found is None:
         return
     # Only one waits for the fleet's lock at a time, so that a crowd of them does not hold up the runs.
-    with turn_at(("follow-up", found.pk)), locked_fleet(found) as fleet:
+    with thread_lock(("follow-up", found.pk)), locked_fleet(found) as fleet:
         run = run_of(fleet, run_id)
         if not run.followed_up:
             with logs.about(fleet=fleet, run_id=run.id, trace_id=run.trace_id):

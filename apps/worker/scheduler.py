@@ -26,8 +26,8 @@ Chore = Callable[[], object]
 CHORES: dict[Chore, float] = {
     sweeps.expire_leases: 0.5,
     sweeps.time_out_runs: 0.5,
-    sweeps.turn_away_impatient: 0.5,
-    sweeps.wake_sleepers: 0,
+    sweeps.expire_queued_runs: 0.5,
+    sweeps.wake_waiting_runs: 0,
     sweeps.fire_schedules: 1,
     sweeps.expire_approvals: 1,
     sweeps.release_handoffs: 1,

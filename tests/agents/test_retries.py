@@ -36,7 +36,7 @@ def live_through(run):
     began, moment, seconds = clock.now(), clock.now(), []
     while not run.is_finished:
         with clock.travel(moment):
-            sweeps.wake_sleepers()
+            sweeps.wake_waiting_runs()
             execute(claim_next())
         seconds.append((moment - began).total_seconds())
         run.refresh_from_db()
@@ -88,7 +88,7 @@ def test_a_deadline_that_passes_is_laid_at_what_took_the_time(start, woken, faul
     execute(claim_next())
     with clock.travel(timedelta(hours=1)):
         if woken:  # and then left in the queue
-            sweeps.wake_sleepers()
+            sweeps.wake_waiting_runs()
         sweeps.time_out_runs()
     assert Run.objects.get().fault == fault
 

@@ -22,7 +22,7 @@ WALLS = [
     ('<h1>Plans</h1><div id="app"><p>…</p></div><script>go()</script>', SHELL),
     ("<h1>acme.example</h1><p>Verifying you are human. This may take a few seconds.</p><script></script>", "bot check"),
     ("<title>Just a moment...</title><noscript>Enable JavaScript</noscript><p>Ray 8a1<script></script>", "bot check"),
-    ('<h1>Ett ögonblick</h1><div class="cf-turnstile"></div>', "bot check"),
+    ('<h1>Ett ögonblick</h1><div class="cf-lock"></div>', "bot check"),
     (f"<h1>Logga in</h1>{PASSWORD}", "sign-in wall"),
     (f"<h1>Sign in to Acme</h1><p>Use the account that your company has given you.</p>{PASSWORD}", "sign-in wall"),
     ("<p>Please log in to continue.</p><input type=email>", "sign-in wall"),

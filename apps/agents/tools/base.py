@@ -62,7 +62,7 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
-class Outside:
+class Blocking:
     """Work that may block. It runs in a thread with no database access, and its result goes to `Tool.finish`."""
 
     work: Callable[[], Any]
@@ -133,14 +133,14 @@ class Tool:
         return ToolError("\n".join([str(error), *notes]), error.fault, brief=error.brief, subjects=error.subjects)
 
     def begin(self, call: Call) -> Any:
-        """Runs in the run's transaction. Returns the result, `Outside` or `Deferred`, or raises `ToolError`."""
+        """Runs in the run's transaction. Returns the result, `Blocking` or `Deferred`, or raises `ToolError`."""
         raise NotImplementedError
 
     def finish(self, call: Call, result: Any) -> Any:
         return result
 
-    def keep(self, call: Call, result: Any) -> None:
-        """Stores whatever follows from `Outside` work, unless a hook withheld its result."""
+    def save(self, call: Call, result: Any) -> None:
+        """Stores whatever follows from `Blocking` work, unless a hook withheld its result."""
 
     def collect(self, call: Call) -> Any:
         raise NotImplementedError

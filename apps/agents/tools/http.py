@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from apps.agents.tools.base import Call, Offer, Outside, Tool, ToolError, fleet_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
 from apps.core import secrets
 from apps.core.text import as_text, clip
 from apps.runs.lease import Lease
@@ -26,8 +26,8 @@ class HttpTool(Tool):
     def idempotent(self) -> bool:
         return self.offer.config["idempotent"]
 
-    def begin(self, call: Call) -> Outside:
-        return Outside(lambda: self._send(call))
+    def begin(self, call: Call) -> Blocking:
+        return Blocking(lambda: self._send(call))
 
     def _send(self, call: Call) -> Any:
         name, config = self.offer.name, self.offer.config

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from apps.agents import mcp_client
 from apps.agents.mcp_client import McpFailure, Server
 from apps.agents.schemas.translation import translate
-from apps.agents.tools.base import Call, Offer, Outside, Schema, Tool, ToolError, listed_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Schema, Tool, ToolError, listed_tools
 from apps.core import clock
 from apps.core.secrets import mask
 from apps.core.text import as_text, clip, did_you_mean, digest, storable
@@ -47,7 +47,7 @@ class McpTool(Tool):
             lease.plan((cls.kind, key), partial(mcp_client.list_tools, replace(server, timeout=patience)))
         waiting = {(cls.kind, key) for key in wanted}
         while waiting:
-            waiting -= set(lease.wait(waiting))
+            waiting -= set(lease.commit_and_wait(waiting))
         # No wait follows, so what is recorded from here on is committed together with the run's setup.
         for position, (key, (spec, names)) in enumerate(wanted.items(), 1):
             try:
@@ -72,8 +72,8 @@ class McpTool(Tool):
         """A schema that cannot be applied here is left to the server."""
         return translate(super().schema).checkable or {"type": "object"}
 
-    def begin(self, call: Call) -> Outside:
-        return Outside(lambda: self._send(call))
+    def begin(self, call: Call) -> Blocking:
+        return Blocking(lambda: self._send(call))
 
     def _send(self, call: Call) -> Any:
         name, server = self.offer.name, Server(**self.offer.config["server"])

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from apps.agents.tools.base import (
+    Blocking,
     Call,
     Offer,
-    Outside,
     Tool,
     ToolError,
     from_outside,
@@ -61,10 +61,10 @@ class FetchPage(Tool):
     def subject(self, call: Call) -> str:
         return text_input(call, "url")
 
-    def begin(self, call: Call) -> Outside:
+    def begin(self, call: Call) -> Blocking:
         url = call.input["url"]
         if _offset(call) and (reading := self._cut.get(url)):
-            return Outside(lambda: reading)
+            return Blocking(lambda: reading)
         selection, baseline = _selection(call.run, url), self._baseline(call)
 
         def visit() -> Reading:
@@ -76,7 +76,7 @@ class FetchPage(Tool):
             except PageUnreadable as error:
                 raise ToolError(f"Could not read {url}: {error}", Fault.SOURCE_UNREACHABLE, brief=str(error)) from error
 
-        return Outside(visit)
+        return Blocking(visit)
 
     def finish(self, call: Call, result: Reading) -> str:
         text, start = result.text, _offset(call)
@@ -118,7 +118,7 @@ class WatchPage(FetchPage):
         occasion = f"{url} is now read in another way" if result.had_baseline else f"First visit to {url}"
         return f"{occasion}: a baseline was saved, and changes will show from the next run on. It says:\n{shown}"
 
-    def keep(self, call: Call, result: Reading) -> None:
+    def save(self, call: Call, result: Reading) -> None:
         if _offset(call):  # only a call that showed the start may move the baseline
             return
         url = call.input["url"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from apps.agents.tools.base import Call, Offer, Outside, Tool, ToolError, fleet_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
 from apps.core import extensions
 from apps.runs.lease import Lease
 
@@ -38,12 +38,12 @@ class ExtensionTool(Tool):
     def idempotent(self) -> bool:
         return self.offer.config["idempotent"]
 
-    def begin(self, call: Call) -> Outside:
+    def begin(self, call: Call) -> Blocking:
         name = self.offer.config["function"]
         found = extensions.find_tool(name)
         if found is None:
             raise ToolError(f"No installed extension offers the tool {name!r}.")
-        return Outside(lambda: self._run(found, call))
+        return Blocking(lambda: self._run(found, call))
 
     def _run(self, tool: extensions.PythonTool, call: Call) -> Any:
         name, timeout = self.offer.name, self.offer.config["timeout"]

@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 
 from apps.agents.model_calls import ModelCall
 from apps.agents.tools.base import (
+    Blocking,
     Call,
     Offer,
-    Outside,
     Tool,
     ToolError,
     from_outside,
@@ -58,7 +58,7 @@ class WebSearch(Tool):
     def subject(self, call: Call) -> str:
         return text_input(call, "query")
 
-    def begin(self, call: Call) -> Outside:
+    def begin(self, call: Call) -> Blocking:
         model = Journal(call.run).model
         body = {
             "model": model,
@@ -75,7 +75,7 @@ class WebSearch(Tool):
             except ModelFailure as failure:  # it is charged and traced too
                 return model_call, failure
 
-        return Outside(ask)
+        return Blocking(ask)
 
     def finish(self, call: Call, result: tuple[ModelCall, Reply | ModelFailure]) -> str:
         model_call, reply = result
