@@ -1,18 +1,19 @@
-"""The one door for tool calls: budget? offered? input valid? deadline? hooks, execute, hooks, journal."""
+"""Every tool call passes here: budget, input, deadline and hooks are checked, then it runs and is recorded."""
 
 import functools
 import itertools
 import logging
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 from django.db import Error as DatabaseError
 
 from apps.agents import permission, prompts
 from apps.agents.hooks import Hooks
-from apps.agents.results import record_result, record_waiting
+from apps.agents.results import record_error, record_result, record_waiting
 from apps.agents.schemas.translation import original_input
-from apps.agents.tools.base import Blocking, Call, Deferred, Tool, ToolError
+from apps.agents.tools.base import Blocking, Call, Deferred, Result, Tool, ToolError
 from apps.agents.tools.handoffs import HandoffTool
 from apps.approvals.models import Approval
 from apps.budgets import enforcement
@@ -76,11 +77,12 @@ class CallRunner:
     def _effect_number(self, place: tuple[int, int], request: str) -> int:
         """The same request is a new effect only after it has succeeded, or when one reply makes it twice."""
         calls = self.journal.calls
-        done: set[int] = set()
+        succeeded: set[int] = set()
         places = sorted(at for at, other in calls.items() if other.request_digest == request)
-        for _, of_one_reply in itertools.groupby(places, key=lambda at: at[0]):
-            numbers = dict(zip(of_one_reply, (n for n in itertools.count() if n not in done), strict=False))
-            done.update(n for at, n in numbers.items() if calls[at].state == State.OK)
+        for _turn, of_one_reply in itertools.groupby(places, key=lambda at: at[0]):
+            free_numbers = (number for number in itertools.count() if number not in succeeded)
+            numbers = dict(zip(of_one_reply, free_numbers, strict=False))
+            succeeded.update(number for at, number in numbers.items() if calls[at].state == State.OK)
         return numbers[place]
 
     def _is_due(self, call: Call) -> bool:
@@ -107,8 +109,9 @@ class CallRunner:
             self._fail(call, ToolError(message))
 
     def _fail(self, call: Call, error: ToolError) -> None:
-        tool = self.tools.get(call.record.name)
-        record_result(self.journal, call, error=tool.with_aliases_explained(error) if tool else error)
+        if tool := self.tools.get(call.record.name):
+            error = tool.with_aliases_explained(error)
+        record_error(self.journal, call, error)
 
     def _advance(self, call: Call) -> None:
         record = call.record
@@ -119,7 +122,7 @@ class CallRunner:
             hint = did_you_mean(record.name, self.tools)
             raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)
         if record.state == State.DEFERRED:
-            return self._record(call, tool.collect(call))
+            return record_result(self.journal, call, self._after_hooks(call, tool.collect(call)))
         if record.state == State.ASKING:
             permission.raise_unless_granted(call)
         elif record.pk and self.lease.knows(call.key):  # still in flight after a database outage
@@ -165,19 +168,20 @@ class CallRunner:
         elif isinstance(result, Deferred):
             record_waiting(call, State.DEFERRED)
         else:
-            self._record(call, result)
+            record_result(self.journal, call, self._after_hooks(call, result))
 
     def _finish_call(self, call: Call) -> None:
-        tool, result = self.tools[call.record.name], self.lease.take(call.key)
-        output = self._for_the_model(call, tool.finish(call, result))
-        tool.save(call, result)
-        record_result(self.journal, call, output=output)
+        tool, returned = self.tools[call.record.name], self.lease.take(call.key)
+        result = self._after_hooks(call, tool.finish(call, returned))
+        tool.save(call, returned)
+        record_result(self.journal, call, result)
 
-    def _record(self, call: Call, output: Any) -> None:
-        record_result(self.journal, call, output=self._for_the_model(call, output))
-
-    def _for_the_model(self, call: Call, output: Any) -> Any:
-        return self._hooks(call).after(mask(storable(output)))
+    def _after_hooks(self, call: Call, result: Result) -> Result:
+        masked = mask(storable(result.shown))
+        shown = self._hooks(call).after(masked)
+        # Hooks are used to redact, so what one has replaced is not kept either.
+        value_is_shown = result.value is result.shown or shown != masked
+        return replace(result, shown=shown, value=shown if value_is_shown else mask(storable(result.value)))
 
     def _hooks(self, call: Call) -> Hooks:
         return Hooks(self.lease, call, lambda: self._succeeded)

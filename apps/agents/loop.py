@@ -31,7 +31,7 @@ class Agent:
     def __init__(self, lease: Lease) -> None:
         self.lease, self.run = lease, lease.run
         self.role = self.run.role_version.spec
-        self.setup = prompts.pin_setup(lease)
+        self.setup = toolbox.pin_setup(lease)
         self.tools = toolbox.unpack(self.setup)
         self.journal = Journal(self.run)
         self.requests = Requests(self.journal, self.setup)
@@ -51,12 +51,12 @@ class Agent:
     def _step(self) -> Stop | None:
         last = self.journal.last_turn
         if last is None or not self.journal.count(Kind.PROMPT):
-            return self._open()
-        if last.kind == Kind.REPLY and last.tag == "tool_use" and transcript.tool_uses(last):
+            return self._start()
+        if _calls_tools(last):
             runner = CallRunner(self.lease, self.journal, self.tools, last)
             if runner.has_open_calls:
                 return runner.answer_all()
-            return guards.after_tool_calls(self.journal) or self._ask()
+            return guards.after_tool_calls(self.journal) or self._ask_model()
         # Tool results always get a reply. Nothing else is worth another call once a budget is spent.
         if last.kind not in (Kind.FAILED, Kind.CLEARING, Kind.FALLBACK) and (stop := self._over_budget()):
             return stop
@@ -64,9 +64,9 @@ class Agent:
             return self._go_on_from_summary()
         if context.was_refused(self.journal):
             return self._make_room()
-        return self._ask()
+        return self._ask_model()
 
-    def _open(self) -> Stop | None:
+    def _start(self) -> Stop | None:
         journal, conversation = self.journal, self.run.conversation
         if stop := self._over_budget():
             return stop
@@ -80,30 +80,29 @@ class Agent:
             if before.setup_id != self.setup.digest or model_of(before, journal.earlier_steps) != journal.model:
                 journal.append(Kind.FORGET_THINKING, [])
         journal.append(Kind.PROMPT, prompts.opening(journal), tag="input")
-        return self._ask()
+        return self._ask_model()
 
-    def _ask(self) -> Stop | None:
+    def _ask_model(self) -> Stop | None:
         journal = self.journal
-        last_turn = guards.budget_refusal(journal)
-        if not last_turn and journal.count(Kind.REPLY) >= self.role.max_turns:
+        refusal = guards.budget_refusal(journal)
+        if not refusal and journal.count(Kind.REPLY) >= self.role.max_turns:
             return Ending.failure(Fault.MAX_TURNS, f"The run was not done after {self.role.max_turns} turns.")
         if room := self.requests.room:
             context.clear_ahead(journal, self.setup, room=room)
-        body = self.requests.for_turn(tools_allowed=not last_turn)
+        body = self.requests.for_turn(tools_allowed=not refusal)
         call, reply = model_calls.commit_and_ask(self.lease, journal, body, Spend.Purpose.TURN)
-        source = {"tag": reply.stop_reason, "span_id": call.span_id}
         if reply.is_usable:
-            step = journal.append(Kind.REPLY, reply.content, context_tokens=reply.context_tokens, **source)
-            record_searches(journal, step, started_at=call.started_at)
+            call.append(journal, Kind.REPLY, reply.content, tag=reply.stop_reason, context_tokens=reply.context_tokens)
+            record_searches(journal, journal.steps[-1], started_at=call.started_at)
         else:
-            step = journal.append(Kind.DISCARDED, reply.content, **source)
-        if last_turn:
-            return guards.over_budget(last_turn.error, last_turn.fault_subjects, output=text_of(reply.content))
+            call.append(journal, Kind.DISCARDED, reply.content, tag=reply.stop_reason)
+        if refusal:  # that was its last turn
+            return guards.over_budget(refusal.error, refusal.fault_subjects, output=text_of(reply.content))
         if not reply.is_usable:
             return self._after_unusable(reply, max_tokens=body["max_tokens"])
-        if reply.stop_reason == "pause_turn" or (reply.stop_reason == "tool_use" and transcript.tool_uses(step)):
+        if reply.stop_reason == "pause_turn" or _calls_tools(journal.steps[-1]):
             return None
-        return self._after_answer(self._last_words())
+        return self._after_answer(self._last_text())
 
     def _after_answer(self, answer: str) -> Ending | None:
         if owed := guards.owed_handoffs(self.run, self.tools):
@@ -111,9 +110,8 @@ class Agent:
                 contracts = list(owed.values())
                 error = f"The run ended without handing over {', '.join(contracts)}, even after a reminder."
                 return Ending(Status.FAILED, answer, error, Fault.HANDOFF_MISSING, contracts)
-            self.journal.append(
-                Kind.PROMPT, text_blocks(prompts.REMINDER.format(tools=", ".join(owed))), tag="reminder"
-            )
+            reminder = prompts.REMINDER.format(tools=", ".join(owed))
+            self.journal.append(Kind.PROMPT, text_blocks(reminder), tag="reminder")
             return None
         if not answer.strip() and not self.journal.count(Kind.PROMPT, "nudge"):
             self.journal.append(Kind.PROMPT, text_blocks(prompts.NUDGE), tag="nudge")
@@ -165,10 +163,10 @@ class Agent:
         call, reply = model_calls.commit_and_ask(self.lease, self.journal, body, Spend.Purpose.SUMMARY)
         summary = text_blocks(text_of(reply.content))
         if reply.stop_reason != "end_turn" or not summary:
-            self.journal.append(Kind.DISCARDED, reply.content, tag=reply.stop_reason, span_id=call.span_id)
+            call.append(self.journal, Kind.DISCARDED, reply.content, tag=reply.stop_reason)
             error = f"The model wrote no summary of the conversation; it stopped with {reply.stop_reason}."
             return Ending.failure(Fault.MODEL_ERROR, error, self.journal.model)
-        self.journal.append(Kind.SUMMARY, summary, tag=tag, span_id=call.span_id)
+        call.append(self.journal, Kind.SUMMARY, summary, tag=tag)
         return None
 
     def _recover(self, failure: ModelFailure) -> Stop | None:
@@ -187,10 +185,14 @@ class Agent:
         if block is None:
             return None
         enforcement.record_block(self.run, block)
-        return guards.over_budget(block.message, [str(block.cap)], output=self._last_words())
+        return guards.over_budget(block.message, [str(block.cap)], output=self._last_text())
 
-    def _last_words(self) -> str:
+    def _last_text(self) -> str:
         """The text of the newest reply, from where it began if the service paused it."""
         replies = [step for step in reversed(self.journal.steps) if step.kind == Kind.REPLY]
         pieces = [*replies[:1], *takewhile(lambda step: step.tag == "pause_turn", replies[1:])]
         return text_of([block for step in reversed(pieces) for block in step.content])
+
+
+def _calls_tools(step: Step) -> bool:
+    return step.kind == Kind.REPLY and step.tag == "tool_use" and bool(transcript.tool_uses(step))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from apps.budgets import ledger
@@ -11,7 +12,7 @@ from apps.core.text import digest
 from apps.llm import client, hosts
 from apps.llm.failures import ModelFailure
 from apps.llm.prices import has_price
-from apps.llm.replies import Reply
+from apps.llm.replies import Block, Reply
 from apps.llm.usage import Usage
 from apps.runs import spans
 from apps.runs.journal import Journal, text_blocks
@@ -31,6 +32,14 @@ class ModelCall:
     parent: str | None = None
     turn: int | None = None
     started_at: datetime = field(default_factory=clock.now)
+
+    @cached_property
+    def request_digest(self) -> str:
+        return digest(self.body)
+
+    def append(self, journal: Journal, kind: Step.Kind, content: list[Block], *, tag: str, **fields: Any) -> None:
+        """Enters what came of it in the journal."""
+        journal.append(kind, content, tag=tag, span_id=self.span_id, request_digest=self.request_digest, **fields)
 
     def record_start(self) -> None:
         self._record_span({}, running=True)
@@ -60,6 +69,7 @@ class ModelCall:
             "gen_ai.provider.name": hosts.provider_name(),
             "gen_ai.request.model": model,
             "gen_ai.request.max_tokens": self.body["max_tokens"],
+            "fleetdash.request.digest": self.request_digest,
             "fleetdash.purpose": self.purpose.value,
             "fleetdash.step": None if self.turn is None else f"{self.turn}.0",
             "fleetdash.fallback_for": None if model == own_model else own_model,
@@ -91,7 +101,7 @@ def commit_and_ask(
         )
     except ModelFailure as failure:
         call.record_failure(failure)
-        journal.append(Step.Kind.FAILED, text_blocks(str(failure)), tag=failure.kind, span_id=span_id)
+        call.append(journal, Step.Kind.FAILED, text_blocks(str(failure)), tag=failure.kind)
         raise
     call.record_reply(reply)
     return call, reply

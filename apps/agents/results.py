@@ -3,7 +3,7 @@
 from typing import Any
 
 from apps.agents import guards, prompts
-from apps.agents.tools.base import Call, ToolError
+from apps.agents.tools.base import Call, Result, ToolError
 from apps.core import clock, patterns, rows
 from apps.core.secrets import mask
 from apps.core.text import as_text, clip, digest, storable
@@ -15,7 +15,8 @@ from apps.traces.records import Kind
 
 MAX_RESULT_CHARACTERS = 200_000
 PREVIEW_CHARACTERS = 1000  # enough to search by; the whole is in the journal
-_OUTCOME = ("subject", "state", "ready", "child", "fault", "fault_subjects", "error", "result_digest", "ended_at")
+_PROGRESS = ("subject", "state", "ready", "child")
+_OUTCOME = ("origin", "fault", "fault_subjects", "error", "result_digest", "ended_at")
 
 
 def record_waiting(call: Call, state: ToolCall.State) -> None:
@@ -24,28 +25,39 @@ def record_waiting(call: Call, state: ToolCall.State) -> None:
     _record_span(call, result=None)
 
 
-def record_result(journal: Journal, call: Call, *, output: Any = None, error: ToolError | None = None) -> None:
+def record_result(journal: Journal, call: Call, result: Result) -> None:
+    call.record.state, call.record.subject, call.record.origin = ToolCall.State.OK, result.subject, result.origin
+    _record_end(journal, call, as_text(result.shown), result.value)
+
+
+def record_error(journal: Journal, call: Call, error: ToolError) -> None:
     record = call.record
-    text = mask(storable(str(error))) if error else as_text(output)
+    record.state, record.fault, record.fault_subjects = ToolCall.State.ERROR, error.fault or "", error.subjects
+    record.error = clip(mask(storable(error.brief)), 2000)
+    _record_end(journal, call, mask(storable(str(error))), None)
+
+
+def _record_end(journal: Journal, call: Call, text: str, value: Any) -> None:
+    record = call.record
     if (cut := len(text) - MAX_RESULT_CHARACTERS) > 0:
         text = f"{text[:MAX_RESULT_CHARACTERS]}\n{cut:,} more characters were left out."
-    if error:
-        record.fault, record.fault_subjects = error.fault or "", error.subjects
-        record.error = clip(mask(storable(error.brief)), 2000)
-    record.state = ToolCall.State.ERROR if error else ToolCall.State.OK
     record.ready, record.ended_at, record.result_digest = False, clock.now(), digest(text)
     save_call(record)
     _record_span(call, result=text)
 
-    warned = guards.is_repetition(journal, record)
-    # The warning goes inside the result, because text after results provokes empty replies.
-    shown = f"{text}\n\n{prompts.REPEAT_WARNING}" if warned else text if text.strip() else "(empty)"
-    journal.append_result(record, result_block(call.use_id, shown, failed=bool(error)), tag=guards.WARNED * warned)
+    tag = ""
+    if guards.is_repetition(journal, record):
+        # The warning goes inside the result, because text after results provokes empty replies.
+        text, tag = f"{text}\n\n{prompts.REPEAT_WARNING}", guards.WARNED
+    elif not text.strip():
+        text = "(empty)"
+    block = result_block(call.use_id, text, failed=record.state == ToolCall.State.ERROR)
+    journal.append_result(record, block, value=value, tag=tag)
 
 
 def save_call(record: ToolCall) -> None:
     if record.pk:
-        rows.update(record, *_OUTCOME)
+        rows.update(record, *_PROGRESS, *_OUTCOME)
     else:
         rows.insert(record)
 

@@ -1,5 +1,8 @@
-"""Every kind of tool, in the order in which the model is shown them."""
+"""Every kind of tool, in the order in which the model is shown them, and those that one run gets."""
 
+from dataclasses import asdict
+
+from apps.agents import prompts
 from apps.agents.tools.base import Offer, Tool
 from apps.agents.tools.delegation import Delegate
 from apps.agents.tools.escalation import Escalate
@@ -11,8 +14,10 @@ from apps.agents.tools.memory import MemoryTool
 from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.agents.tools.python import ExtensionTool
 from apps.agents.tools.web_search import WebSearch
+from apps.core.text import digest
 from apps.runs.lease import Lease
 from apps.runs.models import Setup
+from apps.runs.vocabulary import Origin
 
 KINDS: dict[str, type[Tool]] = {
     tool.kind: tool
@@ -33,8 +38,19 @@ KINDS: dict[str, type[Tool]] = {
 }
 
 
-def offers(lease: Lease) -> list[Offer]:
-    return [offer for kind in KINDS.values() for offer in kind.offers(lease)]
+def pin_setup(lease: Lease) -> Setup:
+    """Stores the system prompt and the tools, because thinking signatures and the prompt cache depend on them."""
+    run = lease.run
+    if run.setup is not None:
+        return run.setup
+    offers = [offer for kind in KINDS.values() for offer in kind.offers(lease)]
+    reads_outside_data = any(KINDS[offer.kind].origin in (Origin.WEB, Origin.KNOWLEDGE) for offer in offers)
+    system = prompts.system(run, reads_outside_data=reads_outside_data)
+    tools = [asdict(offer) for offer in offers]
+    setup = Setup(digest=digest(system, tools), system=system, tools=tools)
+    Setup.objects.bulk_create([setup], ignore_conflicts=True)
+    run.change(setup=setup)
+    return setup
 
 
 def unpack(setup: Setup) -> dict[str, Tool]:

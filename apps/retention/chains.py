@@ -17,7 +17,7 @@ _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": 
 def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     """Empties what was said, and leaves what happened, which is all that a diagnosis reads."""
     runs = Run.objects.filter(trace_id__in=chains, payloads_expired=False)
-    Step.objects.filter(run__in=runs).update(content=[])
+    Step.objects.filter(run__in=runs).update(content=[], value=None)
     Handoff.objects.filter(producer_run__in=runs).update(payload=None, payloads_expired=True)
     Approval.objects.filter(run__in=runs).update(input=None, summary=_NO_SUMMARY, payloads_expired=True)
     Incident.objects.filter(run__in=runs, kind=Incident.Kind.APPROVAL).update(text="")  # it repeats the summary

@@ -21,7 +21,7 @@ def text_blocks(*texts: str) -> list[Block]:
 def steps_of(run_ids: Sequence[UUID]) -> list[Step]:
     """The journals of these runs, one after the other."""
     by_run = defaultdict(list)
-    for step in Step.objects.filter(run_id__in=run_ids).order_by("turn", "position"):
+    for step in Step.objects.filter(run_id__in=run_ids).defer("value").order_by("turn", "position"):
         by_run[step.run_id].append(step)
     return [step for run_id in run_ids for step in by_run[run_id]]
 
@@ -98,6 +98,6 @@ class Journal:
         span_id = spans.record(self.run, SpanKind.OTHER, title, {"fleetdash.note": text})
         self.append(kind, [*text_blocks(text), *details], tag=tag, span_id=span_id)
 
-    def append_result(self, call: ToolCall, block: Block, *, tag: str = "") -> None:
-        place = {"turn": call.turn, "position": call.position, "span_id": call.span_id}
-        self.steps.append(rows.insert(Step(run=self.run, kind=Step.Kind.RESULT, content=[block], tag=tag, **place)))
+    def append_result(self, call: ToolCall, block: Block, *, value: Any, tag: str) -> None:
+        place = {"run": self.run, "turn": call.turn, "position": call.position, "span_id": call.span_id}
+        self.steps.append(rows.insert(Step(kind=Step.Kind.RESULT, content=[block], value=value, tag=tag, **place)))

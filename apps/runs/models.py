@@ -8,7 +8,7 @@ from django.db.models import Q
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role, RoleVersion
-from apps.runs.vocabulary import UNFINISHED, Fault, Reason, Status, Trigger
+from apps.runs.vocabulary import UNFINISHED, Fault, Origin, Reason, Status, Trigger
 
 
 class Conversation(models.Model):
@@ -181,6 +181,8 @@ class Step(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     tag = models.CharField(max_length=50, blank=True)  # a reply's stop reason, or why the step was added
     content = VerbatimJSONField()  # Messages API content blocks
+    value = VerbatimJSONField(null=True)  # a tool's result before it was worded or cut for the model
+    request_digest = models.CharField(max_length=32, blank=True)  # of the model request that led to it
     context_tokens = models.PositiveBigIntegerField(null=True)  # of the history up to this reply, by its usage
     span_id = models.CharField(max_length=16, blank=True)
     at = models.DateTimeField(default=clock.now)
@@ -204,6 +206,7 @@ class ToolCall(models.Model):
     position = models.PositiveIntegerField()
     name = models.CharField(max_length=200)
     subject = models.TextField(blank=True)  # the URL, key, contract or role that it is about
+    origin = models.CharField(max_length=10, choices=Origin, blank=True)  # of its result's text
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
     ready = models.BooleanField(default=False)  # what it waited for has happened
     child = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="delegated_by")

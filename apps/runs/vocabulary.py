@@ -35,6 +35,18 @@ class Trigger(models.TextChoices):
 SOMEONE_WAITS = (Trigger.API, Trigger.SLACK, Trigger.CHAT)
 
 
+class Origin(models.TextChoices):
+    """Who wrote the text of a tool's result."""
+
+    WEB = "web"
+    SERVICE = "service"  # an HTTP, MCP or Python tool
+    KNOWLEDGE = "knowledge"
+    MEMORY = "memory"
+    SUB_AGENT = "sub_agent"
+    PERSON = "person"
+    FLEETDASH = "fleetdash"
+
+
 class Reason(models.TextChoices):
     """Why a run is not running. The first six are for queued runs, the rest for waiting ones."""
 

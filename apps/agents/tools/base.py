@@ -12,7 +12,7 @@ from apps.core.schemas import Violation, violations
 from apps.fleets.spec import ToolSpec
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 
 Schema = dict[str, Any]
 
@@ -62,8 +62,18 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
+class Result:
+    """What came of a call that succeeded."""
+
+    value: Any  # JSON, as the tool got it
+    shown: Any  # text or JSON, for the hooks and then the model
+    subject: str
+    origin: Origin
+
+
+@dataclass(frozen=True)
 class Blocking:
-    """Work that may block. It runs in a thread with no database access, and its result goes to `Tool.finish`."""
+    """Work that may block. It runs in a thread with no database access, and what it returns goes to `Tool.finish`."""
 
     work: Callable[[], Any]
 
@@ -74,6 +84,7 @@ class Deferred:
 
 class Tool:
     kind: ClassVar[str]
+    origin: ClassVar[Origin]
 
     def __init__(self, offer: Offer) -> None:
         self.offer = offer
@@ -132,17 +143,21 @@ class Tool:
         ]
         return ToolError("\n".join([str(error), *notes]), error.fault, brief=error.brief, subjects=error.subjects)
 
-    def begin(self, call: Call) -> Any:
-        """Runs in the run's transaction. Returns the result, `Blocking` or `Deferred`, or raises `ToolError`."""
+    def result(self, call: Call, value: Any, *, shown: str | None = None) -> Result:
+        """Unless it is given other words, the model is shown the value itself."""
+        return Result(value, value if shown is None else shown, call.record.subject, self.origin)
+
+    def begin(self, call: Call) -> Result | Blocking | Deferred:
+        """Runs in the run's transaction. This and the methods below raise `ToolError` for a call that fails."""
         raise NotImplementedError
 
-    def finish(self, call: Call, result: Any) -> Any:
-        return result
+    def finish(self, call: Call, returned: Any) -> Result:
+        return self.result(call, returned)
 
-    def save(self, call: Call, result: Any) -> None:
+    def save(self, call: Call, returned: Any) -> None:
         """Stores whatever follows from `Blocking` work, unless a hook withheld its result."""
 
-    def collect(self, call: Call) -> Any:
+    def collect(self, call: Call) -> Result:
         raise NotImplementedError
 
     @cached_property

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from apps.agents.tools.base import Call, Deferred, Offer, Tool, ToolError, object_schema, text_field, text_input
+from apps.agents.tools.base import Call, Deferred, Offer, Result, Tool, ToolError, object_schema, text_field, text_input
 from apps.core.errors import NotFound
 from apps.runs.creation import active_role, create_sub_agent
 from apps.runs.lease import Lease
 from apps.runs.models import Run
-from apps.runs.vocabulary import Fault, Status
+from apps.runs.vocabulary import Fault, Origin, Status
 
 _DESCRIPTION = """\
 Gives a task to a specialist and returns its final answer. The specialist sees nothing of this conversation: put all \
@@ -20,6 +20,7 @@ Specialists:
 
 class Delegate(Tool):
     kind = "delegate"
+    origin = Origin.SUB_AGENT
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -47,11 +48,12 @@ class Delegate(Tool):
         )
         return Deferred()
 
-    def collect(self, call: Call) -> str:
+    def collect(self, call: Call) -> Result:
         child = Run.objects.select_related("role").get(delegated_by=call.record)
         if child.status == Status.SUCCEEDED:
-            return child.output or f"{child.role} finished without an answer."
+            return self.result(call, child.output, shown=child.output or f"{child.role} finished without an answer.")
         if child.status == Status.OVER_BUDGET and child.output:
-            return f"{child.output}\n\n({child.role} had to stop early. {child.error})"
+            shown = f"{child.output}\n\n({child.role} had to stop early. {child.error})"
+            return self.result(call, child.output, shown=shown)
         message = f"{child.role} gave no answer; it ended as {child.status}. {child.error}"
         raise ToolError(message, Fault.SUB_AGENT_FAILED, subjects=[str(child.id)])

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 
 from apps.agents.results import save_call
-from apps.agents.tools.base import Call, Deferred, Offer, Tool, ToolError, listed_tools, object_schema, text_field
+from apps.agents.tools.base import (
+    Call,
+    Deferred,
+    Offer,
+    Result,
+    Tool,
+    ToolError,
+    listed_tools,
+    object_schema,
+    text_field,
+)
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 
 _DESCRIPTION = (
     "Hands the case to a person and waits for their decision. They cannot see this conversation, so give them "
@@ -25,6 +35,7 @@ _SCHEMA = object_schema(
 
 class Escalate(Tool):
     kind = "escalate"
+    origin = Origin.PERSON
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -48,8 +59,8 @@ class Escalate(Tool):
         )
         return Deferred()
 
-    def collect(self, call: Call) -> str:
+    def collect(self, call: Call) -> Result:
         approval = call.record.approvals.get(kind=Approval.Kind.ESCALATION)
         if approval.status != Approval.Status.APPROVED:
             raise ToolError(approval.verdict, Fault.NOT_APPROVED)
-        return approval.note or approval.verdict
+        return self.result(call, approval.note or approval.verdict)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from apps.agents.tools.base import Call, Offer, Tool, ToolError
+from apps.agents.tools.base import Call, Offer, Result, Tool, ToolError
 from apps.core.schemas import Violation
 from apps.handoffs import staging
 from apps.handoffs.models import Handoff
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 
 
 class HandoffTool(Tool):
     kind = "handoff"
+    origin = Origin.FLEETDASH
 
     def __init__(self, offer: Offer) -> None:
         super().__init__(offer)
@@ -43,9 +44,10 @@ class HandoffTool(Tool):
             )
         self._examined[call.key] = handoff
 
-    def begin(self, call: Call) -> str:
+    def begin(self, call: Call) -> Result:
         staging.stage(self._examined.pop(call.key), call.input)
-        return "Accepted. It will be delivered when your run ends. Another call would replace this payload."
+        return self.result(call, _ACCEPTED)
 
 
+_ACCEPTED = "Accepted. It will be delivered when your run ends. Another call would replace this payload."
 _REQUIRED = "You must call it once before you finish, also when you found nothing."

@@ -8,11 +8,13 @@ from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet
 from apps.core import secrets
 from apps.core.text import as_text, clip
 from apps.runs.lease import Lease
+from apps.runs.vocabulary import Origin
 from apps.web import http
 
 
 class HttpTool(Tool):
     kind = "http"
+    origin = Origin.SERVICE
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:

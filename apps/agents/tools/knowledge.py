@@ -1,15 +1,16 @@
 """`search_knowledge`."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from apps.agents.tools.base import Call, Offer, Tool, from_outside, object_schema, text_field
+from apps.agents.tools.base import Call, Offer, Result, Tool, from_outside, object_schema, text_field
 from apps.knowledge.search import search
 from apps.runs.lease import Lease
+from apps.runs.vocabulary import Origin
 
 
 class SearchKnowledge(Tool):
     kind = "search_knowledge"
+    origin = Origin.KNOWLEDGE
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -21,11 +22,10 @@ class SearchKnowledge(Tool):
             schema = object_schema({"query": text_field("Words that the passage would contain.")})
             yield Offer(cls.kind, cls.kind, description, schema, collections)
 
-    def begin(self, call: Call) -> dict[str, Any]:
+    def begin(self, call: Call) -> Result:
         hits = search(call.run.fleet, self.offer.config, call.input["query"])
-        return {
-            "passages": [
-                {"content": from_outside(hit.content), "source": hit.source, "document": hit.document, "page": hit.page}
-                for hit in hits
-            ]
-        }
+        passages = [
+            {"content": from_outside(hit.content), "source": hit.source, "document": hit.document, "page": hit.page}
+            for hit in hits
+        ]
+        return self.result(call, {"passages": passages})

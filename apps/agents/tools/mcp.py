@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from apps.agents import mcp_client
 from apps.agents.mcp_client import McpFailure, Server
 from apps.agents.schemas.translation import translate
-from apps.agents.tools.base import Blocking, Call, Offer, Schema, Tool, ToolError, listed_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Result, Schema, Tool, ToolError, listed_tools
 from apps.core import clock
 from apps.core.secrets import mask
 from apps.core.text import as_text, clip, did_you_mean, digest, storable
@@ -19,7 +19,7 @@ from apps.fleets.spec import ToolSpec
 from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 from apps.traces.records import Kind
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ MAX_LISTING_SECONDS = 20
 
 class McpTool(Tool):
     kind = "mcp"
+    origin = Origin.SERVICE
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -92,6 +93,7 @@ class UnavailableTool(Tool):
     """Takes the place of tools that could not be listed, so that the model knows of them and why they are missing."""
 
     kind = "mcp_unavailable"
+    origin = Origin.FLEETDASH
 
     @classmethod
     def offers(cls, lease: Lease) -> list[Offer]:
@@ -111,7 +113,7 @@ class UnavailableTool(Tool):
     def subject(self, call: Call) -> str:
         return self.offer.config["server"]
 
-    def begin(self, call: Call) -> None:
+    def begin(self, call: Call) -> Result:
         raise ToolError(self.offer.config["problem"], subjects=[self.offer.config["server"]])
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from apps.agents.tools.base import Call, Offer, Tool, ToolError, object_schema, text_field, text_input
+from apps.agents.tools.base import Call, Offer, Result, Tool, ToolError, object_schema, text_field, text_input
 from apps.core.errors import Forbidden, NotFound, Refused
 from apps.memory import access
 from apps.runs import placeholders
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 
 _FAULTS: dict[type[Refused], Fault] = {NotFound: Fault.MEMORY_MISS, Forbidden: Fault.MEMORY_DENIED}
 _KEY = text_field("A path that begins with a namespace, such as namespace/topic/name.")
@@ -16,6 +16,7 @@ _KEY = text_field("A path that begins with a namespace, such as namespace/topic/
 
 class MemoryTool(Tool):
     kind = "memory"
+    origin = Origin.MEMORY
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -47,15 +48,20 @@ class MemoryTool(Tool):
     def subject(self, call: Call) -> str:
         return placeholders.expand(text_input(call, "key") or text_input(call, "prefix"), call.run)
 
-    def begin(self, call: Call) -> Any:
-        run, key, span_id = call.run, self.subject(call), call.record.span_id
+    def begin(self, call: Call) -> Result:
         try:
-            if self.offer.name == "memory_read":
-                return access.read(run, key, below_span=span_id)
-            if self.offer.name == "memory_list":
-                keys, more = access.list_keys(run, key, below_span=span_id)
-                return {"keys": keys} | ({"note": "These are the newest. Narrow the prefix for more."} if more else {})
-            access.write(run, key, call.input["value"], below_span=span_id)
+            return self.result(call, self._perform(call))
         except Refused as error:
             raise ToolError(str(error), _FAULTS.get(type(error), Fault.TOOL_FAILED)) from error
+
+    def _perform(self, call: Call) -> Any:
+        run, key, span_id = call.run, self.subject(call), call.record.span_id
+        if self.offer.name == "memory_read":
+            return access.read(run, key, below_span=span_id)
+        if self.offer.name == "memory_list":
+            keys, more = access.list_keys(run, key, below_span=span_id)
+            if more:
+                return {"keys": keys, "note": "These are the newest. Narrow the prefix for more."}
+            return {"keys": keys}
+        access.write(run, key, call.input["value"], below_span=span_id)
         return f"Stored under {key}"

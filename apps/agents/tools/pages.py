@@ -9,6 +9,7 @@ from apps.agents.tools.base import (
     Blocking,
     Call,
     Offer,
+    Result,
     Tool,
     ToolError,
     from_outside,
@@ -22,7 +23,7 @@ from apps.memory import access, baselines
 from apps.runs import placeholders
 from apps.runs.lease import Lease
 from apps.runs.models import Run
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 from apps.web import pages
 from apps.web.content import Page, PageUnreadable, Selection
 
@@ -45,6 +46,7 @@ class Reading:
 
 class FetchPage(Tool):
     kind = "fetch_page"
+    origin = Origin.WEB
     description = "Fetches a web page, feed, JSON file or PDF and returns its readable text."
 
     def __init__(self, offer: Offer) -> None:
@@ -78,16 +80,20 @@ class FetchPage(Tool):
 
         return Blocking(visit)
 
-    def finish(self, call: Call, result: Reading) -> str:
-        text, start = result.text, _offset(call)
+    def finish(self, call: Call, reading: Reading) -> Result:
+        text, start = reading.text, _offset(call)
         if start and start >= len(text):
             raise ToolError(f"There is nothing at offset {start}: the text ends at {len(text)}.", Fault.BAD_CALL)
         end = start + MAX_SHOWN_CHARACTERS
         shown = from_outside(text[start:end])
-        if end >= len(text):
-            return shown
-        self._cut[call.input["url"]] = result
-        return f"{shown}\n{len(text) - end:,} more characters were left out. To read on, call again with offset {end}."
+        if end < len(text):
+            self._cut[call.input["url"]] = reading
+            shown += f"\n{len(text) - end:,} more characters were left out. To read on, call again with offset {end}."
+        value = {"text": text[start:end], "is_diff": reading.diff is not None, "offset": start, "length": len(text)}
+        return self.result(call, value, shown=self._introduced(call, reading, shown))
+
+    def _introduced(self, call: Call, reading: Reading, shown: str) -> str:
+        return shown
 
     def _baseline(self, call: Call) -> Page | None:
         return baselines.published(call.run, call.input["url"])
@@ -104,28 +110,27 @@ class WatchPage(FetchPage):
         "are icons, and ~~text~~ is struck out. The raw diff is saved in shared memory, under the key in the result."
     )
 
-    def finish(self, call: Call, result: Reading) -> str:
+    def _introduced(self, call: Call, reading: Reading, shown: str) -> str:
         url = call.input["url"]
-        if result.diff == "":
+        if reading.diff == "":
             return f"No changes on {url} since the last run."
-        shown = super().finish(call, result)
         if _offset(call):
             return shown
-        if result.diff:
-            key = _diff_key(call, result.diff)
+        if reading.diff:
+            key = _diff_key(call, reading.diff)
             saved = f" The raw diff is in memory under the key {key}" if key else ""
             return f"{url} has changed.{saved}\n{shown}"
-        occasion = f"{url} is now read in another way" if result.had_baseline else f"First visit to {url}"
+        occasion = f"{url} is now read in another way" if reading.had_baseline else f"First visit to {url}"
         return f"{occasion}: a baseline was saved, and changes will show from the next run on. It says:\n{shown}"
 
-    def save(self, call: Call, result: Reading) -> None:
+    def save(self, call: Call, reading: Reading) -> None:
         if _offset(call):  # only a call that showed the start may move the baseline
             return
         url = call.input["url"]
-        if result.diff and (key := _diff_key(call, result.diff)):
-            value = {"url": url, "diff": clip(result.diff, MAX_STORED_DIFF_CHARACTERS)}
+        if reading.diff and (key := _diff_key(call, reading.diff)):
+            value = {"url": url, "diff": clip(reading.diff, MAX_STORED_DIFF_CHARACTERS)}
             access.write(call.run, key, value, below_span=call.record.span_id)
-        baselines.stage(call.run, url, result.page)
+        baselines.stage(call.run, url, reading.page)
 
     def _baseline(self, call: Call) -> Page | None:
         baseline = super()._baseline(call)

@@ -12,12 +12,14 @@ from pydantic_core import to_jsonable_python
 from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
 from apps.core import extensions
 from apps.runs.lease import Lease
+from apps.runs.vocabulary import Origin
 
 logger = logging.getLogger(__name__)
 
 
 class ExtensionTool(Tool):
     kind = "python"
+    origin = Origin.SERVICE
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:

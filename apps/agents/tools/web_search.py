@@ -13,6 +13,7 @@ from apps.agents.tools.base import (
     Blocking,
     Call,
     Offer,
+    Result,
     Tool,
     ToolError,
     from_outside,
@@ -32,7 +33,7 @@ from apps.runs import spans, transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Lease
 from apps.runs.models import Run, Step, ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.vocabulary import Fault, Origin
 from apps.traces.records import Kind, new_span_id
 
 MAX_SEARCHES_PER_REPLY = 10  # budgets are checked only between replies
@@ -48,6 +49,7 @@ _AT_THE_CAP = "max_uses_exceeded"
 
 class WebSearch(Tool):
     kind = searches.NAME
+    origin = Origin.WEB
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -77,8 +79,8 @@ class WebSearch(Tool):
 
         return Blocking(ask)
 
-    def finish(self, call: Call, result: tuple[ModelCall, Reply | ModelFailure]) -> str:
-        model_call, reply = result
+    def finish(self, call: Call, returned: tuple[ModelCall, Reply | ModelFailure]) -> Result:
+        model_call, reply = returned
         if isinstance(reply, ModelFailure):
             model_call.record_failure(reply)
             raise ToolError(f"The search failed. {reply}")
@@ -88,7 +90,8 @@ class WebSearch(Tool):
         if made[0].error_code:
             raise ToolError(_failed(made[0]))
         pages = [f"- {page['title']}: {page['url']}" for page in made[0].results]
-        return from_outside("\n".join([text_of(reply.content), "", "Pages found:", *(pages or ["None."])]))
+        text = "\n".join([text_of(reply.content), "", "Pages found:", *(pages or ["None."])])
+        return self.result(call, {"text": text_of(reply.content), "pages": made[0].results}, shown=from_outside(text))
 
 
 def is_hooked(run: Run) -> bool:
@@ -109,6 +112,7 @@ def record_searches(journal: Journal, reply: Step, *, started_at: datetime) -> N
             position=position,
             name=searches.NAME,
             subject=mask(search.query),
+            origin=Origin.WEB,
             state=ToolCall.State.OK,
             request_digest=digest(searches.NAME, {"query": search.query}),
             result_digest=digest(search.results),
