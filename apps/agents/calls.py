@@ -72,7 +72,7 @@ class CallRunner:
                 span_id=new_span_id(),
             )
         effect_key = digest(self.run.effect_key, request, self._effect_number(place, request))
-        return Call(self.run, self.journal.calls[place], use["id"], input, effect_key)
+        return Call(self.run, self.journal.calls[place], use["id"], input, effect_key, self.lease.secrets)
 
     def _effect_number(self, place: tuple[int, int], request: str) -> int:
         """The same request is a new effect only after it has succeeded, or when one reply makes it twice."""

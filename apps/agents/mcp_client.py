@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import anyio
 import httpx2
 
-from apps.core import secrets
+from apps.core.secrets import MissingSecret, Secrets, mask
 from apps.core.text import clip
 from apps.web import http
 
@@ -39,7 +39,7 @@ class Result:
     is_error: bool
 
 
-def list_tools(server: Server) -> "list[Tool]":
+def list_tools(server: Server, secrets: Secrets) -> "list[Tool]":
     async def every_page(client: "Client") -> "list[Tool]":
         page = await client.list_tools()
         tools = list(page.tools)
@@ -48,14 +48,14 @@ def list_tools(server: Server) -> "list[Tool]":
             tools += page.tools
         return tools
 
-    tools = _exchange(server, every_page)
+    tools = _exchange(server, secrets, every_page)
     if len(tools) > MAX_LISTED_TOOLS:
         raise McpFailure(f"it lists more than {MAX_LISTED_TOOLS:,} tools")
     return tools
 
 
-def call_tool(server: Server, name: str, arguments: dict[str, Any]) -> Result:
-    result = _exchange(server, lambda client: client.call_tool(name, arguments))
+def call_tool(server: Server, secrets: Secrets, name: str, arguments: dict[str, Any]) -> Result:
+    result = _exchange(server, secrets, lambda client: client.call_tool(name, arguments))
     text = "\n".join(map(_as_text, result.content))
     if result.structured_content is not None and not (result.is_error and text):
         return Result(result.structured_content, result.is_error)
@@ -75,7 +75,7 @@ def _as_text(block: "ContentBlock") -> str:
     return f"[{block.type} left out: only text is passed on]"
 
 
-def _exchange(server: Server, work: "Callable[[Client], Awaitable[T]]") -> T:
+def _exchange(server: Server, secrets: Secrets, work: "Callable[[Client], Awaitable[T]]") -> T:
     from mcp import Client
     from mcp.client.streamable_http import streamable_http_client
 
@@ -116,7 +116,7 @@ def _reason(error: BaseException, server: Server, status: int) -> str:
     match error:
         case TimeoutError():
             return f"no answer within {server.timeout:g} s"
-        case http.HttpFailure() | secrets.MissingSecret():
+        case http.HttpFailure() | MissingSecret():
             return str(error).rstrip(".")
         case httpx2.InvalidURL() | httpx2.UnsupportedProtocol() | httpx2.LocalProtocolError() | UnicodeError():
             return "its address or a header is not valid"
@@ -125,7 +125,7 @@ def _reason(error: BaseException, server: Server, status: int) -> str:
         case MCPError() if status > 400 or 300 <= status < 400:  # 400 carries the protocol's own errors
             return f"HTTP {status}"
         case MCPError() if error.code != PARSE_ERROR:
-            return clip(secrets.mask(error.message), 500).rstrip(".")
+            return clip(mask(error.message), 500).rstrip(".")
     return NONSENSE
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -39,18 +40,28 @@ class MissingSecret(Refused):
         super().__init__(f"${{{name}}} has no value: the environment variable {self.variable} is not set.")
 
 
-def is_set(name: str) -> bool:
-    return bool(os.environ.get(PREFIX + name, "").strip())
+class Secrets:
+    """What each `${NAME}` stands for in one fleet. Get them with `Fleet.load_secrets`."""
 
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
 
-def value_of(name: str) -> str:
-    if not is_set(name):
-        raise MissingSecret(name)
-    return os.environ[PREFIX + name].strip()  # read from a file, it often ends in a newline, which no header may hold
+    @classmethod
+    def from_environment(cls) -> "Secrets":
+        # Read from a file, a value often ends in a newline, which no header may hold.
+        names = [name for name in os.environ if name.startswith(PREFIX)]
+        return cls({name.removeprefix(PREFIX): os.environ.get(name, "").strip() for name in names})
 
+    def has(self, name: str) -> bool:
+        return bool(self._values.get(name))
 
-def expand(text: str) -> str:
-    return REFERENCE.sub(lambda match: value_of(match[1]), text)
+    def value_of(self, name: str) -> str:
+        if not self.has(name):
+            raise MissingSecret(name)
+        return self._values[name]
+
+    def expand(self, text: str) -> str:
+        return REFERENCE.sub(lambda match: self.value_of(match[1]), text)
 
 
 class _Masker:
@@ -78,7 +89,7 @@ class _Masker:
 
 
 def mask(value: Any) -> Any:
-    """Text or JSON, with `${NAME}` wherever a secret's value stood."""
+    """Text or JSON, with `${NAME}` wherever a secret's value stood. It hides those of every fleet."""
     names = [name for name in os.environ if name.startswith(PREFIX) or name in _KEYS]
     masker = _masker(tuple((name, os.environ.get(name, "").strip()) for name in names))
     return _mask(value, masker) if masker and masker.may_be_needed(value) else value

@@ -5,15 +5,11 @@ import base64
 from django.utils.crypto import salted_hmac
 from standardwebhooks import Webhook
 
-from apps.core import secrets
-
 PREFIX = "whsec_"
 
 
-def signing_secret(configured: str | None, *purpose: str) -> str:
-    """The fleet file's secret; without one, a secret of this installation that serves this purpose alone."""
-    if configured:
-        return secrets.expand(configured)
+def derived_secret(*purpose: str) -> str:
+    """For a webhook whose fleet file names none: a secret of this installation that serves this purpose alone."""
     derived = salted_hmac("fleetdash.webhook", "\n".join(purpose), algorithm="sha256").digest()
     return PREFIX + base64.b64encode(derived).decode()
 

@@ -38,7 +38,9 @@ def address(fleet: Fleet, name: str) -> str:
 
 
 def secret(fleet: Fleet, trigger: TriggerSpec) -> str:
-    return signatures.signing_secret(trigger.secret, "in", fleet.slug, trigger.webhook or "")
+    if trigger.secret:
+        return fleet.load_secrets().expand(trigger.secret)
+    return signatures.derived_secret("in", fleet.slug, trigger.webhook or "")
 
 
 def receive(slug: str, name: str, body: bytes, headers: Mapping[str, str]) -> Run:

@@ -54,7 +54,7 @@ def apply_file(
         fleet.last_applied = file.as_written()
         changes = _store(fleet, spec, "fleet.apply", actor, note)
         transaction.set_rollback(dry_run)
-    return Applied(fleet, [*changes, *remarks, *_warnings(spec)], bool(changes))
+    return Applied(fleet, [*changes, *remarks, *_warnings(fleet, spec)], bool(changes))
 
 
 def edit(
@@ -69,7 +69,7 @@ def edit(
         _check_models(spec, before)
         changes = _store(fleet, spec, "fleet.edit", actor, note)
         transaction.set_rollback(dry_run)
-    return Applied(fleet, [*changes, *_warnings(spec, before)], bool(changes))
+    return Applied(fleet, [*changes, *_warnings(fleet, spec, before)], bool(changes))
 
 
 def export(fleet: Fleet) -> str:
@@ -117,6 +117,7 @@ def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) 
     return changes
 
 
-def _warnings(spec: FleetSpec, *earlier: FleetSpec) -> list[str]:
-    problems = [*needs.warnings(spec), *model_choice.problems(spec), *model_choice.unpriced(spec, *earlier)]
+def _warnings(fleet: Fleet, spec: FleetSpec, *earlier: FleetSpec) -> list[str]:
+    problems = [*needs.warnings(spec, fleet.load_secrets())]
+    problems += [*model_choice.problems(spec), *model_choice.unpriced(spec, *earlier)]
     return [f"Warning: {problem}" for problem in problems]

@@ -6,6 +6,7 @@ from django.db import models
 
 from apps.accounts.models import Team, User
 from apps.core import clock
+from apps.core.secrets import Secrets
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
 
@@ -44,6 +45,10 @@ class Fleet(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.spec.timezone)
+
+    def load_secrets(self) -> Secrets:
+        """The environment's secrets serve every fleet."""
+        return Secrets.from_environment()
 
     def is_paused(self, role_name: str) -> bool:
         role = self.spec.roles.get(role_name)

@@ -14,10 +14,10 @@ from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import FleetSpec
 
 
-def warnings(spec: FleetSpec) -> Iterator[Problem]:
+def warnings(spec: FleetSpec, available: secrets.Secrets) -> Iterator[Problem]:
     for path, name in secrets_named(spec):
         try:
-            if len(secrets.value_of(name)) < secrets.SHORTEST_MASKED:
+            if len(available.value_of(name)) < secrets.SHORTEST_MASKED:
                 yield Problem(path, f"${{{name}}} is too short to be masked in records.")
         except secrets.MissingSecret as error:
             yield Problem(path, str(error))

@@ -21,13 +21,15 @@ from apps.operations.findings import Finding, State
 
 
 def examine(*, connect: bool = False) -> Iterator[Finding]:
+    stored: list[Fleet] = []
     fleets: list[FleetSpec] = []
     yield (finding := _database())
     if finding.state == State.OK:
         yield (finding := _migrations())
     yield _broker()
     if finding.state == State.OK:
-        fleets = [fleet.spec for fleet in Fleet.objects.order_by("slug")]
+        stored = list(Fleet.objects.order_by("slug"))
+        fleets = [fleet.spec for fleet in stored]
         yield _processes("Workers", Process.Kind.WORKER, without="no run starts")
         yield _processes("Scheduler", Process.Kind.SCHEDULER, without="no schedule fires and nothing times out")
         yield _model_list(fleets)
@@ -41,7 +43,7 @@ def examine(*, connect: bool = False) -> Iterator[Finding]:
         return probe() if connect else replace(finding, text=f"{finding.text} Add --connect to try it.")
 
     yield tried(_model_key(), lambda: probes.models(_models(fleets) or [DEFAULT_MODEL]))
-    yield from (_prices(fleets), _secrets(fleets), _extensions(fleets))
+    yield from (_prices(fleets), _secrets(stored), _extensions(fleets))
     yield tried(_slack(fleets), probes.slack_app)
     yield tried(_mail(fleets), probes.mail_server)
 
@@ -118,11 +120,11 @@ def _prices(fleets: list[FleetSpec]) -> Finding:
     return Finding("Prices", State.OK, "Every model in use has one.")
 
 
-def _secrets(fleets: list[FleetSpec]) -> Finding:
+def _secrets(fleets: list[Fleet]) -> Finding:
     if settings.FLEETDASH_SIMULATED_MODEL:
         return Finding("Secrets", State.OFF, "The demo sets its own.")
-    named = {name for fleet in fleets for _, name in needs.secrets_named(fleet)}
-    if missing := sorted(secrets.PREFIX + name for name in named if not secrets.is_set(name)):
+    named = [(fleet, name) for fleet in fleets for _, name in needs.secrets_named(fleet.spec)]
+    if missing := sorted({secrets.PREFIX + name for fleet, name in named if not fleet.load_secrets().has(name)}):
         remedy = f"Set {', '.join(missing)} for every process."
         return Finding("Secrets", State.FAULT, "A fleet names a secret that has no value.", remedy)
     return Finding("Secrets", State.OK, "Every one that a fleet names has a value.")

@@ -42,6 +42,7 @@ class Lease:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.attempt = run.attempt
+        self.secrets = run.fleet.load_secrets()
         self.draining = False  # the worker is stopping: finish this step and give the run back
         self.abandoned = threading.Event()  # tells calls in flight that nobody waits for them
         self._wakeup = threading.Event()

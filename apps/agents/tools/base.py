@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from apps.agents.schemas.names import GivenTwice, Renaming
 from apps.agents.schemas.translation import translate
 from apps.core.schemas import Violation, violations
+from apps.core.secrets import Secrets
 from apps.fleets.spec import ToolSpec
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
@@ -45,6 +46,7 @@ class Call:
     use_id: str
     input: Any  # with the fields' original names, and after any hook has changed it
     effect_key: str  # the same whenever this effect is tried again
+    secrets: Secrets
 
     @property
     def key(self) -> tuple[str, int, int]:

@@ -38,10 +38,10 @@ class HttpTool(Tool):
         else:
             data = {"json": call.input}
         try:
-            headers = {header: secrets.expand(value) for header, value in config["headers"].items()}
+            headers = {header: call.secrets.expand(value) for header, value in config["headers"].items()}
             response = http.request(
                 config["method"],
-                secrets.expand(config["url"]),
+                call.secrets.expand(config["url"]),
                 headers={"Idempotency-Key": call.effect_key, **headers},
                 timeout=config["timeout"],
                 **data,

@@ -45,7 +45,9 @@ class McpTool(Tool):
         for key, (spec, _) in wanted.items():
             server = _server(spec)
             patience = min(server.timeout, MAX_LISTING_SECONDS)
-            lease.plan((cls.kind, key), partial(mcp_client.list_tools, replace(server, timeout=patience)))
+            lease.plan(
+                (cls.kind, key), partial(mcp_client.list_tools, replace(server, timeout=patience), lease.secrets)
+            )
         waiting = {(cls.kind, key) for key in wanted}
         while waiting:
             waiting -= set(lease.commit_and_wait(waiting))
@@ -80,7 +82,7 @@ class McpTool(Tool):
         name, server = self.offer.name, Server(**self.offer.config["server"])
         server = replace(server, headers={"Idempotency-Key": call.effect_key, **server.headers})
         try:
-            result = mcp_client.call_tool(server, self.offer.config["tool"], call.input)
+            result = mcp_client.call_tool(server, call.secrets, self.offer.config["tool"], call.input)
         except McpFailure as failure:
             raise ToolError(f"{name} failed: {failure}.", brief=str(failure)) from failure
         if result.is_error:

@@ -6,7 +6,8 @@ from typing import Any
 
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from apps.core import clock, secrets, signatures
+from apps.core import clock, signatures
+from apps.core.secrets import Secrets
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
 from apps.outbox.models import Message
 from apps.web import http
@@ -14,11 +15,12 @@ from apps.web import http
 
 def default_secret(fleet_slug: str, address: str) -> str:
     """One for each address, so that no receiver can forge a call to another."""
-    return signatures.signing_secret(None, "out", fleet_slug, address)
+    return signatures.derived_secret("out", fleet_slug, address)
 
 
 def parts(message: Message) -> list[Part]:
     slug = message.fleet.slug if message.fleet else ""
+    secrets = message.fleet.load_secrets() if message.fleet else Secrets({})
     try:
         signer = signatures.signer(secrets.expand(message.secret) or default_secret(slug, message.address))
     except (ValueError, EmptyWebhookSecretError):
