@@ -22,7 +22,6 @@ FLEETDASH_PRICES = env.str("FLEETDASH_PRICES", "")
 # Only the demo leaves this mark. Whichever command opens that folder later, its pages say "simulated model".
 FLEETDASH_SIMULATED_MARK = FLEETDASH_HOME / "simulated-model"
 FLEETDASH_SIMULATED_MODEL = FLEETDASH_SIMULATED_MARK.exists()
-FLEETDASH_DEMO_HOSTS: dict[str, int] = {}  # made-up names with their loopback ports; only the demo fills it
 FLEETDASH_MODEL_HOST = environment.one_of("FLEETDASH_MODEL_HOST", "anthropic", "bedrock", "vertex")
 
 # The demo never touches the database or the broker of a real installation.

@@ -7,16 +7,21 @@ from contextlib import contextmanager
 
 from django.conf import settings
 
-from apps.demo import loopback
+from apps.demo import connections, loopback
 from apps.demo.model.wire import SimulatedModel
 from apps.demo.world import billing, hosts
+from apps.web import network
 from apps.worker.commands import LOOPBACK
+
+
+def has_world() -> bool:
+    return bool(network.backends)
 
 
 @contextmanager
 def world() -> Iterator[None]:
     with loopback.serve(hosts.respond) as port:
-        settings.FLEETDASH_DEMO_HOSTS = dict.fromkeys(hosts.HOSTS, port)
+        network.backends.update(dict.fromkeys(hosts.HOSTS, connections.Backend(port)))
         os.environ["FLEETDASH_SECRET_BILLING_TOKEN"] = billing.TOKEN
         yield
 

@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -12,7 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
-from apps.demo import faults, samples
+from apps.demo import faults, samples, stage
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action, fleet_for
 
@@ -50,6 +49,6 @@ def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
 
 
 def _watchlist(request: HttpRequest, action: Action) -> tuple[Fleet, Actor]:
-    if not settings.FLEETDASH_DEMO_HOSTS or not isinstance(request.user, User):
+    if not stage.has_world() or not isinstance(request.user, User):
         raise Http404
     return fleet_for(request.user, action, samples.WATCHLIST), Actor.of(request.user)

@@ -82,7 +82,7 @@ def _wants_sandbox() -> bool:
 def _render_here(
     download: Download, deadline: float, folder: str, private_hosts: list[str], sandbox: bool
 ) -> Rendering:
-    settings.configure(FLEETDASH_PRIVATE_HOSTS=private_hosts, FLEETDASH_DEMO_HOSTS={})
+    settings.configure(FLEETDASH_PRIVATE_HOSTS=private_hosts)
     os.environ["TMPDIR"] = folder
     # Not asyncio.run, which would wait for the requests that the page left open.
     return asyncio.new_event_loop().run_until_complete(_Tab(download, deadline - _SECONDS_TO_FINISH).render(sandbox))

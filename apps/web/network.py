@@ -29,6 +29,8 @@ _TLS_RECORD_BYTES = 16_384
 _CONNECT_FAILURES = (httpcore2.ConnectError, httpcore2.ConnectTimeout)
 _loading_certificates = threading.Lock()
 
+backends: dict[str, httpcore2.NetworkBackend] = {}  # by host, for made-up sites that this process serves itself
+
 
 class HttpFailure(Exception):
     """A request that got no complete answer. The reason is safe to show: it holds no query and no header value."""
@@ -118,9 +120,8 @@ class _Backend(httpcore2.NetworkBackend):
         self.deadline = deadline
 
     def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore2.NetworkStream:
-        if demo_port := settings.FLEETDASH_DEMO_HOSTS.get(host):
-            stream = httpcore2.SyncBackend().connect_tcp("127.0.0.1", demo_port, _time_left(self.deadline))
-            return _DemoStream(stream, self.deadline)
+        if backend := backends.get(host):
+            return _Stream(backend.connect_tcp(host, port, _time_left(self.deadline)), self.deadline)
         untried = _permitted(host, _resolve(host, port, _time_left(self.deadline)))
         while True:
             # An address that never answers must leave time for the next.
@@ -158,13 +159,6 @@ class _Stream(httpcore2.NetworkStream):
 
     def get_extra_info(self, info: str) -> Any:
         return self.stream.get_extra_info(info)
-
-
-class _DemoStream(_Stream):
-    """To the demo's own server, in this process. No certificate can exist for its made-up names, so it has no TLS."""
-
-    def start_tls(self, *_: Any, **__: Any) -> httpcore2.NetworkStream:
-        return self
 
 
 class _AsyncBackend(httpcore2.AsyncNetworkBackend):

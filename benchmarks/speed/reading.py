@@ -30,7 +30,7 @@ def pricing_page(plans: int) -> str:
 
 def measure(bench: Bench) -> None:
     if not settings.configured:
-        settings.configure(FLEETDASH_PRIVATE_HOSTS=["127.0.0.1"], FLEETDASH_DEMO_HOSTS={})
+        settings.configure(FLEETDASH_PRIVATE_HOSTS=["127.0.0.1"])
     for plans in (1, 15, 150):
         html = pricing_page(plans)
         _compare(f"A page of {len(html) // 1000} KB", bench.outside.serve("/page", html))

@@ -6,6 +6,7 @@ import pytest
 from apps.core import clock
 from apps.demo import samples, stage
 from apps.demo.world import state
+from apps.web import network
 from tests.support.crew import Crew
 
 
@@ -15,10 +16,9 @@ def world(settings, tmp_path):
     settings.FLEETDASH_HOME = tmp_path
     settings.FLEETDASH_SIMULATED_MARK = tmp_path / "simulated-model"
     settings.FLEETDASH_SIMULATED_MODEL = False
-    settings.FLEETDASH_DEMO_HOSTS = {}
     settings.FLEETDASH_PRIVATE_HOSTS = []
     state.found(clock.now())
-    with mock.patch.dict(os.environ), stage.world():
+    with mock.patch.dict(os.environ), mock.patch.dict(network.backends), stage.world():
         yield state
 
 

@@ -10,6 +10,7 @@ from apps.demo import faults, samples
 from apps.demo.samples import RESPONDER, SCAN
 from apps.diagnosis.explain import explain_outcome, explain_run
 from apps.fleets.models import Membership
+from apps.web import network
 from tests.support.crew import TESTER, claim_next, drain, tick
 
 
@@ -83,7 +84,7 @@ def test_someone_who_may_not_change_the_fleet_cannot_break_it(watchlist, client)
     assert faults.planted(watchlist.fleet) == []
 
 
-def test_outside_the_demo_nothing_can_be_broken(owner, settings):
-    settings.FLEETDASH_DEMO_HOSTS = {}
+def test_outside_the_demo_nothing_can_be_broken(owner):
+    network.backends.clear()
     assert owner.post("/demo/break/", {"fault": "contract"}).status_code == 404
     assert "Break something" not in owner.get("/fleets/competitor-watchlist/").text

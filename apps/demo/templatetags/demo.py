@@ -3,10 +3,9 @@ from typing import Any
 from uuid import UUID
 
 from django import template
-from django.conf import settings
 from django.http import HttpRequest
 
-from apps.demo import faults, samples
+from apps.demo import faults, samples, stage
 from apps.demo.views import LAST_ANSWERED
 from apps.fleets.models import Fleet
 
@@ -16,7 +15,7 @@ register = template.Library()
 @register.simple_tag
 def breakage(request: HttpRequest, fleet: Fleet) -> dict[str, Any] | None:
     """What the panel shows, or nothing where it has no place."""
-    if not settings.FLEETDASH_DEMO_HOSTS or fleet.slug != samples.WATCHLIST:
+    if not stage.has_world() or fleet.slug != samples.WATCHLIST:
         return None
     following, run_id = None, request.GET.get("broke", "")
     if run_id != request.session.get(LAST_ANSWERED):
