@@ -13,10 +13,9 @@ from apps.fleets.spec import HandoffSpec
 from apps.handoffs import contracts
 from apps.handoffs.models import Handoff
 from apps.memory import publishing
-from apps.runs.creation import active_role, create_run
+from apps.runs.creation import active_role, create_consumer
 from apps.runs.locking import locked_fleet
 from apps.runs.vocabulary import Status as RunStatus
-from apps.runs.vocabulary import Trigger
 
 Status = Handoff.Status
 
@@ -59,7 +58,7 @@ def release(handoff: Handoff, *, actor: Actor) -> Handoff:
 
 
 def deliver_again(handoff: Handoff, *, actor: Actor) -> Handoff:
-    """For a rejected payload, once the contract is mended. What its producer wrote to memory is published with it."""
+    """For a rejected payload, once the contract is fixed. What its producer wrote to memory is published with it."""
     with locked_fleet(handoff.fleet) as fleet:
         handoff = fleet.handoffs.get(pk=handoff.pk)
         _check_can_deliver_again(handoff)
@@ -83,7 +82,7 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
     if producer.trial:
         raise Conflict("This payload is from a trial run, which delivers nothing.")
     if handoff.fleet.runs.filter(id=producer.root_id, ended_at=None).exists():
-        raise Conflict(f"{producer.role} is still at work, and may mend the payload itself.")
+        raise Conflict(f"{producer.role} is still at work, and may fix the payload itself.")
     if producer.handoffs.filter(contract=handoff.contract, status__in=(Status.DELIVERED, Status.HELD)).exists():
         raise Conflict("Another payload of the same run has been handed over already.")
 
@@ -117,21 +116,9 @@ def _ask_for_approval(handoff: Handoff, spec: HandoffSpec) -> Approval:
 
 
 def _start_consumers(handoff: Handoff, spec: HandoffSpec) -> None:
-    fleet, producer = handoff.fleet, handoff.producer_run
     handoff.delivered_at = clock.now()
     contracts.save(handoff, Status.DELIVERED)
-    consumers = [
-        create_run(
-            fleet,
-            active_role(fleet, name),
-            Trigger.HANDOFF,
-            json.dumps(handoff.payload, ensure_ascii=False),
-            producer=producer,
-            broken_input=producer.broken_input or producer.unrecovered > 0,
-            trace_id=producer.trace_id,
-            parent_span_id=handoff.span_id,
-            triggered_at=producer.triggered_at,
-        )
-        for name in spec.consumer
-    ]
+    payload = json.dumps(handoff.payload, ensure_ascii=False)
+    roles = [active_role(handoff.fleet, name) for name in spec.consumer]
+    consumers = [create_consumer(handoff.producer_run, role, payload, below_span=handoff.span_id) for role in roles]
     handoff.consumer_runs.add(*consumers)

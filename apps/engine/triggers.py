@@ -1,6 +1,6 @@
 """The ways in which a chain begins."""
 
-from typing import Any
+from datetime import datetime
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
@@ -10,7 +10,7 @@ from apps.engine import admission
 from apps.engine.dispatch import dispatch
 from apps.fleets.models import Fleet, RoleVersion
 from apps.runs import conversations
-from apps.runs.creation import active_role, create_run
+from apps.runs.creation import active_role, create_retry, create_run
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
 from apps.runs.vocabulary import Trigger
@@ -18,7 +18,6 @@ from apps.runs.vocabulary import Trigger
 MAX_QUEUE_DEPTH = 10_000
 MAX_INPUT_CHARACTERS = 1_000_000
 MAX_KEY_LENGTH = 255
-_KEPT_BY_A_RETRY = ("trial", "reply_to", "producer_id", "broken_input", "triggered_at", "baseline_at", "effect_key")
 
 
 def start_run(
@@ -32,7 +31,8 @@ def start_run(
     idempotency_key: str = "",
     trial: bool = False,
     draft: RoleVersion | None = None,
-    **fields: Any,
+    reply_to: dict[str, object] | None = None,
+    triggered_at: datetime | None = None,
 ) -> Run:
     """Queues a run. With a key that the role has seen before, it returns that run and starts nothing."""
     if len(text) > MAX_INPUT_CHARACTERS:
@@ -47,18 +47,18 @@ def start_run(
         keyed = role.runs.exclude(idempotency_key="")  # spelled as the partial index is, or SQLite passes it over
         if key and (existing := keyed.filter(idempotency_key=key).first()):
             return existing
-        _check_room(fleet)
+        _check_queue_depth(fleet)
         run = create_run(
-            fleet,
             role,
             trigger,
             text,
-            conversation=None if conversation is None else conversations.get_or_create(fleet, role, conversation),
-            role_version=draft or role.current,
-            idempotency_key=key,
-            trial=trial or draft is not None,
             requested_by=actor.name,
-            **fields,
+            trial=trial or draft is not None,
+            draft=draft,
+            conversation=None if conversation is None else conversations.get_or_create(fleet, role, conversation),
+            idempotency_key=key,
+            reply_to=reply_to,
+            triggered_at=triggered_at,
         )
         dispatch(fleet)
     return run
@@ -73,24 +73,13 @@ def retry(run: Run, *, actor: Actor) -> Run:
             raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
         if run.payloads_expired:
             raise Conflict("The payloads of this run have expired, so it cannot be retried. Start a new run.")
-        _check_room(run.fleet)
-        again = create_run(
-            run.fleet,
-            active_role(run.fleet, run.role.name),
-            Trigger.MANUAL,
-            run.input,
-            conversation=run.conversation,
-            retry_of=run,
-            linked_span=[run.trace_id, run.span_id],
-            requested_by=actor.name,
-            **{field: getattr(run, field) for field in _KEPT_BY_A_RETRY},
-        )
-        again.received_handoffs.set(run.received_handoffs.all())
+        _check_queue_depth(run.fleet)
+        again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor.name)
         audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))
         dispatch(run.fleet)
     return again
 
 
-def _check_room(fleet: Fleet) -> None:
+def _check_queue_depth(fleet: Fleet) -> None:
     if admission.queued(fleet).count() >= MAX_QUEUE_DEPTH:
         raise TooMany(f"{fleet} has {MAX_QUEUE_DEPTH:,} runs in its queue, and takes no more until some have started.")

@@ -1,14 +1,15 @@
-"""Puts a new run in the queue. Call these under the fleet's lock."""
+"""Puts a new run in the queue."""
 
 import uuid
-from typing import Any
+from datetime import datetime
 
 from apps.core import clock, rows
 from apps.core.errors import NotFound
 from apps.core.secrets import mask
 from apps.core.text import did_you_mean, storable
-from apps.fleets.models import Fleet, Role
+from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.runs import spans
+from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Run
 from apps.runs.vocabulary import SOMEONE_WAITS, Trigger
 from apps.traces.records import new_span_id, new_trace_id
@@ -22,52 +23,96 @@ def active_role(fleet: Fleet, name: str) -> Role:
 
 
 def create_run(
-    fleet: Fleet, role: Role, trigger: Trigger, text: str, *, conversation: Conversation | None = None, **fields: Any
+    role: Role,
+    trigger: Trigger,
+    text: str,
+    *,
+    requested_by: str,
+    trial: bool,
+    draft: RoleVersion | None,
+    conversation: Conversation | None,
+    idempotency_key: str,
+    reply_to: dict[str, object] | None,
+    triggered_at: datetime | None,
 ) -> Run:
-    """A run that begins a chain of its own, unless `fields` say where it comes from."""
-    now, run_id = clock.now(), uuid.uuid4()
-    defaults: dict[str, Any] = {
-        "role_version": role.current,
-        "root_id": run_id,
-        "trace_id": new_trace_id(),
-        "triggered_at": now,
-        "effect_key": run_id.hex,
-        "give_up_at": now + fleet.spec.limits.queue_timeout if trigger in SOMEONE_WAITS else None,
-    }
-    if conversation:
-        before = conversation.runs.order_by("conversation_turn").last()
-        defaults["conversation_turn"] = (before.conversation_turn or 0) + 1 if before else 1
-        defaults["linked_span"] = [before.trace_id, before.span_id] if before else None
-    run = Run(
-        id=run_id,
-        fleet=fleet,
-        role=role,
-        trigger=trigger,
-        input=mask(storable(text)),
-        conversation=conversation,
-        span_id=new_span_id(),
-        created_at=now,
-        **defaults | fields,
+    """A run that begins a chain."""
+    run = _new(role, trigger, text, conversation)
+    run.requested_by = requested_by
+    run.trial = trial
+    run.role_version = draft or run.role_version
+    run.idempotency_key = idempotency_key
+    run.reply_to = reply_to
+    run.triggered_at = triggered_at or run.triggered_at
+    return _insert(run)
+
+
+def create_retry(original: Run, role: Role, *, requested_by: str) -> Run:
+    run = _new(role, Trigger.MANUAL, original.input, original.conversation)
+    run.requested_by = requested_by
+    run.retry_of = original
+    run.linked_span = [original.trace_id, original.span_id]
+    _copy(
+        original, run, "trial", "reply_to", "producer_id", "broken_input", "triggered_at", "baseline_at", "effect_key"
     )
-    rows.insert(run)
-    spans.record_run(run)
+    _insert(run)
+    run.received_handoffs.set(original.received_handoffs.all())
     return run
 
 
+def create_consumer(producer: Run, role: Role, payload: str, *, below_span: str) -> Run:
+    run = _new(role, Trigger.HANDOFF, payload)
+    run.broken_input = producer.broken_input or producer.unrecovered > 0
+    run.parent_span_id = below_span
+    run.producer = producer
+    _copy(producer, run, "trace_id", "triggered_at")
+    return _insert(run)
+
+
 def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, effect_key: str) -> Run:
-    return create_run(
-        caller.fleet,
-        role,
-        Trigger.DELEGATE,
-        task,
-        parent=caller,
-        root_id=caller.root_id,
-        ancestor_ids=caller.lineage_ids,
-        trace_id=caller.trace_id,
-        parent_span_id=below_span,
-        triggered_at=caller.triggered_at,
-        baseline_at=caller.baseline_at,
-        effect_key=effect_key,
-        trial=caller.trial,
-        begun=True,
+    run = _new(role, Trigger.DELEGATE, task)
+    run.parent = caller
+    run.ancestor_ids = caller.lineage_ids
+    run.parent_span_id = below_span
+    run.effect_key = effect_key
+    run.begun = True
+    _copy(caller, run, "trial", "root_id", "trace_id", "triggered_at", "baseline_at")
+    return _insert(run)
+
+
+def _new(role: Role, trigger: Trigger, text: str, conversation: Conversation | None = None) -> Run:
+    assert role.current
+    now, run_id = clock.now(), uuid.uuid4()
+    run = Run(
+        id=run_id,
+        fleet=role.fleet,
+        role=role,
+        role_version=role.current,
+        trigger=trigger,
+        input=mask(storable(text)),
+        root_id=run_id,
+        trace_id=new_trace_id(),
+        span_id=new_span_id(),
+        effect_key=run_id.hex,
+        triggered_at=now,
+        created_at=now,
     )
+    if trigger in SOMEONE_WAITS:
+        run.give_up_at = now + role.fleet.spec.limits.queue_timeout
+    if conversation:
+        run.conversation, run.conversation_turn = conversation, 1
+        if previous := conversation.runs.order_by("conversation_turn").last():
+            run.conversation_turn = (previous.conversation_turn or 0) + 1
+            run.linked_span = [previous.trace_id, previous.span_id]
+    return run
+
+
+def _copy(source: Run, target: Run, *fields: str) -> None:
+    for field in fields:
+        setattr(target, field, getattr(source, field))
+
+
+def _insert(run: Run) -> Run:
+    assert_locked(run.fleet_id)
+    rows.insert(run)
+    spans.record_run(run)
+    return run
