@@ -20,6 +20,7 @@ from apps.core.text import clip, one_line
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 
 MAX_ALERTS_A_DAY = 3  # for one cause that comes and goes
@@ -49,6 +50,7 @@ class Finding:
 
 def report(fleet: Fleet, finding: Finding) -> None:
     """Records it and notifies people, unless they know of this symptom, a related one or this cause."""
+    assert_locked(fleet.pk)
     symptoms = [finding.symptom, *finding.related]
     seen = Symptom.objects.filter(key__in=[symptom.key for symptom in symptoms]).select_related("incident")
     known = {symptom.key: symptom for symptom in seen}
@@ -79,6 +81,7 @@ def uncleared(fleet: Fleet) -> QuerySet[Symptom]:
 
 
 def clear(fleet: Fleet, which: Q) -> None:
+    assert_locked(fleet.pk)
     gone = uncleared(fleet).filter(which)
     if gone.exists():
         gone.update(cleared=True)

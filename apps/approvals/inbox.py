@@ -1,4 +1,4 @@
-"""Opens and closes approvals. Call these under the fleet's lock; what follows from a decision is the engine's."""
+"""Opens and closes approvals. What follows from a decision is the engine's."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -8,6 +8,7 @@ from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.text import storable
 from apps.runs import spans
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run, ToolCall
 from apps.traces.records import Kind, new_span_id
 
@@ -31,6 +32,7 @@ def ask(
     call: ToolCall | None = None,
     hooks: Sequence[str] = (),
 ) -> Approval:
+    assert_locked(run.fleet_id)
     approval = Approval.objects.create(
         fleet=run.fleet,
         run=run,
@@ -49,6 +51,7 @@ def ask(
 
 
 def close(approval: Approval, status: Approval.Status, *, by: str = "", note: str = "") -> None:
+    assert_locked(approval.fleet_id)
     approval.status, approval.decided_by, approval.note = status, by, storable(note)
     approval.decided_at = clock.now()
     approval.save(update_fields=["status", "decided_by", "note", "decided_at"])

@@ -14,14 +14,15 @@ from apps.handoffs import contracts
 from apps.handoffs.models import Handoff
 from apps.memory import publishing
 from apps.runs.creation import active_role, create_consumer
-from apps.runs.locking import locked_fleet
+from apps.runs.locking import assert_locked, locked_fleet
 from apps.runs.vocabulary import Status as RunStatus
 
 Status = Handoff.Status
 
 
 def deliver(handoff: Handoff) -> None:
-    """Judges it again, then rejects it, holds it or starts its consumers. Call it under the fleet's lock."""
+    """Judges it again, then rejects it, holds it or starts its consumers."""
+    assert_locked(handoff.fleet_id)
     spec = handoff.fleet.spec.handoff(handoff.contract.name)
     if not contracts.judge(handoff) or spec is None:
         contracts.save(handoff, Status.REJECTED)

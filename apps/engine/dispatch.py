@@ -9,6 +9,7 @@ from apps.core import clock, doorbell
 from apps.engine import admission, waits
 from apps.engine.models import Process
 from apps.fleets.models import Fleet
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 from apps.runs.vocabulary import PAUSED, Reason, Status
 
@@ -24,7 +25,8 @@ class Agenda(NamedTuple):
 
 
 def dispatch(fleet: Fleet) -> None:
-    """Call it under the fleet's lock, whenever a run joins the queue or a slot comes free."""
+    """Call it whenever a run joins the queue or a slot comes free."""
+    assert_locked(fleet.pk)
     to_ring, to_explain = agenda(fleet)
     for run, obstacle in to_explain:
         waits.begin(run, obstacle)

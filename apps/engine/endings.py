@@ -12,6 +12,7 @@ from apps.engine.dispatch import dispatch
 from apps.handoffs import staging
 from apps.memory import eviction, publishing
 from apps.runs import faults, spans
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import UNFINISHED, Ending, Fault, Status
 
@@ -19,7 +20,7 @@ FOLLOW_UP_TASK = "fleetdash.follow_up"
 
 
 def end(run: Run, ending: Ending) -> None:
-    """Call it under the fleet's lock, with an unfinished run."""
+    assert_locked(run.fleet_id)
     _close(run, ending)
     if ending.status != Status.SUCCEEDED:
         _cancel_sub_agents(run)

@@ -1,11 +1,13 @@
-"""A run gives up its slot to wait, and is woken again. Call these under the fleet's lock, and dispatch afterwards."""
+"""A run gives up its slot to wait, and is woken again. Dispatch afterwards."""
 
 from apps.engine import deadlines
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 from apps.runs.vocabulary import UNFINISHED, Reason, Status, Suspension
 
 
 def suspend(run: Run, suspension: Suspension) -> None:
+    assert_locked(run.fleet_id)
     if suspension.reason is None:
         requeue(run)
         return
@@ -15,6 +17,7 @@ def suspend(run: Run, suspension: Suspension) -> None:
 
 
 def requeue(run: Run) -> None:
+    assert_locked(run.fleet_id)
     asked_a_person = run.wait_reason == Reason.PERSON
     run.change(status=Status.QUEUED, wait_reason="", wake_at=None, rung_at=None, lease_expires_at=None)
     if asked_a_person:
@@ -23,6 +26,7 @@ def requeue(run: Run) -> None:
 
 def wake_caller(child: Run, caller: Run) -> None:
     """The last sub-agent to end wakes its caller. A caller that is not asleep finds the mark before it sleeps."""
+    assert_locked(caller.fleet_id)
     caller.calls.filter(child=child).update(ready=True)
     if caller.status == Status.WAITING and not caller.children.filter(status__in=UNFINISHED).exists():
         requeue(caller)

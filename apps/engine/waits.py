@@ -1,15 +1,17 @@
-"""Records each stretch that a run spends in the queue, as it begins. Call these under the fleet's lock."""
+"""Records each stretch that a run spends in the queue, as it begins."""
 
 from apps.core import clock
 from apps.engine import deadlines
 from apps.engine.admission import Obstacle
 from apps.runs import spans
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run, Wait
 from apps.runs.vocabulary import PAUSED
 from apps.traces.records import Kind, new_span_id
 
 
 def begin(run: Run, obstacle: Obstacle) -> None:
+    assert_locked(run.fleet_id)
     pause_changed = (run.wait_reason in PAUSED) != (obstacle.reason in PAUSED)
     if run.wait_reason != obstacle.reason:
         end(run)
@@ -24,6 +26,7 @@ def begin(run: Run, obstacle: Obstacle) -> None:
 
 
 def end(run: Run, *, error: str = "") -> None:
+    assert_locked(run.fleet_id)
     if run.wait_reason and (wait := run.waits.filter(ended_at=None).first()):
         wait.ended_at = clock.now()
         wait.save(update_fields=["ended_at"])

@@ -1,4 +1,4 @@
-"""A hand-off's life inside its producer's run. Call these under the fleet's lock."""
+"""A hand-off's life inside its producer's run."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from apps.core.text import as_text
 from apps.handoffs import contracts
 from apps.handoffs.models import Handoff
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 from apps.traces.records import new_span_id
 
@@ -31,6 +32,7 @@ def examine(run: Run, contract_name: str, payload: Any, *, below_span: str) -> H
 
 def stage(handoff: Handoff, payload: Any) -> None:
     """A second payload for the same contract replaces the first, so that a consumer never starts twice."""
+    assert_locked(handoff.fleet_id)
     for earlier in handoff.producer_run.handoffs.filter(contract=handoff.contract, status=Status.STAGED):
         contracts.save(earlier, Status.ROLLED_BACK)
     _fill(handoff, payload)
@@ -42,10 +44,12 @@ def held_by(run: Run) -> QuerySet[Handoff]:
 
 
 def pass_to_caller(run: Run, caller: Run) -> None:
+    assert_locked(run.fleet_id)
     held_by(run).update(holder=caller)
 
 
 def roll_back(run: Run) -> None:
+    assert_locked(run.fleet_id)
     for handoff in held_by(run):
         contracts.save(handoff, Status.ROLLED_BACK)
 

@@ -1,4 +1,4 @@
-"""What a run does with shared memory: within its grants, logged and traced. Call these under the fleet's lock."""
+"""What a run does with shared memory: within its grants, logged and traced."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from apps.core.text import as_text
 from apps.memory import eviction, keys
 from apps.memory.models import MAX_KEY_LENGTH, Event, Version
 from apps.runs import spans
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 from apps.traces.records import Kind, new_span_id
 
@@ -86,6 +87,7 @@ def _log(
     error: str = "",
     count: int | None = None,
 ) -> None:
+    assert_locked(run.fleet_id)
     writing = op == Event.Op.WRITE or reason == Event.Reason.NO_WRITE_GRANT
     operation = "upsert_memory" if writing else "search_memory"
     attributes = {

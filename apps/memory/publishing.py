@@ -1,4 +1,4 @@
-"""What becomes of a run's staged writes and page snapshots when it ends. Call these under the fleet's lock."""
+"""What becomes of a run's staged writes and page snapshots when it ends."""
 
 from datetime import timedelta
 
@@ -6,12 +6,14 @@ from django.db.models import Max, QuerySet
 
 from apps.core import clock
 from apps.memory.models import Entry, Event, Snapshot, Version
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 
 State = Version.State
 
 
 def pass_to_caller(run: Run, caller: Run) -> None:
+    assert_locked(run.fleet_id)
     newest, now = {version.key: version for version in _held(run)}, clock.now()
     for key, version in newest.items():
         _note_conflict(run, version, _held(caller).filter(key=key).last())
@@ -23,6 +25,7 @@ def pass_to_caller(run: Run, caller: Run) -> None:
 
 def publish(run: Run) -> bool:
     """Returns whether there were any writes."""
+    assert_locked(run.fleet_id)
     Snapshot.objects.filter(holder=run).update(holder=None, published_at=clock.now())
     versions = list(_held(run))
     for version in versions:
@@ -33,12 +36,14 @@ def publish(run: Run) -> bool:
 
 
 def roll_back(run: Run) -> None:
+    assert_locked(run.fleet_id)
     _held(run).update(state=State.ROLLED_BACK)
     Snapshot.objects.filter(holder=run).delete()
 
 
 def restore(run: Run) -> None:
     """Publishes a failed run's writes after all, because a person delivers its hand-off. Newer entries stay."""
+    assert_locked(run.fleet_id)
     versions = list(_held(run, State.ROLLED_BACK))
     entries = run.fleet.memory_entries
     newer = set(entries.filter(published_at__gt=run.ended_at).values_list("key", flat=True))

@@ -1,4 +1,4 @@
-"""The two things that happen to an old chain. Call them under the fleet's lock."""
+"""The two things that happen to an old chain."""
 
 from collections.abc import Collection
 
@@ -9,6 +9,7 @@ from apps.approvals.models import Approval
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.outbox.models import Message
+from apps.runs.locking import assert_locked
 from apps.runs.models import Run, Step
 
 _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": ""}
@@ -16,6 +17,7 @@ _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": 
 
 def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     """Empties what was said, and leaves what happened, which is all that a diagnosis reads."""
+    assert_locked(fleet.pk)
     runs = Run.objects.filter(trace_id__in=chains, payloads_expired=False)
     Step.objects.filter(run__in=runs).update(content=[], value=None)
     Handoff.objects.filter(producer_run__in=runs).update(payload=None, payloads_expired=True)
@@ -34,4 +36,5 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
 
 def delete(fleet: Fleet, chains: Collection[str]) -> None:
     """The ledger of spend, and what they wrote to memory, stay without them."""
+    assert_locked(fleet.pk)
     Run.objects.filter(trace_id__in=chains).only("pk").delete()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from uuid import UUID
 
 from django.db import connection
@@ -12,6 +13,8 @@ from apps.fleets.models import Fleet
 from apps.runs import spans
 from apps.runs.models import Run
 
+_locked_ids: ContextVar[frozenset[int]] = ContextVar("locked_fleets", default=frozenset())
+
 
 @contextmanager
 def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
@@ -19,8 +22,18 @@ def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
     with write_transaction(contending_for=fleet.pk), spans.collected():
         # NO KEY lets rows that only point at the fleet be inserted meanwhile. SQLite is locked already.
         lock = "" if connection.vendor == "sqlite" else " FOR NO KEY UPDATE"
-        now = rows.first(f"SELECT revision, paused FROM fleets_fleet WHERE id = %s{lock}", fleet.pk)
-        yield fleet if now == (fleet.revision, fleet.paused) else Fleet.objects.get(pk=fleet.pk)
+        stored = rows.first(f"SELECT revision, paused FROM fleets_fleet WHERE id = %s{lock}", fleet.pk)
+        if stored != (fleet.revision, fleet.paused):
+            fleet = Fleet.objects.get(pk=fleet.pk)
+        token = _locked_ids.set(_locked_ids.get() | {fleet.pk})
+        try:
+            yield fleet
+        finally:
+            _locked_ids.reset(token)
+
+
+def assert_locked(fleet_id: int) -> None:
+    assert fleet_id in _locked_ids.get(), "This must be called inside locked_fleet() or locked_run()."
 
 
 @contextmanager
