@@ -51,15 +51,18 @@ class Admission:
 
     def obstacle(self, run: Run, turns: dict[int, UUID] | None = None) -> Obstacle:
         """What stands between a queued run and its start. Whoever asks about many passes their `open_turns`."""
-        fleet, limits, taken = self.fleet, self.fleet.spec.limits, self.running + self.admitted
+        fleet, limits = self.fleet, self.fleet.spec.limits
         if self.admits(run.id):
             return Obstacle(Reason.NO_WORKER, [])
         if fleet.is_paused(run.role.name):
             return Obstacle(Reason.FLEET_PAUSED if fleet.paused else Reason.ROLE_PAUSED, [])
         if run.conversation_id:
-            first = (open_turns([run]) if turns is None else turns).get(run.conversation_id, run.id)
+            if turns is None:
+                turns = open_turns([run])
+            first = turns.get(run.conversation_id, run.id)
             if first != run.id:
                 return Obstacle(Reason.CONVERSATION_BUSY, [first])
+        taken = self.running + self.admitted
         own = [slot.run_id for slot in taken if slot.role_id == run.role_id]
         if len(own) >= limits.max_parallel_runs_per_role:
             return Obstacle(Reason.ROLE_LIMIT, own, limits.max_parallel_runs_per_role)
@@ -94,8 +97,10 @@ def all_fit(fleet: Fleet) -> bool:
     if fleet.paused or any(role.paused for role in fleet.spec.roles.values()):
         return False
     counts = rows.first(_DEMAND, fleet.pk, limits.max_parallel_runs + 1) or ()
-    in_all, of_one_role, turns = (count or 0 for count in counts)
-    return in_all <= limits.max_parallel_runs and of_one_role <= limits.max_parallel_runs_per_role and not turns
+    in_all, of_one_role, queued_turns = (count or 0 for count in counts)
+    if queued_turns:  # a conversation's turn may wait for the one before it
+        return False
+    return in_all <= limits.max_parallel_runs and of_one_role <= limits.max_parallel_runs_per_role
 
 
 def decide(fleet: Fleet) -> Admission:

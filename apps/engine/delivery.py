@@ -24,7 +24,7 @@ def deliver(handoff: Handoff) -> None:
     """Judges it again, then rejects it, holds it or starts its consumers."""
     assert_locked(handoff.fleet_id)
     spec = handoff.fleet.spec.handoff(handoff.contract.name)
-    if not contracts.judge(handoff) or spec is None:
+    if not contracts.validate(handoff) or spec is None:
         contracts.save(handoff, Status.REJECTED)
     elif _closes_a_cycle(handoff):
         refuse(handoff, "This chain has passed through this hand-off already, and a cycle would never end.")

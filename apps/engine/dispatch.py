@@ -1,4 +1,4 @@
-"""Acts on the admission rule: rings for the runs that may start, and records why the others wait."""
+"""Acts on the admission rule: enqueues a task for each run that may start, and records why the others wait."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -14,49 +14,50 @@ from apps.runs.models import Run
 from apps.runs.vocabulary import PAUSED, Reason, Status
 
 EXECUTE_TASK = "fleetdash.execute_run"
-RING_AGAIN_AFTER = timedelta(seconds=1)
-TIME_FOR_A_CLAIM = timedelta(milliseconds=50)  # claims are made in turn, so a crowd of runs takes a while to answer
+ENQUEUE_AGAIN_AFTER = timedelta(seconds=1)
+TIME_FOR_A_CLAIM = timedelta(milliseconds=50)  # claims are made in turn, so many runs take a while to answer
 BATCH = 200
 
 
-class Agenda(NamedTuple):
-    to_ring: list[admission.Slot]
+class Plan(NamedTuple):
+    to_enqueue: list[admission.Slot]
     to_explain: list[tuple[Run, admission.Obstacle]]
 
 
 def dispatch(fleet: Fleet) -> None:
     """Call it whenever a run joins the queue or a slot comes free."""
     assert_locked(fleet.pk)
-    to_ring, to_explain = agenda(fleet)
+    to_enqueue, to_explain = plan(fleet)
     for run, obstacle in to_explain:
         waits.begin(run, obstacle)
-    if to_ring:
-        fleet.runs.filter(id__in=[slot.run_id for slot in to_ring]).update(rung_at=clock.now())
-    for slot in to_ring:
+    if to_enqueue:
+        fleet.runs.filter(id__in=[slot.run_id for slot in to_enqueue]).update(rung_at=clock.now())
+    for slot in to_enqueue:
         doorbell.ring(EXECUTE_TASK, slot.run_id)
 
 
-def agenda(fleet: Fleet) -> Agenda:
+def plan(fleet: Fleet) -> Plan:
     """Only reads, so that the scheduler can look without taking the lock."""
     if admission.all_fit(fleet):
         admitted, to_explain = admission.slots(admission.queued(fleet)), []
     else:
         decision = admission.decide(fleet)
         admitted, to_explain = decision.admitted, _unexplained(decision)
-    to_ring = _due_for_a_ring(fleet, admitted)
-    if unanswered := [slot.run_id for slot in to_ring if slot.rung_at and slot.wait_reason != Reason.NO_WORKER]:
+    to_enqueue = _due_for_enqueuing(fleet, admitted)
+    unclaimed = [slot.run_id for slot in to_enqueue if slot.rung_at and slot.wait_reason != Reason.NO_WORKER]
+    if unclaimed:
         no_worker = admission.Obstacle(Reason.NO_WORKER, [])
-        to_explain += [(run, no_worker) for run in _briefly(fleet.runs.filter(id__in=unanswered))]
-    return Agenda(to_ring, to_explain)
+        to_explain += [(run, no_worker) for run in _without_input(fleet.runs.filter(id__in=unclaimed))]
+    return Plan(to_enqueue, to_explain)
 
 
-def _due_for_a_ring(fleet: Fleet, admitted: list[admission.Slot]) -> list[admission.Slot]:
+def _due_for_enqueuing(fleet: Fleet, admitted: list[admission.Slot]) -> list[admission.Slot]:
     if not doorbell.is_connected():
         return []
-    crowd = len(admitted)
+    claims = len(admitted)
     if any(slot.rung_at for slot in admitted):
-        crowd += fleet.runs.filter(status=Status.RUNNING).count()
-    long_ago = clock.now() - max(RING_AGAIN_AFTER, TIME_FOR_A_CLAIM * crowd)
+        claims += fleet.runs.filter(status=Status.RUNNING).count()
+    long_ago = clock.now() - max(ENQUEUE_AGAIN_AFTER, TIME_FOR_A_CLAIM * claims)
     due = [slot for slot in admitted if slot.rung_at is None or slot.rung_at < long_ago]
     if any(slot.wait_reason == Reason.NO_WORKER for slot in due) and not Process.objects.has_worker():
         return [slot for slot in due if slot.wait_reason != Reason.NO_WORKER]  # or the broker would fill up
@@ -65,11 +66,12 @@ def _due_for_a_ring(fleet: Fleet, admitted: list[admission.Slot]) -> list[admiss
 
 def _unexplained(decision: admission.Admission) -> list[tuple[Run, admission.Obstacle]]:
     """The runs that are held up for no recorded reason, or for one that no longer holds."""
-    paused, said_paused = admission.paused(decision.fleet), Q(wait_reason__in=PAUSED)
-    unexplained = Q(wait_reason="") | Q(rung_at__isnull=False) | (paused & ~said_paused) | (~paused & said_paused)
+    paused, recorded_as_paused = admission.paused(decision.fleet), Q(wait_reason__in=PAUSED)
+    pause_has_changed = (paused & ~recorded_as_paused) | (~paused & recorded_as_paused)
+    unexplained = Q(wait_reason="") | Q(rung_at__isnull=False) | pause_has_changed
     held_up = admission.queued(decision.fleet).exclude(id__in=[slot.run_id for slot in decision.admitted])
-    return [(run, decision.obstacle(run)) for run in _briefly(held_up.filter(unexplained))[:BATCH]]
+    return [(run, decision.obstacle(run)) for run in _without_input(held_up.filter(unexplained))[:BATCH]]
 
 
-def _briefly(runs: QuerySet[Run]) -> QuerySet[Run]:
+def _without_input(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.select_related("role").defer("input")

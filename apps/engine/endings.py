@@ -21,15 +21,16 @@ FOLLOW_UP_TASK = "fleetdash.follow_up"
 
 def end(run: Run, ending: Ending) -> None:
     assert_locked(run.fleet_id)
-    _close(run, ending)
+    _save_ending(run, ending)
+    caller = run.fleet.runs.get(id=run.parent_id) if run.parent_id else None
     if ending.status != Status.SUCCEEDED:
         _cancel_sub_agents(run)
-    caller = run.fleet.runs.get(id=run.parent_id) if run.parent_id else None
-    if ending.status != Status.SUCCEEDED or (run.trial and not caller):
         _roll_back(run)
     elif caller:
         publishing.pass_to_caller(run, caller)
         staging.pass_to_caller(run, caller)
+    elif run.trial:
+        _roll_back(run)
     else:
         _publish(run)
     if caller:
@@ -43,14 +44,15 @@ def out_of_time(run: Run) -> Ending:
     if model_error := retries.at_deadline(run):
         return model_error
     timeout = run.role_version.spec.timeout
-    shared = run.parent_id and run.duration is not None and run.duration < timeout
-    error = "Its caller's time ran out." if shared else f"The run was not done within its timeout of {spell(timeout)}."
+    error = f"The run was not done within its timeout of {spell(timeout)}."
+    if run.parent_id and run.duration is not None and run.duration < timeout:
+        error = "Its caller's time ran out."
     waited_for = [call.subject or call.name for call in run.calls.filter(ended_at=None)]
     return Ending(Status.TIMED_OUT, error=error, fault=Fault.TIMED_OUT, subjects=waited_for)
 
 
-def _close(run: Run, ending: Ending) -> None:
-    now, succeeded = clock.now(), ending.status == Status.SUCCEEDED
+def _save_ending(run: Run, ending: Ending) -> None:
+    now = clock.now()
     waits.end(run, error=ending.error)
     unrecovered = len(faults.unrecovered(run.calls.all()))
     if run.role_version.spec.delegates:
@@ -67,7 +69,7 @@ def _close(run: Run, ending: Ending) -> None:
         wake_at=None,
         lease_expires_at=None,
     )
-    if succeeded:
+    if ending.status == Status.SUCCEEDED:
         spans.record_run(run)
     else:
         why = f"Abandoned: the run ended as {ending.status}."
@@ -78,11 +80,11 @@ def _close(run: Run, ending: Ending) -> None:
 
 def _cancel_sub_agents(run: Run) -> None:
     error = f"Its caller {run.role} ended as {run.status}."
-    for member in run.fleet.runs.filter(root_id=run.root_id, status__in=UNFINISHED).select_related("role"):
-        if str(run.id) in member.ancestor_ids:
-            _close(member, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
-            _roll_back(member)
-            doorbell.ring(FOLLOW_UP_TASK, member.id)
+    for other in run.fleet.runs.filter(root_id=run.root_id, status__in=UNFINISHED).select_related("role"):
+        if str(run.id) in other.ancestor_ids:
+            _save_ending(other, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
+            _roll_back(other)
+            doorbell.ring(FOLLOW_UP_TASK, other.id)
 
 
 def _roll_back(run: Run) -> None:

@@ -23,13 +23,13 @@ def execute(lease: Lease) -> None:
     with logs.about(fleet=run.fleet, role=run.role, run_id=run.id, trace_id=run.trace_id), suppress(LeaseLost):
         logger.info("Attempt %d of the run began", lease.attempt)
         try:
-            _commit(lease, lambda: _advance(lease), fresh=True)
+            _work_and_commit(lease, lambda: _advance(lease), reload=False)
         except LeaseLost:
             raise
         except Exception as error:
             logger.exception("Run %s failed inside fleetdash", run.id)
             message = f"An error inside fleetdash ended the run ({type(error).__name__}). The worker's log has more."
-            _commit(lease, lambda: Ending.failure(Fault.INTERNAL_ERROR, message), fresh=False)
+            _work_and_commit(lease, lambda: Ending.failure(Fault.INTERNAL_ERROR, message), reload=True)
         logger.info("The run's status is %s", run.status)
     lease.abandon()
 
@@ -44,13 +44,13 @@ def _advance(lease: Lease) -> Ending | Suspension:
         return Suspension()
 
 
-def _commit(lease: Lease, work: Callable[[], Ending | Suspension], *, fresh: bool) -> None:
+def _work_and_commit(lease: Lease, work: Callable[[], Ending | Suspension], *, reload: bool) -> None:
     """Waits out a database outage, and then goes on from what was committed."""
     run = lease.run
     while True:
         try:
-            with lease.held():
-                if not fresh:
+            with lease.transaction():
+                if reload:
                     run.refresh_from_db()
                 stop = work()
                 if isinstance(stop, Ending):
@@ -62,6 +62,6 @@ def _commit(lease: Lease, work: Callable[[], Ending | Suspension], *, fresh: boo
         except OUTAGE as error:
             logger.warning("Run %s waits for the database: %s", run.id, error)
             release_connection()
-            fresh = False
+            reload = True
             if lease.abandoned.wait(OUTAGE_POLL_SECONDS):
                 return

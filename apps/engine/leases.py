@@ -31,19 +31,7 @@ def claim(run_id: UUID, worker: str) -> Lease | None:
         if run.started_at is None and run.role.archived:
             endings.end(run, Ending.failure(Fault.ROLE_REMOVED, f"{run.role} is no longer part of the fleet."))
             return None
-        clocks_stood_still = run.wait_reason in PAUSED and (run.started_at or run.parent_id)
-        waits.end(run)
-        run.change(
-            status=Status.RUNNING,
-            attempt=run.attempt + 1,
-            worker=worker,
-            lease_expires_at=next_end(),
-            wait_reason="",
-            **({} if run.started_at else _first_start(run)),
-        )
-        if clocks_stood_still:
-            deadlines.stop_or_start_clocks(run)
-            run.refresh_from_db(fields=["deadline", "time_left"])
+        _mark_running(run, worker)
     return Lease(run)
 
 
@@ -76,7 +64,19 @@ def expire(run: Run) -> None:
         dispatch(run.fleet)
 
 
-def _first_start(run: Run) -> dict[str, object]:
+def _mark_running(run: Run, worker: str) -> None:
+    has_a_clock = run.started_at or run.parent_id  # its own, or its caller's
+    was_paused = run.wait_reason in PAUSED
+    waits.end(run)
+    first_start = {} if run.started_at else _fields_of_first_start(run)
+    lease = {"attempt": run.attempt + 1, "worker": worker, "lease_expires_at": next_end()}
+    run.change(status=Status.RUNNING, wait_reason="", **lease, **first_start)
+    if has_a_clock and was_paused:
+        deadlines.stop_or_start_clocks(run)
+        run.refresh_from_db(fields=["deadline", "time_left"])
+
+
+def _fields_of_first_start(run: Run) -> dict[str, object]:
     if not run.role_version.draft and run.role.current_id != run.role_version_id and run.role.current:
         run.role_version = run.role.current  # it was edited while the run was queued
     now = clock.now()

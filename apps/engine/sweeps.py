@@ -36,7 +36,7 @@ def wake_waiting_runs() -> None:
 def time_out_runs() -> None:
     now = clock.now()
     idle = Q(status__in=(Status.QUEUED, Status.WAITING), deadline__lte=now)
-    stuck = Q(status=Status.RUNNING, deadline__lte=now - timedelta(seconds=1))  # its worker has had the first word
+    stuck = Q(status=Status.RUNNING, deadline__lte=now - timedelta(seconds=1))  # its worker has had time to end it
     _under_lock(idle | stuck, lambda run: endings.end(run, endings.out_of_time(run)))
 
 
@@ -52,8 +52,8 @@ def expire_queued_runs() -> None:
 
 def dispatch_queues() -> None:
     def look(fleet: Fleet) -> None:
-        agenda = dispatch.agenda(fleet)
-        if agenda.to_ring or agenda.to_explain:
+        plan = dispatch.plan(fleet)
+        if plan.to_enqueue or plan.to_explain:
             with locked_fleet(fleet) as fleet:
                 dispatch.dispatch(fleet)
 

@@ -13,7 +13,7 @@ from apps.runs import placeholders, spans
 from apps.traces.records import Kind
 
 
-def judge(handoff: Handoff) -> bool:
+def validate(handoff: Handoff) -> bool:
     """Sets the hand-off's errors and the version that found them, without saving. Returns whether it fits.
 
     For a payload that does not, it also notes whether the version before would have taken it.

@@ -30,7 +30,9 @@ class Handoff(models.Model):
     errors = models.JSONField(default=list)  # each with field and message
     missing_keys = models.JSONField(default=list)  # the memory keys that it names and that were not there
     judged_at = models.DateTimeField(default=clock.now)
-    fitted_version = models.ForeignKey(ContractVersion, models.RESTRICT, null=True, related_name="+")  # see judge()
+    fitted_version = models.ForeignKey(
+        ContractVersion, models.RESTRICT, null=True, related_name="+"
+    )  # see contracts.validate()
     producer_run = models.ForeignKey(Run, models.CASCADE, related_name="handoffs")
     holder = models.ForeignKey(Run, models.CASCADE, related_name="+")  # the producer, then its callers
     consumer_runs = models.ManyToManyField(Run, related_name="received_handoffs")

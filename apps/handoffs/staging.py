@@ -14,7 +14,7 @@ from apps.traces.records import new_span_id
 Status = Handoff.Status
 
 
-def examine(run: Run, contract_name: str, payload: Any, *, below_span: str) -> Handoff:
+def validate_or_reject(run: Run, contract_name: str, payload: Any, *, below_span: str) -> Handoff:
     """A judged hand-off. One that breaks the contract is kept as rejected; one that fits is not stored yet."""
     handoff = Handoff(
         fleet=run.fleet,
@@ -24,8 +24,8 @@ def examine(run: Run, contract_name: str, payload: Any, *, below_span: str) -> H
         span_id=new_span_id(),
         parent_span_id=below_span,
     )
-    _fill(handoff, payload)
-    if not contracts.judge(handoff):
+    _set_payload(handoff, payload)
+    if not contracts.validate(handoff):
         contracts.save(handoff, Status.REJECTED)
     return handoff
 
@@ -35,7 +35,7 @@ def stage(handoff: Handoff, payload: Any) -> None:
     assert_locked(handoff.fleet_id)
     for earlier in handoff.producer_run.handoffs.filter(contract=handoff.contract, status=Status.STAGED):
         contracts.save(earlier, Status.ROLLED_BACK)
-    _fill(handoff, payload)
+    _set_payload(handoff, payload)
     contracts.save(handoff, Status.STAGED)
 
 
@@ -54,5 +54,7 @@ def roll_back(run: Run) -> None:
         contracts.save(handoff, Status.ROLLED_BACK)
 
 
-def _fill(handoff: Handoff, payload: Any) -> None:
-    handoff.payload, handoff.item_count, handoff.size = payload, contracts.count_items(payload), len(as_text(payload))
+def _set_payload(handoff: Handoff, payload: Any) -> None:
+    handoff.payload = payload
+    handoff.item_count = contracts.count_items(payload)
+    handoff.size = len(as_text(payload))

@@ -53,7 +53,7 @@ class Lease:
         self._taken: set[Hashable] = set()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         self._taken.clear()
         with self._transaction:
             self._begin()

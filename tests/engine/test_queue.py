@@ -159,4 +159,4 @@ def test_a_crowd_gets_longer_to_answer_before_it_is_rung_again(pair, crew, monke
     monkeypatch.setattr(doorbell, "worker_in_this_process", True)
     for seconds, expected in ((1.5, rung_again), (4, runs)):
         Run.objects.update(rung_at=now - timedelta(seconds=seconds))
-        assert len(dispatch.agenda(crew.fleet).to_ring) == expected
+        assert len(dispatch.plan(crew.fleet).to_ring) == expected

@@ -63,7 +63,7 @@ class FleetQueue(RuleBasedStateMachine):
 
     @rule(lease=held)
     def finish(self, lease):
-        with suppress(LeaseLost), lease.held():
+        with suppress(LeaseLost), lease.transaction():
             endings.end(lease.run, Ending(Status.SUCCEEDED))
         if self.status[lease.run] == "running" and self.attempts[lease.run] == lease.attempt:
             self.status[lease.run] = "succeeded"

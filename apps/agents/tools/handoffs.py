@@ -17,7 +17,7 @@ class HandoffTool(Tool):
     def __init__(self, offer: Offer) -> None:
         super().__init__(offer)
         self.contract: str = offer.config
-        self._examined: dict[object, Handoff] = {}
+        self._valid: dict[object, Handoff] = {}
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -33,19 +33,19 @@ class HandoffTool(Tool):
         return self.contract
 
     def validate(self, call: Call) -> None:
-        handoff = staging.examine(call.run, self.contract, call.input, below_span=call.record.span_id)
+        handoff = staging.validate_or_reject(call.run, self.contract, call.input, below_span=call.record.span_id)
         if handoff.errors:
             problems = self.problems_for_model([Violation(**error) for error in handoff.errors], call)
             raise ToolError(
-                f"The payload breaks the contract {self.contract}. Mend it and call again. {problems}",
+                f"The payload breaks the contract {self.contract}. Fix it and call again. {problems}",
                 Fault.CONTRACT_VIOLATED,
                 brief=handoff.problems,
                 subjects=[error["field"] for error in handoff.errors],
             )
-        self._examined[call.key] = handoff
+        self._valid[call.key] = handoff
 
     def begin(self, call: Call) -> Result:
-        staging.stage(self._examined.pop(call.key), call.input)
+        staging.stage(self._valid.pop(call.key), call.input)
         return self.result(call, _ACCEPTED)
 
 
