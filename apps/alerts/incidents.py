@@ -1,7 +1,4 @@
-"""An incident's life: opened by its first symptom, joined by later ones, closed when all have cleared.
-
-`report` and `clear` are called under the fleet's lock.
-"""
+"""An incident's life: opened by its first symptom, joined by later ones, closed when all have cleared."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta

@@ -22,7 +22,7 @@ class Handoff(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="handoffs", db_index=False)
     contract = models.ForeignKey(Contract, models.CASCADE, related_name="handoffs", db_index=False)
-    contract_version = models.ForeignKey(ContractVersion, models.RESTRICT, related_name="handoffs")  # the last judge
+    contract_version = models.ForeignKey(ContractVersion, models.RESTRICT, related_name="handoffs")  # checked last
     status = models.CharField(max_length=12, choices=Status)
     payload = VerbatimJSONField()
     item_count = models.PositiveIntegerField(null=True)  # over the payload's lists; null when it has none
@@ -30,9 +30,7 @@ class Handoff(models.Model):
     errors = models.JSONField(default=list)  # each with field and message
     missing_keys = models.JSONField(default=list)  # the memory keys that it names and that were not there
     judged_at = models.DateTimeField(default=clock.now)
-    fitted_version = models.ForeignKey(
-        ContractVersion, models.RESTRICT, null=True, related_name="+"
-    )  # see contracts.validate()
+    fitted_version = models.ForeignKey(ContractVersion, models.RESTRICT, null=True, related_name="+")  # see `validate`
     producer_run = models.ForeignKey(Run, models.CASCADE, related_name="handoffs")
     holder = models.ForeignKey(Run, models.CASCADE, related_name="+")  # the producer, then its callers
     consumer_runs = models.ManyToManyField(Run, related_name="received_handoffs")

@@ -12,6 +12,7 @@ from apps.alerts.sources import approvals, budgets
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.dashboard.templatetags.shell import fleets_and_alerts
+from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 from tests.support.outside import says
 from tests.support.work import sqlite_instructions
@@ -58,10 +59,11 @@ def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
         "escalation": notifications.escalate_overdue,
         "the count in the sidebar": lambda: fleets_and_alerts(fleet.owner),
     }
-    add_history(uncleared, 1)
-    before = {name: sqlite_instructions(action) for name, action in actions.items()}
-    add_history(uncleared, 300)
-    growth = {name: sqlite_instructions(action) - before[name] for name, action in actions.items()}
+    with locked_fleet(fleet):
+        add_history(uncleared, 1)
+        before = {name: sqlite_instructions(action) for name, action in actions.items()}
+        add_history(uncleared, 300)
+        growth = {name: sqlite_instructions(action) - before[name] for name, action in actions.items()}
     assert {name: steps for name, steps in growth.items() if steps > 100} == {}
 
 
@@ -71,6 +73,6 @@ def test_a_good_run_costs_few_queries(crew, outside):
         crew.apply({"a": role | {"description": prompt}}, outcomes={"note": {"role": "a"}})
         run_id = crew.run("a").id
     run = Run.objects.select_related("fleet", "role", "role_version").get(id=run_id)
-    with CaptureQueriesContext(connection) as queries:
+    with locked_fleet(run.fleet), CaptureQueriesContext(connection) as queries:
         after(run)
     assert len(queries) == 5

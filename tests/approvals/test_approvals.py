@@ -127,15 +127,15 @@ def test_an_escalations_result_is_the_persons_note(desk, crew, outside):
 
 def while_a_call_is_in_flight(monkeypatch, action):
     """Does it once, in the worker's own thread, just before the worker first waits for a tool."""
-    wait = Lease.wait
+    wait = Lease.commit_and_wait
 
     def wait_after_action(lease, keys):
         if any(key[0] == "tool" for key in keys):
-            monkeypatch.setattr(Lease, "wait", wait)
+            monkeypatch.setattr(Lease, "commit_and_wait", wait)
             action()
         return wait(lease, keys)
 
-    monkeypatch.setattr(Lease, "wait", wait_after_action)
+    monkeypatch.setattr(Lease, "commit_and_wait", wait_after_action)
 
 
 def test_a_quick_approval_does_not_apply_set_rules_twice(desk, crew, outside, monkeypatch):

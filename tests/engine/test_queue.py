@@ -149,14 +149,16 @@ def test_one_row_that_raises_holds_up_no_other(pair, crew, monkeypatch):
     assert [run.status for run in crew.runs("a")] == ["running", "queued"]
 
 
-@pytest.mark.parametrize(("runs", "rung_again"), [(1, 1), (60, 0)])
-def test_a_crowd_gets_longer_to_answer_before_it_is_rung_again(pair, crew, monkeypatch, runs, rung_again):
+@pytest.mark.parametrize(("runs", "enqueued_again"), [(1, 1), (60, 0)])
+def test_many_runs_get_longer_to_be_claimed_before_they_are_enqueued_again(
+    pair, crew, monkeypatch, runs, enqueued_again
+):
     pair(max_parallel_runs=60, max_parallel_runs_per_role=60)
     for _ in range(runs):
         crew.start("a")
     now = clock.now()
     monkeypatch.setattr(clock, "now", lambda: now)
     monkeypatch.setattr(doorbell, "worker_in_this_process", True)
-    for seconds, expected in ((1.5, rung_again), (4, runs)):
+    for seconds, expected in ((1.5, enqueued_again), (4, runs)):
         Run.objects.update(rung_at=now - timedelta(seconds=seconds))
-        assert len(dispatch.plan(crew.fleet).to_ring) == expected
+        assert len(dispatch.plan(crew.fleet).to_enqueue) == expected

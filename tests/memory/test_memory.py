@@ -7,6 +7,7 @@ from apps.core.errors import NotFound
 from apps.engine.execution import execute
 from apps.memory import access, eviction
 from apps.memory.models import Version
+from apps.runs.locking import locked_fleet
 from apps.traces.reading import span_detail
 from tests.support.crew import TESTER, claim_next, drain
 from tests.support.outside import api_error, calls, says, tool
@@ -117,7 +118,7 @@ def test_an_expired_entry_is_evicted_before_the_read_that_misses_it(use, crew):
 def test_a_listing_shows_no_expired_key_however_many_expire_at_once(use, crew, monkeypatch):
     monkeypatch.setattr(eviction, "BATCH", 2)
     use(*(write(f"mine/{number}") for number in range(5)), memory={"mine": {"ttl": "1h"}})
-    with clock.travel(timedelta(hours=2)):
+    with clock.travel(timedelta(hours=2)), locked_fleet(crew.fleet):
         assert access.list_keys(use.last, "mine", below_span="") == ([], False)
     assert crew.fleet.memory_events.filter(op="evict").count() == 5
 
