@@ -171,9 +171,9 @@ class Lineage:
         node = self._nodes[run.id] = Node.of(self.records, run, until)
         if known:
             node.before += known.before
-        if run.producer_id:
-            node.before.append(run.producer_id)
-            self._add(self.records.run(run.producer_id), None)
+        for producer_id in self.records.producer_ids[run.id]:
+            node.before.append(producer_id)
+            self._add(self.records.run(producer_id), None)
         if run.parent_id:
             self._add_caller(node, self.records.runs[run.parent_id])
         for child in node.sub_agents(self.records):

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -20,6 +20,7 @@ class Records:
     def __init__(self, fleet: Fleet) -> None:
         self.fleet = fleet
         self.runs: dict[UUID, Run] = {}
+        self.producer_ids: defaultdict[UUID, list[UUID]] = defaultdict(list)
         self.calls: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
         self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
@@ -40,7 +41,12 @@ class Records:
             return
         traces = Run.objects.filter(id__in=wanted).values("trace_id")
         found = Run.objects.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
-        runs = {run.id: run for run in _in_order(found, "created_at") if run.id not in self.runs}
+        # The join gives a run once for each hand-off that it received.
+        rows = found.annotate(producer_id=F("received_handoffs__producer_run"))
+        runs = {run.id: run for run in _in_order(rows, "created_at") if run.id not in self.runs}
+        for row in rows:
+            if row.producer_id and row.id in runs:
+                self.producer_ids[row.id].append(row.producer_id)
         for run in runs.values():
             run.fleet = self.fleet
         self.runs |= runs

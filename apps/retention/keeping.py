@@ -22,9 +22,11 @@ def last_good_chains(fleet: Fleet) -> set[str]:
     chains = set()
     for name in fleet.spec.outcomes:
         run = Expectation.of_outcome(fleet, name).last_good(fleet, clock.now(), however_old=True)
-        while run:  # a retry has a trace of its own, and its producer is in another
+        runs = [run] if run else []
+        while runs:  # a retry has a trace of its own, and its producers are in another
+            run = runs.pop()
             chains.add(run.trace_id)
-            run = run.producer or run.parent
+            runs += [run.parent] if run.parent else run.producers
     return chains
 
 
@@ -42,7 +44,7 @@ def still_needed(fleet: Fleet, chains: Collection[str], *, quiet_since: datetime
     )
     reasons = (
         Exists(recent.filter(pk=its_run))
-        | Exists(recent.filter(producer=its_run))
+        | Exists(recent.filter(received_handoffs__producer_run=its_run))
         | Exists(Handoff.objects.filter(producer_run=its_run, status=Handoff.Status.HELD))
         | Exists(Approval.objects.filter(run=its_run, status=Approval.Status.PENDING))
         | Exists(Message.objects.filter(run=its_run, status=Message.Status.PENDING))

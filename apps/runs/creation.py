@@ -51,9 +51,7 @@ def create_retry(original: Run, role: Role, *, requested_by: str) -> Run:
     run.requested_by = requested_by
     run.retry_of = original
     run.linked_span = [original.trace_id, original.span_id]
-    _copy(
-        original, run, "trial", "reply_to", "producer_id", "broken_input", "triggered_at", "baseline_at", "effect_key"
-    )
+    _copy(original, run, "trial", "reply_to", "broken_input", "triggered_at", "baseline_at", "effect_key")
     _insert(run)
     run.received_handoffs.set(original.received_handoffs.all())
     return run
@@ -63,7 +61,6 @@ def create_consumer(producer: Run, role: Role, payload: str, *, below_span: str)
     run = _new(role, Trigger.HANDOFF, payload)
     run.broken_input = producer.broken_input or producer.unrecovered > 0
     run.parent_span_id = below_span
-    run.producer = producer
     _copy(producer, run, "trace_id", "triggered_at")
     return _insert(run)
 

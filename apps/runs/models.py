@@ -1,6 +1,7 @@
 import uuid
 from datetime import timedelta
 from decimal import Decimal
+from functools import cached_property
 
 from django.db import models
 from django.db.models import Q
@@ -53,11 +54,10 @@ class Run(models.Model):
     idempotency_key = models.CharField(max_length=255, blank=True)
     reply_to = models.JSONField(null=True)  # where someone outside waits for the answer
 
-    # Where it comes from
+    # Where it comes from, beside its `received_handoffs`
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     root_id = models.UUIDField(db_index=True)  # the top of its delegation tree, which may be itself
     ancestor_ids = models.JSONField(default=list)  # its callers, the root first
-    producer = models.ForeignKey("self", models.SET_NULL, null=True, related_name="consumers")
     broken_input = models.BooleanField(default=False)  # a run before it in the chain finished with lasting errors
     retry_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="retries")
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
@@ -153,6 +153,12 @@ class Run(models.Model):
     def lineage_ids(self) -> list[str]:
         """Its callers and itself: the runs whose unpublished work it sees."""
         return [*self.ancestor_ids, str(self.id)]
+
+    @cached_property
+    def producers(self) -> list["Run"]:
+        """The runs whose hand-offs are its input."""
+        producers = Run.objects.filter(handoffs__consumer_runs=self).select_related("role").distinct()
+        return list(producers.only("role__name", "trace_id", "span_id", "parent", "created_at").order_by("created_at"))
 
     def change(self, **fields: object) -> None:
         """Writes these fields and no others, since a worker's heartbeat writes to the row too."""

@@ -116,7 +116,8 @@ def check_no_step_is_repeated(cluster, outside):
 
 def check_each_hand_off_is_delivered_once(cluster):
     consumers = cluster.query(
-        "SELECT p.status, (SELECT count(*) FROM runs_run c WHERE c.producer_id = p.id) AS started"
+        "SELECT p.status, (SELECT count(*) FROM handoffs_handoff_consumer_runs c"
+        " JOIN handoffs_handoff h ON h.id = c.handoff_id WHERE h.producer_run_id = p.id) AS started"
         " FROM runs_run p JOIN fleets_role o ON o.id = p.role_id WHERE o.name = 'producer'"
     )
     assert all(row["started"] == (row["status"] == "succeeded") for row in consumers)

@@ -150,9 +150,7 @@ def test_one_row_that_raises_holds_up_no_other(pair, crew, monkeypatch):
 
 
 @pytest.mark.parametrize(("runs", "enqueued_again"), [(1, 1), (60, 0)])
-def test_many_runs_get_longer_to_be_claimed_before_they_are_enqueued_again(
-    pair, crew, monkeypatch, runs, enqueued_again
-):
+def test_many_runs_get_longer_before_they_are_enqueued_again(pair, crew, monkeypatch, runs, enqueued_again):
     pair(max_parallel_runs=60, max_parallel_runs_per_role=60)
     for _ in range(runs):
         crew.start("a")

@@ -52,7 +52,7 @@ class Pane:
         self.detail = reading.span_detail(trace.fleet_id, trace.trace_id, span_id)
         self.span = span = self.detail.span
         runs = Run.objects.select_related("role", "role_version", "setup", "conversation", "parent__role")
-        self.run = runs.select_related("producer__role").filter(id=span.run_id).first() if span.run_id else None
+        self.run = runs.filter(id=span.run_id).first() if span.run_id else None
         self.is_run = self.run is not None and self.run.span_id == span.span_id
         self.title, self.icon = labels.title(span), labels.ICONS[span.kind]
         self.look: Look = labels.look_of_span(span, self.run)
