@@ -145,7 +145,7 @@ class CallRunner:
         self.lease.check_deadline()
         asking = self._hooks(call).before()
         call.record.subject = tool.subject(call)
-        if self.run.trial and (asking or not tool.runs_in_trials):
+        if self.run.is_trial and (asking or not tool.runs_in_trials):
             raise ToolError(f"This is a trial run, so {call.record.name} was not executed. Go on without it.", None)
         if asking and not permission.was_granted(call, asking):
             permission.ask_for_rules(call, self.journal, asking)

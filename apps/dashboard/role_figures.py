@@ -17,6 +17,7 @@ from apps.dashboard.spend.usage import Amount
 from apps.evals import scores
 from apps.evals.scores import Score
 from apps.fleets.models import Role, RoleVersion
+from apps.runs.vocabulary import Mode
 
 
 @dataclass
@@ -95,7 +96,7 @@ def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], di
     zone, now, total = role.fleet.zone, clock.now(), Totals()
     by_day: dict[date, Totals] = defaultdict(Totals)
     by_version: dict[int | None, Totals] = defaultdict(Totals)
-    runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, trial=False)
+    runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, mode=Mode.REAL)
     groups = runs.annotate(day=LocalDate("created_at", zone, since, now)).values_list("day", "role_version")
     counts = groups.annotate(Count("pk"), troubled=Count("pk", filter=statuses.TROUBLED), timed=Count("started_at"))
     for day, version, count, troubled, timed, length in counts.annotate(length=Sum(F("ended_at") - F("started_at"))):
@@ -105,9 +106,9 @@ def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], di
             totals.timed_runs += timed
             totals.seconds += length.total_seconds() if length else 0
     calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=LocalDate("at", zone, since, now))
-    costs = calls.values_list("day", "run__role_version", "run__trial")
-    for day, version, trial, cost, count, priced in costs.annotate(Sum("cost"), Count("pk"), Count("cost")):
-        for totals in (total, by_day[day], by_version[None if trial else version]):
+    costs = calls.values_list("day", "run__role_version", "run__mode")
+    for day, version, mode, cost, count, priced in costs.annotate(Sum("cost"), Count("pk"), Count("cost")):
+        for totals in (total, by_day[day], by_version[version if mode == Mode.REAL else None]):
             totals.spend += Amount(count, count - priced, known_cost=cost or Decimal())
     return total, by_day, by_version
 

@@ -12,7 +12,7 @@ from apps.core.text import did_you_mean
 from apps.evals import variables
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.vocabulary import Mode, Status
 
 MAX_EARLIER_RUNS = 50  # how far back the last good one is looked for
 
@@ -62,7 +62,7 @@ class Expectation:
         # Asked for one status, SQLite would walk every run that has it, and not the few of a role or a chain.
         succeeded = Run.objects.exclude(status__in=[status for status in Status if status != Status.SUCCEEDED])
         troubled = succeeded.filter(trace_id=OuterRef("trace_id"), unrecovered__gt=0)
-        runs = succeeded.filter(role=fleet.roles.filter(name=self.role)[:1], trial=False, created_at__lt=before)
+        runs = succeeded.filter(role=fleet.roles.filter(name=self.role)[:1], mode=Mode.REAL, created_at__lt=before)
         runs = runs.exclude(Exists(troubled)).order_by("-created_at")
         if "input" not in (self.expect or ""):
             runs = runs.defer("input")

@@ -19,7 +19,7 @@ from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
 from apps.runs.creation import active_role
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.vocabulary import Mode, Status
 from apps.traces.models import Trace
 
 EXPIRED = gettext_noop(
@@ -60,7 +60,9 @@ def explain_run(run: Run) -> Diagnosis:
 def explain_role(fleet: Fleet, name: str) -> Diagnosis:
     """Whichever of its runs has been blocked longest, or else its newest chain."""
     role = active_role(fleet, name)
-    blocked = role.runs.filter(status__in=(Status.QUEUED, Status.WAITING), trial=False).order_by("created_at").first()
+    blocked = (
+        role.runs.filter(status__in=(Status.QUEUED, Status.WAITING), mode=Mode.REAL).order_by("created_at").first()
+    )
     if blocked and (diagnosis := explain_run(blocked)).causes:
         return diagnosis
     outcome = next((outcome for outcome, spec in fleet.spec.outcomes.items() if spec.role == name), None)

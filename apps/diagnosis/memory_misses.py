@@ -18,7 +18,7 @@ from apps.memory import keys
 from apps.memory.models import Event, Version
 from apps.runs import placeholders
 from apps.runs.models import Run
-from apps.runs.vocabulary import Fault, Status, Trigger
+from apps.runs.vocabulary import Fault, Mode, Status, Trigger
 
 _PERIOD = re.compile(r"\d{4}-(?:W\d\d|\d\d-\d\d)")
 
@@ -56,10 +56,10 @@ def add_history(fleet: Fleet, misses: list[MemoryMiss], *, known_roles: set[str]
     if not misses:
         return
     wanted = Q(fleet=fleet, key__in={miss.key for miss in misses})
-    refused = Q(op=Event.Op.DENIED, reason=Event.Reason.NO_WRITE_GRANT, run__trial=False)
+    refused = Q(op=Event.Op.DENIED, reason=Event.Reason.NO_WRITE_GRANT, run__mode=Mode.REAL)
     events = Event.objects.filter(wanted, Q(op=Event.Op.EVICT) | refused).select_related("version")
     unpublished = ~Q(state=Version.State.PUBLISHED) | Q(committed_at__gt=min(miss.at for miss in misses))
-    writes = Version.objects.filter(wanted, unpublished, run__trial=False)
+    writes = Version.objects.filter(wanted, unpublished, run__mode=Mode.REAL)
     history: list[Event | Version] = [*events.defer("version__value"), *writes.defer("value")]
     for miss in misses:
         last = max((row for row in history if _came_before(row, miss)), key=_time, default=None)
@@ -110,7 +110,7 @@ def _add_writer(fleet: Fleet, miss: MemoryMiss, known_roles: set[str]) -> None:
     if len(writers) != 1 or writers[0] in known_roles:
         return
     roles = topology.leading_to(fleet.spec, writers[0])
-    runs = fleet.runs.filter(role__name__in=roles, trial=False, created_at__lte=miss.at)
+    runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL, created_at__lte=miss.at)
     runs = runs.exclude(trigger=Trigger.DELEGATE, parent__role__name__in=roles)
     last = runs.defer("input").order_by("created_at").last()
     if skip := skipped_starts.latest(fleet, roles, after=last.created_at if last else None, before=miss.at):

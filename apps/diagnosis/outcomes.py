@@ -19,7 +19,7 @@ from apps.engine.models import Tick
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status, Trigger
+from apps.runs.vocabulary import Mode, Status, Trigger
 
 
 def current(fleet: Fleet) -> list[Assessment]:
@@ -94,7 +94,7 @@ def archive(
 
 def _starts(fleet: Fleet, roles: set[str]) -> QuerySet[Run]:
     """The first run of each chain on these roles, newest first. A retry begins a chain of its own."""
-    runs = fleet.runs.filter(role__name__in=roles, trial=False).exclude(trigger=Trigger.HANDOFF)
+    runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL).exclude(trigger=Trigger.HANDOFF)
     return runs.exclude(parent__role__name__in=roles).order_by("-created_at")
 
 

@@ -80,7 +80,7 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
         raise Conflict(f"This hand-off is {handoff.get_status_display().lower()}, not rejected.")
     if handoff.payloads_expired:
         raise Conflict(f"This payload has expired, so it cannot be delivered again. Run {producer.role} anew.")
-    if producer.trial:
+    if producer.is_trial:
         raise Conflict("This payload is from a trial run, which delivers nothing.")
     if handoff.fleet.runs.filter(id=producer.root_id, ended_at=None).exists():
         raise Conflict(f"{producer.role} is still at work, and may fix the payload itself.")

@@ -29,7 +29,7 @@ def end(run: Run, ending: Ending) -> None:
     elif caller:
         publishing.pass_to_caller(run, caller)
         staging.pass_to_caller(run, caller)
-    elif run.trial:
+    elif run.is_trial:
         _roll_back(run)
     else:
         _publish(run)

@@ -13,7 +13,7 @@ from apps.runs import conversations
 from apps.runs.creation import active_role, create_retry, create_run
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.vocabulary import Mode, Trigger
 
 MAX_QUEUE_DEPTH = 10_000
 MAX_INPUT_CHARACTERS = 1_000_000
@@ -33,6 +33,7 @@ def start_run(
     draft: RoleVersion | None = None,
     reply_to: dict[str, object] | None = None,
     triggered_at: datetime | None = None,
+    baseline_at: datetime | None = None,
 ) -> Run:
     """Queues a run. With a key that the role has seen before, it returns that run and starts nothing."""
     if len(text) > MAX_INPUT_CHARACTERS:
@@ -53,12 +54,13 @@ def start_run(
             trigger,
             text,
             requested_by=actor.name,
-            trial=trial or draft is not None,
+            mode=Mode.TRIAL if trial or draft else Mode.REAL,
             draft=draft,
             conversation=None if conversation is None else conversations.get_or_create(fleet, role, conversation),
             idempotency_key=key,
             reply_to=reply_to,
             triggered_at=triggered_at,
+            baseline_at=baseline_at,
         )
         dispatch(fleet)
     return run

@@ -20,7 +20,7 @@ def grade(run: Run) -> None:
     chosen = [spec for spec in run.role_version.spec.evals if _is_sampled(run, spec)]
     if not chosen:
         return
-    common = {"run": run, "role_version": run.role_version, "trial": run.trial, "at": run.ended_at}
+    common = {"run": run, "role_version": run.role_version, "trial": run.is_trial, "at": run.ended_at}
     grades = [
         Grade(name=spec.name, **common, **(_checked(run, spec.check) if spec.check else _to_judge(run, spec)))
         for spec in chosen
@@ -33,7 +33,7 @@ def grade(run: Run) -> None:
 
 def _is_sampled(run: Run, spec: EvalSpec) -> bool:
     """By the run's id, so that evals with the same share see the same runs. A trial has too few runs to skip any."""
-    draw = 0 if run.trial else int(digest(str(run.id))[:8], 16) / 16**8
+    draw = 0 if run.is_trial else int(digest(str(run.id))[:8], 16) / 16**8
     return draw < spec.sample
 
 

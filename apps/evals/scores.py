@@ -13,6 +13,7 @@ from apps.evals.drops import Drop, drop_after_edit
 from apps.evals.models import Grade, Rating
 from apps.evals.tally import GRADED, Tally
 from apps.fleets.models import Fleet, Role, RoleVersion
+from apps.runs.vocabulary import Mode
 
 __all__ = ["Drop", "RoleScores", "Score", "drop_after_edit", "for_fleet", "for_role", "of_versions", "scored_versions"]
 
@@ -100,7 +101,7 @@ def of_versions(versions: Iterable[RoleVersion], days: int = FLEET_DAYS) -> list
     _add_grades(scores, grades)
     for version_id, kind, runs in _sample_sizes(grades, "role_version", "kind"):
         scores[version_id].tally(kind).runs = runs
-    recent = Rating.objects.filter(run__trial=False, at__gte=_since(days))
+    recent = Rating.objects.filter(run__mode=Mode.REAL, at__gte=_since(days))
     # Adding 0 makes the database start from the few ratings, and not from every run that a version ever had.
     ratings = recent.alias(version=F("run__role_version_id") + 0).filter(version__in=list(scores))
     for version_id, good, count in ratings.values_list("run__role_version", "good").annotate(Count("id")):

@@ -1,5 +1,6 @@
 """Trying a draft of a role on its recent inputs, and publishing it."""
 
+from functools import partial
 from typing import Any
 
 from apps.accounts import audit
@@ -17,7 +18,7 @@ from apps.fleets.validation import validate
 from apps.runs.creation import active_role
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Status, Trigger
+from apps.runs.vocabulary import UNFINISHED, Mode, Status, Trigger
 
 __all__ = ["Comparison", "compare", "publish", "recent_inputs", "start"]
 
@@ -35,7 +36,7 @@ def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "
         content = saving.version_definition(spec)
         if same(content, saving.version_definition(role.current.spec)):
             raise Invalid(f"The draft is the same as version {role.current.number}. Change something, then try it.")
-        if role.runs.filter(trial=True, status__in=UNFINISHED).count() >= MAX_UNFINISHED_RUNS:
+        if role.runs.filter(mode=Mode.TRIAL, status__in=UNFINISHED).count() >= MAX_UNFINISHED_RUNS:
             raise TooMany(f"Earlier trials of {role} are still under way. Wait for them, or cancel their runs.")
         draft = role.versions.create(
             draft=True, number=0, definition=content, author=actor.name[:254], note=storable(note)
@@ -69,7 +70,7 @@ def publish(trial: Trial, *, actor: Actor, note: str = "") -> definitions.Applie
 
 def recent_inputs(role: Role) -> list[Run]:
     """The newest run for each of its last distinct inputs. A run without an input was told its date instead."""
-    runs = role.runs.filter(trial=False, started_at__isnull=False, ended_at__isnull=False, payloads_expired=False)
+    runs = role.runs.filter(mode=Mode.REAL, started_at__isnull=False, ended_at__isnull=False, payloads_expired=False)
     runs = runs.order_by("-created_at")
     found: dict[str, Run] = {}
     for run in runs[:MAX_RUNS_SEARCHED].iterator(chunk_size=INPUTS * 2):
@@ -92,9 +93,7 @@ def _stands_for(run: Run, version: RoleVersion) -> bool:
 
 
 def _run(fleet: Fleet, role: Role, original: Run | None, draft: RoleVersion | None, actor: Actor) -> Run:
+    start = partial(triggers.start_run, fleet, role.name, Trigger.MANUAL, actor=actor, trial=True, draft=draft)
     if original:
-        text, moment = original.input, {"triggered_at": original.triggered_at, "baseline_at": original.baseline_at}
-    else:
-        text, moment = role.schedules.values_list("input", flat=True).first() or "", {}
-    fields: dict[str, Any] = {"actor": actor, "trial": True, "draft": draft, **moment}
-    return triggers.start_run(fleet, role.name, Trigger.MANUAL, text, **fields)
+        return start(original.input, triggered_at=original.triggered_at, baseline_at=original.baseline_at)
+    return start(role.schedules.values_list("input", flat=True).first() or "")

@@ -11,6 +11,7 @@ from apps.handoffs.models import Handoff
 from apps.outbox.models import Message
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, Step
+from apps.runs.vocabulary import Mode
 
 _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": ""}
 
@@ -27,10 +28,10 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
 
     # An outcome's answers are its archive, and `expect` is held against them whenever it is shown.
     outcomes = fleet.spec.outcomes.values()
-    answers = runs.exclude(role__name__in=[outcome.role for outcome in outcomes], trial=False)
+    answers = runs.exclude(role__name__in=[outcome.role for outcome in outcomes], mode=Mode.REAL)
     answers.filter(output__regex=r"\S").update(expired_output_length=Length("output"), output="")
     judged_by_input = [outcome.role for outcome in outcomes if "input" in (outcome.expect or "")]
-    runs.exclude(role__name__in=judged_by_input, trial=False).update(input="")
+    runs.exclude(role__name__in=judged_by_input, mode=Mode.REAL).update(input="")
     runs.update(payloads_expired=True)
 
 

@@ -11,7 +11,7 @@ from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Run
-from apps.runs.vocabulary import SOMEONE_WAITS, Trigger
+from apps.runs.vocabulary import SOMEONE_WAITS, Mode, Trigger
 from apps.traces.records import new_span_id, new_trace_id
 
 
@@ -28,21 +28,23 @@ def create_run(
     text: str,
     *,
     requested_by: str,
-    trial: bool,
+    mode: Mode,
     draft: RoleVersion | None,
     conversation: Conversation | None,
     idempotency_key: str,
     reply_to: dict[str, object] | None,
     triggered_at: datetime | None,
+    baseline_at: datetime | None,
 ) -> Run:
     """A run that begins a chain."""
     run = _new(role, trigger, text, conversation)
     run.requested_by = requested_by
-    run.trial = trial
+    run.mode = mode
     run.role_version = draft or run.role_version
     run.idempotency_key = idempotency_key
     run.reply_to = reply_to
     run.triggered_at = triggered_at or run.triggered_at
+    run.baseline_at = baseline_at
     return _insert(run)
 
 
@@ -51,7 +53,7 @@ def create_retry(original: Run, role: Role, *, requested_by: str) -> Run:
     run.requested_by = requested_by
     run.retry_of = original
     run.linked_span = [original.trace_id, original.span_id]
-    _copy(original, run, "trial", "reply_to", "broken_input", "triggered_at", "baseline_at", "effect_key")
+    _copy(original, run, "mode", "reply_to", "broken_input", "triggered_at", "baseline_at", "effect_key")
     _insert(run)
     run.received_handoffs.set(original.received_handoffs.all())
     return run
@@ -72,7 +74,7 @@ def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, eff
     run.parent_span_id = below_span
     run.effect_key = effect_key
     run.begun = True
-    _copy(caller, run, "trial", "root_id", "trace_id", "triggered_at", "baseline_at")
+    _copy(caller, run, "mode", "root_id", "trace_id", "triggered_at", "baseline_at")
     return _insert(run)
 
 

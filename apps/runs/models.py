@@ -9,7 +9,7 @@ from django.db.models import Q
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role, RoleVersion
-from apps.runs.vocabulary import UNFINISHED, Fault, Origin, Reason, Status, Trigger
+from apps.runs.vocabulary import UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
 
 class Conversation(models.Model):
@@ -49,7 +49,7 @@ class Run(models.Model):
     # What was asked
     trigger = models.CharField(max_length=10, choices=Trigger)
     input = models.TextField(blank=True)
-    trial = models.BooleanField(default=False)
+    mode = models.CharField(max_length=10, choices=Mode, default=Mode.REAL)
     requested_by = models.CharField(max_length=254, blank=True)
     idempotency_key = models.CharField(max_length=255, blank=True)
     reply_to = models.JSONField(null=True)  # where someone outside waits for the answer
@@ -134,6 +134,10 @@ class Run(models.Model):
     @property
     def short_id(self) -> str:
         return self.id.hex[:8]
+
+    @property
+    def is_trial(self) -> bool:
+        return self.mode == Mode.TRIAL
 
     @property
     def is_finished(self) -> bool:

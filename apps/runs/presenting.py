@@ -38,7 +38,7 @@ def _describe(run: Run, sub_agents: list[Used]) -> dict[str, Any]:
         "role_version": run.role_version.number,
         "status": run.status,
         "trigger": run.trigger,
-        "trial": run.trial,
+        "trial": run.is_trial,
         "parent_id": run.parent_id,
         "retry_of": run.retry_of_id,
         "conversation": run.conversation.name if run.conversation else None,

@@ -35,6 +35,11 @@ class Trigger(models.TextChoices):
 SOMEONE_WAITS = (Trigger.API, Trigger.SLACK, Trigger.CHAT)
 
 
+class Mode(models.TextChoices):
+    REAL = "real"
+    TRIAL = "trial"  # it publishes and delivers nothing
+
+
 class Origin(models.TextChoices):
     """Who wrote the text of a tool's result."""
 

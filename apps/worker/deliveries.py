@@ -30,7 +30,7 @@ _NO_ANSWER: dict[str, str] = {
 
 def reply(run: Run) -> None:
     """Exactly one, however the run ended. `slack.mentions` fills in `Run.reply_to`."""
-    if not run.reply_to or run.trial:
+    if not run.reply_to or run.is_trial:
         return
     text, link = run.output, ""
     if not text.strip() or run.status not in (Status.SUCCEEDED, Status.TURNED_AWAY):
@@ -52,7 +52,7 @@ def reply(run: Run) -> None:
 def deliver(run: Run) -> None:
     """An answer that is empty, or rests on something that failed, goes out only together with the reason."""
     destinations = run.role_version.spec.deliver
-    if not destinations or run.status != Status.SUCCEEDED or run.parent_id or run.trial:
+    if not destinations or run.status != Status.SUCCEEDED or run.parent_id or run.is_trial:
         return
     warning = _warning(run)
     title = next((name for name, outcome in run.fleet.spec.outcomes.items() if outcome.role == run.role.name), run.role)

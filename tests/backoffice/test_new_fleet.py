@@ -45,7 +45,7 @@ def test_the_watchlist_tests_its_pages_then_is_created_as_asked(administrator, o
     assert (scan.as_written()["sources"], scan.triggers[0].cron) == ([good, f"{outside.url}/down"], "45 23 * * SUN")
     assert (fleet.spec.timezone, fleet.spec.outcomes["briefing"].due) == ("Asia/Tokyo", "15 0 * * MON")
     assert writer.deliver[0].slack == responder.triggers[0].slack == "C0123456"
-    assert fleet.runs.get().trial
+    assert fleet.runs.get().is_trial
 
 
 def test_too_many_pages_are_refused_before_any_is_read(administrator, outside):

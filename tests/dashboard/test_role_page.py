@@ -48,7 +48,7 @@ def test_history_shows_the_edit_but_no_credential(office, client):
 
 def test_a_trial_starts_with_its_input_and_the_list_follows_it(office, client):
     assert "A trial run of writer" in post(client, f"{PAGE}run/", PAGE, input="Try this", trial="on")
-    assert (Run.objects.get().input, Run.objects.get().trial) == ("Try this", True)
+    assert (Run.objects.get().input, Run.objects.get().is_trial) == ("Try this", True)
     polled = client.get(PAGE, headers={"HX-Request": "true", "X-Live-Region": "recent-runs"}).text
     assert ("Try this" in polled, "History" in polled) == (True, False)
 

@@ -45,7 +45,7 @@ def test_an_input_that_an_older_version_answered_is_run_on_the_current_one_too(c
     writer(SHORT)
     crew.run("writer")
     [row] = tried(writer(SHORT, edition=2), draft).rows
-    assert (row.current.run.trial, row.current.run.role_version.number) == (True, 2)
+    assert (row.current.run.is_trial, row.current.run.role_version.number) == (True, 2)
 
 
 def test_a_run_without_input_is_tried_in_its_own_week(crew, writer, draft, outside):

@@ -13,6 +13,7 @@ from apps.core.sweeping import each
 from apps.core.text import as_text
 from apps.diagnosis.wording import when
 from apps.runs.locking import locked_fleet
+from apps.runs.vocabulary import Mode
 
 BATCH = 20
 
@@ -20,7 +21,7 @@ BATCH = 20
 def update_incidents() -> None:
     """It runs every second and mostly finds nothing, so it selects no related rows in advance."""
     approvals, pending = Approval.objects, Approval.Status.PENDING
-    each(approvals.filter(status=pending, symptom=None, run__trial=False).order_by("created_at")[:BATCH], _report)
+    each(approvals.filter(status=pending, symptom=None, run__mode=Mode.REAL).order_by("created_at")[:BATCH], _report)
     uncleared = Symptom.objects.filter(cleared=False, approval__isnull=False).exclude(approval__status=pending)
     each(approvals.filter(pk__in=uncleared.values("approval"))[:BATCH], _clear)
 

@@ -12,14 +12,14 @@ from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.explain import explain
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.vocabulary import Mode, Status
 
 FAILED = (Status.FAILED, Status.TIMED_OUT, Status.OVER_BUDGET, Status.TURNED_AWAY)
 
 
 def update_after_run(run: Run) -> None:
     """A sub-agent's failure is its caller's to recover from. If the caller cannot, the caller fails."""
-    if run.trial or run.parent_id:
+    if run.is_trial or run.parent_id:
         return
     if run.status == Status.SUCCEEDED:
         incidents.clear(run.fleet, Q(role=run.role, good_version=None, at__lte=run.started_at))
@@ -44,7 +44,7 @@ def update_after_run(run: Run) -> None:
 
 def update_incidents(fleet: Fleet) -> None:
     """Also for a failure that was followed up only after the success that came next."""
-    later = fleet.runs.filter(role=OuterRef("role"), created_at__gte=OuterRef("at"), trial=False, parent=None)
+    later = fleet.runs.filter(role=OuterRef("role"), created_at__gte=OuterRef("at"), mode=Mode.REAL, parent=None)
     recovered = Q(Exists(later.filter(status=Status.SUCCEEDED)), good_version=None)
     incidents.clear(fleet, recovered | Q(role__archived=True))
 

@@ -26,7 +26,7 @@ GRACE = timedelta(seconds=5)  # for the scheduler to start or release what is du
 def update_after_run(run: Run) -> None:
     """Judges the run's own chain, which need not be the newest, for each outcome that it has settled."""
     fleet = run.fleet
-    if run.trial or run.parent_id or not fleet.spec.outcomes:
+    if run.is_trial or run.parent_id or not fleet.spec.outcomes:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
     chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed

@@ -16,7 +16,7 @@ from apps.runs.models import Run
 
 def update_after_run(run: Run) -> None:
     """Only a failed check can make a drop clear. Reading the grades after every other run would find nothing."""
-    if run.trial or run.role_version.number < 2 or not run.role_version.spec.evals:
+    if run.is_trial or run.role_version.number < 2 or not run.role_version.spec.evals:
         return
     if run.grades.filter(status=Grade.Status.FAILED).exists() or _uncleared_drop(run.fleet, run.role):
         _report_or_clear(run.fleet, run.role)

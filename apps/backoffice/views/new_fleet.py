@@ -21,7 +21,7 @@ from apps.fleets import permissions
 from apps.fleets.definitions import InvalidDefinition
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
-from apps.runs.vocabulary import Trigger
+from apps.runs.vocabulary import Mode, Trigger
 
 
 class FleetForm(forms.Form):
@@ -109,7 +109,7 @@ def from_template(request: HttpRequest, template: str) -> HttpResponse:
 
 def first_steps(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = permissions.fleet_for(user_of(request), Action.MANAGE, slug)
-    trial = fleet.runs.filter(trial=True, parent=None).select_related("role").order_by("created_at").first()
+    trial = fleet.runs.filter(mode=Mode.TRIAL, parent=None).select_related("role").order_by("created_at").first()
     context: dict[str, Any] = {
         "fleet": fleet,
         "trial": trial,

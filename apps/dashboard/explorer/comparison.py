@@ -55,7 +55,7 @@ def last_good_run(run: Run) -> Run | None:
     others = run.role.runs.defer("input", "output")
     before = others.filter(created_at__lt=run.created_at).order_by("-created_at")
     for nearest in (before, others.filter(created_at__gt=run.created_at).order_by("created_at")):
-        runs = [other for other in nearest[:SEARCHED_RUNS] if not other.trial]
+        runs = [other for other in nearest[:SEARCHED_RUNS] if not other.is_trial]
         if good := next((other for other in runs if statuses.of_run(other).tone == "good"), None):
             return good
     return None

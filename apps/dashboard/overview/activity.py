@@ -20,7 +20,7 @@ from apps.traces import reading
 from apps.traces.models import Trace
 
 SHOWN = 10
-_RUN_COLUMNS = ("fleet", "role__name", "trigger", "trial", "cost", "error", *statuses.RUN_COLUMNS)
+_RUN_COLUMNS = ("fleet", "role__name", "trigger", "mode", "cost", "error", *statuses.RUN_COLUMNS)
 
 # The audit log also holds what only owners may see, such as tokens and invitations.
 _ACTIONS = {
@@ -63,7 +63,7 @@ def recent(fleet: Fleet) -> list[Event]:
 
 
 def _of_run(run: Run, look: Look) -> Event:
-    facts = [_("Trial") if run.trial else run.get_trigger_display()]
+    facts = [_("Trial") if run.is_trial else run.get_trigger_display()]
     if run.is_finished and run.started_at:
         facts += [formats.duration(run.duration), formats.money(run.cost)]
     elif run.status == Status.QUEUED and run.wait_reason:

@@ -13,7 +13,7 @@ from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import UNFINISHED, Status
+from apps.runs.vocabulary import UNFINISHED, Mode, Status
 from apps.traces.models import Trace
 
 OBSERVED_ROLES = 30
@@ -45,7 +45,7 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
         else:
             state.queued_since = min(since, state.queued_since or since)
 
-    finished = Run.objects.filter(role=OuterRef("pk"), trial=False, ended_at__isnull=False).order_by("-created_at")
+    finished = Run.objects.filter(role=OuterRef("pk"), mode=Mode.REAL, ended_at__isnull=False).order_by("-created_at")
     last_ids = fleet.roles.filter(archived=False).values(last=Subquery(finished.values("id")[:1]))
     for run in Run.objects.filter(id__in=last_ids).select_related("role").only("role__name", *statuses.RUN_COLUMNS):
         states[run.role.name].last = run
@@ -62,7 +62,7 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
 
 
 def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:
-    newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__trial=False).order_by("-created_at")
+    newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__mode=Mode.REAL).order_by("-created_at")
     ids = fleet.contracts.filter(archived=False).values(last=Subquery(newest.values("id")[:1]))
     handoffs = Handoff.objects.filter(id__in=ids).select_related("contract").defer("payload")
     return {handoff.contract.name: handoff for handoff in handoffs}

@@ -13,6 +13,7 @@ from apps.core.text import counted
 from apps.fleets.models import Fleet
 from apps.memory.models import Event
 from apps.runs.models import ToolCall
+from apps.runs.vocabulary import Mode
 
 FETCHING_TOOLS = ("fetch_page", "watch_page")
 
@@ -52,7 +53,7 @@ def source_of(url: str) -> str:
 
 def fetches(fleet: Fleet, since: datetime, until: datetime) -> Fetches:
     """A fetch is repeated when another role had read the same source earlier in that calendar week."""
-    runs = fleet.runs.filter(created_at__gte=since, created_at__lt=until, trial=False)
+    runs = fleet.runs.filter(created_at__gte=since, created_at__lt=until, mode=Mode.REAL)
     calls = (
         ToolCall.objects.filter(run__in=runs, name__in=FETCHING_TOOLS, state=ToolCall.State.OK)
         .annotate(day=LocalDate("started_at", fleet.zone, since, clock.now()))

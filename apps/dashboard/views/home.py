@@ -16,6 +16,7 @@ from apps.diagnosis.assessment import Assessment
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
+from apps.runs.vocabulary import Mode
 
 SHOWN_APPROVALS = 5
 RECENT = timedelta(days=7)
@@ -40,7 +41,7 @@ class Card:
 def home(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     fleets = list(permissions.visible_fleets(user).select_related("owner").defer("last_applied").order_by("slug"))
-    recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, trial=False)
+    recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, mode=Mode.REAL)
     rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=statuses.TROUBLED))
     counts = {fleet_id: numbers for fleet_id, *numbers in rows}
     cards = [Card(it, statuses.worst_first(outcomes.current(it)), *counts.get(it.pk, (0, 0))) for it in fleets]
