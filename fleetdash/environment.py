@@ -11,7 +11,7 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-from apps.core import patterns
+from apps.privacy import personal_data
 
 env = environ.Env()
 
@@ -44,7 +44,7 @@ def masks() -> tuple[tuple[str, ...], dict[str, str]]:
     built_in = tuple(os.environ.get("FLEETDASH_MASK", "").lower().replace(",", " ").split())
     names = sorted(name for name in os.environ if name.startswith("FLEETDASH_MASK_") and os.environ[name])
     own = {name.removeprefix("FLEETDASH_MASK_"): os.environ[name] for name in names}
-    patterns.maskers(built_in, own)
+    personal_data.maskers(built_in, own)
     return built_in, own
 
 

@@ -1,5 +1,5 @@
 """The public Python API: write tools and hooks as functions. See docs/extending.md."""
 
-from apps.core.extensions import Ruling, ToolFailure, ToolUse, hook, idempotency_key, tool
+from apps.fleets.extensions import Ruling, ToolFailure, ToolUse, hook, idempotency_key, tool
 
 __all__ = ["Ruling", "ToolFailure", "ToolUse", "hook", "idempotency_key", "tool"]

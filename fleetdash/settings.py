@@ -57,7 +57,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
-    "apps.core",
+    "apps.startup",
     "apps.accounts",
     "apps.llm",
     "apps.fleets",
@@ -154,11 +154,11 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {
-            "class": "apps.core.logs.MaskingFormatter",
+            "class": "apps.privacy.logs.MaskingFormatter",
             "format": "{asctime} {levelname} {name}: {message}",
             "style": "{",
         },
-        "json": {"class": "apps.core.logs.JsonFormatter"},
+        "json": {"class": "apps.privacy.logs.JsonFormatter"},
     },
     "handlers": {
         "console": {

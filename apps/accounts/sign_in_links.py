@@ -9,9 +9,10 @@ from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.db.models import QuerySet
 
 from apps.accounts.models import OneTimeLink, User
-from apps.core import clock, links
+from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import NotFound
+from apps.web import links
 
 Purpose = OneTimeLink.Purpose
 

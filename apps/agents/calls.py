@@ -17,9 +17,9 @@ from apps.agents.tools.base import Blocking, Call, Deferred, Result, Tool, ToolE
 from apps.agents.tools.handoffs import HandoffTool
 from apps.approvals.models import Approval
 from apps.budgets import enforcement
-from apps.core.secrets import mask
 from apps.core.text import clip, did_you_mean, digest, storable
 from apps.llm.replies import MAX_NESTING, pruned
+from apps.privacy.secrets import mask
 from apps.runs import transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Interruption, Lease

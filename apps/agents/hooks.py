@@ -9,11 +9,12 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from apps.agents.tools.base import Call, ToolError
-from apps.core import expressions, extensions
-from apps.core.extensions import Ruling, ToolUse
-from apps.core.secrets import mask
+from apps.core import expressions
 from apps.core.text import as_text, clip, storable
+from apps.fleets import extensions
+from apps.fleets.extensions import Ruling, ToolUse
 from apps.fleets.spec import HookSpec
+from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.vocabulary import Fault

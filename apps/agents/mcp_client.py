@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import anyio
 import httpx2
 
-from apps.core.secrets import MissingSecret, Secrets, mask
 from apps.core.text import clip
+from apps.privacy.secrets import MissingSecret, Secrets, mask
 from apps.web import http
 
 if TYPE_CHECKING:

@@ -4,9 +4,10 @@ from typing import Any
 
 from apps.agents import guards, prompts
 from apps.agents.tools.base import Call, Result, ToolError
-from apps.core import clock, patterns, rows
-from apps.core.secrets import mask
+from apps.core import clock, rows
 from apps.core.text import as_text, clip, digest, storable
+from apps.privacy import personal_data
+from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.journal import Journal
 from apps.runs.models import ToolCall
@@ -87,4 +88,6 @@ def _record_span(call: Call, *, result: str | None) -> None:
 
 
 def _preview(value: object) -> str:
-    return clip(as_text(patterns.mask(value)), PREVIEW_CHARACTERS)  # masked first, or the cut could leave half a match
+    return clip(
+        as_text(personal_data.mask(value)), PREVIEW_CHARACTERS
+    )  # masked first, or the cut could leave half a match

@@ -12,11 +12,11 @@ from apps.alerts import notifications
 from apps.alerts.models import Incident, Symptom
 from apps.core import clock
 from apps.core.db import write_transaction
-from apps.core.secrets import mask
 from apps.core.text import clip, one_line
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
+from apps.privacy.secrets import mask
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 

@@ -8,9 +8,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from apps.alerts.models import Watch
 from apps.alerts.sources import budgets, failures, outcomes, scores
+from apps.background.batches import each
 from apps.budgets.models import Spend
 from apps.core import clock
-from apps.core.sweeping import each
 from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run

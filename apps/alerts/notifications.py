@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.alerts.models import Incident, Notice
+from apps.background.batches import each
 from apps.core import clock
-from apps.core.sweeping import each
 from apps.diagnosis.wording import how_long
 from apps.fleets.spec import Destination
 from apps.outbox.models import Message

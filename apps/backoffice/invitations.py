@@ -5,7 +5,6 @@ from django.conf import settings
 from apps.accounts import audit, sign_in_links
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
-from apps.core import links
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, Forbidden
 from apps.fleets import permissions
@@ -13,6 +12,7 @@ from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
 from apps.outbox import sending
 from apps.outbox.models import Message
+from apps.web import links
 
 
 def can_mail() -> bool:

@@ -8,9 +8,9 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from apps.accounts.audit import Actor
+from apps.background.batches import each
 from apps.core import clock, cron
 from apps.core.errors import Refused
-from apps.core.sweeping import each
 from apps.core.text import digest
 from apps.demo import samples
 from apps.demo.samples import RESEARCH, RESPONDER, SUPPORT, WATCHLIST

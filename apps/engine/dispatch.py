@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from apps.core import clock, doorbell
+from apps.background import tasks
+from apps.core import clock
 from apps.engine import admission, waits
 from apps.engine.models import Process
 from apps.fleets.models import Fleet
@@ -33,7 +34,7 @@ def dispatch(fleet: Fleet) -> None:
     if to_enqueue:
         fleet.runs.filter(id__in=[slot.run_id for slot in to_enqueue]).update(rung_at=clock.now())
     for slot in to_enqueue:
-        doorbell.ring(EXECUTE_TASK, slot.run_id)
+        tasks.ring(EXECUTE_TASK, slot.run_id)
 
 
 def plan(fleet: Fleet) -> Plan:
@@ -52,7 +53,7 @@ def plan(fleet: Fleet) -> Plan:
 
 
 def _due_for_enqueuing(fleet: Fleet, admitted: list[admission.Slot]) -> list[admission.Slot]:
-    if not doorbell.is_connected():
+    if not tasks.is_connected():
         return []
     claims = len(admitted)
     if any(slot.rung_at for slot in admitted):

@@ -4,13 +4,14 @@ from django.db.models import Sum
 
 from apps.agents import retries
 from apps.approvals import inbox
-from apps.core import clock, doorbell
+from apps.background import tasks
+from apps.core import clock
 from apps.core.durations import spell
-from apps.core.secrets import mask
 from apps.engine import deadlines, delivery, suspension, waits
 from apps.engine.dispatch import dispatch
 from apps.handoffs import staging
 from apps.memory import eviction, publishing
+from apps.privacy.secrets import mask
 from apps.runs import faults, spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, ToolCall
@@ -37,7 +38,7 @@ def end(run: Run, ending: Ending) -> None:
         suspension.wake_caller(run, caller)
         deadlines.stop_or_start_clocks(caller)
     dispatch(run.fleet)
-    doorbell.ring(FOLLOW_UP_TASK, run.id)  # last, so that the next run's start does not queue behind it
+    tasks.ring(FOLLOW_UP_TASK, run.id)  # last, so that the next run's start does not queue behind it
 
 
 def out_of_time(run: Run) -> Ending:
@@ -84,7 +85,7 @@ def _cancel_sub_agents(run: Run) -> None:
         if str(run.id) in other.ancestor_ids:
             _save_ending(other, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
             _roll_back(other)
-            doorbell.ring(FOLLOW_UP_TASK, other.id)
+            tasks.ring(FOLLOW_UP_TASK, other.id)
 
 
 def _roll_back(run: Run) -> None:

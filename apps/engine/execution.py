@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from apps.agents.loop import Agent
-from apps.core import logs
 from apps.core.db import OUTAGE, release_connection
 from apps.engine import endings, suspension
 from apps.engine.dispatch import dispatch
+from apps.privacy import logs
 from apps.runs import spans
 from apps.runs.lease import Lease, LeaseLost, OutOfTime, WorkerStopping
 from apps.runs.vocabulary import Ending, Fault, Suspension

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from uuid import UUID
 
+from apps.background.heartbeat import next_end
 from apps.core import clock
 from apps.core.db import write_transaction
-from apps.core.leases import next_end
 from apps.engine import admission, deadlines, endings, suspension, waits
 from apps.engine.dispatch import dispatch
 from apps.fleets.models import Fleet

@@ -7,9 +7,9 @@ from django.db.models import Q, QuerySet
 
 from apps.accounts.audit import SYSTEM
 from apps.approvals.models import Approval
+from apps.background.batches import each
 from apps.core import clock
 from apps.core.durations import spell
-from apps.core.sweeping import each
 from apps.engine import decisions, delivery, dispatch, endings, leases, schedules, suspension
 from apps.fleets.models import Fleet, Schedule
 from apps.handoffs.models import Handoff

@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from standardwebhooks import WebhookVerificationError
 
 from apps.accounts.audit import Actor
-from apps.core import links, signatures
 from apps.core.errors import Refused
-from apps.core.secrets import MissingSecret
 from apps.core.text import digest, storable
 from apps.engine.triggers import start_run
 from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
+from apps.privacy.secrets import MissingSecret
 from apps.runs.models import Run
 from apps.runs.vocabulary import Trigger
+from apps.web import links, signatures
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from apps.core import clock, doorbell, expressions
+from apps.background import tasks
+from apps.core import clock, expressions
 from apps.core.text import digest, storable
 from apps.evals import variables
 from apps.evals.models import Grade
@@ -28,7 +29,7 @@ def grade(run: Run) -> None:
     Grade.objects.bulk_create(grades, ignore_conflicts=True)
     for spec in chosen:
         if spec.judge:
-            doorbell.ring(JUDGE_TASK, run.id)
+            tasks.ring(JUDGE_TASK, run.id)
 
 
 def _is_sampled(run: Run, spec: EvalSpec) -> bool:

@@ -7,14 +7,14 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from apps.background import heartbeat, tasks
+from apps.background.batches import each
+from apps.background.threads import at_most
 from apps.budgets import enforcement, ledger
 from apps.budgets.models import Spend
-from apps.core import clock, doorbell, leases, logs
+from apps.core import clock
 from apps.core.db import write_transaction
-from apps.core.secrets import mask
-from apps.core.sweeping import each
 from apps.core.text import clip, storable
-from apps.core.threads import at_most
 from apps.engine.models import Process
 from apps.evals import rubric
 from apps.evals.grading import JUDGE_TASK
@@ -24,6 +24,8 @@ from apps.llm.failures import ErrorKind, ModelFailure, back_off
 from apps.llm.prices import has_price
 from apps.llm.replies import Reply
 from apps.llm.usage import Usage
+from apps.privacy import logs
+from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.locking import locked_fleet
 from apps.traces.records import Kind
@@ -64,12 +66,12 @@ def judge_due() -> None:
 def catch_up() -> None:
     """For retries, and for grades whose message or worker was lost."""
     if due().exists() and Process.objects.has_worker():
-        doorbell.ring(JUDGE_TASK, "due")
+        tasks.ring(JUDGE_TASK, "due")
 
 
 def judge(grade: Grade) -> None:
     """One attempt, if this worker wins the claim."""
-    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=leases.next_end()):
+    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=heartbeat.next_end()):
         return
     grade.attempt += 1
     try:
@@ -126,12 +128,12 @@ def _ask_with_or_without_format(grade: Grade, body: dict[str, Any]) -> Reply:
 def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
     abandoned = threading.Event()
     try:
-        return leases.wait_for(
+        return heartbeat.wait_for(
             lambda: client.ask(body, timeout=MAX_CALL_SECONDS, abandoned=abandoned),
-            renew=lambda: _change(grade, due_at=leases.next_end()),
+            renew=lambda: _change(grade, due_at=heartbeat.next_end()),
             max_seconds=MAX_CALL_SECONDS,
         )
-    except leases.GaveUp:
+    except heartbeat.GaveUp:
         abandoned.set()
         raise ModelFailure("The judge did not answer in time.", ErrorKind.UNREACHABLE) from None
 

@@ -6,9 +6,9 @@ from django.db import models
 
 from apps.accounts.models import Team, User
 from apps.core import clock
-from apps.core.secrets import Secrets
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
+from apps.privacy.secrets import Secrets
 
 
 @lru_cache(maxsize=256)

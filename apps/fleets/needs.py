@@ -5,13 +5,14 @@ The workers' machine may differ from the one that applies the file, so a lack is
 
 from collections.abc import Iterator
 
-from apps.core import extensions, secrets
 from apps.core.schemas import show
 from apps.core.text import did_you_mean
+from apps.fleets import extensions
 from apps.fleets.checks.select import texts
 from apps.fleets.checks.values import WITH_SECRETS
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import FleetSpec
+from apps.privacy import secrets
 
 
 def warnings(spec: FleetSpec, available: secrets.Secrets) -> Iterator[Problem]:

@@ -6,12 +6,12 @@ from enum import Enum
 from django.db.models import Q, QuerySet
 
 from apps.accounts.models import User
-from apps.core import secrets
 from apps.core.errors import Forbidden, NotFound
 from apps.core.text import storable
 from apps.fleets.models import ApiToken, Fleet, Membership, Role
 from apps.fleets.problems import Problem
 from apps.fleets.spec import RoleSpec
+from apps.privacy import secrets
 
 Principal = User | ApiToken
 

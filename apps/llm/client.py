@@ -4,12 +4,12 @@ import json
 import threading
 from typing import Any
 
-from apps.core.secrets import mask
 from apps.core.text import clip, storable
 from apps.llm import failures, hosts
 from apps.llm.failures import TRANSIENT, ErrorKind, ModelFailure
 from apps.llm.hosts import missing_credentials
 from apps.llm.replies import Assembler, Reply
+from apps.privacy.secrets import mask
 
 IDLE_SECONDS = 300
 _import_lock = threading.Lock()

@@ -9,9 +9,9 @@ from enum import StrEnum, auto
 
 from django.utils.http import parse_http_date_safe
 
-from apps.core.secrets import mask
 from apps.core.text import clip, storable
 from apps.llm.usage import Usage
+from apps.privacy.secrets import mask
 
 _DAY_SECONDS = 86_400
 

@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 
 from apps.core import clock
 from apps.core.db import release_connection, write_transaction
-from apps.core.secrets import mask
 from apps.core.text import clip, one_line
 from apps.llm import catalog, client, hosts
 from apps.llm.catalog import Limits, Listed
 from apps.llm.models import ModelList
+from apps.privacy.secrets import mask
 
 logger = logging.getLogger(__name__)
 

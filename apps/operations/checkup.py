@@ -7,8 +7,6 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from django.urls import reverse
 
-from apps.core import links, secrets
-from apps.core.migrating import pending_migrations
 from apps.engine.models import Process
 from apps.fleets import needs
 from apps.fleets.checks import model_choice
@@ -18,6 +16,9 @@ from apps.llm import catalog, hosts, prices
 from apps.llm.models import ModelList
 from apps.operations import probes
 from apps.operations.findings import Finding, State
+from apps.privacy import secrets
+from apps.startup.migrating import pending_migrations
+from apps.web import links
 
 
 def examine(*, connect: bool = False) -> Iterator[Finding]:

@@ -6,12 +6,12 @@ from contextlib import closing
 from django.conf import settings
 from django.core.mail import get_connection
 
-from apps.core.secrets import mask
 from apps.llm import client
 from apps.llm.failures import ModelFailure
 from apps.operations.findings import Finding, State
 from apps.outbox.carriers import slack
 from apps.outbox.carriers.base import Undelivered
+from apps.privacy.secrets import mask
 
 TIMEOUT_SECONDS = 20
 

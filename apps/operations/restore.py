@@ -7,11 +7,11 @@ from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, transaction
 from django.db.models import Model
 
-from apps.core import migrating
 from apps.core.errors import Refused
 from apps.engine.models import Process
 from apps.operations import archive, tables
 from apps.operations.archive import Header, Row, Table
+from apps.startup import migrating
 
 ROWS_IN_MEMORY = 200
 

@@ -4,12 +4,13 @@ from datetime import timedelta
 
 from django.db.models import QuerySet
 
-from apps.core import clock, leases
+from apps.background import heartbeat
+from apps.core import clock
 from apps.core.db import write_transaction
-from apps.core.secrets import mask
 from apps.core.text import clip, storable
 from apps.outbox.carriers.base import Undelivered
 from apps.outbox.models import Message
+from apps.privacy.secrets import mask
 
 BACK_OFF_SECONDS = (1, 5, 30, 120, 600, 1800, 3600)
 MAX_TRIES = len(BACK_OFF_SECONDS) + 1
@@ -26,7 +27,7 @@ def due() -> QuerySet[Message]:
 def claim(message: Message) -> bool:
     """Begins an attempt, unless another sender got there since the message was read."""
     with write_transaction():
-        if not _change(message, due(), due_at=leases.next_end()):
+        if not _change(message, due(), due_at=heartbeat.next_end()):
             return False
         message.refresh_from_db(fields=["tries", "parts_sent"])
         message.attempts.filter(ended_at=None).update(ended_at=clock.now(), error=INTERRUPTED)
@@ -40,12 +41,12 @@ def claim(message: Message) -> bool:
 
 def renew(message: Message) -> bool:
     with write_transaction():
-        return _change(message, due_at=leases.next_end())
+        return _change(message, due_at=heartbeat.next_end())
 
 
 def record_part(message: Message) -> bool:
     with write_transaction():
-        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=leases.next_end())
+        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=heartbeat.next_end())
 
 
 def record_sent(message: Message) -> None:

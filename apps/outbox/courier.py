@@ -4,14 +4,15 @@ import logging
 import threading
 import time
 
-from apps.core import doorbell, leases, logs
+from apps.background import heartbeat, tasks
 from apps.core.db import OUTAGE
-from apps.core.secrets import MissingSecret
 from apps.outbox import claims
 from apps.outbox.carriers import mail, slack, webhook
 from apps.outbox.carriers.base import Part, Undelivered
 from apps.outbox.models import Message
 from apps.outbox.sending import SEND_TASK
+from apps.privacy import logs
+from apps.privacy.secrets import MissingSecret
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def drain(grace_seconds: float) -> None:
 def ring_for_due() -> None:
     """For retries, and for messages whose ring or sender was lost."""
     for carrier in claims.due().values_list("carrier", flat=True).distinct():
-        doorbell.ring(SEND_TASK, carrier)
+        tasks.ring(SEND_TASK, carrier)
 
 
 def send(message: Message) -> None:
@@ -82,6 +83,6 @@ def _attempt(message: Message) -> None:
 
 def _perform(part: Part, message: Message) -> None:
     try:
-        leases.wait_for(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
-    except leases.GaveUp:
+        heartbeat.wait_for(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
+    except heartbeat.GaveUp:
         raise Undelivered("No answer came in time.") from None

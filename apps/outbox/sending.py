@@ -2,15 +2,17 @@
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
-from apps.core import clock, doorbell, links
+from apps.background import tasks
+from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict
-from apps.core.secrets import mask
 from apps.core.text import clip, digest, one_line, storable
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
 from apps.outbox.models import Message
+from apps.privacy.secrets import mask
 from apps.runs.models import Run
+from apps.web import links
 
 SEND_TASK = "fleetdash.send_messages"
 MAX_SUBJECT_LENGTH = 200
@@ -53,7 +55,7 @@ def enqueue(
     with write_transaction():
         message, created = Message.objects.get_or_create(key=digest(key), defaults=fields)
         if created:
-            doorbell.ring(SEND_TASK, carrier.value)
+            tasks.ring(SEND_TASK, carrier.value)
     return message
 
 
@@ -85,7 +87,7 @@ def send_again(message: Message, *, actor: Actor) -> None:
         audit.record(
             actor, "message.send_again", fleet=fleet, subject=str(message.id), before=before, after=message.recipient
         )
-        doorbell.ring(SEND_TASK, message.carrier)
+        tasks.ring(SEND_TASK, message.carrier)
 
 
 def _mended_destination(message: Message) -> Destination | None:

@@ -10,9 +10,9 @@ from typing import Any
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, QuerySet
 
+from apps.background.batches import each
 from apps.core import clock
 from apps.core.db import write_transaction
-from apps.core.sweeping import each
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Retention
 from apps.outbox.models import Message

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from apps.core import clock, rows
 from apps.core.errors import NotFound
-from apps.core.secrets import mask
 from apps.core.text import did_you_mean, storable
 from apps.fleets.models import Fleet, Role, RoleVersion
+from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Run

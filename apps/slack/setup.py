@@ -8,12 +8,13 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from apps.core import clock, links
-from apps.core.secrets import mask
+from apps.core import clock
 from apps.fleets.models import Role, SlackChannel
 from apps.outbox.carriers import slack
 from apps.outbox.carriers.base import Undelivered
+from apps.privacy.secrets import mask
 from apps.slack.models import LastMention, Listener
+from apps.web import links
 
 CHECK_SECONDS = 5
 MAX_UNCLAIMED_CHANNELS = 20

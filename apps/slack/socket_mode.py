@@ -15,10 +15,10 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 
 from apps.core import clock
 from apps.core.db import OUTAGE, release_connection, write_transaction
-from apps.core.secrets import mask
 from apps.engine import presence
 from apps.outbox.carriers import slack
 from apps.outbox.carriers.base import Undelivered
+from apps.privacy.secrets import mask
 from apps.slack import mentions
 from apps.slack.models import Listener
 

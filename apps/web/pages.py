@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from apps.core.secrets import mask
+from apps.privacy.secrets import mask
 from apps.web import browser, changes, consent, http, parsing, subprocesses, walls
 from apps.web.content import Download, Format, Page, PageUnreadable, Selection, Wall
 

@@ -8,9 +8,9 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 
-from apps.core.commands import FleetdashCommand
 from apps.core.db import OUTAGE, release_connection
 from apps.core.errors import Invalid
+from apps.startup.commands import FleetdashCommand
 
 LOOPBACK = "127.0.0.1"
 

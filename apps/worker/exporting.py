@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from django.db.models import QuerySet
 
-from apps.core import clock, doorbell
+from apps.background import tasks
+from apps.background.threads import at_most
+from apps.core import clock
 from apps.core.db import write_transaction
-from apps.core.threads import at_most
 from apps.engine.models import Process
 from apps.runs.models import Run
 from apps.traces.models import PendingExport, Span
@@ -30,7 +31,7 @@ def note(run: Run) -> None:
 
 def catch_up() -> None:
     if endpoint.url() and _due().exists() and Process.objects.has_worker():
-        doorbell.ring(EXPORT_TASK, "")
+        tasks.ring(EXPORT_TASK, "")
 
 
 @at_most(threads=1)

@@ -7,11 +7,12 @@ from uuid import UUID
 from django.db import transaction
 
 from apps.alerts import monitoring
-from apps.core import clock, logs
+from apps.background.batches import each
+from apps.core import clock
 from apps.core.db import thread_lock
-from apps.core.sweeping import each
 from apps.evals import grading
 from apps.fleets.models import Fleet
+from apps.privacy import logs
 from apps.runs.locking import locked_fleet, run_of
 from apps.runs.models import Run
 from apps.worker import deliveries, exporting

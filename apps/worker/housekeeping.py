@@ -2,8 +2,8 @@
 
 import time
 
-from apps.core import doorbell
-from apps.core.threads import at_most
+from apps.background import tasks
+from apps.background.threads import at_most
 from apps.engine.models import Process
 from apps.retention import tidying
 
@@ -15,7 +15,7 @@ _rest_until = 0.0
 
 def ring() -> None:
     if Process.objects.has_worker():
-        doorbell.ring(TIDY_TASK, "")
+        tasks.ring(TIDY_TASK, "")
 
 
 @at_most(threads=1)

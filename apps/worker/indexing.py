@@ -2,8 +2,8 @@
 
 import time
 
-from apps.core import doorbell
-from apps.core.threads import at_most
+from apps.background import tasks
+from apps.background.threads import at_most
 from apps.engine.models import Process
 from apps.traces import indexing
 
@@ -24,7 +24,7 @@ class Watch:
             return
         self._calm_at = time.monotonic()
         if self._seen and Process.objects.has_worker():
-            doorbell.ring(INDEX_TASK, "")
+            tasks.ring(INDEX_TASK, "")
 
 
 @at_most(threads=1)

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 from django.db.models import Max
 
-from apps.core import clock, doorbell
-from apps.core.threads import at_most
+from apps.background import tasks
+from apps.background.threads import at_most
+from apps.core import clock
 from apps.engine.models import Process
 from apps.llm import listing
 from apps.llm.models import ModelList
@@ -16,7 +17,7 @@ REFRESH_EVERY = timedelta(minutes=10)
 
 def ring() -> None:
     if _is_due():
-        doorbell.ring(REFRESH_TASK, "")
+        tasks.ring(REFRESH_TASK, "")
 
 
 @at_most(threads=1)

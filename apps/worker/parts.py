@@ -15,7 +15,7 @@ from django.core.management import CommandError
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.utils.module_loading import import_string
 
-from apps.core import doorbell
+from apps.background import tasks
 from apps.core.db import OUTAGE
 from apps.core.loading import loading_for_good
 
@@ -67,7 +67,7 @@ def worker() -> Iterator[None]:
     from apps.outbox import courier
     from apps.worker.runner import runner
 
-    doorbell.worker_in_this_process = True
+    tasks.worker_in_this_process = True
     stop = threading.Event()
 
     def work() -> None:
@@ -137,7 +137,8 @@ def _listen_to_slack() -> None:
 
 def _warm_up() -> None:
     """Slow imports happen before the first claim, not inside a run's timeout or under a fleet's lock."""
-    from apps.core import expressions, extensions
+    from apps.core import expressions
+    from apps.fleets import extensions
     from apps.fleets.spec import DEFAULT_MODEL
     from apps.llm import client, prices
 

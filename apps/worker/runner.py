@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from apps.core import doorbell
+from apps.background import tasks
 from apps.core.db import OUTAGE, release_connection
 from apps.engine import leases, presence
 from apps.engine.dispatch import EXECUTE_TASK
@@ -100,7 +100,7 @@ class Runner:
                 del self._declined[waiting]
             self._changed.notify_all()
         if waiting:
-            doorbell.ring(EXECUTE_TASK, waiting)
+            tasks.ring(EXECUTE_TASK, waiting)
 
 
 runner = Runner()

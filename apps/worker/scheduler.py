@@ -9,8 +9,8 @@ from django.conf import settings
 
 from apps.alerts import monitoring, notifications
 from apps.alerts.sources import approvals, budgets
+from apps.background.batches import each
 from apps.core.db import OUTAGE, checkpoint, release_connection
-from apps.core.sweeping import each
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging

@@ -6,9 +6,8 @@ import tomllib
 import pytest
 from django.conf import settings
 
-from apps.core import extensions
 from apps.engine import triggers
-from apps.fleets import definitions
+from apps.fleets import definitions, extensions
 from apps.operations import checkup
 from fleetdash import extend
 from tests.support.crew import TESTER, Crew, drain

@@ -5,8 +5,8 @@ import json
 import pytest
 from pydantic import BaseModel, Field
 
-from apps.core import extensions
 from apps.engine import decisions
+from apps.fleets import extensions
 from apps.runs.models import Setup
 from apps.traces import reading
 from fleetdash import extend

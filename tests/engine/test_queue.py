@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from apps.core import clock, doorbell
+from apps.background import tasks
+from apps.core import clock
 from apps.core.errors import Conflict, NotFound, TooLarge, TooMany
 from apps.engine import controls, dispatch, leases, queue, sweeps, triggers
 from apps.engine.execution import execute
@@ -156,7 +157,7 @@ def test_many_runs_get_longer_before_they_are_enqueued_again(pair, crew, monkeyp
         crew.start("a")
     now = clock.now()
     monkeypatch.setattr(clock, "now", lambda: now)
-    monkeypatch.setattr(doorbell, "worker_in_this_process", True)
+    monkeypatch.setattr(tasks, "worker_in_this_process", True)
     for seconds, expected in ((1.5, enqueued_again), (4, runs)):
         Run.objects.update(rung_at=now - timedelta(seconds=seconds))
         assert len(dispatch.plan(crew.fleet).to_enqueue) == expected

@@ -2,7 +2,7 @@ import json
 import logging
 
 from apps.agents.tools import pages
-from apps.core.logs import JsonFormatter, MaskingFormatter
+from apps.privacy.logs import JsonFormatter, MaskingFormatter
 from tests.support.outside import calls, says, tool
 
 

@@ -5,7 +5,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from apps.accounts.models import User
 from apps.agents.results import PREVIEW_CHARACTERS
-from apps.core.patterns import mask, maskers
+from apps.privacy.personal_data import mask, maskers
 from apps.traces import indexing
 from apps.traces.models import Span, SpanPayload, SpanWords, Trace
 from apps.traces.writer import write_spans

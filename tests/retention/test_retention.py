@@ -8,8 +8,9 @@ from django.db.models import Sum
 from django.urls import reverse
 
 from apps.accounts.models import User
+from apps.background import tasks
 from apps.budgets.models import Spend
-from apps.core import clock, doorbell
+from apps.core import clock
 from apps.core.errors import Conflict, Invalid
 from apps.diagnosis.explain import EXPIRED, explain_outcome, explain_run
 from apps.engine import decisions, delivery, presence, triggers
@@ -231,7 +232,7 @@ def test_minutes_are_not_taken_for_months(crew, outside):
 
 def test_the_scheduler_leaves_the_work_to_a_worker(clerk, monkeypatch):
     rung = []
-    monkeypatch.setattr(doorbell, "ring", lambda task, _: rung.append(task))
+    monkeypatch.setattr(tasks, "ring", lambda task, _: rung.append(task))
     monkeypatch.setattr(housekeeping, "_rest_until", 0)
     with after(31):
         presence.report("worker", "worker")

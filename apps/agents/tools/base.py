@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from apps.agents.schemas.names import GivenTwice, Renaming
 from apps.agents.schemas.translation import translate
 from apps.core.schemas import Violation, violations
-from apps.core.secrets import Secrets
 from apps.fleets.spec import ToolSpec
+from apps.privacy.secrets import Secrets
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import Fault, Origin

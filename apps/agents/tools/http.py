@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
-from apps.core import secrets
 from apps.core.text import as_text, clip
+from apps.privacy import secrets
 from apps.runs.lease import Lease
 from apps.runs.vocabulary import Origin
 from apps.web import http

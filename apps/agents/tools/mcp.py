@@ -12,10 +12,10 @@ from apps.agents.mcp_client import McpFailure, Server
 from apps.agents.schemas.translation import translate
 from apps.agents.tools.base import Blocking, Call, Offer, Result, Schema, Tool, ToolError, listed_tools
 from apps.core import clock
-from apps.core.secrets import mask
 from apps.core.text import as_text, clip, did_you_mean, digest, storable
 from apps.fleets.checks.values import MAX_NAME
 from apps.fleets.spec import ToolSpec
+from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall

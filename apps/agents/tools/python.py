@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
-from apps.core import extensions
+from apps.fleets import extensions
 from apps.runs.lease import Lease
 from apps.runs.vocabulary import Origin
 

@@ -24,11 +24,11 @@ from apps.agents.tools.base import (
 )
 from apps.budgets.models import Spend
 from apps.core import clock, rows
-from apps.core.secrets import mask
 from apps.core.text import as_text, clip, digest
 from apps.llm import catalog, client, searches
 from apps.llm.failures import ModelFailure
 from apps.llm.replies import Reply, text_of
+from apps.privacy.secrets import mask
 from apps.runs import spans, transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Lease

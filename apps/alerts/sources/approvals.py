@@ -9,7 +9,7 @@ from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
 from apps.alerts.sources import outcomes
 from apps.approvals.models import Approval
-from apps.core.sweeping import each
+from apps.background.batches import each
 from apps.core.text import as_text
 from apps.diagnosis.wording import when
 from apps.runs.locking import locked_fleet

@@ -9,10 +9,10 @@ from django.utils.translation import gettext as _
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
+from apps.background.batches import each
 from apps.budgets import caps
 from apps.budgets.caps import Cap
 from apps.budgets.models import SharedBudget
-from apps.core.sweeping import each
 from apps.core.text import digest
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet

@@ -8,10 +8,10 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from apps.core.patterns import mask
 from apps.core.text import as_text
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer.messages import decoded
+from apps.privacy.personal_data import mask
 from apps.runs.models import Run, Step, ToolCall
 
 MAX_CALLS = 300

@@ -13,11 +13,11 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.core import clock
-from apps.core.patterns import mask
 from apps.core.text import clip
 from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.fleets.models import Fleet
+from apps.privacy.personal_data import mask
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
 from apps.runs.vocabulary import UNFINISHED, Status, Trigger

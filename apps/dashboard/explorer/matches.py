@@ -3,7 +3,7 @@
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
-from apps.core.patterns import mask
+from apps.privacy.personal_data import mask
 from apps.runs.models import Run, Step
 from apps.traces import reading, search
 from apps.traces.models import Trace

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Literal
 
-from apps.core.patterns import mask
 from apps.llm import searches
 from apps.llm.replies import Block, text_of
+from apps.privacy.personal_data import mask
 from apps.runs import journal, transcript
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.transcript import Entry

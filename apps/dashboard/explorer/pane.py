@@ -10,7 +10,6 @@ from django.db.models import Count, Q
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
-from apps.core.patterns import mask
 from apps.core.text import as_text, clip
 from apps.dashboard import statuses
 from apps.dashboard.explorer import comparison, decisions, ingested_messages, labels, messages, unrecovered
@@ -19,6 +18,7 @@ from apps.dashboard.explorer.messages import Message, Transcript, decoded
 from apps.dashboard.statuses import Look
 from apps.llm.replies import text_of
 from apps.memory.models import Event
+from apps.privacy.personal_data import mask
 from apps.runs import faults, transcript
 from apps.runs.journal import runs_before
 from apps.runs.models import Run, Step, ToolCall

@@ -8,13 +8,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.core import clock
-from apps.core.patterns import mask
 from apps.dashboard import formats
 from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.axis import Axis
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.dashboard.explorer.matches import MAX_MATCHES, matching_spans
 from apps.dashboard.statuses import Look
+from apps.privacy.personal_data import mask
 from apps.runs.models import Run, ToolCall
 from apps.traces import reading, tree
 from apps.traces.models import Span, Trace

@@ -5,10 +5,10 @@ from typing import Any
 
 from django import template
 
-from apps.core import patterns
 from apps.core.text import storable
 from apps.dashboard import formats
 from apps.dashboard.explorer import labels
+from apps.privacy import personal_data
 
 MAX_FIELDS = 30
 SHORT_FIELD = 80
@@ -18,7 +18,7 @@ register = template.Library()
 register.filter("span_title", labels.title)
 register.filter("subject", labels.subject)
 register.filter("storable", storable)
-register.filter("masked", patterns.mask)
+register.filter("masked", personal_data.mask)
 
 
 @register.inclusion_tag("dashboard/trace/value.html")

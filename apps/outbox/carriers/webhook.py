@@ -6,11 +6,11 @@ from typing import Any
 
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
-from apps.core import clock, signatures
-from apps.core.secrets import Secrets
+from apps.core import clock
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
 from apps.outbox.models import Message
-from apps.web import http
+from apps.privacy.secrets import Secrets
+from apps.web import http, signatures
 
 
 def default_secret(fleet_slug: str, address: str) -> str:

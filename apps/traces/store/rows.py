@@ -9,9 +9,9 @@ from typing import Any
 from django.db.backends.utils import CursorWrapper
 from pydantic_core import PydanticSerializationError, to_json
 
-from apps.core import patterns, secrets
 from apps.core.text import clip, storable
 from apps.llm.usage import Usage
+from apps.privacy import personal_data, secrets
 from apps.traces.models import ERROR_LENGTH, LABEL_LENGTH, NAME_LENGTH, USAGE_COLUMNS
 from apps.traces.records import Kind, SpanRecord, Status
 from apps.traces.store import sql
@@ -30,7 +30,7 @@ def safe(value: Any) -> Any:
 
 
 def _redact(value: Any) -> Any:
-    return patterns.mask(secrets.mask(value))
+    return personal_data.mask(secrets.mask(value))
 
 
 def _to_json(value: Any) -> str:

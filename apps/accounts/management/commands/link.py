@@ -3,10 +3,10 @@ from typing import Any
 
 from apps.accounts import audit, sign_in_links, users
 from apps.accounts.models import User
-from apps.core import links
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid, NotFound
 from apps.core.text import did_you_mean, storable
+from apps.startup.commands import FleetdashCommand
+from apps.web import links
 
 
 class Command(FleetdashCommand):

@@ -9,12 +9,12 @@ from django.conf import settings
 
 from apps.accounts import sign_in_links
 from apps.accounts.audit import Actor
-from apps.core.commands import FleetdashCommand
 from apps.core.db import release_connection
 from apps.core.errors import Conflict, Invalid
 from apps.demo import faults, history, samples, stage
 from apps.fleets.models import Fleet
 from apps.llm import client
+from apps.startup.commands import FleetdashCommand
 from apps.worker import parts
 from apps.worker.commands import LOOPBACK, add_port_argument
 

@@ -7,13 +7,13 @@ from uuid import UUID
 from django.core.serializers.json import DjangoJSONEncoder
 from django.utils.translation import gettext as _
 
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid, NotFound
 from apps.diagnosis.explain import Diagnosis, answer, explain_run
 from apps.diagnosis.serializers import serialize
 from apps.fleets.lookup import fleet_named
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from apps.accounts.audit import COMMAND_LINE
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid
 from apps.fleets.definitions import InvalidDefinition, apply_file
 from apps.fleets.reader import MAX_BYTES
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from apps.core.commands import FleetdashCommand
 from apps.fleets.definitions import export
 from apps.fleets.lookup import fleet_named
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

@@ -4,8 +4,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Refused
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

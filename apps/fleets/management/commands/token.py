@@ -2,11 +2,11 @@ from argparse import ArgumentParser
 from typing import Any
 
 from apps.accounts.audit import COMMAND_LINE
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid, NotFound
 from apps.fleets import tokens
 from apps.fleets.lookup import fleet_named
 from apps.fleets.models import ApiToken
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

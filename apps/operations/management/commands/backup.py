@@ -4,10 +4,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid, Refused
 from apps.operations.backup import back_up
 from apps.operations.files import private_file
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

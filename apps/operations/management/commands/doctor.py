@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from apps.core.commands import FleetdashCommand
 from apps.operations.checkup import examine
 from apps.operations.findings import State
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

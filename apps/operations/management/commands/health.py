@@ -5,9 +5,9 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from apps.core.commands import FleetdashCommand
 from apps.engine import presence
 from apps.engine.models import Process
+from apps.startup.commands import FleetdashCommand
 from apps.worker.commands import LOOPBACK, add_port_argument
 
 TIMEOUT_SECONDS = 10

@@ -11,10 +11,10 @@ from typing import IO, Any
 from django.conf import settings
 from django.core.management import call_command
 
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid
 from apps.operations.files import private_file
 from apps.operations.restore import restore
+from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):

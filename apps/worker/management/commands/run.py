@@ -8,7 +8,6 @@ from django.core.management import CommandError
 from django.core.serializers.json import DjangoJSONEncoder
 
 from apps.accounts.audit import COMMAND_LINE
-from apps.core.commands import FleetdashCommand
 from apps.core.errors import Invalid
 from apps.engine.models import Process
 from apps.engine.triggers import start_run
@@ -16,6 +15,7 @@ from apps.fleets.lookup import fleet_named
 from apps.runs.models import Run
 from apps.runs.presenting import describe
 from apps.runs.vocabulary import Status, Trigger
+from apps.startup.commands import FleetdashCommand
 from apps.worker.progress import Progress
 
 POLL_SECONDS = 0.2

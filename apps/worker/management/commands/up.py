@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from apps.accounts import sign_in_links
-from apps.core.commands import FleetdashCommand
 from apps.core.db import release_connection
+from apps.startup.commands import FleetdashCommand
 from apps.worker import parts
 from apps.worker.commands import LOOPBACK, add_port_argument
 

@@ -7,7 +7,7 @@ from django.db import connection
 
 from apps.core.db import OUTAGE, release_connection
 from apps.core.errors import Refused
-from apps.core.migrating import pending_migrations
+from apps.startup.migrating import pending_migrations
 
 
 class FleetdashCommand(BaseCommand):

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.core.threads import at_most
+from apps.background.threads import at_most
 
 
 def test_work_under_way_is_not_begun_again_and_a_failure_leaves_it_free():

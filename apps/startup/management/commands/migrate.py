@@ -4,7 +4,7 @@ from django.core.management import CommandError
 from django.core.management.commands import migrate
 
 from apps.core.db import OUTAGE
-from apps.core.migrating import exclusively
+from apps.startup.migrating import exclusively
 
 
 class Command(migrate.Command):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from apps.core.secrets import mask
+from apps.privacy.secrets import mask
 
 _subject: ContextVar[dict[str, str]] = ContextVar("subject")
 

@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from apps.core.secrets import MissingSecret, Secrets, mask
+from apps.privacy.secrets import MissingSecret, Secrets, mask
 
 SECRET = 'p"ä/ss word'
 

@@ -1,0 +1,1 @@
+"""What background jobs share: enqueuing, heartbeats and batches."""

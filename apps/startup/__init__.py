@@ -1,0 +1,1 @@
+"""What every command needs first: a database that is reachable and migrated."""
