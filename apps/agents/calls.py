@@ -24,7 +24,7 @@ from apps.runs import transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Interruption, Lease
 from apps.runs.models import Step, ToolCall
-from apps.runs.vocabulary import Fault, Reason, Suspension
+from apps.runs.states import Fault, Reason, Suspension
 from apps.traces.records import new_span_id
 
 State = ToolCall.State

@@ -7,7 +7,7 @@ from apps.agents.tools.handoffs import HandoffTool
 from apps.handoffs import staging
 from apps.runs.journal import Journal
 from apps.runs.models import Run, Step, ToolCall
-from apps.runs.vocabulary import Ending, Fault, Status
+from apps.runs.states import Ending, Fault, Status
 
 MAX_REJECTIONS = 3
 REPEATS_BEFORE_WARNING = 2

@@ -17,7 +17,7 @@ from apps.fleets.spec import HookSpec
 from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 from apps.traces.records import Kind
 
 

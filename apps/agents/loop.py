@@ -15,7 +15,7 @@ from apps.runs import transcript
 from apps.runs.journal import Journal, model_of, text_blocks
 from apps.runs.lease import Lease
 from apps.runs.models import Run, Step
-from apps.runs.vocabulary import Ending, Fault, Status, Suspension
+from apps.runs.states import Ending, Fault, Status, Suspension
 
 Kind = Step.Kind
 Stop = Ending | Suspension

@@ -11,8 +11,8 @@ from apps.core.text import as_text, clip
 from apps.llm.replies import text_of
 from apps.runs.journal import Journal
 from apps.runs.models import Step
+from apps.runs.states import Fault
 from apps.runs.transcript import tool_uses
-from apps.runs.vocabulary import Fault
 
 _INTERRUPTED = "A worker stopped while this call was under way, so it may or may not have taken effect."
 

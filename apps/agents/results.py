@@ -89,5 +89,5 @@ def _record_span(call: Call, *, result: str | None) -> None:
 
 def _preview(value: object) -> str:
     return clip(
-        as_text(personal_data.mask(value)), PREVIEW_CHARACTERS
+        as_text(personal_data.redact(value)), PREVIEW_CHARACTERS
     )  # masked first, or the cut could leave half a match

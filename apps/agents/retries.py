@@ -9,7 +9,7 @@ from apps.llm.replies import text_of
 from apps.runs.journal import Journal
 from apps.runs.lease import Lease
 from apps.runs.models import Run, Step
-from apps.runs.vocabulary import Ending, Fault, Reason, Suspension
+from apps.runs.states import Ending, Fault, Reason, Suspension
 
 Kind = Step.Kind
 

@@ -17,7 +17,7 @@ from apps.agents.tools.web_search import WebSearch
 from apps.core.text import digest
 from apps.runs.lease import Lease
 from apps.runs.models import Setup
-from apps.runs.vocabulary import Origin
+from apps.runs.states import Origin
 
 KINDS: dict[str, type[Tool]] = {
     tool.kind: tool

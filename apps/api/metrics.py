@@ -26,7 +26,7 @@ from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.outbox.models import Message
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Status
+from apps.runs.states import UNFINISHED, Status
 
 GAUGES = {
     "processes_alive": ("Workers and schedulers that have reported lately.", ["kind"]),

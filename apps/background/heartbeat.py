@@ -19,11 +19,11 @@ class GaveUp(Exception):
     """The time ran out, or the lease was lost. The request's thread is left behind."""
 
 
-def next_end() -> datetime:
+def lease_expiry() -> datetime:
     return clock.now() + timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS)
 
 
-def wait_for(request: Callable[[], T], *, renew: Callable[[], bool], max_seconds: float) -> T:
+def call_and_renew(request: Callable[[], T], *, renew: Callable[[], bool], max_seconds: float) -> T:
     """Makes the request in a thread with no database access, and renews the lease meanwhile."""
     release_connection()
     pool = ThreadPoolExecutor(1, "leased request")

@@ -16,7 +16,7 @@ def is_connected() -> bool:
     return bool(settings.REDIS_URL) or worker_in_this_process
 
 
-def ring(task: str, row_id: object) -> None:
+def enqueue(task: str, row_id: object) -> None:
     """Sends the task once the current transaction has committed."""
     if is_connected():
         transaction.on_commit(lambda: _send(task, str(row_id)))
@@ -26,4 +26,4 @@ def _send(task: str, row_id: str) -> None:
     try:
         import_string(settings.CELERY_APP).send_task(task, [row_id], retry=False)
     except Exception as error:
-        logger.warning("The broker took no message, so the scheduler will ring again: %s", error)
+        logger.warning("The broker took no message, so the scheduler will enqueue it again: %s", error)

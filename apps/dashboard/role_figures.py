@@ -17,7 +17,7 @@ from apps.dashboard.spend.usage import Amount
 from apps.evals import scores
 from apps.evals.scores import Score
 from apps.fleets.models import Role, RoleVersion
-from apps.runs.vocabulary import Mode
+from apps.runs.states import Mode
 
 
 @dataclass

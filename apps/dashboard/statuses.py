@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Reason, Status
+from apps.runs.states import UNFINISHED, Reason, Status
 
 
 class Look(NamedTuple):

@@ -14,7 +14,7 @@ from apps.engine.triggers import start_run
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 
 STORM_QUESTIONS = 18  # more than two slots can answer within the queue's timeout
 CONTRACT, NEW_FIELD = "watchlist-findings", "screenshot_url"

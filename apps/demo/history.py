@@ -23,7 +23,7 @@ from apps.engine.triggers import start_run
 from apps.evals.models import Grade
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status, Trigger
+from apps.runs.states import Status, Trigger
 from apps.worker.runner import runner
 from apps.worker.scheduler import CHORES
 

@@ -14,7 +14,7 @@ from apps.diagnosis.rules import find_causes
 from apps.diagnosis.wording import listing, sentence, when
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Reason, Status
+from apps.runs.states import Reason, Status
 
 
 class State(models.TextChoices):

@@ -13,7 +13,7 @@ from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long, when
 from apps.fleets.models import Version
 from apps.handoffs.models import Handoff
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 # Tokens and time differ a little in every run. They are shown from this ratio on, and time from this difference.
 NOTABLE_RATIO = 1.5

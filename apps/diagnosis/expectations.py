@@ -12,7 +12,7 @@ from apps.core.text import did_you_mean
 from apps.evals import variables
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Mode, Status
+from apps.runs.states import Mode, Status
 
 MAX_EARLIER_RUNS = 50  # how far back the last good one is looked for
 

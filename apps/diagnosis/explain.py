@@ -19,7 +19,7 @@ from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
 from apps.runs.creation import active_role
 from apps.runs.models import Run
-from apps.runs.vocabulary import Mode, Status
+from apps.runs.states import Mode, Status
 from apps.traces.models import Trace
 
 EXPIRED = gettext_noop(

@@ -17,7 +17,7 @@ from apps.engine.admission import Admission, decide
 from apps.engine.models import Process
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, Wait
-from apps.runs.vocabulary import Fault, Status
+from apps.runs.states import Fault, Status
 
 MAX_KEYS_COMPARED = 1000
 

@@ -18,7 +18,7 @@ from apps.memory import keys
 from apps.memory.models import Event, Version
 from apps.runs import placeholders
 from apps.runs.models import Run
-from apps.runs.vocabulary import Fault, Mode, Status, Trigger
+from apps.runs.states import Fault, Mode, Status, Trigger
 
 _PERIOD = re.compile(r"\d{4}-(?:W\d\d|\d\d-\d\d)")
 

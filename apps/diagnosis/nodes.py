@@ -12,7 +12,7 @@ from apps.diagnosis.records import Records
 from apps.memory.models import Event
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Fault, Status
+from apps.runs.states import Fault, Status
 
 
 @dataclass

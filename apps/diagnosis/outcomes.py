@@ -19,7 +19,7 @@ from apps.engine.models import Tick
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Mode, Status, Trigger
+from apps.runs.states import Mode, Status, Trigger
 
 
 def current(fleet: Fleet) -> list[Assessment]:

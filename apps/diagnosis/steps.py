@@ -15,7 +15,7 @@ from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long, listing, role_listing, sentence, when
 from apps.handoffs.models import Handoff
 from apps.runs.models import ToolCall
-from apps.runs.vocabulary import Fault, Status, Trigger
+from apps.runs.states import Fault, Status, Trigger
 
 NOTABLE_WAIT = timedelta(seconds=1)
 MAX_STEPS_WITHOUT_A_CAUSE = 30

@@ -14,7 +14,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from apps.core import rows
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Reason, Status
+from apps.runs.states import UNFINISHED, Reason, Status
 
 _DEMAND = """
     SELECT sum(runs), max(runs), sum(queued_turns) FROM (

@@ -12,7 +12,7 @@ from apps.fleets.models import Fleet
 from apps.runs.creation import active_role
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
-from apps.runs.vocabulary import Ending, Fault, Status
+from apps.runs.states import Ending, Fault, Status
 
 
 def cancel(run: Run, *, actor: Actor) -> Run:

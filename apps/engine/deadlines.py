@@ -4,7 +4,7 @@ from datetime import datetime
 
 from apps.core import clock
 from apps.runs.models import Run
-from apps.runs.vocabulary import PAUSED, UNFINISHED, Reason
+from apps.runs.states import PAUSED, UNFINISHED, Reason
 
 _STANDING_STILL = (Reason.PERSON, *PAUSED)
 

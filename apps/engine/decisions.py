@@ -9,7 +9,7 @@ from apps.core.errors import Conflict, Invalid
 from apps.engine import delivery, suspension
 from apps.engine.dispatch import dispatch
 from apps.runs.locking import locked_fleet
-from apps.runs.vocabulary import Status as RunStatus
+from apps.runs.states import Status as RunStatus
 
 Status = Approval.Status
 

@@ -15,7 +15,7 @@ from apps.handoffs.models import Handoff
 from apps.memory import publishing
 from apps.runs.creation import active_role, create_consumer
 from apps.runs.locking import assert_locked, locked_fleet
-from apps.runs.vocabulary import Status as RunStatus
+from apps.runs.states import Status as RunStatus
 
 Status = Handoff.Status
 

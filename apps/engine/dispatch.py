@@ -12,7 +12,7 @@ from apps.engine.models import Process
 from apps.fleets.models import Fleet
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run
-from apps.runs.vocabulary import PAUSED, Reason, Status
+from apps.runs.states import PAUSED, Reason, Status
 
 EXECUTE_TASK = "fleetdash.execute_run"
 ENQUEUE_AGAIN_AFTER = timedelta(seconds=1)
@@ -34,7 +34,7 @@ def dispatch(fleet: Fleet) -> None:
     if to_enqueue:
         fleet.runs.filter(id__in=[slot.run_id for slot in to_enqueue]).update(rung_at=clock.now())
     for slot in to_enqueue:
-        tasks.ring(EXECUTE_TASK, slot.run_id)
+        tasks.enqueue(EXECUTE_TASK, slot.run_id)
 
 
 def plan(fleet: Fleet) -> Plan:

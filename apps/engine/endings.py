@@ -15,7 +15,7 @@ from apps.privacy.secrets import mask
 from apps.runs import faults, spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import UNFINISHED, Ending, Fault, Status
+from apps.runs.states import UNFINISHED, Ending, Fault, Status
 
 FOLLOW_UP_TASK = "fleetdash.follow_up"
 
@@ -38,7 +38,7 @@ def end(run: Run, ending: Ending) -> None:
         suspension.wake_caller(run, caller)
         deadlines.stop_or_start_clocks(caller)
     dispatch(run.fleet)
-    tasks.ring(FOLLOW_UP_TASK, run.id)  # last, so that the next run's start does not queue behind it
+    tasks.enqueue(FOLLOW_UP_TASK, run.id)  # last, so that the next run's start does not queue behind it
 
 
 def out_of_time(run: Run) -> Ending:
@@ -85,7 +85,7 @@ def _cancel_sub_agents(run: Run) -> None:
         if str(run.id) in other.ancestor_ids:
             _save_ending(other, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
             _roll_back(other)
-            tasks.ring(FOLLOW_UP_TASK, other.id)
+            tasks.enqueue(FOLLOW_UP_TASK, other.id)
 
 
 def _roll_back(run: Run) -> None:

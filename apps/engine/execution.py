@@ -11,7 +11,7 @@ from apps.engine.dispatch import dispatch
 from apps.privacy import logs
 from apps.runs import spans
 from apps.runs.lease import Lease, LeaseLost, OutOfTime, WorkerStopping
-from apps.runs.vocabulary import Ending, Fault, Suspension
+from apps.runs.states import Ending, Fault, Suspension
 
 logger = logging.getLogger(__name__)
 

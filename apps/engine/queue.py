@@ -6,7 +6,7 @@ from uuid import UUID
 from apps.engine import admission
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Reason, Status
+from apps.runs.states import Reason, Status
 
 STARTING = "starting"
 

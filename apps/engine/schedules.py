@@ -9,7 +9,7 @@ from apps.engine.models import Tick
 from apps.engine.triggers import start_run
 from apps.fleets.models import Fleet, Schedule
 from apps.runs.locking import locked_fleet
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 
 MAX_MISSED_TICKS_RECORDED = 1000
 

@@ -3,7 +3,7 @@
 from apps.engine import deadlines
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Reason, Status, Suspension
+from apps.runs.states import UNFINISHED, Reason, Status, Suspension
 
 
 def suspend(run: Run, suspension: Suspension) -> None:

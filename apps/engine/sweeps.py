@@ -10,19 +10,19 @@ from apps.approvals.models import Approval
 from apps.background.batches import each
 from apps.core import clock
 from apps.core.durations import spell
-from apps.engine import decisions, delivery, dispatch, endings, leases, schedules, suspension
+from apps.engine import claims, decisions, delivery, dispatch, endings, schedules, suspension
 from apps.fleets.models import Fleet, Schedule
 from apps.handoffs.models import Handoff
 from apps.memory import eviction
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
-from apps.runs.vocabulary import Ending, Fault, Reason, Status
+from apps.runs.states import Ending, Fault, Reason, Status
 
 BATCH = 500
 
 
 def expire_leases() -> None:
-    each(_runs(Q(status=Status.RUNNING, lease_expires_at__lte=clock.now())), leases.expire)
+    each(_runs(Q(status=Status.RUNNING, lease_expires_at__lte=clock.now())), claims.expire)
 
 
 def wake_waiting_runs() -> None:

@@ -13,7 +13,7 @@ from apps.runs import conversations
 from apps.runs.creation import active_role, create_retry, create_run
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
-from apps.runs.vocabulary import Mode, Trigger
+from apps.runs.states import Mode, Trigger
 
 MAX_QUEUE_DEPTH = 10_000
 MAX_INPUT_CHARACTERS = 1_000_000

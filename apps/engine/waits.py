@@ -6,7 +6,7 @@ from apps.engine.admission import Obstacle
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, Wait
-from apps.runs.vocabulary import PAUSED
+from apps.runs.states import PAUSED
 from apps.traces.records import Kind, new_span_id
 
 

@@ -13,7 +13,7 @@ from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
 from apps.privacy.secrets import MissingSecret
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from apps.web import links, signatures
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from apps.evals.tally import Tally
 from apps.fleets.models import RoleVersion
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 
 
 class Graded:

@@ -9,7 +9,7 @@ from apps.evals import variables
 from apps.evals.models import Grade
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 
 JUDGE_TASK = "fleetdash.judge"
 
@@ -29,7 +29,7 @@ def grade(run: Run) -> None:
     Grade.objects.bulk_create(grades, ignore_conflicts=True)
     for spec in chosen:
         if spec.judge:
-            tasks.ring(JUDGE_TASK, run.id)
+            tasks.enqueue(JUDGE_TASK, run.id)
 
 
 def _is_sampled(run: Run, spec: EvalSpec) -> bool:

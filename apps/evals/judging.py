@@ -66,12 +66,12 @@ def judge_due() -> None:
 def catch_up() -> None:
     """For retries, and for grades whose message or worker was lost."""
     if due().exists() and Process.objects.has_worker():
-        tasks.ring(JUDGE_TASK, "due")
+        tasks.enqueue(JUDGE_TASK, "due")
 
 
 def judge(grade: Grade) -> None:
     """One attempt, if this worker wins the claim."""
-    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=heartbeat.next_end()):
+    if not _change(grade, due(), attempt=grade.attempt + 1, due_at=heartbeat.lease_expiry()):
         return
     grade.attempt += 1
     try:
@@ -128,9 +128,9 @@ def _ask_with_or_without_format(grade: Grade, body: dict[str, Any]) -> Reply:
 def _ask(grade: Grade, body: dict[str, Any]) -> Reply:
     abandoned = threading.Event()
     try:
-        return heartbeat.wait_for(
+        return heartbeat.call_and_renew(
             lambda: client.ask(body, timeout=MAX_CALL_SECONDS, abandoned=abandoned),
-            renew=lambda: _change(grade, due_at=heartbeat.next_end()),
+            renew=lambda: _change(grade, due_at=heartbeat.lease_expiry()),
             max_seconds=MAX_CALL_SECONDS,
         )
     except heartbeat.GaveUp:

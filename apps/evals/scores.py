@@ -13,7 +13,7 @@ from apps.evals.drops import Drop, drop_after_edit
 from apps.evals.models import Grade, Rating
 from apps.evals.tally import GRADED, Tally
 from apps.fleets.models import Fleet, Role, RoleVersion
-from apps.runs.vocabulary import Mode
+from apps.runs.states import Mode
 
 __all__ = ["Drop", "RoleScores", "Score", "drop_after_edit", "for_fleet", "for_role", "of_versions", "scored_versions"]
 

@@ -18,7 +18,7 @@ from apps.fleets.validation import validate
 from apps.runs.creation import active_role
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Mode, Status, Trigger
+from apps.runs.states import UNFINISHED, Mode, Status, Trigger
 
 __all__ = ["Comparison", "compare", "publish", "recent_inputs", "start"]
 

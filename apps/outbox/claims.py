@@ -27,7 +27,7 @@ def due() -> QuerySet[Message]:
 def claim(message: Message) -> bool:
     """Begins an attempt, unless another sender got there since the message was read."""
     with write_transaction():
-        if not _change(message, due(), due_at=heartbeat.next_end()):
+        if not _change(message, due(), due_at=heartbeat.lease_expiry()):
             return False
         message.refresh_from_db(fields=["tries", "parts_sent"])
         message.attempts.filter(ended_at=None).update(ended_at=clock.now(), error=INTERRUPTED)
@@ -41,12 +41,12 @@ def claim(message: Message) -> bool:
 
 def renew(message: Message) -> bool:
     with write_transaction():
-        return _change(message, due_at=heartbeat.next_end())
+        return _change(message, due_at=heartbeat.lease_expiry())
 
 
 def record_part(message: Message) -> bool:
     with write_transaction():
-        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=heartbeat.next_end())
+        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=heartbeat.lease_expiry())
 
 
 def record_sent(message: Message) -> None:

@@ -50,7 +50,7 @@ def drain(grace_seconds: float) -> None:
 def ring_for_due() -> None:
     """For retries, and for messages whose ring or sender was lost."""
     for carrier in claims.due().values_list("carrier", flat=True).distinct():
-        tasks.ring(SEND_TASK, carrier)
+        tasks.enqueue(SEND_TASK, carrier)
 
 
 def send(message: Message) -> None:
@@ -83,6 +83,6 @@ def _attempt(message: Message) -> None:
 
 def _perform(part: Part, message: Message) -> None:
     try:
-        heartbeat.wait_for(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
+        heartbeat.call_and_renew(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
     except heartbeat.GaveUp:
         raise Undelivered("No answer came in time.") from None

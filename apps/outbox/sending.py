@@ -55,7 +55,7 @@ def enqueue(
     with write_transaction():
         message, created = Message.objects.get_or_create(key=digest(key), defaults=fields)
         if created:
-            tasks.ring(SEND_TASK, carrier.value)
+            tasks.enqueue(SEND_TASK, carrier.value)
     return message
 
 
@@ -87,7 +87,7 @@ def send_again(message: Message, *, actor: Actor) -> None:
         audit.record(
             actor, "message.send_again", fleet=fleet, subject=str(message.id), before=before, after=message.recipient
         )
-        tasks.ring(SEND_TASK, message.carrier)
+        tasks.enqueue(SEND_TASK, message.carrier)
 
 
 def _mended_destination(message: Message) -> Destination | None:

@@ -27,22 +27,22 @@ _CUT_CARD = re.compile(r"(?<![0-9])[2-6](?:[ \u00a0-]?[0-9]){8,17}[ \u00a0-]?(?=
 _DIGITS = re.compile("[0-9]+")
 
 
-def mask(value: Any) -> Any:
+def redact(value: Any) -> Any:
     """Text or JSON, with a label such as `[email]` in the place of each match."""
     if not settings.FLEETDASH_MASK and not settings.FLEETDASH_OWN_MASKS:
         return value
-    return _mask(value, maskers(settings.FLEETDASH_MASK, settings.FLEETDASH_OWN_MASKS))
+    return _redact(value, maskers(settings.FLEETDASH_MASK, settings.FLEETDASH_OWN_MASKS))
 
 
-def _mask(value: Any, chosen: list[Masker]) -> Any:
+def _redact(value: Any, chosen: list[Masker]) -> Any:
     if isinstance(value, str):
         for masker in chosen:
             value = masker(value)
         return value
     if isinstance(value, dict):
-        return {_mask(key, chosen): _mask(item, chosen) for key, item in value.items()}
+        return {_redact(key, chosen): _redact(item, chosen) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_mask(item, chosen) for item in value]
+        return [_redact(item, chosen) for item in value]
     if type(value) is int and _cards in chosen and _is_card(str(value)):
         return "[card]"
     return value

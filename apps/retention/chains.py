@@ -11,7 +11,7 @@ from apps.handoffs.models import Handoff
 from apps.outbox.models import Message
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, Step
-from apps.runs.vocabulary import Mode
+from apps.runs.states import Mode
 
 _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": ""}
 

@@ -11,7 +11,7 @@ from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Run
-from apps.runs.vocabulary import SOMEONE_WAITS, Mode, Trigger
+from apps.runs.states import SOMEONE_WAITS, Mode, Trigger
 from apps.traces.records import new_span_id, new_trace_id
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from apps.runs.models import ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def unrecovered(calls: Iterable[ToolCall]) -> list[ToolCall]:

@@ -9,7 +9,7 @@ from django.db.models import Q
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role, RoleVersion
-from apps.runs.vocabulary import UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
+from apps.runs.states import UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
 
 class Conversation(models.Model):

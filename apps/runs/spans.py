@@ -9,7 +9,7 @@ from typing import Any
 
 from apps.core import clock
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status as RunStatus
+from apps.runs.states import Status as RunStatus
 from apps.traces.records import Kind, SpanRecord, Status, new_span_id
 from apps.traces.writer import close_open_spans, write_spans
 

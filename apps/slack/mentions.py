@@ -16,7 +16,7 @@ from apps.fleets.spec import Destination
 from apps.outbox import sending
 from apps.outbox.models import Message
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from apps.slack.models import LastMention
 
 NO_QUESTION = "(You were mentioned, with no question.)"

@@ -13,7 +13,7 @@ from apps.outbox import claims, courier
 from apps.outbox.models import Message
 from apps.outbox.sending import enqueue
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 
 logger = logging.getLogger(__name__)
 

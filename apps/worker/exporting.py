@@ -31,7 +31,7 @@ def note(run: Run) -> None:
 
 def catch_up() -> None:
     if endpoint.url() and _due().exists() and Process.objects.has_worker():
-        tasks.ring(EXPORT_TASK, "")
+        tasks.enqueue(EXPORT_TASK, "")
 
 
 @at_most(threads=1)

@@ -15,7 +15,7 @@ _rest_until = 0.0
 
 def ring() -> None:
     if Process.objects.has_worker():
-        tasks.ring(TIDY_TASK, "")
+        tasks.enqueue(TIDY_TASK, "")
 
 
 @at_most(threads=1)

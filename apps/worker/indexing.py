@@ -24,7 +24,7 @@ class Watch:
             return
         self._calm_at = time.monotonic()
         if self._seen and Process.objects.has_worker():
-            tasks.ring(INDEX_TASK, "")
+            tasks.enqueue(INDEX_TASK, "")
 
 
 @at_most(threads=1)

@@ -17,7 +17,7 @@ REFRESH_EVERY = timedelta(minutes=10)
 
 def ring() -> None:
     if _is_due():
-        tasks.ring(REFRESH_TASK, "")
+        tasks.enqueue(REFRESH_TASK, "")
 
 
 @at_most(threads=1)

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from apps.background import tasks
 from apps.core.db import OUTAGE, release_connection
-from apps.engine import leases, presence
+from apps.engine import claims, presence
 from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.execution import execute
 from apps.engine.models import Process
@@ -39,7 +39,7 @@ class Runner:
             self._busy += 1
         lease = None
         try:
-            if lease := leases.claim(run_id, self.name):
+            if lease := claims.claim(run_id, self.name):
                 with self._changed:
                     lease.draining = self._draining
                     self._leases.add(lease)
@@ -80,14 +80,14 @@ class Runner:
 
     def _drop_lost_leases(self) -> None:
         if held := self._held():
-            ours = leases.still_held(self.name)
+            ours = claims.still_held(self.name)
             for lease in held:
                 if (lease.run.id, lease.attempt) not in ours:
                     lease.abandon()
 
     def _beat(self) -> None:
         if held := self._held():
-            leases.renew(self.name, [lease.run.id for lease in held])
+            claims.renew(self.name, [lease.run.id for lease in held])
         presence.report(self.name, Process.Kind.WORKER, threads=self.threads, busy=len(held))
 
     def _free_thread(self, lease: Lease | None) -> None:
@@ -100,7 +100,7 @@ class Runner:
                 del self._declined[waiting]
             self._changed.notify_all()
         if waiting:
-            tasks.ring(EXECUTE_TASK, waiting)
+            tasks.enqueue(EXECUTE_TASK, waiting)
 
 
 runner = Runner()

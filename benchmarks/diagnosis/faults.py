@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from apps.engine import controls, leases
+from apps.engine import claims, controls
 from apps.memory import eviction
 from apps.outbox import courier
 from benchmarks.diagnosis.fleets import Scenario
@@ -89,7 +89,7 @@ def queue_blocked(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
     scenario.keys["limits"]["max_parallel_runs"] = 1
     scenario.run_up_to(role)
     controls.set_role_paused(scenario.crew.fleet, role.name, True, actor=TESTER)
-    assert leases.claim(scenario.crew.start(hog.name).id, "busy")
+    assert claims.claim(scenario.crew.start(hog.name).id, "busy")
     controls.set_role_paused(scenario.crew.fleet, role.name, False, actor=TESTER)
     return role
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from apps.core import clock
 from apps.engine import controls
 from apps.engine.execution import execute
-from apps.runs.presenting import describe
+from apps.runs.serializers import describe
 from tests.support.crew import TESTER, claim_next, drain, tick
 from tests.support.outside import api_error, calls, says, tool
 

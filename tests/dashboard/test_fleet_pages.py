@@ -1,7 +1,7 @@
 """What holds for each of the pages below a fleet's overview."""
 
 from apps.engine import decisions
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from tests.support.crew import TESTER, Crew, claim_next, drain
 from tests.support.newsroom import texts
 from tests.support.pages import MARKUP, queries, sign_in

@@ -6,7 +6,7 @@ from apps.core import clock
 from apps.diagnosis import outcomes
 from apps.diagnosis.explain import explain_run
 from apps.engine import delivery
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from tests.diagnosis.watchlist import FIELDS, found
 from tests.support.crew import TESTER, claim_next, drain, tick
 

@@ -5,10 +5,10 @@ import pytest
 from apps.background import tasks
 from apps.core import clock
 from apps.core.errors import Conflict, NotFound, TooLarge, TooMany
-from apps.engine import controls, dispatch, leases, queue, sweeps, triggers
+from apps.engine import claims, controls, dispatch, queue, sweeps, triggers
 from apps.engine.execution import execute
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from tests.support.crew import TESTER, claim_next, drain, tick
 from tests.support.outside import calls, says, tool
 
@@ -29,7 +29,7 @@ def claim_all():
 def test_both_limits_hold_and_a_full_role_blocks_no_other(pair, crew):
     a1, a2, a3, b1, b2 = (crew.start(role) for role in "aaabb")
     assert [lease.run for lease in claim_all()] == [a1, a2, b1]
-    assert leases.claim(a3.id, "eager-worker") is None
+    assert claims.claim(a3.id, "eager-worker") is None
     assert [
         (place.run, place.position, place.reason, set(place.waits_for)) for place in queue.look(crew.fleet).queued
     ] == [
@@ -40,8 +40,8 @@ def test_both_limits_hold_and_a_full_role_blocks_no_other(pair, crew):
 
 def test_a_message_delivered_twice_claims_once(pair, crew):
     run = crew.start("a")
-    assert leases.claim(run.id, "one")
-    assert leases.claim(run.id, "two") is None
+    assert claims.claim(run.id, "one")
+    assert claims.claim(run.id, "two") is None
 
 
 def test_the_reason_and_the_holders_outlast_the_wait(pair, crew):
@@ -143,8 +143,8 @@ def test_a_queued_run_of_a_removed_role_fails_clearly(pair, crew, outside):
 def test_one_row_that_raises_holds_up_no_other(pair, crew, monkeypatch):
     broken, _ = crew.start("a"), crew.start("a")
     claim_all()
-    expire = leases.expire
-    monkeypatch.setattr(leases, "expire", lambda run: 1 / 0 if run == broken else expire(run))
+    expire = claims.expire
+    monkeypatch.setattr(claims, "expire", lambda run: 1 / 0 if run == broken else expire(run))
     with clock.travel(timedelta(seconds=31)):
         sweeps.expire_leases()
     assert [run.status for run in crew.runs("a")] == ["running", "queued"]

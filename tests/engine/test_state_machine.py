@@ -12,11 +12,11 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multip
 
 from apps.core import clock
 from apps.core.errors import Conflict
-from apps.engine import controls, endings, leases, sweeps, triggers
+from apps.engine import claims, controls, endings, sweeps, triggers
 from apps.fleets import definitions
 from apps.runs.lease import LeaseLost
 from apps.runs.models import Run
-from apps.runs.vocabulary import Ending, Status, Trigger
+from apps.runs.states import Ending, Status, Trigger
 from tests.support.crew import TESTER
 
 FLEET_LIMIT, ROLE_LIMIT = 3, 2
@@ -53,7 +53,7 @@ class FleetQueue(RuleBasedStateMachine):
 
     @rule(target=held, run=runs)
     def claim(self, run):
-        may_start, lease = run in self.next_up(), leases.claim(run.id, "worker")
+        may_start, lease = run in self.next_up(), claims.claim(run.id, "worker")
         assert bool(lease) == may_start
         if not lease:
             return multiple()
@@ -82,7 +82,7 @@ class FleetQueue(RuleBasedStateMachine):
         sweeps.expire_leases()
         if self.status[run] == "running":
             self.crashes[run] += 1
-            self.status[run] = "failed" if self.crashes[run] == leases.MAX_CRASHES else "queued"
+            self.status[run] = "failed" if self.crashes[run] == claims.MAX_CRASHES else "queued"
 
     @invariant()
     def the_database_agrees(self):

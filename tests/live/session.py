@@ -22,7 +22,7 @@ from apps.evals.models import Grade
 from apps.fleets import definitions
 from apps.llm import hosts
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED, Status, Trigger
+from apps.runs.states import UNFINISHED, Status, Trigger
 from apps.traces import reading
 from apps.traces.models import Span
 from apps.traces.records import Kind

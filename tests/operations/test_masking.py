@@ -5,7 +5,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from apps.accounts.models import User
 from apps.agents.results import PREVIEW_CHARACTERS
-from apps.privacy.personal_data import mask, maskers
+from apps.privacy.personal_data import maskers, redact
 from apps.traces import indexing
 from apps.traces.models import Span, SpanPayload, SpanWords, Trace
 from apps.traces.writer import write_spans
@@ -35,18 +35,18 @@ def _patterns(settings):
     ],
 )
 def test_what_is_masked(value, masked):
-    assert mask(value) == masked
+    assert redact(value) == masked
 
 
 @pytest.mark.parametrize("value", ["4111 1111 1111 1112", "0.4111111111111111", 1766667600004, "react@18.2.0", "@team"])
 def test_what_is_left_alone(value):
-    assert mask(value) == value
+    assert redact(value) == value
 
 
 def test_without_patterns_nothing_is_even_copied(settings):
     settings.FLEETDASH_MASK, settings.FLEETDASH_OWN_MASKS = (), {}
     payload = {"to": [PRIVATE]}
-    assert mask(payload) is payload
+    assert redact(payload) is payload
 
 
 @pytest.mark.parametrize(

@@ -232,7 +232,7 @@ def test_minutes_are_not_taken_for_months(crew, outside):
 
 def test_the_scheduler_leaves_the_work_to_a_worker(clerk, monkeypatch):
     rung = []
-    monkeypatch.setattr(tasks, "ring", lambda task, _: rung.append(task))
+    monkeypatch.setattr(tasks, "enqueue", lambda task, _: rung.append(task))
     monkeypatch.setattr(housekeeping, "_rest_until", 0)
     with after(31):
         presence.report("worker", "worker")

@@ -2,7 +2,7 @@ import pytest
 
 from apps.engine import endings
 from apps.runs.locking import locked_fleet, locked_run
-from apps.runs.vocabulary import Ending, Status
+from apps.runs.states import Ending, Status
 from tests.support.crew import Crew
 
 

@@ -7,13 +7,13 @@ from django.db.models import F
 
 from apps.accounts.audit import Actor
 from apps.core import clock
-from apps.engine import admission, leases, triggers
+from apps.engine import admission, claims, triggers
 from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, Step
-from apps.runs.vocabulary import Reason, Status, Trigger
+from apps.runs.states import Reason, Status, Trigger
 from apps.traces.models import Span
 from apps.worker import followup, scheduler
 
@@ -30,10 +30,10 @@ def tick():
 def claim_next():
     queued = dict(Run.objects.filter(status=Status.QUEUED).values_list("id", "fleet"))
     if len(queued) <= 1:  # there is no order to work out, and the claim applies the admission rule itself
-        return leases.claim(*queued, "test-worker") if queued else None
+        return claims.claim(*queued, "test-worker") if queued else None
     for fleet in Fleet.objects.filter(pk__in=queued.values()):
         for slot in admission.decide(fleet).admitted:
-            if lease := leases.claim(slot.run_id, "test-worker"):
+            if lease := claims.claim(slot.run_id, "test-worker"):
                 return lease
     return None
 

@@ -2,7 +2,7 @@
 
 from apps.knowledge.documents import add_documents
 from apps.runs import conversations
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from tests.support.crew import TESTER
 from tests.support.outside import calls, says, tool
 from tests.support.pages import MARKUP, OWNER, ROLE_OWNER

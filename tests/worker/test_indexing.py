@@ -11,7 +11,7 @@ def look(crew, outside, monkeypatch):
     """One turn of the chore, with a worker that answers at once. Says how many spans are indexed."""
     crew.apply({"a": outside.role("a")})
     presence.report("worker", "worker")
-    monkeypatch.setattr(tasks, "ring", lambda task, _: task == indexing.INDEX_TASK and indexing.catch_up())
+    monkeypatch.setattr(tasks, "enqueue", lambda task, _: task == indexing.INDEX_TASK and indexing.catch_up())
     watch = indexing.Watch()
     return lambda: watch() or SpanWords.objects.count()
 

@@ -13,7 +13,7 @@ from apps.fleets.spec import ToolSpec
 from apps.privacy.secrets import Secrets
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 
 Schema = dict[str, Any]
 

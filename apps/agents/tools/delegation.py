@@ -7,7 +7,7 @@ from apps.core.errors import NotFound
 from apps.runs.creation import active_role, create_sub_agent
 from apps.runs.lease import Lease
 from apps.runs.models import Run
-from apps.runs.vocabulary import Fault, Origin, Status
+from apps.runs.states import Fault, Origin, Status
 
 _DESCRIPTION = """\
 Gives a task to a specialist and returns its final answer. The specialist sees nothing of this conversation: put all \

@@ -17,7 +17,7 @@ from apps.agents.tools.base import (
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 
 _DESCRIPTION = (
     "Hands the case to a person and waits for their decision. They cannot see this conversation, so give them "

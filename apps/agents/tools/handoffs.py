@@ -7,7 +7,7 @@ from apps.core.schemas import Violation
 from apps.handoffs import staging
 from apps.handoffs.models import Handoff
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 
 
 class HandoffTool(Tool):

@@ -8,7 +8,7 @@ from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet
 from apps.core.text import as_text, clip
 from apps.privacy import secrets
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Origin
+from apps.runs.states import Origin
 from apps.web import http
 
 

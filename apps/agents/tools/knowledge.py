@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from apps.agents.tools.base import Call, Offer, Result, Tool, from_outside, object_schema, text_field
 from apps.knowledge.search import search
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Origin
+from apps.runs.states import Origin
 
 
 class SearchKnowledge(Tool):

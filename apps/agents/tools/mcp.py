@@ -19,7 +19,7 @@ from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 from apps.traces.records import Kind
 
 if TYPE_CHECKING:

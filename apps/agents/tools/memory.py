@@ -8,7 +8,7 @@ from apps.core.errors import Forbidden, NotFound, Refused
 from apps.memory import access
 from apps.runs import placeholders
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 
 _FAULTS: dict[type[Refused], Fault] = {NotFound: Fault.MEMORY_MISS, Forbidden: Fault.MEMORY_DENIED}
 _KEY = text_field("A path that begins with a namespace, such as namespace/topic/name.")

@@ -23,7 +23,7 @@ from apps.memory import access, baselines
 from apps.runs import placeholders
 from apps.runs.lease import Lease
 from apps.runs.models import Run
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 from apps.web import pages
 from apps.web.content import Page, PageUnreadable, Selection
 

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
 from apps.fleets import extensions
 from apps.runs.lease import Lease
-from apps.runs.vocabulary import Origin
+from apps.runs.states import Origin
 
 logger = logging.getLogger(__name__)
 

@@ -33,7 +33,7 @@ from apps.runs import spans, transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Lease
 from apps.runs.models import Run, Step, ToolCall
-from apps.runs.vocabulary import Fault, Origin
+from apps.runs.states import Fault, Origin
 from apps.traces.records import Kind, new_span_id
 
 MAX_SEARCHES_PER_REPLY = 10  # budgets are checked only between replies

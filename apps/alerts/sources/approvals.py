@@ -13,7 +13,7 @@ from apps.background.batches import each
 from apps.core.text import as_text
 from apps.diagnosis.wording import when
 from apps.runs.locking import locked_fleet
-from apps.runs.vocabulary import Mode
+from apps.runs.states import Mode
 
 BATCH = 20
 

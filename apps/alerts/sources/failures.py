@@ -12,7 +12,7 @@ from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.explain import explain
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Mode, Status
+from apps.runs.states import Mode, Status
 
 FAILED = (Status.FAILED, Status.TIMED_OUT, Status.OVER_BUDGET, Status.TURNED_AWAY)
 

@@ -18,7 +18,7 @@ from apps.diagnosis.expectations import Expectation
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status, Trigger
+from apps.runs.states import Status, Trigger
 
 GRACE = timedelta(seconds=5)  # for the scheduler to start or release what is due at the same moment
 

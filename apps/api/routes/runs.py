@@ -12,8 +12,8 @@ from apps.api.lists import Listing, Paging, listing
 from apps.core.text import as_text, storable
 from apps.engine import controls, queue, triggers
 from apps.fleets.permissions import Action
-from apps.runs.presenting import describe
-from apps.runs.vocabulary import Status, Trigger
+from apps.runs.serializers import describe
+from apps.runs.states import Status, Trigger
 
 router = Router()
 

@@ -8,7 +8,7 @@ from ninja import Query, Router, Schema
 from apps.api.access import fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
 from apps.api.routes.runs import UsageOut
-from apps.runs.presenting import usage
+from apps.runs.serializers import usage
 from apps.traces import reading
 from apps.traces.models import Span
 from apps.traces.records import Kind, Status

@@ -21,7 +21,7 @@ from apps.fleets import permissions
 from apps.fleets.definitions import InvalidDefinition
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
-from apps.runs.vocabulary import Mode, Trigger
+from apps.runs.states import Mode, Trigger
 
 
 class FleetForm(forms.Form):

@@ -17,7 +17,7 @@ from apps.fleets.permissions import Action
 from apps.fleets.spec import RoleSpec, SourceSpec
 from apps.memory import baselines
 from apps.runs.models import ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 _RUNS_LOOKED_AT = 5
 

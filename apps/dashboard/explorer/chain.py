@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from apps.core import clock
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import UNFINISHED
+from apps.runs.states import UNFINISHED
 from apps.traces.models import Trace
 
 MAX_RUNS = 200

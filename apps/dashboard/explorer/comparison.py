@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from apps.core.text import as_text
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer.messages import decoded
-from apps.privacy.personal_data import mask
+from apps.privacy.personal_data import redact
 from apps.runs.models import Run, Step, ToolCall
 
 MAX_CALLS = 300
@@ -100,10 +100,10 @@ class Comparison:
         return [run.role_version.spec.prompt for run in self.sides]
 
     def inputs(self) -> list[str]:
-        return [formats.payload(mask(decoded(run.input)))[:MAX_COMPARED_CHARACTERS] for run in self.sides]
+        return [formats.payload(redact(decoded(run.input)))[:MAX_COMPARED_CHARACTERS] for run in self.sides]
 
     def outputs(self) -> list[str]:
-        return [mask(run.output)[:MAX_COMPARED_CHARACTERS] for run in self.sides]
+        return [redact(run.output)[:MAX_COMPARED_CHARACTERS] for run in self.sides]
 
     @property
     def is_cut(self) -> bool:

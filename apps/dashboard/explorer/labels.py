@@ -7,7 +7,7 @@ from apps.core.text import clip
 from apps.dashboard import statuses
 from apps.dashboard.statuses import Look
 from apps.runs.models import Run
-from apps.runs.vocabulary import Status as RunStatus
+from apps.runs.states import Status as RunStatus
 from apps.traces.models import Span, Trace
 from apps.traces.records import Kind, Status
 

@@ -17,10 +17,10 @@ from apps.core.text import clip
 from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.fleets.models import Fleet
-from apps.privacy.personal_data import mask
+from apps.privacy.personal_data import redact
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import UNFINISHED, Status, Trigger
+from apps.runs.states import UNFINISHED, Status, Trigger
 from apps.traces import reading, search
 from apps.traces.models import Span, Trace
 from apps.traces.records import Status as SpanStatus
@@ -153,8 +153,8 @@ def first_errors(runs: list[Run]) -> dict[UUID, str]:
 
 
 def _describe(call: ToolCall) -> str:
-    about = f"{call.name} {labels.subject(mask(call.subject))}".strip()
-    return f"{clip(mask(call.error), ERROR_CHARACTERS).rstrip('.')} ({about})."
+    about = f"{call.name} {labels.subject(redact(call.subject))}".strip()
+    return f"{clip(redact(call.error), ERROR_CHARACTERS).rstrip('.')} ({about})."
 
 
 def ingested_traces(fleet: Fleet, filters: TraceFilters, found: SearchHits) -> QuerySet[Trace]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from apps.llm import searches
 from apps.llm.replies import Block, text_of
-from apps.privacy.personal_data import mask
+from apps.privacy.personal_data import redact
 from apps.runs import journal, transcript
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.transcript import Entry
@@ -111,7 +111,7 @@ def _of_entries(run: Run, entries: list[Entry]) -> list[Message]:
             continue
         own_spans = span_ids if step.run_id == run.id else {}
         call_spans = (own_spans.get((step.turn, position), "") for position in range(1, len(entry.content) + 1))
-        parts = [replace(part, value=mask(part.value)) for part in _parts(entry.content, call_spans)]
+        parts = [replace(part, value=redact(part.value)) for part in _parts(entry.content, call_spans)]
         note = step.tag if step.kind == Step.Kind.PROMPT and step.tag != "input" else _NOTES.get(step.kind, "")
         failed = step.kind in (Step.Kind.DISCARDED, Step.Kind.FAILED)
         messages.append(Message(_ROLES.get(step.kind, "assistant"), parts, note=note, failed=failed, **source))
@@ -119,7 +119,7 @@ def _of_entries(run: Run, entries: list[Entry]) -> list[Message]:
 
 
 def _result(entry: Entry, name: str, source: dict[str, Any]) -> Message:
-    parts = [Part("data", mask(decoded(block["content"]))) for block in entry.content]
+    parts = [Part("data", redact(decoded(block["content"]))) for block in entry.content]
     failed = any(block["is_error"] for block in entry.content)
     was_cut = entry.step.kind == Step.Kind.RESULT and entry.content != entry.step.content
     return Message(

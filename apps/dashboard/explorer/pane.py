@@ -18,11 +18,11 @@ from apps.dashboard.explorer.messages import Message, Transcript, decoded
 from apps.dashboard.statuses import Look
 from apps.llm.replies import text_of
 from apps.memory.models import Event
-from apps.privacy.personal_data import mask
+from apps.privacy.personal_data import redact
 from apps.runs import faults, transcript
 from apps.runs.journal import runs_before
 from apps.runs.models import Run, Step, ToolCall
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 from apps.traces import reading
 from apps.traces.models import Trace
 from apps.traces.records import Kind
@@ -95,18 +95,18 @@ class Pane:
     @cached_property
     def input(self) -> Any:
         if self.run and self.is_run:
-            return mask(decoded(self.run.input))
+            return redact(decoded(self.run.input))
         if self.call and (reply := Step.objects.filter(run=self.call.run_id, turn=self.call.turn, position=0).first()):
             for use in transcript.tool_uses(reply)[self.call.position - 1 :]:
-                return mask(use["input"])
+                return redact(use["input"])
         return decoded(self.detail.input)
 
     @cached_property
     def output(self) -> Any:
         if self.run and self.is_run:
-            return mask(self.run.output)
+            return redact(self.run.output)
         if self.call and self._step and self._step.content:
-            return mask(decoded(self._step.content[0]["content"]))
+            return redact(decoded(self._step.content[0]["content"]))
         return decoded(self.detail.output)
 
     @cached_property
@@ -235,4 +235,4 @@ class Pane:
                 value = text_of(step.content) if only_text else step.content
         if value is None:
             raise NotFound("This span has no such content, or it has expired.")
-        return mask(value)
+        return redact(value)

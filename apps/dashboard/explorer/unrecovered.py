@@ -2,7 +2,7 @@
 
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 
 
 def calls_of(run: Run) -> list[ToolCall]:

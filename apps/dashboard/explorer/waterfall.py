@@ -14,7 +14,7 @@ from apps.dashboard.explorer.axis import Axis
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.dashboard.explorer.matches import MAX_MATCHES, matching_spans
 from apps.dashboard.statuses import Look
-from apps.privacy.personal_data import mask
+from apps.privacy.personal_data import redact
 from apps.runs.models import Run, ToolCall
 from apps.traces import reading, tree
 from apps.traces.models import Span, Trace
@@ -146,7 +146,7 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
         row = Row(
             node,
             title,
-            note=_note(node, run, mask(subjects.get(span.span_id, "")), title),
+            note=_note(node, run, redact(subjects.get(span.span_id, "")), title),
             icon=labels.ICONS[span.kind],
             look=labels.look_of_span(span, run),
             left=f"{left:.2%}",

@@ -15,7 +15,7 @@ from apps.dashboard.statuses import Look
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.vocabulary import Reason, Status
+from apps.runs.states import Reason, Status
 from apps.traces import reading
 from apps.traces.models import Trace
 

@@ -13,7 +13,7 @@ from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import UNFINISHED, Mode, Status
+from apps.runs.states import UNFINISHED, Mode, Status
 from apps.traces.models import Trace
 
 OBSERVED_ROLES = 30

@@ -20,7 +20,7 @@ from apps.evals.scores import RoleScores
 from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
 from apps.memory import keys
-from apps.runs.vocabulary import Reason, Status, Trigger
+from apps.runs.states import Reason, Status, Trigger
 
 DESK_WIDTH, PHONE_WIDTH = 1240, 400
 SMALLEST_SCALE = 0.7  # below this the text is too small, and the map scrolls instead

@@ -13,7 +13,7 @@ from apps.core.text import counted
 from apps.fleets.models import Fleet
 from apps.memory.models import Event
 from apps.runs.models import ToolCall
-from apps.runs.vocabulary import Mode
+from apps.runs.states import Mode
 
 FETCHING_TOOLS = ("fetch_page", "watch_page")
 

@@ -18,7 +18,7 @@ register = template.Library()
 register.filter("span_title", labels.title)
 register.filter("subject", labels.subject)
 register.filter("storable", storable)
-register.filter("masked", personal_data.mask)
+register.filter("masked", personal_data.redact)
 
 
 @register.inclusion_tag("dashboard/trace/value.html")

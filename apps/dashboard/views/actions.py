@@ -13,7 +13,7 @@ from apps.dashboard.responses import back, back_with
 from apps.engine import controls, delivery, triggers
 from apps.fleets.permissions import Action
 from apps.handoffs.models import Handoff
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 
 
 @require_POST

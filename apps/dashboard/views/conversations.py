@@ -20,7 +20,7 @@ from apps.fleets.models import Role
 from apps.fleets.permissions import Action
 from apps.runs import conversations as branching
 from apps.runs.models import Conversation, Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 
 PAGE_SIZE = 25
 TURNS_ON_A_PAGE = 20

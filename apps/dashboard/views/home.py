@@ -16,7 +16,7 @@ from apps.diagnosis.assessment import Assessment
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
-from apps.runs.vocabulary import Mode
+from apps.runs.states import Mode
 
 SHOWN_APPROVALS = 5
 RECENT = timedelta(days=7)

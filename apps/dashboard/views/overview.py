@@ -15,7 +15,7 @@ from apps.diagnosis import outcomes, topology
 from apps.engine.models import Process
 from apps.evals import scores
 from apps.fleets.models import Fleet
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 
 SPEND_DAYS = 14
 

@@ -21,7 +21,7 @@ from apps.fleets import definitions
 from apps.fleets.models import Fleet, Schedule
 from apps.fleets.permissions import Action
 from apps.runs.models import Run, Wait
-from apps.runs.vocabulary import Status
+from apps.runs.states import Status
 
 SHOWN_RUNS = 50
 SHOWN_FREE_SLOTS = 6

@@ -12,7 +12,7 @@ from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, run_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long
-from apps.runs.vocabulary import Fault, Reason, Status
+from apps.runs.states import Fault, Reason, Status
 
 # A worker that is alive takes a run well within this, unless all its threads are busy.
 PICKUP_TIME = timedelta(seconds=5)

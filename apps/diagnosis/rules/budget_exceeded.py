@@ -11,7 +11,7 @@ from apps.diagnosis.nodes import Node as Member
 from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import listing, the
 from apps.llm.prices import has_price
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

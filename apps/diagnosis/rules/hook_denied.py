@@ -9,7 +9,7 @@ from apps.diagnosis.causes import Cause, Code, Link, Page, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import empty_handoff_effect
 from apps.diagnosis.wording import listing, particulars
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

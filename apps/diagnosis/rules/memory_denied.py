@@ -10,7 +10,7 @@ from apps.diagnosis.nodes import Node
 from apps.diagnosis.rules.shared import empty_handoff_effect
 from apps.diagnosis.wording import listing
 from apps.runs.models import ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 _MEMORY_TOOLS = ("memory_read", "memory_list", "memory_write")
 

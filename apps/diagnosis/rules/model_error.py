@@ -10,7 +10,7 @@ from apps.diagnosis.rules.shared import ended_by, in_run, retry
 from apps.diagnosis.wording import the
 from apps.llm.failures import ErrorKind
 from apps.runs.models import Step
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 class Advice(NamedTuple):

@@ -8,7 +8,7 @@ from apps.core import clock
 from apps.diagnosis.causes import Cause, Code
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.blocked_runs import blocked_runs
-from apps.runs.vocabulary import Fault, Reason
+from apps.runs.states import Fault, Reason
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

@@ -11,7 +11,7 @@ from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.blocked_runs import blocked_runs
 from apps.diagnosis.wording import listing
 from apps.runs.models import Run
-from apps.runs.vocabulary import Reason
+from apps.runs.states import Reason
 
 MAX_CANCEL_BUTTONS = 3
 

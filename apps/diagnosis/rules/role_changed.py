@@ -8,7 +8,7 @@ from apps.diagnosis import edits
 from apps.diagnosis.causes import Cause, Code, Link, Page, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.wording import listing, when
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

@@ -15,7 +15,7 @@ from apps.diagnosis.rules.blocked_runs import blocked_runs
 from apps.diagnosis.wording import when
 from apps.engine.models import Tick
 from apps.fleets.models import Fleet
-from apps.runs.vocabulary import PAUSED, Fault
+from apps.runs.states import PAUSED, Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

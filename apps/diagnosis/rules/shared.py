@@ -10,7 +10,7 @@ from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, ToolCall
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def ended_by(lineage: Lineage, fault: Fault) -> Iterator[Node]:

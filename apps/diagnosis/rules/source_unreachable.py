@@ -9,7 +9,7 @@ from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.shared import empty_handoff_effect as empty_handed
 from apps.diagnosis.rules.shared import in_calls, retry
 from apps.diagnosis.wording import particulars, the
-from apps.runs.vocabulary import Fault
+from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:

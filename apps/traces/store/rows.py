@@ -30,7 +30,7 @@ def safe(value: Any) -> Any:
 
 
 def _redact(value: Any) -> Any:
-    return personal_data.mask(secrets.mask(value))
+    return personal_data.redact(secrets.mask(value))
 
 
 def _to_json(value: Any) -> str:

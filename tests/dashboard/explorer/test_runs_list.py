@@ -5,7 +5,7 @@ import pytest
 from apps.core import clock
 from apps.dashboard.explorer import listing
 from apps.runs.models import Run
-from apps.runs.vocabulary import Trigger
+from apps.runs.states import Trigger
 from apps.traces.writer import write_spans
 from tests.support.watchlist import run_watchlist
 from tests.traces.spans import agent, record

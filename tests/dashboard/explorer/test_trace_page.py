@@ -7,7 +7,7 @@ import pytest
 from apps.accounts.models import User
 from apps.core import clock
 from apps.diagnosis.traces import explain_trace
-from apps.engine import leases
+from apps.engine import claims
 from apps.runs.models import Run
 from apps.traces import retention
 from apps.traces.otlp.receive import ingest
@@ -117,7 +117,7 @@ def test_a_dead_worker_is_named_and_nothing_spins(reader, crew, fleet):
     Run.objects.update(lease_expires_at=clock.now() - timedelta(seconds=1))
     assert "The worker that ran the a has stopped responding." in reader.text(page_of(run))
     assert "icon-spinner" not in reader.html(page_of(run)) + reader.html("/fleets/crew/runs/")
-    leases.expire(run)
+    claims.expire(run)
     assert "No worker has picked up the a" in reader.text(page_of(run))
     drain()
     assert tone(reader, page_of(run)) == "good"

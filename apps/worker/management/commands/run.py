@@ -13,8 +13,8 @@ from apps.engine.models import Process
 from apps.engine.triggers import start_run
 from apps.fleets.lookup import fleet_named
 from apps.runs.models import Run
-from apps.runs.presenting import describe
-from apps.runs.vocabulary import Status, Trigger
+from apps.runs.serializers import describe
+from apps.runs.states import Status, Trigger
 from apps.startup.commands import FleetdashCommand
 from apps.worker.progress import Progress
 

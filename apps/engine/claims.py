@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from apps.background.heartbeat import next_end
+from apps.background.heartbeat import lease_expiry
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.engine import admission, deadlines, endings, suspension, waits
@@ -13,7 +13,7 @@ from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.locking import locked_fleet, locked_run, run_of
 from apps.runs.models import Run
-from apps.runs.vocabulary import PAUSED, Ending, Fault, Status
+from apps.runs.states import PAUSED, Ending, Fault, Status
 from apps.traces.records import Kind
 
 MAX_CRASHES = 3
@@ -45,7 +45,7 @@ def renew(worker: str, run_ids: Collection[UUID]) -> None:
         # Waiting for a locked row could deadlock with a transaction that ends several runs. The next beat gets it.
         free = Run.objects.filter(id__in=run_ids, status=Status.RUNNING, worker=worker)
         free = free.select_for_update(skip_locked=True, no_key=True)
-        Run.objects.filter(id__in=list(free.values_list("id", flat=True))).update(lease_expires_at=next_end())
+        Run.objects.filter(id__in=list(free.values_list("id", flat=True))).update(lease_expires_at=lease_expiry())
 
 
 def expire(run: Run) -> None:
@@ -69,7 +69,7 @@ def _mark_running(run: Run, worker: str) -> None:
     was_paused = run.wait_reason in PAUSED
     waits.end(run)
     first_start = {} if run.started_at else _fields_of_first_start(run)
-    lease = {"attempt": run.attempt + 1, "worker": worker, "lease_expires_at": next_end()}
+    lease = {"attempt": run.attempt + 1, "worker": worker, "lease_expires_at": lease_expiry()}
     run.change(status=Status.RUNNING, wait_reason="", **lease, **first_start)
     if has_a_clock and was_paused:
         deadlines.stop_or_start_clocks(run)
