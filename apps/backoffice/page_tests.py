@@ -23,6 +23,7 @@ _ADVICE = {
     Wall.SIGN_IN: "The site wants a password, and the scan cannot sign in. Look for a public address.",
     Wall.SHELL: "Scripts write this page’s content after it has loaded.",
     Wall.NOT_FOUND: "The site says that there is no such page. It may have moved.",
+    Wall.MAINTENANCE: "The site says that it is down for now.",
     Wall.COLLAPSED: "It has next to nothing in common with the page as it was last read.",
 }
 
@@ -32,16 +33,16 @@ class SourceForm(forms.Form):
         label="Read only this part",
         example="the whole page",
         max_length=selectors.MAX_LENGTH,
-        help_text="Choose a part from the list, or type a CSS selector.",
+        help_text="A CSS selector.",
     )
     ignore = Text(label="Leave out", rows=1, help_text="CSS selectors, one on each line, such as .advert or footer.")
     in_browser = forms.BooleanField(label="Always run the page’s scripts first", required=False)
 
     def __init__(self, data: Mapping[str, Any] | None, *, url: str) -> None:
         # Named for its address, so that it stays with its page when the list is edited.
-        super().__init__(data, prefix=f"page-{digest(url)[:8]}")
+        prefix = f"page-{digest(url)[:8]}"
+        super().__init__(data and _with_pressed_button(data, prefix), prefix=prefix)
         self.url = url
-        self.fields["select"].widget.attrs |= {"list": f"{self.prefix}-parts", "autocomplete": "off"}
 
     @classmethod
     def filled_in(cls, source: SourceSpec) -> "SourceForm":
@@ -64,6 +65,16 @@ class SourceForm(forms.Form):
         return [_checked(line.strip()) for line in self.cleaned_data["ignore"].splitlines() if line.strip()]
 
 
+def _with_pressed_button(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """The buttons beside a proposed part fill in its selector."""
+    typed = {name: data[name] for name in data}
+    if only := typed.get(f"{prefix}-only"):
+        typed[f"{prefix}-select"] = only
+    if without := typed.get(f"{prefix}-without"):
+        typed[f"{prefix}-ignore"] = f"{typed.get(f'{prefix}-ignore', '')}\n{without}".strip()
+    return typed
+
+
 def _checked(selector: str) -> str:
     if len(selector) > selectors.MAX_LENGTH or not selectors.is_valid(selector):
         raise forms.ValidationError(f"{show(selector)} is not a CSS selector. Write one such as #pricing.")
@@ -82,11 +93,15 @@ class PageTest:
 
     @property
     def advice(self) -> str:
-        return _ADVICE[self.page.wall] if self.problem and self.page and self.page.wall else ""
+        if not (self.problem and self.page):
+            return ""
+        if self.page.wall:
+            return _ADVICE[self.page.wall]
+        return "Choose one of the parts below, or empty the field." if self.page.selection.select else ""
 
     @property
     def can_be_narrowed(self) -> bool:
-        return self.page is None or self.page.format == Format.HTML or self.form.has_changed()
+        return self.form.has_changed() or (self.page is not None and self.page.format == Format.HTML)
 
     @property
     def can_be_accepted(self) -> bool:

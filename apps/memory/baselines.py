@@ -1,6 +1,7 @@
 """The pages against which `watch_page` finds changes. Each role has its own, so none swallows another's."""
 
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -29,6 +30,12 @@ def staged(run: Run, url: str) -> Page | None:
 def current(role: Role, url: str) -> Page | None:
     """What the role's next run will compare with."""
     return _newest(_of(role, url).filter(holder=None))
+
+
+def accepted_at(role: Role) -> dict[str, datetime | None]:
+    """When an owner last accepted a page, by address."""
+    accepted = Snapshot.objects.filter(role=role, accepted=True).order_by("published_at")
+    return dict(accepted.values_list("url", "published_at"))
 
 
 def stage(run: Run, url: str, page: Page) -> None:

@@ -18,6 +18,7 @@ class Wall(StrEnum):
     SIGN_IN = "sign-in wall"
     SHELL = "JavaScript shell"
     NOT_FOUND = "“not found” page"
+    MAINTENANCE = "maintenance page"
     COLLAPSED = "most of its text is gone"
 
 
@@ -45,6 +46,7 @@ class Part:
     selector: str
     start: str  # its first words
     words: int
+    has_prices: bool
 
 
 @dataclass(frozen=True)

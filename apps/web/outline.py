@@ -31,6 +31,10 @@ def arrange(blocks: list[Block], tag: str) -> None:
     loose = [block for block in blocks if block.parent is None]
     if any(block.heading_level for block in loose):
         _put_under_headings(loose)
+        if tag != "body" and len(blocks) <= _CARD_LINES:
+            _put_badges_under_their_heading([block for block in loose if block.parent is None])
+    elif tag == "dl":
+        _put_under_terms(loose)
     elif len(loose) > 1 and (tag == "table" or (len(blocks) <= _CARD_LINES and _is_card(*loose[:2], tag=tag))):
         for block in loose[1:]:
             loose[0].adopt(block)
@@ -48,6 +52,23 @@ def _put_under_headings(loose: list[Block]) -> None:
         if block.heading_level and not (previous and _are_cards(previous, block)):
             headings.append(block)
         previous = block
+
+
+def _put_badges_under_their_heading(loose: list[Block]) -> None:
+    """A line such as "Most popular" stands above the heading of its card."""
+    *badges, heading = loose
+    if heading.heading_level and not any(badge.heading_level or badge.has_children for badge in badges):
+        for badge in badges:
+            heading.adopt(badge)
+
+
+def _put_under_terms(loose: list[Block]) -> None:
+    term = None
+    for block in loose:
+        if block.element.startswith("dt.") or block.has_children:
+            term = block
+        elif term:
+            term.adopt(block)
 
 
 def _are_cards(left: Block, right: Block) -> bool:

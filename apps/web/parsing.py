@@ -68,6 +68,8 @@ def _read_html(download: Download, html: str, selection: Selection, baseline: Pa
         blocks = readable.read(tree, chosen).blocks if chosen else []
         if chosen and markup.has_scripts and _is_unfilled(blocks):
             wall = Wall.SHELL
+        elif blocks and walls.Visit(download, read.title, blocks, markup, baseline).has_collapsed:
+            wall = Wall.COLLAPSED
     page = _page(download, read.title, blocks, Format.HTML)
     return replace(page, wall=wall, has_password_field=markup.has_password_field, parts=parts)
 

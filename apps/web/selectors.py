@@ -1,12 +1,13 @@
 """Narrowing a page with CSS selectors, and proposing some."""
 
+import json
 import re
 from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from apps.core.text import clip
-from apps.web import readable
+from apps.web import consent, readable
 from apps.web.content import Part
 
 MAX_LENGTH = 500
@@ -45,28 +46,27 @@ def _is_inside(element: LexborNode, others: dict[int, LexborNode]) -> bool:
 
 
 def propose(tree: LexborHTMLParser) -> list[Part]:
-    """Parts that have text, for someone who does not write selectors."""
+    """Parts that say something, for someone who does not write selectors."""
     parts: dict[str, Part] = {}
     for element in tree.css(_CANDIDATES)[: _PROPOSED * 4]:
         selector = _selector_for(tree, element)
-        words = readable.read(tree, [element]).text.split() if selector else []
-        if words:
-            parts.setdefault(" ".join(words), Part(selector, clip(" ".join(words[:12]), 60), len(words)))
+        read = readable.read(tree, [element])
+        if selector and any(block.prose_words for block in read.blocks):
+            words = read.text.split()
+            start = clip(" ".join(words[:14]), 80)
+            has_prices = bool(consent.PRICE.search(read.text.replace("%", "")))
+            parts.setdefault(read.text, Part(selector, start, len(words), has_prices))
     return list(parts.values())[:_PROPOSED]
 
 
 def _selector_for(tree: LexborHTMLParser, element: LexborNode) -> str:
-    """One that matches this element alone, by a name where it has one."""
+    """One that matches this element alone. Never by its place: after a new banner, that would be another element."""
     tag, name = element.tag or "", element.id or ""
-    classes = filter(_PLAIN_NAME.fullmatch, (element.attributes.get("class") or "").split())
     candidates = [f"#{name}"] if _PLAIN_NAME.fullmatch(name) else []
-    candidates += [tag, *(f"{tag}.{name}" for name in classes), f"{tag}:nth-of-type({_place(element)})"]
-    return next((selector for selector in candidates if len(tree.css(selector)) == 1), "")
-
-
-def _place(element: LexborNode) -> int:
-    place, sibling = 1, element.prev
-    while sibling:
-        place += sibling.tag == element.tag
-        sibling = sibling.prev
-    return place
+    candidates.append(tag)
+    if heading := element.css_first("h1, h2, h3, caption, th"):
+        words = heading.text(deep=False, separator="\n").strip().partition("\n")[0].strip()[:60]
+        candidates.append(f"{tag}:has({heading.tag}:lexbor-contains({json.dumps(words, ensure_ascii=False)}))")
+    classes = (element.attributes.get("class") or "").split()
+    candidates += [f"{tag}.{name}" for name in classes if _PLAIN_NAME.fullmatch(name)]
+    return next((each for each in candidates if is_valid(each) and find(tree, each) == [element]), "")

@@ -23,10 +23,10 @@ def recognise(path: str) -> Literal["tick", "cross"] | None:
         if not all(_is_around(outline, points) for outline in outlines[:frames]):
             continue
         points = _scaled(points)
-        if _follows(points, _TICK):
+        if _follows(points, _TICK, _TOLERANCE * 1.2):
             return "tick"
         # Scissors, tools and crossed arrows lie along the diagonals too.
-        if len(outlines) - frames <= 2 and _follows(points, _CROSS) and _is_symmetric(points):
+        if len(outlines) - frames <= 2 and _follows(points, _CROSS, _TOLERANCE) and _is_symmetric(points):
             return "cross"
     return None
 
@@ -66,10 +66,10 @@ def _scaled(points: list[Point]) -> list[Point]:
     return [complex((point - corner).real / size.real, (point - corner).imag / size.imag) for point in points]
 
 
-def _follows(points: list[Point], strokes: list[Stroke]) -> bool:
+def _follows(points: list[Point], strokes: list[Stroke], tolerance: float) -> bool:
     """Whether the points lie along the strokes, and reach every part of them."""
     model = [start + (end - start) * step / 16 for start, end in strokes for step in range(17)]
-    return bool(points) and _all_near(points, model, _TOLERANCE) and _all_near(model, points, _TOLERANCE)
+    return bool(points) and _all_near(points, model, tolerance) and _all_near(model, points, tolerance)
 
 
 def _is_symmetric(points: list[Point]) -> bool:

@@ -56,8 +56,12 @@ _WORDING = {
     Wall.NOT_FOUND: _whole_sentence(
         r"(error |fehler )?404( error)?|(404 )?(page )?not found|(404 )?seite (wurde )?nicht gefunden",
         r"((sorry|oops), )?(this|that|the) page [\w ’']{0,40}((not|n['’]t) (be found|exist)|no longer exists)",
-        r"((sorry|oops), )?we (could ?n[o'’]t|can['’]?t|cannot) find (this|that|the) page[^.]*",
+        r"((sorry|oops), )?we (could ?n[o'’]t|can['’]?t|cannot) (seem to )?find (this|that|the) page[^.]*",
         r"page (introuvable|non trouvée)|página no encontrada",
+    ),
+    Wall.MAINTENANCE: _whole_sentence(
+        r"(we are |we['’]re |(this|the|our) site is )?(currently )?(down for|under(going)?) (\w+ )?maintenance",
+        r"we['’]ll be (right )?back( soon| shortly)?|wartungsarbeiten|wir sind (gleich|bald) wieder (für sie )?da",
     ),
 }
 
@@ -131,19 +135,24 @@ class Visit:
             return Wall.BOT_CHECK
         if self._asks_to_sign_in():
             return Wall.SIGN_IN
-        said = self._says()
+        said = None if self._keeps_something else self._wording
         if said != Wall.BOT_CHECK and self._is_shell():
             return Wall.SHELL
         if said:
             return said
         if self._was_sent_home():
             return Wall.NOT_FOUND
-        if self._has_shrunk and not self._is_the_same_page:
-            return Wall.COLLAPSED
-        return None
+        if self._has_shrunk and self._wording:  # under its old heading; the loss decides, and the words name it
+            return self._wording
+        return Wall.COLLAPSED if self.has_collapsed else None
 
-    def _says(self) -> Wall | None:
-        if self._keeps_something or self.has_price or not self.is_short:
+    @property
+    def has_collapsed(self) -> bool:
+        return self._has_shrunk and not self._is_the_same_page
+
+    @cached_property
+    def _wording(self) -> Wall | None:
+        if self.has_price or not self.is_short:
             return None
         # A link that says "Sign in" is on most pages.
         said = [block for block in self.content if block.prose_words]
@@ -156,10 +165,12 @@ class Visit:
             return was_sent_to_sign_in and self.is_short
         if was_sent_to_sign_in:
             return True
-        if self.has_price or self._is_the_same_page:
+        if self.has_price or (self.baseline and self.baseline.has_password_field):
             return False
+        if self._is_the_same_page:
+            return self._has_shrunk or (self._keeps_only_headings and self._wording == Wall.SIGN_IN)
         if self.baseline and not self.baseline.is_legacy:
-            return not self.baseline.has_password_field
+            return True
         return self.is_short and not self.has_sentence
 
     def _is_shell(self) -> bool:
@@ -167,6 +178,8 @@ class Visit:
         if not markup.has_scripts:
             return False
         if self.is_empty:
+            return True
+        if self._keeps_only_headings and self._wording == Wall.SHELL:
             return True
         if self.download.rendered:
             return False
@@ -201,6 +214,10 @@ class Visit:
     def _keeps_something(self) -> bool:
         """A name or a copyright line is no sign of the page: the site's walls have those too."""
         return any(block.heading_level or block.prose_words >= _SENTENCE_WORDS for block in self._kept)
+
+    @cached_property
+    def _keeps_only_headings(self) -> bool:
+        return bool(self._kept) and all(block.heading_level for block in self._kept)
 
     @cached_property
     def _is_the_same_page(self) -> bool:

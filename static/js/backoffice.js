@@ -9,6 +9,9 @@ document.addEventListener("click", ({ target }) => {
   button.previousElementSibling.querySelector("input, select, textarea").focus();
 });
 
+// A refused form may be long, with its fault far down.
+document.querySelector("[aria-invalid=true]")?.focus();
+
 const editor = document.querySelector("[data-warn-unsaved]");
 editor?.addEventListener("input", () => editor.toggleAttribute("data-unsaved", true));
 editor?.addEventListener("submit", () => editor.removeAttribute("data-unsaved"));

@@ -70,6 +70,13 @@ def test_a_wall_is_a_tool_error_and_leaves_the_baseline(visit):
     assert "No changes" in visit(log(0, 3))[0]
 
 
+def test_what_is_left_of_a_page_that_collapsed_reaches_the_model(visit):
+    visit(f"<h1>Log</h1>{log(0, 30)}")
+    [error] = visit("<h1>Acme is joining Bolt</h1>")
+    assert "most of its text is gone" in error
+    assert joined([error]) == "Acme is joining Bolt"
+
+
 def test_a_baseline_of_format_1_gives_no_false_change_and_is_replaced(visit, crew, outside):
     page = '<ul><li><i class="bi bi-%s"></i> SSO</ul>'
     role, url = crew.apply({"a": outside.role("a")}).roles.get(), f"{outside.url}/page"

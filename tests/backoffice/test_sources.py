@@ -39,7 +39,9 @@ def test_a_new_watchlist_shows_walls_and_text_and_narrows_a_page(administrator, 
     good, wall = outside.serve("/pricing", PAGE), outside.serve("/wall", "<h1>Sign in</h1><input type=password>")
     tested = Form(administrator, "/new-fleet/competitor-watchlist/").send(name="Rivals", sites=f"{good} {wall}")
     assert all(words in tested.text for words in ("1 of 2 pages", "Sign-in wall", "Offer 1", "Our story"))
-    assert tested.page.css_first("datalist option").attributes["value"] == "#prices"
+    only, without = (button.attributes for button in tested.page.css(".page-parts button"))
+    assert "Our story" not in tested.send({only["name"]: only["value"]}).page.css_first(".page-text").text()
+    assert "49" not in tested.send({without["name"]: without["value"]}).page.css_first(".page-text").text()
 
     wrong = tested.send({field(tested, "select"): "p >"}, create="")
     assert "is not a CSS selector" in wrong.text
@@ -91,6 +93,7 @@ def test_an_owner_accepts_what_was_taken_for_a_wall(url, owner, crew, outside):
     for _ in range(2):
         assert "can be read" in form.send(accept="sign-in wall").text
     assert AuditEntry.objects.filter(action="baseline.accept").count() == 1
+    assert "Sign-in wall" not in owner.get("/fleets/crew/roles/scan/sources/").text
 
     triggers.retry(Run.objects.get(pk=failed.pk), actor=TESTER)
     drain()

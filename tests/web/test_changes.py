@@ -83,6 +83,18 @@ def test_a_line_that_moves_to_another_heading_is_a_change(diff, plan):
     assert sorted(signed(moved)) == ["+SSO", "-SSO"]
 
 
+def test_values_that_swap_their_terms_are_a_change(diff):
+    page = "<dl><dt>Projects<dd>%s<dt>Seats<dd>%s</dl>"
+    assert sorted(signed(diff(page % (5, "Any"), page % ("Any", 5)))) == ["+5", "+Any", "-5", "-Any"]
+
+
+def test_a_badge_belongs_to_the_heading_below_it(diff):
+    page, badge = "<div><h3>Free</h3>$0</div><div>%s<h3>Pro</h3>$9</div><div>%s<h3>Team</h3>$19</div>", "<b>Best</b>"
+    moved = diff(page % (badge, ""), page % ("", badge))
+    assert "@@ Pro @@\n-Best" in moved
+    assert "@@ Team @@\n+Best" in moved
+
+
 def test_rewording_a_heading_changes_only_the_heading(diff):
     assert signed(diff(f"<h1>Jobs</h1>{items(*'abc')}", f"<h1>Careers</h1>{items(*'cab')}")) == ["-Jobs", "+Careers"]
 

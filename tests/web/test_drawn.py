@@ -2,6 +2,7 @@
 
 import pytest
 
+from apps.web.pages import PageReader
 from tests.support.reading import fetch_page, reason
 
 
@@ -109,3 +110,10 @@ def test_a_page_can_be_narrowed(site, selection, text):
 
 def test_a_selector_that_finds_nothing_is_an_error(site):
     assert reason(site.serve("/", NARROWED), select="#prices") == "no text in “#prices”"
+
+
+def test_a_proposed_part_stays_the_same_part_when_others_are_added(site):
+    page = '<section><h2>About</h2><p>We make things.</section><section><h2>Our "plans"</h2><p>Pro is $49.</section>'
+    _, prices = PageReader().read(site.serve("/", page), propose_parts=True).parts
+    url = site.serve("/", f"<section><h2>Webinar</h2><p>On Friday.</section>{page}")
+    assert (prices.has_prices, fetch_page(url, select=prices.selector).lines) == (True, ['Our "plans"', "Pro is $49."])

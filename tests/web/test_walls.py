@@ -28,6 +28,8 @@ WALLS = [
     ("<p>Please log in to continue.</p><input type=email>", "sign-in wall"),
     ("<h1>404</h1><p>Try the search.</p>", "“not found” page"),
     ("<h1>Oh no</h1><p>The page you are looking for doesn’t exist.</p>", "“not found” page"),
+    ("<h1>Oops!</h1><p>We can’t seem to find the page you’re looking for.</p>", "“not found” page"),
+    ("<h1>Hello</h1><p>We are down for scheduled maintenance.</p>", "maintenance page"),
     ("<h2>Seite nicht gefunden</h2>", "“not found” page"),
 ]
 
@@ -46,8 +48,11 @@ def test_a_wall_is_named_with_a_baseline_and_without(site, html, wall):
         ("<h1>Sidan finns inte</h1><p>Gå till startsidan.</p>", "most of its text is gone"),
         ("<p>Back soon</p>", "most of its text is gone"),
         (f"<h1>Welcome back</h1>{PROSE.replace('Feature', 'Benefit')}{PASSWORD}", "sign-in wall"),
+        (f"<h1>Plans</h1><p>Dieser Inhalt ist nur für unsere Kunden bestimmt.</p>{PASSWORD}", "sign-in wall"),
+        ("<h1>Plans</h1><p>Please log in to read this.</p><input type=email>", "sign-in wall"),
+        ("<h1>Plans</h1><p>Loading…</p><script>go()</script>", SHELL),
     ],
-    ids=range(3),
+    ids=range(6),
 )
 def test_some_walls_show_only_beside_the_baseline(site, html, wall):
     baseline = fetch_page(site.serve("/", in_site(PLANS)))

@@ -107,7 +107,7 @@ class Renaming:
         named = _named_by(parts)
         renamed: dict[str, Any] = {}
         for key, item in value.items():
-            other = names.get(key, key)
+            other = str(names.get(key, key))
             original = other if other in self.aliases else key
             item = self._rename_value(item, _for_field(parts, original if original in named else key), names)
             if renamed.setdefault(other if original in named else key, item) != item:

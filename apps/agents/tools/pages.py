@@ -25,7 +25,7 @@ from apps.runs.lease import Lease
 from apps.runs.models import Run
 from apps.runs.states import Fault, Origin
 from apps.web import pages
-from apps.web.content import Page, PageUnreadable, Selection
+from apps.web.content import Page, PageUnreadable, Selection, Wall
 
 MAX_SHOWN_CHARACTERS = 60_000
 MAX_STORED_DIFF_CHARACTERS = 150_000
@@ -73,10 +73,10 @@ class FetchPage(Tool):
             try:
                 page = self.reader.read(url, selection, baseline)
                 if objection := pages.objection(page, baseline):
-                    raise PageUnreadable(objection)
+                    raise _unreadable(url, objection, page)
                 return self._compare(page, baseline)
             except PageUnreadable as error:
-                raise ToolError(f"Could not read {url}: {error}", Fault.SOURCE_UNREACHABLE, brief=str(error)) from error
+                raise _unreadable(url, str(error)) from error
 
         return Blocking(visit)
 
@@ -143,6 +143,13 @@ class WatchPage(FetchPage):
             return Reading(page)
         diff = self.reader.changes(baseline, page, first_characters=MAX_SHOWN_CHARACTERS)
         return Reading(page, diff, had_baseline=True)
+
+
+def _unreadable(url: str, reason: str, page: Page | None = None) -> ToolError:
+    message = f"Could not read {url}: {reason}"
+    if page and page.wall == Wall.COLLAPSED:  # what is left may be the news itself, such as "We have shut down"
+        message += f". It may be an error page, or a real notice. It now says:\n{from_outside(clip(page.text, 1000))}"
+    return ToolError(message, Fault.SOURCE_UNREACHABLE, brief=reason)
 
 
 def _offset(call: Call) -> int:

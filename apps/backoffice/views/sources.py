@@ -10,7 +10,7 @@ from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import page_tests
 from apps.backoffice.page_tests import PageTest, SourceForm
 from apps.core.errors import Conflict, NotFound
-from apps.core.text import digest, storable
+from apps.core.text import as_text, digest, storable
 from apps.fleets import definitions, permissions
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
@@ -25,7 +25,8 @@ _RUNS_LOOKED_AT = 5
 def sources(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     role = _editable_role(request, slug, name)
     calls = _latest_calls(role)
-    rows = [(source, calls.get(source.url)) for source in _sources(role, calls).values()]
+    accepted = baselines.accepted_at(role)
+    rows = [(source, calls.get(url), accepted.get(url)) for url, source in _sources(role, calls).items()]
     return render(request, "backoffice/sources.html", {"fleet": role.fleet, "role": role, "rows": rows})
 
 
@@ -91,7 +92,7 @@ def _save(request: HttpRequest, role: Role, form: SourceForm) -> bool:
             raise NotFound(f"That address is no longer one of the sources of {role}.")
         current = listed[form.url].as_written()
         if digest(current) != request.POST.get("opened_with") and current != form.source.as_written():
-            raise Conflict("Someone else changed how this page is read meanwhile. Save again to replace it.")
+            raise Conflict(f"Someone else changed this source to {as_text(current)}. Save again to replace that.")
         section["sources"] = [source.as_written() for source in (listed | {form.url: form.source}).values()]
 
     try:
