@@ -1,6 +1,5 @@
 """Reading each kind of file into paragraphs. A file that cannot be read raises `Invalid`, with the reason."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
@@ -18,8 +17,6 @@ MAX_FILE_BYTES = 20 * 1024 * 1024
 MAX_TEXT_CHARACTERS = 2_000_000
 MAX_SECONDS = 60
 MAX_MEMORY_BYTES = 300 * 1024 * 1024
-
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 def read(name: str, data: bytes) -> list[Paragraph]:
@@ -40,16 +37,13 @@ def _check_length(characters: int) -> None:
         raise TooLarge(f"The file holds more than {MAX_TEXT_CHARACTERS:,} characters. Split it into parts.")
 
 
-def _decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+def _decode(data: bytes, charset: str = "utf-8") -> str:
+    """A byte-order mark overrules `charset`. Nothing is guessed, since a wrong guess garbles text unnoticed."""
+    from w3lib.encoding import html_to_unicode
 
-    # The high threshold keeps tables and code from being taken for noise.
-    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99, preemptive_behaviour=False)
-    # Valid UTF-8 is UTF-8, even where Windows-1252 scores better.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    text = str(match)
-    start = text[:4096]
-    if match is None or len(_CONTROL_CHARACTER.findall(start)) > 1 + len(start) // 50:
+    _, text = html_to_unicode(f"text/plain; charset={charset}", data)
+    # Bytes that do not fit the encoding come back as U+FFFD, which a file in UTF-8 may also hold by right.
+    if text.count("\ufffd") > data.count("\ufffd".encode()) or "\x00" in text:
         raise Invalid("The file cannot be read as text. Save it as UTF-8.")
     return storable(unicodedata.normalize("NFC", "\n".join(text.replace("\xa0", " ").splitlines())))
 
@@ -83,11 +77,9 @@ def _markdown(data: bytes) -> Iterator[Paragraph]:
 
 
 def _html(data: bytes) -> Iterator[Paragraph]:
-    from w3lib.encoding import html_body_declared_encoding, html_to_unicode
+    from w3lib.encoding import html_body_declared_encoding
 
-    # Editors change a file's encoding and leave its claim to be UTF-8, so only other claims are believed.
-    believed = html_body_declared_encoding(data) not in (None, "utf-8", "cp1252")
-    html = storable(html_to_unicode(None, data)[1]) if believed else _decode(data)
+    html = _decode(data, html_body_declared_encoding(data) or "utf-8")
     return (Paragraph(text, level) for text, level in _in_a_child(readable.lines_with_levels, html))
 
 

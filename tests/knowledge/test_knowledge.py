@@ -74,7 +74,7 @@ def test_search_stays_within_the_fleet_and_the_named_collections(fleet):
     assert search(fleet, [], "refund") == []
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -86,6 +86,26 @@ def test_search_stays_within_the_fleet_and_the_named_collections(fleet):
 def test_a_file_reads_the_same_however_it_was_saved(fleet, name, text, encoding):
     add(fleet, name, text.replace("\n", "\r\n").encode(encoding))
     assert found(fleet, "café") == ["Café\nIt’s 5 €."]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.md", "a.html"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Возврат денег".encode("cp1251"),
+        ("We refund an order. " * 1000 + "Иван").encode("cp1251"),
+        "Größe".encode("cp1252"),
+        "Size".encode("utf-16-le"),
+    ],
+    ids=range(4),
+)
+def test_an_encoding_that_the_file_does_not_name_is_refused_and_not_guessed(fleet, name, data):
+    assert add(fleet, name, data).refusal == "The file cannot be read as text. Save it as UTF-8."
+
+
+def test_a_text_about_encodings_is_read_as_it_is(fleet):
+    add(fleet, "a.txt", "<meta charset=windows-1251> turns é into \ufffd")
+    assert found(fleet, "turns") == ["<meta charset=windows-1251> turns é into \ufffd"]
 
 
 def test_html_in_a_charset_that_it_declares(fleet):
