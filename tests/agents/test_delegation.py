@@ -154,3 +154,10 @@ def test_the_later_commit_wins_however_far_it_is_passed_up(crew, outside):
     )
     crew.run("top")
     assert crew.fleet.memory_entries.get().version.value == "b"
+
+
+def test_a_blank_task_starts_no_sub_agent(crew, outside):
+    router = outside.role("router", delegate("b", task=" \n"), says("Done."), delegates=["b"])
+    crew.apply({"router": router, "b": outside.role("b")})
+    assert (crew.run("router").calls.get().fault, crew.runs("b")) == ("bad_call", [])
+    assert "pattern" not in outside.requests["router"][0].tools["delegate"]["input_schema"]["properties"]["task"]

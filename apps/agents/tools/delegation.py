@@ -27,12 +27,17 @@ class Delegate(Tool):
         roles = lease.run.fleet.spec.roles
         if names := [name for name in lease.run.role_version.spec.delegates if name in roles]:
             specialists = "\n".join(f"- {name}: {roles[name].description}".removesuffix(": ") for name in names)
-            task = text_field("The goal, with every finding and source that it needs.") | {"pattern": r"\S"}
+            task = text_field("The goal, with every finding and source that it needs.")
             schema = object_schema({"role": {"type": "string", "enum": names}, "task": task})
             yield Offer(cls.kind, cls.kind, _DESCRIPTION + specialists, schema)
 
     def subject(self, call: Call) -> str:
         return text_input(call, "role")
+
+    def validate(self, call: Call) -> None:
+        super().validate(call)
+        if not call.input["task"].strip():  # not a pattern in the schema, since llama.cpp's server refuses that one
+            raise ToolError("The task is blank. Say what the specialist is to do.", Fault.BAD_CALL)
 
     def begin(self, call: Call) -> Deferred:
         run, limit = call.run, call.run.fleet.spec.limits.max_delegation_depth
