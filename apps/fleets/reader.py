@@ -1,15 +1,13 @@
-"""A fleet file's bytes as plain data, with the line of every value.
-
-It builds on the parser's events, not on a loaded document, so that a runaway file is refused before it is expanded.
-"""
+"""A fleet file's bytes as plain data, with the line of every value."""
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import yaml
+from yaml.composer import Composer
+from yaml.resolver import BaseResolver
 
 from apps.core.errors import TooLarge
 from apps.core.schemas import show
@@ -28,13 +26,14 @@ _ONLY_JSON_ALLOWS = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _PAST_UNICODE = re.compile(r"\\U(?!000|0010)[0-9a-fA-F]{8}")
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep."
+_TOO_MANY = f"with its aliases expanded, the file holds more than {MAX_VALUES:,} values or 1 MB."
 _QUOTE_IT = "Put the whole value in quotes."
 _HINTS = {
     r"^\s*\t": "Indent with spaces, not tabs.",
     r"^\s*```": "Leave out Markdown's ``` lines.",
     r"""(?<!["'])enum\s*\[|\w\?\s*:""": 'Inside {} or [], YAML needs "note?" and "enum[a, b]" in quotes.',
     r"\$\{|\{(week|date)\}": f"Inside {{}} or [], YAML does not allow braces in a value. {_QUOTE_IT}",
-    r":\s+[*!&@%`]": f"YAML gives the first character of this value a meaning of its own. {_QUOTE_IT}",
+    r":\s+[*!&@%`]|(- |, |\[)\*": f"YAML gives the first character of this value a meaning of its own. {_QUOTE_IT}",
     r"^[^{]*: .*:(\s|$)": "A value that holds ': ' needs quotes, or a block that starts with |.",
 }
 _NOTICED_LATER = {
@@ -50,9 +49,6 @@ class Node:
     value: Any
     line: int
     children: dict[Any, "Node"]
-    count: int = 1  # these three are measured with aliases expanded
-    length: int = 0
-    height: int = 0
 
     def line_of(self, path: Path) -> int:
         """The line of a path, or of as much of it as is there."""
@@ -64,11 +60,21 @@ def read(content: bytes | str) -> tuple[Node, list[Problem]]:
     text = _as_yaml(_decode(content))
     if control := _CONTROL.search(text):
         _refuse(text.count("\n", 0, control.start()) + 1, f"the control character {control[0]!r} is not allowed.")
+    expansion = _Expansion()
+    roots = [expansion.expand(root, ()) for root in _compose(text)]
+    roots = [root for root in roots if root.value is not None]
+    if not roots:
+        _refuse(1, "the file is empty. It needs `fleet` and `roles`; `fleetdash init` writes a starter.")
+    if len(roots) > 1:
+        _refuse(roots[1].line, "a second document starts here. A file holds one fleet.")
+    return roots[0], expansion.problems
+
+
+def _compose(text: str) -> list[yaml.Node]:
     # libyaml is many times quicker, but refuses the \ud83d\ude00 with which JSON spells an emoji.
-    loader = yaml.SafeLoader if _SURROGATE_ESCAPE.search(text) else getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    builder = _Builder(yaml.parse(text, loader))
+    parser = yaml.SafeLoader if _SURROGATE_ESCAPE.search(text) else getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        return builder.document(), builder.problems
+        return list(yaml.compose_all(parser(text), _Composer))  # type: ignore[arg-type]
     except yaml.MarkedYAMLError as error:
         raise InvalidDefinition([_syntax_problem(error, text.split("\n"))]) from error
     except (ValueError, OverflowError):  # PyYAML's own scanner lets these through, without a place
@@ -81,7 +87,7 @@ def _decode(content: bytes | str) -> str:
     if len(content) > MAX_BYTES:
         raise TooLarge(TOO_LARGE)
     if isinstance(content, bytes):
-        try:
+        try:  # YAML allows the same encodings as JSON: UTF-8, -16 and -32, with or without a byte-order mark
             content = content.decode(json.detect_encoding(content), "surrogatepass")
         except UnicodeDecodeError as error:
             _refuse(error.object.count(b"\n", 0, error.start) + 1, "this is not UTF-8 text. Save the file as UTF-8.")
@@ -120,66 +126,68 @@ def _refuse(line: int, message: str, path: Path = ()) -> NoReturn:
     raise InvalidDefinition([Problem(path, message, line)])
 
 
-class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
-        self.events = events
-        self.problems: list[Problem] = []
-        self.anchors: dict[str, Node] = {}
-        self.count = self.length = 0
+class _Composer(Composer, BaseResolver):
+    """PyYAML's own, for either parser. libyaml's cannot be stopped, and refuses an anchor's name that is used again."""
 
-    def document(self) -> Node:
-        roots = [self._node(event, ()) for event in self.events if isinstance(event, yaml.NodeEvent)]
-        roots = [root for root in roots if root.value is not None]
-        if not roots:
-            _refuse(1, "the file is empty. It needs `fleet` and `roles`; `fleetdash init` writes a starter.")
-        if len(roots) > 1:
-            _refuse(roots[1].line, "a second document starts here. A file holds one fleet.")
-        return roots[0]
+    def __init__(self, parser: Any) -> None:
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+        self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
+        self.dispose, self.count = parser.dispose, 0
 
-    def _node(self, event: Any, path: Path) -> Node:
-        line = event.start_mark.line + 1
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        self.count += 1
+        if self.count > 2 * MAX_VALUES:  # keys count here too
+            _refuse(_line(event), _TOO_MANY)
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                _refuse(line, f"*{event.anchor} refers to no finished anchor. If it is text, put it in quotes.", path)
-            node = self.anchors[str(event.anchor)]
-            self._spend(node, path, line)
-            return replace(node, line=line)
-        if event.tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|map|seq)", event.tag):
-            self.problems.append(Problem(path, f"YAML reads {show(event.tag)} as a tag. {_QUOTE_IT}", line))
-        if isinstance(event, yaml.ScalarEvent):
-            node = Node(_scalar(event), line, {}, length=len(event.value))
-            self._spend(node, path, line)
-        else:
-            node = self._collection(event, path, line)
-        if event.anchor:
-            self.anchors[event.anchor] = node
+            return super().compose_node(parent, index)
+        self.anchors.pop(event.anchor, None)
+        try:
+            node: Any = super().compose_node(parent, index)
+        except RecursionError:
+            _refuse(_line(event), _TOO_DEEP)
+        node.tag = event.tag or ""  # as it was written: the field decides what a value is
         return node
 
-    def _collection(self, event: Any, path: Path, line: int) -> Node:
-        count, length = self.count, self.length
-        self._spend(Node(None, line, {}), path, line)
-        value: Any
-        children: dict[Any, Node]
-        if isinstance(event, yaml.MappingStartEvent):
-            children = self._entries(path)
-            value = {key: child.value for key, child in children.items()}
-        else:
-            children = {index: self._node(item, (*path, index)) for index, item in enumerate(self._members())}
-            value = [child.value for child in children.values()]
-        height = 1 + max((child.height for child in children.values()), default=0)
-        return Node(value, line, children, self.count - count, self.length - length, height)
 
-    def _entries(self, path: Path) -> dict[str, Node]:
+class _Expansion:
+    """Turns YAML's nodes into values. A few lines of aliases can stand for billions, so it counts as it goes."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.count = self.length = self.furthest_line = 0  # an alias leads back to earlier lines
+
+    def expand(self, node: yaml.Node, path: Path) -> Node:
+        line = _line(node)
+        self.furthest_line = max(self.furthest_line, line)
+        self.count += 1
+        self.length += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if len(path) > MAX_DEPTH:
+            _refuse(self.furthest_line, _TOO_DEEP)
+        if self.count > MAX_VALUES or self.length > MAX_BYTES:
+            _refuse(self.furthest_line, _TOO_MANY)
+        if node.tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|map|seq)", node.tag):
+            self.problems.append(Problem(path, f"YAML reads {show(node.tag)} as a tag. {_QUOTE_IT}", line))
+        if isinstance(node, yaml.ScalarNode):
+            return Node(_scalar(node), line, {})
+        if isinstance(node, yaml.SequenceNode):
+            items = {index: self.expand(item, (*path, index)) for index, item in enumerate(node.value)}
+            return Node([item.value for item in items.values()], line, items)
+        entries = self._entries(node, path)
+        return Node({key: entry.value for key, entry in entries.items()}, line, entries)
+
+    def _entries(self, mapping: yaml.Node, path: Path) -> dict[str, Node]:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
-        for event in self._members():
-            line = event.start_mark.line + 1
-            if not isinstance(event, yaml.ScalarEvent):
+        for key_node, value in mapping.value:
+            line = _line(key_node)
+            if not isinstance(key_node, yaml.ScalarNode):
                 _refuse(line, f"a key must be plain text. If this is a value: {_QUOTE_IT.lower()}", path)
-            key = storable(event.value)
+            key = storable(key_node.value)
             self.length += len(key)
-            node = replace(self._node(next(self.events), (*path, key)), line=line)
-            if key == "<<" and not event.style:
+            node = replace(self.expand(value, (*path, key)), line=line)
+            if key == "<<" and not key_node.style:
                 for source in node.children.values() if isinstance(node.value, list) else [node]:
                     if not isinstance(source.value, dict):
                         _refuse(line, "<< takes a mapping, or a list of them.", path)
@@ -191,21 +199,13 @@ class _Builder:
                 own[key] = node
         return merged | own
 
-    def _members(self) -> Iterator[Any]:
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            yield event
 
-    def _spend(self, node: Node, path: Path, line: int) -> None:
-        self.count += node.count
-        self.length += node.length
-        if len(path) + node.height > MAX_DEPTH:
-            _refuse(line, _TOO_DEEP)
-        if self.count > MAX_VALUES or self.length > MAX_BYTES:
-            _refuse(line, f"with its aliases expanded, the file holds more than {MAX_VALUES:,} values or 1 MB.")
+def _line(node_or_event: Any) -> int:
+    return node_or_event.start_mark.line + 1
 
 
-def _scalar(event: Any) -> str | None:
-    text = storable(event.value)
-    if event.style or (event.tag or "").endswith(":str"):
+def _scalar(node: yaml.ScalarNode) -> str | None:
+    text = storable(node.value)
+    if node.style or node.tag.endswith(":str"):
         return text
     return None if text in _NULLS else Unquoted(text)

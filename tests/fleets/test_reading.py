@@ -33,6 +33,7 @@ def problems(content):
     "content",
     [
         *(BASE.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
+        BASE.encode("utf-32"),
         "\ufeff---\n" + BASE + "...\n",
         json.dumps(AS_JSON, indent="\t"),
         json.dumps(AS_JSON, indent="\t", ensure_ascii=False),
@@ -71,6 +72,11 @@ def test_json_schema_keeps_words_as_text_and_numbers_as_numbers():
 def test_merge_keys_copy_and_may_be_overridden():
     spec = parse_file("fleet: f\nroles:\n  a: &a {prompt: x, max_turns: 2}\n  b: {prompt: y, <<: *a}")
     assert spec.roles["b"].as_written() == {"prompt": "y", "max_turns": 2}
+
+
+def test_an_alias_means_the_latest_anchor_of_its_name():
+    spec = parse_file("fleet: f\nroles:\n  a: {prompt: &p x}\n  b: {prompt: &p y}\n  c: {prompt: *p}")
+    assert spec.roles["c"].prompt == "y"
 
 
 def test_nul_and_half_an_emoji_are_replaced():
@@ -145,7 +151,11 @@ def test_nul_and_half_an_emoji_are_replaced():
         (HOOK + "    decision: deny\n    tool: crm\n" + MCP, 9, "'crm__*'"),
         (HOOK.replace("pre_", "post_") + "    decision: deny", 8, "too late"),
         (BASE + "x: " + "[" * 100_000, 5, "nested more than"),
-        (BASE + "x: &x [*x]", 5, "no finished anchor"),
+        (BASE + "x: " + "[" * 500 + "]" * 500, 5, "nested more than"),
+        (BASE + "x: &x [*x]", 5, "nested more than"),
+        (HOOK + "    decision: deny\n    tool: [a, *_all]", 9, "in quotes"),
+        (HOOK + "    decision: deny\n    when: ! has(input.a)", 9, "as a tag"),
+        (BASE + "x: [" + "a," * 110_000, 5, "more than 50,000 values"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30)), 6, "aliases"),
     ],
     ids=lambda value: ascii(value)[-30:],
