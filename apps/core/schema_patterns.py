@@ -1,20 +1,21 @@
 """A time limit for the patterns of a JSON Schema.
 
-jsonschema matches them with `re`, in which one unlucky pattern can hold up every thread of the process for hours. It
-has no setting for that, and keywords of our own would miss `unevaluatedProperties` and any part with its own
-`$schema`. So importing this module gives it another `search`. RE2 would not do: schemas use look-ahead.
+jsonschema matches them with `re`, in which one unlucky pattern can hold up every thread of the process for hours. So
+the four keywords that match patterns are replaced. RE2 would not do: schemas use look-ahead.
 """
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
-from importlib import import_module
-from types import SimpleNamespace
+from itertools import product
+from typing import Any
 
 import regex
+from jsonschema import ValidationError, validators
+from referencing.jsonschema import lookup_recursive_ref
 
 MAX_SECONDS = 1
 
@@ -61,5 +62,76 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise Unmatchable(pattern, f"is not valid ({error})") from None
 
 
-for _name in ("_keywords", "_legacy_keywords", "_utils"):
-    vars(import_module(f"jsonschema.{_name}"))["re"] = SimpleNamespace(search=search)
+def named_fields(schema: dict[str, Any], instance: dict[str, Any]) -> set[str]:
+    """Those that `properties` or `patternProperties` speak of."""
+    known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+    return {name for name in instance if name in known or any(search(pattern, name) for pattern in patterns)}
+
+
+def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(instance, str) and not search(pattern, instance):
+        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, parts: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if isinstance(instance, dict):
+        for pattern, name in product(parts, instance):
+            if search(pattern, name):
+                yield from validator.descend(instance[name], parts[pattern], path=name, schema_path=pattern)
+
+
+def _for_other_fields(keyword: str, fields: Callable[[Any, Any, Any], set[str]]) -> Callable[..., Any]:
+    """jsonschema's own keyword, given the names to leave out in place of the patterns that find them."""
+
+    def check(validator: Any, rule: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(instance, dict):
+            known = {"properties": dict.fromkeys(fields(validator, instance, schema), True)}
+            yield from validators.Draft202012Validator.VALIDATORS[keyword](validator, rule, instance, known)
+
+    return check
+
+
+def _evaluated_fields(validator: Any, instance: dict[str, Any], schema: Any) -> set[str]:
+    """Those that the schema speaks of, itself or in any part that applies to the same value."""
+
+    def fits(value: Any, part: Any) -> bool:
+        return not any(validator.descend(value, part))
+
+    if isinstance(schema, bool):
+        return set()
+    fields = named_fields(schema, instance)
+    for keyword in schema.keys() & {"additionalProperties", "unevaluatedProperties"}:
+        fields |= {name for name, value in instance.items() if fits(value, schema[keyword])}
+    parts = [part for name in ("allOf", "anyOf", "oneOf") for part in schema.get(name, []) if fits(instance, part)]
+    parts += [part for name, part in schema.get("dependentSchemas", {}).items() if name in instance]
+    if "if" in schema:
+        taken = ("if", "then") if fits(instance, schema["if"]) else ("else",)
+        parts += [schema.get(name, True) for name in taken]
+    for part in parts:
+        fields |= _evaluated_fields(validator, instance, part)
+    resolver = validator._resolver  # jsonschema gives keywords no public way to follow a reference
+    for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"} & validator.VALIDATORS.keys():
+        target = lookup_recursive_ref(resolver) if keyword == "$recursiveRef" else resolver.lookup(schema[keyword])
+        there = validator.evolve(schema=target.contents, _resolver=target.resolver)
+        fields |= _evaluated_fields(there, instance, target.contents)
+    return fields
+
+
+_KEYWORDS = {
+    "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _for_other_fields(
+        "additionalProperties", lambda _, instance, schema: named_fields(schema, instance)
+    ),
+    "unevaluatedProperties": _for_other_fields("unevaluatedProperties", _evaluated_fields),
+}
+
+
+def _with_time_limit(draft: str) -> Any:
+    stock = getattr(validators, f"Draft{draft}Validator")
+    keywords = {name: check for name, check in _KEYWORDS.items() if name in stock.VALIDATORS}
+    # A `version` registers it for its `$schema`, by which jsonschema picks the validator for each part of a schema.
+    return validators.extend(stock, keywords, version=f"timed draft {draft}")
+
+
+DRAFTS = {draft: _with_time_limit(draft) for draft in ("3", "4", "6", "7", "201909", "202012")}

@@ -112,12 +112,14 @@ def is_web_address(text: str) -> bool:
 
 
 def _validator(schema: dict[str, Any], **keywords: Any) -> Any:
-    from jsonschema import Draft202012Validator, FormatChecker, validators
+    from jsonschema import FormatChecker, validators
     from referencing import Registry
+
+    from apps.core.schema_patterns import DRAFTS
 
     formats = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
     formats.checks("uri")(lambda value: not isinstance(value, str) or is_web_address(value))
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    dialect = validators.validator_for(schema, default=DRAFTS["202012"])
     if keywords:
         dialect = validators.extend(dialect, keywords)
         # A $ref back to a schema that names its dialect would go on without these keywords.
@@ -127,7 +129,7 @@ def _validator(schema: dict[str, Any], **keywords: Any) -> Any:
 
 
 def _explain(error: "ValidationError") -> Iterator[Violation]:
-    from apps.core.schema_patterns import search
+    from apps.core.schema_patterns import named_fields
 
     path = list(error.absolute_path)
     instance: Any = error.instance
@@ -138,10 +140,10 @@ def _explain(error: "ValidationError") -> Iterator[Violation]:
         missing = (name for name in rule if error.message.startswith(f"{name!r} "))
         yield from (Violation(field_name([*path, name]), "is required, but missing") for name in missing)
     elif error.validator == "additionalProperties":
-        known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+        known = named_fields(schema, instance)
         for name in instance:
-            if name not in known and not any(search(pattern, name) for pattern in patterns):
-                hint = did_you_mean(name, known.keys() - instance.keys())
+            if name not in known:
+                hint = did_you_mean(name, schema.get("properties", {}).keys() - instance.keys())
                 yield Violation(field_name([*path, name]), "is not a known field" + (f".{hint}" if hint else ""))
     else:
         complaint = _complaint(str(error.validator), rule, instance)

@@ -1,4 +1,7 @@
+from itertools import product
+
 import pytest
+from jsonschema import Draft201909Validator, Draft202012Validator
 
 from apps.core import schema_patterns
 from apps.core.schemas import MAX_VIOLATIONS, storage_keys, violations
@@ -64,6 +67,14 @@ DRAFT_7, DRAFT_2019 = "http://json-schema.org/draft-07/schema#", "https://json-s
         ({"items": {"$schema": DRAFT_7, "pattern": ENDLESS}}, [UNLUCKY]),
         ({"unevaluatedProperties": False, "patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
         ({"$schema": DRAFT_2019, "unevaluatedProperties": False, "patternProperties": {ENDLESS: {}}}, {UNLUCKY: 1}),
+        ({"propertyNames": {"pattern": ENDLESS}}, {UNLUCKY: 1}),
+        ({"$ref": "#/$defs/a", "$defs": {"a": {"$schema": DRAFT_7, "pattern": ENDLESS}}}, UNLUCKY),
+        ({"$schema": DRAFT_7, "items": {"$ref": "#"}, "pattern": ENDLESS}, [UNLUCKY]),
+        ({"items": {"$schema": DRAFT_7.replace("7", "3"), "pattern": ENDLESS}}, [UNLUCKY]),
+        (
+            {"unevaluatedProperties": False, "$ref": "#/$defs/a", "$defs": {"a": {"patternProperties": {ENDLESS: {}}}}},
+            {UNLUCKY: 1},
+        ),
         ({"items": {"not": {"pattern": ENDLESS}}}, ["a" * 14 + "!"] * 10_000),  # each is quick, and all are not
     ],
 )
@@ -72,6 +83,36 @@ def test_a_pattern_that_would_never_finish_is_named(schema, value, monkeypatch):
     [found] = violations(schema, value)
     assert found.message == f"cannot be checked: the pattern {ENDLESS!r} took more than 0.01 s to match"
     assert storage_keys(schema, value) == []
+
+
+A, B = {"patternProperties": {"^a": {"type": "integer"}}}, {"properties": {"b": {"const": 1}}, "required": ["b"]}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        A | B,
+        {"allOf": [A, True]},
+        {"anyOf": [A, B]},
+        {"oneOf": [A | {"required": ["a"]}, B]},
+        {"not": B},
+        {"if": B, "then": A, "else": {"properties": {"c": {}}}},
+        {"dependentSchemas": {"b": A}} | B,
+        {"allOf": [{"additionalProperties": {"const": 1}}]},
+        {"allOf": [B | {"unevaluatedProperties": True}]},
+        {"$ref": "#/$defs/a", "$defs": {"a": A}},
+        {"$dynamicRef": "#a", "$defs": {"a": A | {"$dynamicAnchor": "a"}}},
+        {"$ref": "in/a", "$defs": {"a": {"$id": "in/a", "$ref": "b"}, "b": B | {"$id": "in/b"}}},
+        {"$schema": DRAFT_2019, "properties": {"b": {}, "c": {"$recursiveRef": "#", "unevaluatedProperties": False}}},
+    ],
+)
+@pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties"])
+def test_fields_are_left_over_as_jsonschema_itself_finds(schema, keyword):
+    schema = schema | {keyword: False}
+    stock = Draft201909Validator if "$schema" in schema else Draft202012Validator
+    for parts in product([{}, {"a": 1}, {"a": "x"}], [{}, {"b": 1}, {"b": 2}], [{}, {"c": {"b": 1}}, {"c": {"d": 1}}]):
+        value = parts[0] | parts[1] | parts[2]
+        assert (violations(schema, value) == []) == stock(schema).is_valid(value), value
 
 
 def test_a_pattern_that_is_none_is_named():

@@ -35,7 +35,7 @@ def _json_schema(schema: dict[str, Any], path: Path) -> Iterator[Problem]:
     dialect: Any = Draft202012Validator
     if isinstance(declared := schema.get("$schema"), str) and formats.conforms(declared, "uri"):
         dialect = validators.validator_for(schema, default=dialect)
-    if dialect is Draft3Validator:
+    if dialect.META_SCHEMA == Draft3Validator.META_SCHEMA:
         yield Problem((*path, "$schema"), f"{show(declared)} is too old. Use draft 4 or a later one.")
         return
     rules = dialect(dialect.META_SCHEMA, format_checker=formats)
