@@ -7,12 +7,14 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
 
+_REDIS_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
+_MEMORY_OPTIONS = {"polling_interval": 0.02}  # at the default, each hand-off could wait a second
+
 # No Django fix-up: it runs the system checks at start, and closes the connection pool around tasks.
 app = Celery("fleetdash", include=["apps.worker.tasks"], fixups=[])
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
-    broker_transport=None if settings.REDIS_URL else "fleetdash.broker:Transport",
-    broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5},
+    broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_default_queue="fleetdash",
