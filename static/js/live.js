@@ -6,6 +6,21 @@ const restsUntil = new WeakMap();
 const isLive = (element) => element.hasAttribute("data-live");
 const showConnection = (up) => (document.getElementById("connection-lost").hidden = up);
 
+// A refresh leaves alone what the reader opened, typed or chose, and what was loaded on demand.
+const AS_SERVED = { value: "defaultValue", checked: "defaultChecked", selected: "defaultSelected" };
+const isEdited = (element, name) => AS_SERVED[name] in element && element[name] !== element[AS_SERVED[name]];
+Object.assign(Idiomorph.defaults.callbacks, {
+  beforeNodeMorphed(node) {
+    if (!(node instanceof Element)) return true;
+    if (node.hasAttribute("data-keep")) return false;
+    // To match the space after a new row, idiomorph would move the old rows, and they would forget their scroll.
+    for (const { nextSibling } of node.querySelectorAll(":scope > [id]")) {
+      if (nextSibling instanceof Text && !nextSibling.data.trim()) nextSibling.remove();
+    }
+  },
+  beforeAttributeUpdated: (name, element) => name !== "open" && name !== "data-copied" && !isEdited(element, name),
+});
+
 document.addEventListener("htmx:configRequest", (event) => {
   const { elt, headers, verb } = event.detail;
   if (verb !== "get") headers["X-CSRFToken"] = document.body.dataset.csrfToken;

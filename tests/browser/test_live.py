@@ -3,6 +3,10 @@ import re
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
+from apps.engine import controls
+from tests.support.crew import TESTER
+from tests.support.outside import calls, tool
+
 HIDE = """hidden => {
     Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
     document.dispatchEvent(new Event("visibilitychange"));
@@ -27,6 +31,30 @@ def test_a_refresh_keeps_scroll_focus_typed_text_and_what_is_open(newsroom, crew
     page.get_by_role("button", name="Run desk").click()
     expect(page.get_by_role("status")).to_contain_text("A run of desk is on its way.")
     assert crew.runs("desk")[0].input == "Half a thought"
+
+
+def test_rows_keep_their_state_while_others_come_and_go(page, crew, outside):
+    page.add_init_script("delete Element.prototype.moveBefore")  # which not every browser has
+    asks = calls(tool("escalate", customer="Ann", cause="Unsure. " * 800, recommendation="Look."))
+    fleet = crew.apply({"a": outside.role("a", asks, tools=["escalate"])})
+    runs = [crew.run("a") for _ in range(6)]
+    *_, opened, leaving, typed_in, focused = (f"#approval-{fleet.approvals.get(run=run).id}" for run in runs)
+    for run in runs[:3]:
+        controls.cancel(run, actor=TESTER)
+    page.goto("/fleets/crew/approvals/")
+    page.locator(f"{opened} summary").click()
+    scrolled = page.locator(f"{opened} pre, {typed_in} pre")
+    scrolled.evaluate_all("all => all.forEach(text => text.scrollTop = 40)")
+    page.locator(typed_in).get_by_label("Note").fill("Half a thought")
+    page.locator(focused).get_by_role("button", name="Approve").focus()
+
+    controls.cancel(runs[3], actor=TESTER)
+    expect(page.locator(f"#history {leaving}")).to_be_visible(timeout=15_000)
+
+    expect(page.locator(typed_in).get_by_label("Note")).to_have_value("Half a thought")
+    expect(page.locator(focused).get_by_role("button", name="Approve")).to_be_focused()
+    expect(page.locator("#history details[open]")).to_have_id(opened[1:])
+    assert scrolled.evaluate_all("all => all.map(text => text.scrollTop)") == [40, 40]
 
 
 def test_a_hidden_tab_does_not_poll_and_catches_up_when_it_is_shown(newsroom, crew, open_page):
