@@ -1,4 +1,8 @@
-"""cel-python, fitted to JSON, which has one kind of number. Slow to import: use `expressions` instead."""
+"""cel-python, fitted to JSON, which has one kind of number. Slow to import: use `expressions` instead.
+
+The dialect is frozen. Stored hooks, evals and outcomes are written in it, so no expression may change its result, even
+towards standard CEL. `test_expressions.py` pins each operator and function.
+"""
 
 import math
 import operator

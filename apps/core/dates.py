@@ -1,4 +1,8 @@
-"""Dates as other systems spell them."""
+"""`iso_date` of the frozen expression dialect: dates as other systems spell them.
+
+dateutil does the parsing. By itself it would guess at 01/02/2024, take what is missing from today, drop a zone that it
+does not know, and turn GMT+2 round.
+"""
 
 import re
 from datetime import UTC, date, datetime

@@ -62,6 +62,32 @@ def test_it_is_an_error(source, reason):
         holds(source, VARIABLES)
 
 
+@pytest.mark.parametrize(
+    ("source", "result"),
+    [
+        ("[7 / 2, 8 / 2, -7 / 2, 8.0 / 2]", [3.5, 4, -3.5, 4.0]),
+        ("[7 % 3, 7 % -3, -7 % 3, 7.5 % 2]", [1, 1, -1, 1.5]),
+        ("[1 + 2, 1 + 0.5, 3 - 1, 3 - 0.5, 2 * 3, 2 * 1.5]", [3, 1.5, 2, 2.5, 6, 3.0]),
+        ("['a' + 'b', [1] + ['x']]", ["ab", [1, "x"]]),
+        ("9223372036854775807 + 1", 9.223372036854776e18),
+        ("[1 < 1.0, 1 <= 1.0, 1 > 1.0, 1 >= 1.0, 'B' < 'a', 'b' >= 'a']", [False, True, False, True, True, True]),
+        ("[1 == true, 0 != false, 1 == '1', null == null, [true] == [1]]", [False, True, False, True, False]),
+        ("[1 in [1.0], true in [1], 'a' in {'a': 1}, 1 in {'a': 1}]", [True, False, True, False]),
+        ("[size('é😀'), size([1]), size({'a': 1}), size(b'abc')]", [2, 1, 1, 3]),
+        ("['xaby'.matches('ab'), 'xab'.matches('^ab'), 'é'.matches(r'^\\pL$')]", [True, False, True]),
+        ("['Éa'.lowerAscii(), 'éA'.upperAscii(), ' a b\\n'.trim()]", ["éa", "ÉA", "a b"]),
+        ("['a,b,c'.split(','), 'a,b,c'.split(',', 1), ' a  b'.split()]", [["a", "b", "c"], ["a", "b,c"], ["a", "b"]]),
+        ("['aaa'.replace('a', 'b'), 'aaa'.replace('a', 'b', 1)]", ["bbb", "baa"]),
+        ("['ab'.startsWith('a'), 'ab'.endsWith('a'), 'ab'.contains('b')]", [True, False, True]),
+        ("[[1, 2].map(n, n * 2), [1, 2].filter(n, n > 1), [1, 2].exists_one(n, n > 0)]", [[2, 4], [2], False]),
+        ("[int('7'), int(7.9), double('1.5'), string(7)]", [7, 7, 1.5, "7"]),
+        ("{1: timestamp('2024-01-02T00:00:00Z')}", {"1": "2024-01-02T00:00:00Z"}),
+    ],
+)
+def test_the_dialect_is_frozen(source, result):
+    assert repr(evaluate(source, {})) == repr(result)  # so that 4 is not 4.0, and 1 is not true
+
+
 def test_results_are_plain_json():
     result = evaluate("{'a': [true, 1, 1.5, 'x', null]}", {})
     assert repr(result) == "{'a': [True, 1, 1.5, 'x', None]}"
@@ -86,6 +112,7 @@ def test_threads_share_an_expression_and_not_its_variables():
         ("01.02.2024", "2024-02-01"),
         ("13/02/2024", "2024-02-13"),
         ("02/13/2024", "2024-02-13"),
+        ("5 Mar 2024 10:00 PST", "2024-03-05T10:00:00-08:00"),
         ("Tue, 05 Mar 2024 00:00:00 GMT", "2024-03-05T00:00:00Z"),
         ("Tue Mar 05 2024 10:00:00 GMT+0200 (Eastern European Time)", "2024-03-05T10:00:00+02:00"),
     ],
@@ -94,7 +121,7 @@ def test_iso_date(value, iso):
     assert evaluate("iso_date(value)", {"value": value}) == iso
 
 
-@pytest.mark.parametrize("value", ["01/02/2024", "March 2024", "March 5", "10:00", "soon", "", None, True, 10**30])
+@pytest.mark.parametrize("value", ["01/02/2024", "March 2024", "March 5", "10:00", "5 Mar 2024 10:00 IST", "soon", "", None, True, 10**30])
 def test_iso_date_never_guesses(value):
     with pytest.raises(ExpressionError, match=r"ambiguous|not a date"):
         evaluate("iso_date(value)", {"value": value})
