@@ -3,7 +3,7 @@ from decimal import Decimal
 from uuid import uuid4
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 
 from apps.traces.models import HourlyUsage, Span, Trace
 from apps.traces.writer import close_open_spans, write_spans
@@ -64,7 +64,7 @@ def test_it_joins_the_callers_transaction(fleet_id):
 @pytest.mark.parametrize("count", [1, 20])
 def test_a_write_takes_the_same_few_queries_for_any_number_of_spans(fleet_id, django_assert_num_queries, count):
     write_spans(fleet_id, [running(1)])
-    with django_assert_num_queries(5 if connection.vendor == "sqlite" else 2):
+    with django_assert_num_queries(5):
         write_spans(fleet_id, [ours(number + 2, 1) for number in range(count)])
 
 

@@ -1,4 +1,7 @@
-"""Our own spans: a later record replaces an earlier one, at a cost that does not grow with the trace."""
+"""Our own spans: a later record replaces an earlier one, at a cost that does not grow with the trace.
+
+It is SQL because that saves well over a fifth of a turn's processor time: see `make bench ARGS=shortcuts`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,8 +30,7 @@ def write(cursor: CursorWrapper, fleet_id: int, trace_id: str, spans: Sequence[P
         _take_back_earlier(cursor, fleet_id, change, [span.record.span_id for span in some])
         for span in some:
             _add(change, span)
-        store = _store_in_steps if cursor.db.vendor == "sqlite" else _store_at_once
-        store(cursor, fleet_id, change, some)
+        _store(cursor, fleet_id, change, some)
 
 
 def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
@@ -53,35 +55,14 @@ def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange
             change.usage.add(counts, cost, -1)
 
 
-def _store_in_steps(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequence[Prepared]) -> None:
-    cursor.execute(*_replacing(cursor, fleet_id, spans))
-    pks = dict(cursor.fetchall())
+def _store(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequence[Prepared]) -> None:
+    time = sql.time_adapter(cursor)
+    rows = [span.row(fleet_id, time) for span in spans]
+    pks = {row[0]: row[1] for row in sql.insert(cursor, "traces_span", _SPAN_COLUMNS, rows, _REPLACE_SPAN)}
     payloads = [(pks[span.record.span_id], span.body) for span in spans]
     sql.insert(cursor, "traces_spanpayload", ("span_id", "body"), payloads, _REPLACE_PAYLOAD)
     summaries.save(cursor, fleet_id, [change])
     queue_for_search(cursor, list(pks.values()))
-
-
-def _store_at_once(cursor: CursorWrapper, fleet_id: int, change: TraceChange, spans: Sequence[Prepared]) -> None:
-    """The same in one statement, because the way to PostgreSQL and back takes longer than each of these writes."""
-    replace, span_values = _replacing(cursor, fleet_id, spans)
-    bodies, body_values = sql.values([(span.record.span_id, span.body) for span in spans])
-    merge, summary_values = summaries.merging(cursor, fleet_id, change)
-    cursor.execute(
-        f"""WITH span AS ({replace}),
-        payload AS (
-            INSERT INTO traces_spanpayload (span_id, body)
-            SELECT id, body FROM span JOIN ({bodies}) AS given (span_id, body) USING (span_id) {_REPLACE_PAYLOAD}
-        ),
-        backlog AS (INSERT INTO traces_searchbacklog (span_pks) SELECT json_agg(id)::text FROM span)
-        {merge}""",
-        [*span_values, *body_values, *summary_values],
-    )
-
-
-def _replacing(cursor: CursorWrapper, fleet_id: int, spans: Sequence[Prepared]) -> sql.Statement:
-    time = sql.time_adapter(cursor)
-    return sql.insertion("traces_span", _SPAN_COLUMNS, [span.row(fleet_id, time) for span in spans], _REPLACE_SPAN)
 
 
 def _add(change: TraceChange, span: Prepared) -> None:

@@ -37,13 +37,9 @@ def aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def values(rows: Sequence[Row]) -> Statement:
-    return "VALUES " + ",".join([f"({marks(len(rows[0]))})"] * len(rows)), [item for row in rows for item in row]
-
-
-def insertion(table: str, columns: Sequence[str], rows: Sequence[Row], then: str = "") -> Statement:
-    text, parameters = values(rows)
-    return f"INSERT INTO {table} ({','.join(columns)}) {text} {then}", parameters
+def _insertion(table: str, columns: Sequence[str], rows: Sequence[Row], then: str) -> Statement:
+    values = ",".join([f"({marks(len(columns))})"] * len(rows))
+    return f"INSERT INTO {table} ({','.join(columns)}) VALUES {values} {then}", [item for row in rows for item in row]
 
 
 def _insertion_from_json(table: str, columns: Sequence[str], rows: Sequence[Row], then: str) -> Statement:
@@ -57,7 +53,7 @@ def insert(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequ
     """INSERT with a tail such as ON CONFLICT or RETURNING. Rows are taken, and so locked, in the order given."""
     returned: list[Row] = []
     for chunk in chunks(rows):
-        statement = insertion if cursor.db.vendor == "sqlite" else _insertion_from_json
+        statement = _insertion if cursor.db.vendor == "sqlite" else _insertion_from_json
         cursor.execute(*statement(table, columns, chunk, then))
         if cursor.description:
             returned += cursor.fetchall()

@@ -103,10 +103,6 @@ def save(cursor: CursorWrapper, fleet_id: int, changes: Sequence[TraceChange]) -
     sql.insert(cursor, TABLE, _COLUMNS, _rows(cursor, fleet_id, changes), _MERGE)
 
 
-def merging(cursor: CursorWrapper, fleet_id: int, change: TraceChange) -> sql.Statement:
-    return sql.insertion(TABLE, _COLUMNS, _rows(cursor, fleet_id, [change]), _MERGE)
-
-
 def _rows(cursor: CursorWrapper, fleet_id: int, changes: Sequence[TraceChange]) -> list[sql.Row]:
     time = sql.time_adapter(cursor)
     return [
