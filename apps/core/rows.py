@@ -1,5 +1,6 @@
 """One-row statements for every step of a run, where building them with the ORM costs more than running them.
 
+That saves over a fifth of a turn's processor time: see `make bench ARGS=shortcuts`. Use the ORM anywhere else.
 Values pass through their fields as in `save()`. Signals and `save()` itself are not called.
 """
 

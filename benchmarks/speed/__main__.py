@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks.speed import footprint, ingest, pages, pricing, reading, runs
+from benchmarks.speed import footprint, ingest, pages, pricing, reading, runs, shortcuts
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
@@ -11,6 +11,7 @@ MEASURES = {
     "pricing": pricing.measure,
     "reading": reading.measure,
     "turns": runs.measure_turns,
+    "shortcuts": shortcuts.measure,
     "many-runs": runs.measure_many,
     "history": pages.measure_history,
     "large-trace": pages.measure_large_trace,

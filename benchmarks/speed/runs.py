@@ -29,7 +29,7 @@ def measure_turns(bench: Bench) -> None:
     bare, best = peers["bare"], min(peers["langgraph"], peers["dbos"])
     report("Peers, on SQLite", ", ".join(f"{peer} {ms:.1f} ms" for peer, ms in peers.items()))
     for database in (SQLITE, POSTGRES):
-        product = _counting_fleet(bench, database, TOOL_CALLS)
+        product = counting_fleet(bench, database, TOOL_CALLS)
         for number in range(1, RUNS + 1):
             product.start("bench", "counter")
             _wait_for(bench, "counter", number * (TOOL_CALLS + 1))
@@ -42,7 +42,7 @@ def measure_turns(bench: Bench) -> None:
 
 
 def measure_many(bench: Bench) -> None:
-    product = _counting_fleet(
+    product = counting_fleet(
         bench, POSTGRES, MANY_TURNS - 1, SLOW_MODEL_SECONDS, FLEETDASH_WORKER_THREADS=str(MANY_RUNS)
     )
     product.api("POST", "/fleets/bench/pause")
@@ -64,7 +64,7 @@ def measure_many(bench: Bench) -> None:
     report(POSTGRES, f"{seconds:.1f} s: {seconds / ideal:.2f} of the ideal {ideal} s, on at most {peak} connections")
 
 
-def _counting_fleet(bench: Bench, database: str, tool_calls: int, delay: float = 0, **environment: str) -> Product:
+def counting_fleet(bench: Bench, database: str, tool_calls: int, delay: float = 0, **environment: str) -> Product:
     package = bench.folder()
     (package / "doubling.py").write_text(EXTENSION)
     (package / "doubling-1.dist-info").mkdir()
