@@ -137,6 +137,15 @@ def test_trials_stay_trials(upgraded):
     assert [upgraded.run(name)["trial"] for name in ("trial", "first scan", "retry")] == [True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("consumer", "producer"),
+    [("first briefing", "first scan"), ("failed briefing", "second scan"), ("retry", "second scan")],
+)
+def test_a_consumer_still_comes_from_its_producer(upgraded, consumer, producer):
+    steps = upgraded.api("GET", f"/runs/{upgraded.ids[consumer]}/why")["steps"]
+    assert upgraded.ids[producer] in [run_id for step in steps for run_id in step["run_ids"]]
+
+
 @pytest.mark.parametrize(("path", "shown"), PAGES.items())
 def test_a_page_shows_the_old_data(upgraded, path, shown):
     page = upgraded.http.get(path.format_map(upgraded.ids), follow_redirects=True)
