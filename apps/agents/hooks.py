@@ -9,7 +9,6 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from apps.agents.tools.base import Call, ToolError
-from apps.core import expressions
 from apps.core.text import as_text, clip, storable
 from apps.fleets import extensions
 from apps.fleets.extensions import Ruling, ToolUse
@@ -19,6 +18,7 @@ from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.states import Fault
 from apps.traces.records import Kind
+from apps.validation import expressions
 
 
 class HookFailure(Exception):

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from apps.core.schemas import violations
 from apps.fleets.models import Contract, Role
 from apps.fleets.spec import HandoffSpec
 from apps.handoffs.models import Handoff
+from apps.validation.schemas import violations
 
 RECENT_PAYLOADS = 100
 EXAMPLES = 5

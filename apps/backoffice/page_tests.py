@@ -9,9 +9,9 @@ from django import forms
 
 from apps.backoffice.editors.fields import Line, Text
 from apps.core.db import release_connection
-from apps.core.schemas import show
 from apps.core.text import digest
 from apps.fleets.spec import SourceSpec
+from apps.validation.schemas import show
 from apps.web import pages, selectors
 from apps.web.content import Format, Page, PageUnreadable, Wall
 

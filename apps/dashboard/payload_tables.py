@@ -7,8 +7,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from apps.core import schemas
 from apps.core.text import as_text, clip, storable
+from apps.validation import schemas
 
 MAX_TABLES = 10
 MAX_ROWS = 100  # and beyond them, every row with an error

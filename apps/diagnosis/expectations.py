@@ -6,13 +6,13 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 
-from apps.core import expressions
 from apps.core.errors import NotFound
 from apps.core.text import did_you_mean
 from apps.evals import variables
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.states import Mode, Status
+from apps.validation import expressions
 
 MAX_EARLIER_RUNS = 50  # how far back the last good one is looked for
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 from apps.background import tasks
-from apps.core import clock, expressions
+from apps.core import clock
 from apps.core.text import digest, storable
 from apps.evals import variables
 from apps.evals.models import Grade
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
 from apps.runs.states import Status
+from apps.validation import expressions
 
 JUDGE_TASK = "fleetdash.judge"
 

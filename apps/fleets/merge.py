@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from apps.core.schemas import field_name, show
 from apps.fleets.problems import Path
 from apps.fleets.spec import FleetSpec
+from apps.validation.schemas import field_name, show
 
 _ABSENT: Any = object()
 

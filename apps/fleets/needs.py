@@ -5,7 +5,6 @@ The workers' machine may differ from the one that applies the file, so a lack is
 
 from collections.abc import Iterator
 
-from apps.core.schemas import show
 from apps.core.text import did_you_mean
 from apps.fleets import extensions
 from apps.fleets.checks.select import texts
@@ -13,6 +12,7 @@ from apps.fleets.checks.values import WITH_SECRETS
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import FleetSpec
 from apps.privacy import secrets
+from apps.validation.schemas import show
 
 
 def warnings(spec: FleetSpec, available: secrets.Secrets) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from apps.core.errors import Invalid
-from apps.core.schemas import field_name
+from apps.validation.schemas import field_name
 
 MAX_PROBLEMS = 50
 

@@ -10,10 +10,10 @@ from yaml.composer import Composer
 from yaml.resolver import BaseResolver
 
 from apps.core.errors import TooLarge
-from apps.core.schemas import show
 from apps.core.text import storable
 from apps.fleets.fields import Unquoted
 from apps.fleets.problems import InvalidDefinition, Path, Problem
+from apps.validation.schemas import show
 
 MAX_BYTES = 1024 * 1024
 MAX_VALUES = 50_000

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from apps.core.schemas import show
 from apps.core.text import did_you_mean
 from apps.fleets.problems import InvalidDefinition, Path, Problem
+from apps.validation.schemas import show
 
 _SIMPLE = {
     "string": {"type": "string"},

@@ -9,9 +9,9 @@ from apps.accounts.audit import Actor
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import Invalid
-from apps.core.schemas import show
 from apps.core.text import one_line
 from apps.fleets.models import ApiToken, Fleet
+from apps.validation.schemas import show
 
 MAX_NAME = 100
 LAST_USED_PRECISION = timedelta(minutes=5)

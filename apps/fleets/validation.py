@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from apps.core.errors import TooLarge
-from apps.core.schemas import show
 from apps.core.text import did_you_mean, storable
 from apps.fleets import checks, reader
 from apps.fleets.problems import MAX_PROBLEMS, InvalidDefinition, Path, Problem
 from apps.fleets.spec import FleetSpec, Section
+from apps.validation.schemas import show
 
 _COMPLAINTS = {
     "bool_parsing": "is not true or false",

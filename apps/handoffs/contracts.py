@@ -4,13 +4,13 @@ from dataclasses import asdict
 from typing import Any
 
 from apps.core import clock
-from apps.core.schemas import Violation, storage_keys, violations
 from apps.core.text import clip, storable
 from apps.fleets.models import Contract, ContractVersion
 from apps.handoffs.models import Handoff
 from apps.memory import access
 from apps.runs import placeholders, spans
 from apps.traces.records import Kind
+from apps.validation.schemas import Violation, storage_keys, violations
 
 
 def validate(handoff: Handoff) -> bool:

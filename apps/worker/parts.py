@@ -137,10 +137,10 @@ def _listen_to_slack() -> None:
 
 def _warm_up() -> None:
     """Slow imports happen before the first claim, not inside a run's timeout or under a fleet's lock."""
-    from apps.core import expressions
     from apps.fleets import extensions
     from apps.fleets.spec import DEFAULT_MODEL
     from apps.llm import client, prices
+    from apps.validation import expressions
 
     with loading_for_good():
         client.preload()

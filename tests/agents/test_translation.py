@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from apps.agents.schemas.names import Renaming
 from apps.agents.schemas.translation import translate
-from apps.core.schemas import violations
+from apps.validation.schemas import violations
 from tests.support.api_schemas import tool_schema_objection
 
 DRAFT_4, DRAFT_7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from apps.agents.schemas.structure import Schema, applying, every_part, subschemas, with_subschemas
-from apps.core.schemas import Violation, field_name
+from apps.validation.schemas import Violation, field_name
 
 Path = tuple[str | int, ...]
 

@@ -59,7 +59,7 @@ def _is_plain_object(schema: Schema) -> bool:
 
 def _patterns_compile(schema: Schema) -> bool:
     """An MCP server's may be in another language's dialect."""
-    from apps.core.schema_patterns import Unmatchable, search
+    from apps.validation.schema_patterns import Unmatchable, search
 
     try:
         for part in every_part(schema):

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 from apps.agents.schemas.names import GivenTwice, Renaming
 from apps.agents.schemas.translation import translate
-from apps.core.schemas import Violation, violations
 from apps.fleets.spec import ToolSpec
 from apps.privacy.secrets import Secrets
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
 from apps.runs.states import Fault, Origin
+from apps.validation.schemas import Violation, violations
 
 Schema = dict[str, Any]
 

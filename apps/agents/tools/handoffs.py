@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from apps.agents.tools.base import Call, Offer, Result, Tool, ToolError
-from apps.core.schemas import Violation
 from apps.handoffs import staging
 from apps.handoffs.models import Handoff
 from apps.runs.lease import Lease
 from apps.runs.states import Fault, Origin
+from apps.validation.schemas import Violation
 
 
 class HandoffTool(Tool):

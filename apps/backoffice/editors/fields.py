@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 
 from django import forms
 
-from apps.core.schemas import is_web_address, show
+from apps.validation.schemas import is_web_address, show
 from apps.web.addresses import identity
 
 WEEKDAYS = {name[:3].upper(): f"Every {name}" for name in calendar.day_name}

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from apps.core.schemas import show
 from apps.fleets.checks.select import sections
 from apps.fleets.checks.values import DESTINATIONS
 from apps.fleets.problems import Problem
+from apps.validation.schemas import show
 
 _EXACTLY_ONE = [
     (("roles.*.triggers.*",), ("cron", "slack", "webhook")),

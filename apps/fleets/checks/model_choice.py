@@ -5,12 +5,12 @@ What is true of models changes while a fleet is stored. So these rules refuse on
 
 from collections.abc import Iterable, Iterator
 
-from apps.core.schemas import show
 from apps.core.text import did_you_mean
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import DEFAULT_MODEL, FleetSpec, RoleSpec
 from apps.llm import catalog, prices
 from apps.llm.catalog import Listed
+from apps.validation.schemas import show
 
 
 def new_problems(spec: FleetSpec, *earlier: FleetSpec) -> list[Problem]:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from apps.core.schemas import field_name, show
 from apps.core.text import did_you_mean
 from apps.fleets.checks.select import keys, sections, texts
 from apps.fleets.checks.values import MAX_NAME
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import LISTABLE_TOOLS, handoff_tool_name
+from apps.validation.schemas import field_name, show
 
 MAX_SERVER_NAME = 40
 

@@ -7,12 +7,12 @@ from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
-from apps.core.schemas import show
 from apps.core.text import clip
 from apps.fleets.checks.select import sections
 from apps.fleets.fields import typed_schema
 from apps.fleets.problems import InvalidDefinition, Path, Problem
 from apps.fleets.shorthand import compile_shorthand
+from apps.validation.schemas import show
 
 
 def problems(data: dict[str, Any]) -> Iterator[Problem]:

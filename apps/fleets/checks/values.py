@@ -9,12 +9,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from apps.core import cron, expressions
-from apps.core.schemas import is_web_address, show
+from apps.core import cron
 from apps.core.text import did_you_mean
 from apps.fleets.checks.select import keys, texts
 from apps.fleets.problems import Path, Problem
 from apps.privacy import secrets
+from apps.validation import expressions
+from apps.validation.schemas import is_web_address, show
 from apps.web import selectors
 
 Rule = Callable[[str], str | None]

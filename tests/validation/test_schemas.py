@@ -3,9 +3,9 @@ from itertools import product
 import pytest
 from jsonschema import Draft201909Validator, Draft202012Validator
 
-from apps.core import schema_patterns
-from apps.core.schemas import MAX_VIOLATIONS, storage_keys, violations
 from apps.fleets.shorthand import compile_shorthand
+from apps.validation import schema_patterns
+from apps.validation.schemas import MAX_VIOLATIONS, storage_keys, violations
 
 FIELDS = {
     "summary": "string (max 5 chars)",

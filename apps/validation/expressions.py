@@ -10,7 +10,7 @@ class ExpressionError(Exception):
 
 def check(source: str, variables: Collection[str] | None = None) -> None:
     """Raises unless it parses, calls only functions that exist and, if `variables` is given, reads only those."""
-    from apps.core import cel
+    from apps.validation import cel
 
     try:
         cel.check_names(cel.parse(source), variables)
@@ -20,7 +20,7 @@ def check(source: str, variables: Collection[str] | None = None) -> None:
 
 def evaluate(source: str, variables: dict[str, Any]) -> Any:
     """The value, as plain JSON."""
-    from apps.core import cel
+    from apps.validation import cel
 
     try:
         return cel.run(cel.parse(source), variables)
@@ -29,7 +29,7 @@ def evaluate(source: str, variables: dict[str, Any]) -> Any:
 
 
 def holds(source: str, variables: dict[str, Any]) -> bool:
-    from apps.core.schemas import show
+    from apps.validation.schemas import show
 
     result = evaluate(source, variables)
     if not isinstance(result, bool):

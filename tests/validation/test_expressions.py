@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from apps.core.expressions import ExpressionError, check, evaluate, holds
+from apps.validation.expressions import ExpressionError, check, evaluate, holds
 
 VARIABLES = {
     "input": {"whole": 500, "part": 900.5, "text": "hé😀", "none": None, "huge": 10**30, "items": [{"n": 1}, {}]},
@@ -121,7 +121,9 @@ def test_iso_date(value, iso):
     assert evaluate("iso_date(value)", {"value": value}) == iso
 
 
-@pytest.mark.parametrize("value", ["01/02/2024", "March 2024", "March 5", "10:00", "5 Mar 2024 10:00 IST", "soon", "", None, True, 10**30])
+@pytest.mark.parametrize(
+    "value", ["01/02/2024", "March 2024", "March 5", "10:00", "5 Mar 2024 10:00 IST", "soon", "", None, True, 10**30]
+)
 def test_iso_date_never_guesses(value):
     with pytest.raises(ExpressionError, match=r"ambiguous|not a date"):
         evaluate("iso_date(value)", {"value": value})

@@ -49,7 +49,7 @@ class Violation:
 def violations(schema: dict[str, Any], value: Any) -> list[Violation]:
     from referencing.exceptions import Unresolvable
 
-    from apps.core.schema_patterns import Unmatchable, one_limit
+    from apps.validation.schema_patterns import Unmatchable, one_limit
 
     try:
         errors = _validator(schema).iter_errors(value)
@@ -69,7 +69,7 @@ def storage_keys(schema: dict[str, Any], value: Any) -> list[tuple[str, str]]:
     from jsonschema import ValidationError
     from referencing.exceptions import Unresolvable
 
-    from apps.core.schema_patterns import Unmatchable, one_limit
+    from apps.validation.schema_patterns import Unmatchable, one_limit
 
     # The validator already follows $ref, items and the like, so each key is made to show up as an error.
     def report_key(validator: Any, name: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
@@ -115,7 +115,7 @@ def _validator(schema: dict[str, Any], **keywords: Any) -> Any:
     from jsonschema import FormatChecker, validators
     from referencing import Registry
 
-    from apps.core.schema_patterns import DRAFTS
+    from apps.validation.schema_patterns import DRAFTS
 
     formats = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
     formats.checks("uri")(lambda value: not isinstance(value, str) or is_web_address(value))
@@ -129,7 +129,7 @@ def _validator(schema: dict[str, Any], **keywords: Any) -> Any:
 
 
 def _explain(error: "ValidationError") -> Iterator[Violation]:
-    from apps.core.schema_patterns import named_fields
+    from apps.validation.schema_patterns import named_fields
 
     path = list(error.absolute_path)
     instance: Any = error.instance

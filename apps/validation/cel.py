@@ -18,9 +18,9 @@ import re2
 from celpy import celtypes
 from celpy.evaluation import CELEvalError, base_functions
 
-from apps.core.dates import iso_date
-from apps.core.schemas import show
 from apps.core.text import clip, did_you_mean
+from apps.validation.dates import iso_date
+from apps.validation.schemas import show
 
 MAX_LENGTH = 4000
 
