@@ -14,7 +14,8 @@ from apps.core.db import OUTAGE, checkpoint, release_connection
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
-from apps.worker import deliveries, exporting, followup, housekeeping, indexing, model_list
+from apps.followup import answers, ended_runs, span_export
+from apps.worker import housekeeping, indexing, model_list
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +34,9 @@ CHORES: dict[Chore, float] = {
     sweeps.release_handoffs: 1,
     sweeps.dispatch_queues: 0,
     sweeps.evict_expired_memory: 10,
-    followup.catch_up: 1,
+    ended_runs.catch_up: 1,
     indexing.Watch(): 0.5,
-    deliveries.catch_up: 0.5,
+    answers.catch_up: 0.5,
     judging.catch_up: 2,
     approvals.update_incidents: 1,
     monitoring.update_due_fleets: 1,
@@ -43,7 +44,7 @@ CHORES: dict[Chore, float] = {
     notifications.escalate_overdue: 10,
     housekeeping.ring: 60,
     model_list.ring: 5,
-    exporting.catch_up: 1,
+    span_export.catch_up: 1,
     checkpoint: 0,
 }
 

@@ -12,9 +12,10 @@ from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.endings import FOLLOW_UP_TASK
 from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
+from apps.followup import ended_runs, span_export
 from apps.outbox import courier
 from apps.outbox.sending import SEND_TASK
-from apps.worker import exporting, followup, housekeeping, indexing, model_list
+from apps.worker import housekeeping, indexing, model_list
 from apps.worker.runner import runner
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def execute_run(run_id: str) -> None:
 
 @task(FOLLOW_UP_TASK)
 def follow_up(run_id: str) -> None:
-    followup.follow_up(UUID(run_id))
+    ended_runs.follow_up(UUID(run_id))
 
 
 @task(SEND_TASK)
@@ -58,9 +59,9 @@ def judge(_: str) -> None:
     judging.judge_due()
 
 
-@task(exporting.EXPORT_TASK)
+@task(span_export.EXPORT_TASK)
 def export_spans(_: str) -> None:
-    exporting.export_due()
+    span_export.export_due()
 
 
 @task(housekeeping.TIDY_TASK)

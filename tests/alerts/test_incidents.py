@@ -13,8 +13,8 @@ from apps.core import clock
 from apps.engine import controls, decisions, triggers
 from apps.engine.execution import execute
 from apps.evals import judging
+from apps.followup import ended_runs
 from apps.outbox.models import Message
-from apps.worker import followup
 from tests.support.crew import TESTER, Crew, claim_next, drain, tick
 from tests.support.outside import api_error, calls, says, tool
 
@@ -127,7 +127,7 @@ def test_a_failure_that_is_followed_up_after_the_next_success_is_told_and_closed
     good = crew.start(role)
     execute(claim_next())
     for run in (good, failed):
-        followup.follow_up(run.id)
+        ended_runs.follow_up(run.id)
     tick()
     assert (still_open(), mails()) == ([], 1)
 

@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from apps.core import clock
 from apps.fleets import tokens
+from apps.followup import span_export
 from apps.traces.models import PendingExport
-from apps.worker import exporting
 from tests.support.crew import TESTER, Crew
 from tests.support.outside import Raw, in_order
 
@@ -53,7 +53,7 @@ def test_spans_reach_the_collector_once_it_is_back(crew, bearer, outside, monkey
     run = crew.run("a")
     for seconds in (0, 1, 11, 200):
         with clock.travel(timedelta(seconds=seconds)):
-            exporting.export_due()
+            span_export.export_due()
     _, taken = outside.visits["/otel/v1/traces"]
     [group] = ExportTraceServiceRequest.FromString(gzip.decompress(taken.body)).resource_spans
     assert (taken.headers["Authorization"], group.resource.attributes[0].value.string_value) == (
@@ -70,7 +70,7 @@ def test_json_goes_to_the_exact_endpoint_and_a_lasting_refusal_is_not_retried(
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", outside.serve("/exact", status=401))
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
     run = crew.run("a")
-    exporting.export_due()
+    span_export.export_due()
     assert run.trace_id in json.dumps(outside.visits["/exact"][0].json)
     assert (PendingExport.objects.exists(), "HTTP 401" in caplog.text) == (False, True)
 

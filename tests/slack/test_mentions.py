@@ -11,10 +11,10 @@ from apps.core import clock
 from apps.engine import controls, decisions, triggers
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
+from apps.followup import answers
 from apps.outbox.courier import send_due
 from apps.runs.models import Run
 from apps.slack import events_api, mentions
-from apps.worker import deliveries
 from tests.support.crew import TESTER, Crew, drain, tick
 from tests.support.outside import api_error, calls, says, tool
 from tests.support.slack import SIGNING_SECRET, mention
@@ -53,7 +53,7 @@ def test_a_mention_is_answered_once_in_its_thread(responder, send, slack):
     settle()
     assert send(mention(edited={"ts": "1700000009.000000"}) | {"event_id": "EvOther"}).status_code == 200
     run = Run.objects.get()
-    deliveries.reply(run)
+    answers.reply(run)
     settle()
     [post] = slack.posts
     assert (post["channel"], post["thread_ts"]) == ("C1", "1700000000.000010")

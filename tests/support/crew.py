@@ -11,11 +11,12 @@ from apps.engine import admission, claims, triggers
 from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
+from apps.followup import ended_runs
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run, Step
 from apps.runs.states import Reason, Status, Trigger
 from apps.traces.models import Span
-from apps.worker import followup, scheduler
+from apps.worker import scheduler
 
 TESTER = Actor("a test")
 
@@ -24,7 +25,7 @@ def tick():
     """One turn of every chore of the scheduler."""
     for chore in scheduler.CHORES:
         chore()
-    followup.catch_up(older_than=timedelta())
+    ended_runs.catch_up(older_than=timedelta())
 
 
 def claim_next():
@@ -42,7 +43,7 @@ def _tick_if_anything_waits():
     if Run.objects.filter(ended_at=None).exists() or Handoff.objects.filter(status=Handoff.Status.HELD).exists():
         tick()
     else:
-        followup.catch_up(older_than=timedelta())
+        ended_runs.catch_up(older_than=timedelta())
 
 
 def _skip_back_offs():

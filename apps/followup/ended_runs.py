@@ -12,17 +12,17 @@ from apps.core import clock
 from apps.core.db import thread_lock
 from apps.evals import grading
 from apps.fleets.models import Fleet
+from apps.followup import answers, span_export
 from apps.privacy import logs
 from apps.runs.locking import locked_fleet, run_of
 from apps.runs.models import Run
-from apps.worker import deliveries, exporting
 
 # Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
 STEPS: list[Callable[[Run], None]] = [
-    deliveries.reply,
-    deliveries.deliver,
+    answers.reply,
+    answers.deliver,
     grading.grade,
-    exporting.note,
+    span_export.note,
     *monitoring.AFTER_RUN,
 ]
 

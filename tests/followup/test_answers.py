@@ -1,10 +1,10 @@
 import pytest
 
 from apps.diagnosis.explain import explain_run
+from apps.followup import answers
 from apps.outbox import sending
 from apps.outbox.courier import send_due
 from apps.outbox.models import Message
-from apps.worker import deliveries
 from tests.support.crew import TESTER
 from tests.support.outside import api_error, calls, says, tool
 from tests.support.slack import refusal
@@ -31,7 +31,7 @@ def hooked(outside):
 
 def test_an_answer_goes_once_to_each_destination(brief, slack, outside):
     run = brief(says("Pro costs 59."))
-    deliveries.deliver(run)
+    answers.deliver(run)
     send_due()
     link = f"http://127.0.0.1:8000/runs/{run.id}/"
     assert slack.texts == [f"*crew: briefing*\n\nPro costs 59.\n\n<{link}|Open in fleetdash>"]
@@ -76,7 +76,7 @@ def test_a_fault_further_up_the_chain_is_named_too(crew, outside):
 
 
 def test_an_answer_is_not_lost_to_a_broken_diagnosis(brief, outside, monkeypatch):
-    monkeypatch.setattr(deliveries, "explain_run", lambda _: 1 / 0)
+    monkeypatch.setattr(answers, "explain_run", lambda _: 1 / 0)
     brief(says("Pro costs 59."))
     assert "could not check" in hooked(outside)[0]["warning"]
 
