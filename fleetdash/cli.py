@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from apps.core.loading import loading_for_good
+from apps.core.loading import freeze_gc
 
 BAD_USAGE = 2
 YOUNG_OBJECTS = 50_000  # at the default of 700, the collector runs many times over one import or batch of spans
@@ -35,7 +35,7 @@ def main() -> None:
     try:
         import django
 
-        with loading_for_good():
+        with freeze_gc():
             django.setup()
     except ImproperlyConfigured as error:
         print(f"fleetdash: {error}", file=sys.stderr)

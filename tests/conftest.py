@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.db.models.signals import post_migrate
 
-from apps.core.loading import loading_for_good
+from apps.core.loading import freeze_gc
 from apps.llm import client as model_client
 from tests.support import prepared
 from tests.support.crew import Crew
@@ -30,8 +30,10 @@ FIRST = [
     "tests/diagnosis/",
     "tests/retention/",
 ]
-# These are not about the scheduler, whose round of chores costs as much as a short run. They tick where they need it.
-WITHOUT_CHORES = tuple(f"tests/{name}/" for name in ("agents", "browser", "dashboard", "diagnosis", "evals", "traces"))
+# These are not about the scheduler, whose round of jobs costs as much as a short run. They tick where they need it.
+WITHOUT_PERIODIC_JOBS = tuple(
+    f"tests/{name}/" for name in ("agents", "browser", "dashboard", "diagnosis", "evals", "traces")
+)
 
 
 @pytest.hookimpl(trylast=True)
@@ -49,7 +51,7 @@ def pytest_configure():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    with loading_for_good():
+    with freeze_gc():
         return (yield)
 
 
@@ -68,7 +70,7 @@ def django_db_keepdb(django_db_modify_db_settings):
 
 @pytest.fixture(scope="session")
 def _outside_server():
-    with loading_for_good():
+    with freeze_gc():
         model_client.preload()
     server = Outside()
     yield server
@@ -87,7 +89,7 @@ def outside(_outside_server, monkeypatch):
 
 @pytest.fixture
 def crew(db, outside, request):
-    return Crew(chores=not request.node.nodeid.startswith(WITHOUT_CHORES))
+    return Crew(periodic_jobs=not request.node.nodeid.startswith(WITHOUT_PERIODIC_JOBS))
 
 
 @pytest.fixture

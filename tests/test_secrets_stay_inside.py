@@ -9,8 +9,8 @@ from django.utils.module_loading import import_string
 from mcp.server.mcpserver import MCPServer
 
 from apps.fleets import definitions
-from apps.outbox.courier import send_due
 from apps.outbox.models import Message
+from apps.outbox.sender import send_due
 from fleetdash import extend
 from tests.support.mcp_server import serving
 from tests.support.outside import Raw, calls, says, tool

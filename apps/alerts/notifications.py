@@ -13,7 +13,7 @@ from apps.core import clock
 from apps.diagnosis.wording import how_long
 from apps.fleets.spec import Destination
 from apps.outbox.models import Message
-from apps.outbox.sending import enqueue
+from apps.outbox.queueing import enqueue
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 

@@ -10,7 +10,7 @@ from apps.core.errors import Conflict, Forbidden
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
-from apps.outbox import sending
+from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.web import links
 
@@ -35,7 +35,7 @@ def mail(person: User, *, by: User | None, fleet: Fleet | None = None) -> None:
     with write_transaction():
         path = sign_in_links.password_path_for(person)
         to, purpose = Destination(email=person.email), Message.Purpose.INVITATION
-        sending.enqueue(fleet, to, subject=subject, text=text, purpose=purpose, key=path, link=path)
+        queueing.enqueue(fleet, to, subject=subject, text=text, purpose=purpose, key=path, link=path)
         _record(Actor.of(by) if by else audit.SYSTEM, person, fleet, "sent by mail")
 
 

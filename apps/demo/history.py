@@ -25,7 +25,7 @@ from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.states import Status, Trigger
 from apps.worker.runner import runner
-from apps.worker.scheduler import CHORES
+from apps.worker.scheduler import PERIODIC_JOBS
 
 WEEKS = 5  # the first only saves baselines, and QUIET_WEEK is the bad one
 PATIENCE_SECONDS = 120
@@ -62,9 +62,9 @@ def live_through(stop: threading.Event) -> None:
         with clock.travel(moment):
             _report_worker()
             happen()
-            _do_chores()
-            _wait_until(_is_quiet, meanwhile=_do_chores)
-            _do_chores()  # for what the last runs made due
+            _run_periodic_jobs()
+            _wait_until(_is_quiet, meanwhile=_run_periodic_jobs)
+            _run_periodic_jobs()  # for what the last runs made due
         with state.change() as world:
             world.episodes_lived += 1
     _report_worker()
@@ -115,8 +115,8 @@ def _report_worker() -> None:
     presence.report(runner.name, Process.Kind.WORKER, threads=runner.threads)
 
 
-def _do_chores() -> None:
-    each(CHORES, lambda chore: chore())
+def _run_periodic_jobs() -> None:
+    each(PERIODIC_JOBS, lambda job: job())
 
 
 def _is_quiet() -> bool:

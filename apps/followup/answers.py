@@ -9,9 +9,9 @@ from apps.diagnosis.assessment import State
 from apps.diagnosis.explain import explain_run
 from apps.engine.models import Process
 from apps.fleets.spec import Destination
-from apps.outbox import claims, courier
+from apps.outbox import claims, sender
 from apps.outbox.models import Message
-from apps.outbox.sending import enqueue
+from apps.outbox.queueing import enqueue
 from apps.runs.models import Run
 from apps.runs.states import Status
 
@@ -85,4 +85,4 @@ def _warning(run: Run) -> str:
 def catch_up() -> None:
     # With no worker to answer, the broker would only fill up.
     if claims.due().exists() and Process.objects.has_worker():
-        courier.ring_for_due()
+        sender.enqueue_due()

@@ -55,7 +55,7 @@ def _export_some() -> bool:
         endpoint.send(Span.objects.filter(run_id__in=run_ids).exclude(status=Status.RUNNING).order_by("started_at"))
     except endpoint.NotExported as error:
         logger.warning("The spans of %d runs were not exported: %s", len(run_ids), error)
-        if error.passing:
+        if error.retryable:
             claimed.update(due_at=clock.now() + TRY_AGAIN_AFTER)
             PendingExport.objects.filter(created_at__lt=clock.now() - GIVE_UP_AFTER).delete()
             return False

@@ -56,7 +56,7 @@ def record_sent(message: Message) -> None:
 
 def record_failure(message: Message, failure: Undelivered) -> None:
     error = clip(storable(mask(str(failure))), MAX_ERROR_LENGTH)
-    if failure.lasting or message.tries >= MAX_TRIES:
+    if failure.permanent or message.tries >= MAX_TRIES:
         _end_attempt(message, error, status=Message.Status.FAILED, ended_at=clock.now())
     else:
         wait = max(BACK_OFF_SECONDS[message.tries - 1], min(failure.retry_after, MAX_WAIT_SECONDS))

@@ -13,7 +13,7 @@ from apps.core.errors import Refused, TooMany
 from apps.engine.triggers import start_run
 from apps.fleets.models import Role
 from apps.fleets.spec import Destination
-from apps.outbox import sending
+from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.runs.models import Run
 from apps.runs.states import Trigger
@@ -91,7 +91,7 @@ def question(text: str, own_ids: set[str]) -> str:
 
 def _start(role: Role, mention: Mention, text: str) -> Run | None:
     key = f"slack:{mention.channel}:{mention.ts}"  # the same in a redelivery, and when the message is edited
-    if sending.was_enqueued(key):
+    if queueing.was_enqueued(key):
         return None
     try:
         return start_run(
@@ -111,7 +111,7 @@ def _start(role: Role, mention: Mention, text: str) -> Run | None:
             },
         )
     except Refused as refusal:
-        sending.enqueue(
+        queueing.enqueue(
             role.fleet,
             Destination(slack=mention.channel),
             thread=mention.thread,

@@ -11,7 +11,7 @@ from apps.accounts.models import User
 from apps.core.errors import Forbidden
 from apps.fleets import permissions
 from apps.fleets.spec import Destination
-from apps.outbox import sending
+from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.slack import setup
 
@@ -34,7 +34,7 @@ def slack_settings(request: HttpRequest) -> HttpResponse:
     user = _administrator(request)
     form = ChannelForm(request.POST or None)
     if form.is_valid():
-        sending.enqueue(
+        queueing.enqueue(
             None,
             Destination(slack=form.cleaned_data["channel"]),
             subject="A test from fleetdash",

@@ -11,7 +11,7 @@ from apps.traces.models import Span, Trace
 from apps.traces.reading import scan_of_trace, spans_by_id
 from apps.traces.records import Kind, Status
 from apps.traces.store.sql import chunks
-from apps.traces.tree import outline, remembered
+from apps.traces.tree import cached_by_revision, outline
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Failure:
     recovered: list[Span]  # where each error that was set aside began
 
 
-@remembered
+@cached_by_revision
 def origin_of_failure(trace: Trace) -> Failure:
     """An error that is not recovered from climbs: the trace failed if it reached the top, or an outermost agent.
 

@@ -1,4 +1,4 @@
-"""Forgetting, in transactions short enough that no writer waits. Hourly usage and observed roles stay."""
+"""Purging, in transactions short enough that no writer waits. Hourly usage and observed roles stay."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime

@@ -13,8 +13,8 @@ from apps.traces.records import Status
 from apps.traces.shape import depth_first
 
 PAGE_SIZE = 200
-REMEMBERED_FROM = 2000  # spans; a smaller outline is read in a few milliseconds
-REMEMBERED_TRACES = 4
+CACHED_FROM = 2000  # spans; a smaller outline is read in a few milliseconds
+CACHED_TRACES = 4
 
 T = TypeVar("T")
 
@@ -96,22 +96,22 @@ def tree_page(
     return TreePage(rows, offset, len(order))
 
 
-def remembered(read: Callable[[Trace], T]) -> Callable[[Trace], T]:
+def cached_by_revision(read: Callable[[Trace], T]) -> Callable[[Trace], T]:
     """Keeps what was worked out from all the spans of a large trace, until one of them changes."""
 
-    @functools.lru_cache(maxsize=REMEMBERED_TRACES)
+    @functools.lru_cache(maxsize=CACHED_TRACES)
     def of_revision(trace: Trace, *_version: object) -> T:
         return read(trace)
 
     @functools.wraps(read)
-    def recall(trace: Trace) -> T:
-        is_large = trace.span_count >= REMEMBERED_FROM
+    def cached(trace: Trace) -> T:
+        is_large = trace.span_count >= CACHED_FROM
         return of_revision(trace, trace.trace_id, trace.revision) if is_large else read(trace)
 
-    return recall
+    return cached
 
 
-@remembered
+@cached_by_revision
 def outline(trace: Trace) -> Outline:
     id_if_failed = Case(When(status=Status.ERROR, then=F("span_id")))
     rows = list(

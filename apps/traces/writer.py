@@ -1,4 +1,4 @@
-"""The one door for every span, ours or ingested."""
+"""The one entry point for every span, ours or ingested."""
 
 from collections import defaultdict
 from collections.abc import Iterable

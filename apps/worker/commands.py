@@ -25,7 +25,7 @@ def _port(text: str) -> int:
     return int(text)
 
 
-class SinglePartCommand(FleetdashCommand):
+class ComponentCommand(FleetdashCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         if connection.vendor != "postgresql" or not settings.REDIS_URL:
             needs = "Separate processes need DATABASE_URL (PostgreSQL) and REDIS_URL. Or use `fleetdash up`."
@@ -33,7 +33,7 @@ class SinglePartCommand(FleetdashCommand):
         return super().execute(*args, **options)
 
     def prepare_database(self) -> None:
-        """A part that starts while the database is down waits for it, as one that is running does."""
+        """A component that starts while the database is down waits for it, as one that is running does."""
         while True:
             try:
                 return super().prepare_database()

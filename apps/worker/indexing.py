@@ -8,21 +8,21 @@ from apps.engine.models import Process
 from apps.traces import indexing
 
 INDEX_TASK = "fleetdash.index_spans"
-PATIENCE_SECONDS = 10
+LONGEST_DELAY_SECONDS = 10
 
 
-class Watch:
-    """Lets a burst of spans pass before it rings, since indexing would slow the burst down."""
+class Debouncer:
+    """Lets a burst of spans pass before it enqueues the task, since indexing would slow the burst down."""
 
     def __init__(self) -> None:
         self._seen: int | None = None
-        self._calm_at = time.monotonic()
+        self._quiet_at = time.monotonic()
 
     def __call__(self) -> None:
         before, self._seen = self._seen, indexing.newest_waiting()
-        if self._seen not in (None, before) and time.monotonic() < self._calm_at + PATIENCE_SECONDS:
+        if self._seen not in (None, before) and time.monotonic() < self._quiet_at + LONGEST_DELAY_SECONDS:
             return
-        self._calm_at = time.monotonic()
+        self._quiet_at = time.monotonic()
         if self._seen and Process.objects.has_worker():
             tasks.enqueue(INDEX_TASK, "")
 

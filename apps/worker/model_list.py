@@ -15,7 +15,7 @@ REFRESH_TASK = "fleetdash.refresh_model_list"
 REFRESH_EVERY = timedelta(minutes=10)
 
 
-def ring() -> None:
+def enqueue() -> None:
     if _is_due():
         tasks.enqueue(REFRESH_TASK, "")
 

@@ -1,4 +1,4 @@
-"""The scheduler's tick. Any number of schedulers may run: each chore looks again under a lock before it acts."""
+"""The scheduler's tick. Any number of schedulers may run: each job looks again under a lock before it acts."""
 
 import logging
 import threading
@@ -15,16 +15,16 @@ from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
 from apps.followup import answers, ended_runs, span_export
-from apps.worker import housekeeping, indexing, model_list
+from apps.worker import indexing, model_list, purging
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 
-Chore = Callable[[], object]
+Job = Callable[[], object]
 
 # Each with the seconds between its turns.
-CHORES: dict[Chore, float] = {
+PERIODIC_JOBS: dict[Job, float] = {
     sweeps.expire_leases: 0.5,
     sweeps.time_out_runs: 0.5,
     sweeps.expire_queued_runs: 0.5,
@@ -35,15 +35,15 @@ CHORES: dict[Chore, float] = {
     sweeps.dispatch_queues: 0,
     sweeps.evict_expired_memory: 10,
     ended_runs.catch_up: 1,
-    indexing.Watch(): 0.5,
+    indexing.Debouncer(): 0.5,
     answers.catch_up: 0.5,
     judging.catch_up: 2,
     approvals.update_incidents: 1,
     monitoring.update_due_fleets: 1,
     budgets.close_resolved: 60,
     notifications.escalate_overdue: 10,
-    housekeeping.ring: 60,
-    model_list.ring: 5,
+    purging.enqueue: 60,
+    model_list.enqueue: 5,
     span_export.catch_up: 1,
     checkpoint: 0,
 }
@@ -52,7 +52,7 @@ CHORES: dict[Chore, float] = {
 class Scheduler:
     def __init__(self) -> None:
         self.name = presence.new_name()
-        self._intervals = {self._report: settings.FLEETDASH_LEASE_SECONDS / 4, **CHORES}
+        self._intervals = {self._report: settings.FLEETDASH_LEASE_SECONDS / 4, **PERIODIC_JOBS}
         self._next_turn = dict.fromkeys(self._intervals, 0.0)
 
     def run(self, stop: threading.Event) -> None:
@@ -68,11 +68,11 @@ class Scheduler:
 
     def _tick(self) -> None:
         now = time.monotonic()
-        each([chore for chore, turn in self._next_turn.items() if turn <= now], self._do)
+        each([job for job, turn in self._next_turn.items() if turn <= now], self._do)
 
-    def _do(self, chore: Chore) -> None:
-        self._next_turn[chore] = time.monotonic() + self._intervals[chore]
-        chore()
+    def _do(self, job: Job) -> None:
+        self._next_turn[job] = time.monotonic() + self._intervals[job]
+        job()
 
     def _report(self) -> None:
         presence.report(self.name, Process.Kind.SCHEDULER)

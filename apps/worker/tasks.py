@@ -1,4 +1,4 @@
-"""Celery tasks. Each gets an id and calls a service; one that is lost is rung again by the scheduler."""
+"""Celery tasks. Each gets an id and calls a service; one that is lost is enqueued again by the scheduler."""
 
 import functools
 import logging
@@ -13,9 +13,9 @@ from apps.engine.endings import FOLLOW_UP_TASK
 from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
 from apps.followup import ended_runs, span_export
-from apps.outbox import courier
-from apps.outbox.sending import SEND_TASK
-from apps.worker import housekeeping, indexing, model_list
+from apps.outbox import sender
+from apps.outbox.queueing import SEND_TASK
+from apps.worker import indexing, model_list, purging
 from apps.worker.runner import runner
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def follow_up(run_id: str) -> None:
 
 @task(SEND_TASK)
 def send_messages(carrier: str) -> None:
-    courier.send_due(carrier)
+    sender.send_due(carrier)
 
 
 @task(JUDGE_TASK)
@@ -64,9 +64,9 @@ def export_spans(_: str) -> None:
     span_export.export_due()
 
 
-@task(housekeeping.TIDY_TASK)
-def tidy(_: str) -> None:
-    housekeeping.tidy_if_rested()
+@task(purging.PURGE_TASK)
+def purge(_: str) -> None:
+    purging.purge_if_due()
 
 
 @task(model_list.REFRESH_TASK)

@@ -10,7 +10,7 @@ from typing import Any
 
 from apps.engine import claims, controls
 from apps.memory import eviction
-from apps.outbox import courier
+from apps.outbox import sender
 from benchmarks.diagnosis.fleets import Scenario
 from benchmarks.diagnosis.noise import REFUSAL
 from benchmarks.diagnosis.scripted_roles import ScriptedRole
@@ -182,7 +182,7 @@ def delivery_failed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
         {"webhook": scenario.outside.serve("/inbox", status=scenario.rng.choice([410, 500]))}
     ]
     scenario.run()
-    courier.send_due()
+    sender.send_due()
     return scenario.last
 
 

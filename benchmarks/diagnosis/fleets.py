@@ -18,7 +18,7 @@ _NAMES = "alder birch cedar elm fir hazel ivy juniper larch maple oak pine rowan
 class Scenario:
     def __init__(self, rng: Random, outside: Outside, travels: ExitStack) -> None:
         self._travels = travels
-        self.rng, self.outside, self.crew = rng, outside, Crew(chores=False)
+        self.rng, self.outside, self.crew = rng, outside, Crew(periodic_jobs=False)
         self.keys: dict[str, Any] = {"handoffs": [], "limits": {}}
         self.roles = [self._scripted_role(name) for name in rng.sample(_NAMES.split(), rng.randint(2, 8))]
         length = rng.randint(1, min(4, len(self.roles)))

@@ -20,7 +20,7 @@ from tests.support.outside import api_error, calls, says, tool
 
 MONDAY = datetime(2027, 1, 4, 8, tzinfo=UTC)
 WEEKLY = {"scan": {"triggers": [{"cron": "0 9 * * MON"}]}, "outcome": {"due": "30 9 * * MON"}}
-ALERT_CHORES = (
+ALERT_JOBS = (
     monitoring.update_due_fleets,
     approvals.update_incidents,
     budgets.close_resolved,
@@ -364,6 +364,6 @@ def test_idle_fleets_cost_a_fixed_number_of_reads_and_no_write(desk, crew, fleet
         desk.break_model("scan")
         crew.run("scan")
     with at(minutes=30), CaptureQueriesContext(connection) as queries:
-        for chore in ALERT_CHORES:
-            chore()
+        for job in ALERT_JOBS:
+            job()
     assert [query["sql"].split()[0] for query in queries] == ["SELECT"] * 5

@@ -8,7 +8,7 @@ from apps.alerts.models import Incident
 from apps.core import clock
 from apps.fleets import permissions
 from apps.fleets.models import Membership
-from apps.outbox import courier, markdown
+from apps.outbox import markdown, sender
 from apps.outbox.models import Message
 from tests.support.crew import TESTER, drain, tick
 
@@ -46,7 +46,7 @@ def person(name, **fields):
 
 def test_the_owner_gets_one_mail_with_the_diagnosis_and_a_link_that_explains_it(mailbox, fail, client):
     incident = fail("The key was revoked.", alerts=[{"email": "Owner@example.com"}])
-    courier.send_due()
+    sender.send_due()
     [(recipients, mail)] = mailbox.received
     text = mail.get_body("plain").get_content()
     assert (recipients, mail["Subject"]) == (["owner@example.com"], f"crew: {incident.title}")
@@ -58,7 +58,7 @@ def test_the_owner_gets_one_mail_with_the_diagnosis_and_a_link_that_explains_it(
 
 def test_the_fleets_destinations_are_told(fail, outside):
     fail(alerts=[{"webhook": outside.serve("/hook")}, {"slack": "C0123456"}])
-    courier.send_due("webhook")
+    sender.send_due("webhook")
     [visit] = outside.visits["/hook"]
     assert visit.json["type"] == "fleetdash.alert"
     assert visit.json["data"]["text"].startswith("The briefing is missing")
@@ -126,7 +126,7 @@ def test_an_owner_who_has_left_counts_as_none(fail, administrator):
 def test_an_alert_that_cannot_be_sent_shows_its_error_and_raises_no_other(mailbox, fail, client):
     mailbox.refusals.append("550 No such mailbox")
     fail()
-    courier.send_due()
+    sender.send_due()
     drain()
     assert (Message.objects.get().status, Incident.objects.count()) == ("failed", 1)
     client.force_login(person("owner"))

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from apps.outbox.courier import send_due
+from apps.outbox.sender import send_due
 from tests.support.crew import Crew
 from tests.support.outside import says
 from tests.support.slack import refusal

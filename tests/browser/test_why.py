@@ -7,7 +7,7 @@ from tests.support.crew import Crew, drain
 
 @pytest.fixture
 def bad_week(transactional_db, outside):
-    watchlist = Watchlist(Crew(chores=False), outside)
+    watchlist = Watchlist(Crew(periodic_jobs=False), outside)
     watchlist.week()
     watchlist.week([], down=(1, 3))
     return watchlist

@@ -4,9 +4,9 @@ from django.test.utils import CaptureQueriesContext
 
 from apps.accounts.models import User
 from apps.fleets.spec import Destination
-from apps.outbox.courier import send_due
 from apps.outbox.models import Message
-from apps.outbox.sending import enqueue
+from apps.outbox.queueing import enqueue
+from apps.outbox.sender import send_due
 from tests.support.crew import Crew
 from tests.support.outside import says
 

@@ -32,7 +32,7 @@ def fleets(db, world):
 @pytest.fixture
 def watchlist(fleets):
     """With its baselines saved."""
-    crew = Crew(samples.WATCHLIST, chores=False)
+    crew = Crew(samples.WATCHLIST, periodic_jobs=False)
     crew.run(samples.SCAN, "")
     return crew
 

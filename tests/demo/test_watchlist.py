@@ -12,7 +12,7 @@ from apps.demo.loopback import serve
 from apps.demo.model.wire import SimulatedModel
 from apps.fleets import definitions
 from apps.handoffs.models import Handoff
-from apps.outbox.courier import send_due
+from apps.outbox.sender import send_due
 from tests.support.crew import TESTER, drain
 from tests.support.documents import pdf, rss
 

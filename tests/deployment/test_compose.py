@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from apps.core import durations
-from apps.worker.parts import GRACE_SECONDS, SENDING_GRACE_SECONDS
+from apps.worker.components import GRACE_SECONDS, SENDING_GRACE_SECONDS
 from tests.support.outside import says
 from tests.support.product import eventually
 from tests.support.services import Redis

@@ -2,9 +2,9 @@ import pytest
 
 from apps.diagnosis.explain import explain_run
 from apps.followup import answers
-from apps.outbox import sending
-from apps.outbox.courier import send_due
+from apps.outbox import queueing
 from apps.outbox.models import Message
+from apps.outbox.sender import send_due
 from tests.support.crew import TESTER
 from tests.support.outside import api_error, calls, says, tool
 from tests.support.slack import refusal
@@ -85,7 +85,7 @@ def test_a_final_failure_is_diagnosed_until_it_is_sent_again(brief, slack):
     slack.answers = [refusal("not_in_channel")]
     run = brief(says("Pro costs 59."))
     assert [(cause.code, cause.subjects) for cause in explain_run(run).causes] == [("delivery_failed", ["C1"])]
-    sending.send_again(run.messages.get(status="failed"), actor=TESTER)
+    queueing.send_again(run.messages.get(status="failed"), actor=TESTER)
     send_due()
     assert explain_run(run).verdict == "healthy"
 
@@ -102,6 +102,6 @@ def test_sending_again_follows_a_destination_that_was_mended(crew, outside, slac
     run = crew.run("writer")
     send_due()
     deliver_to(mended)
-    sending.send_again(run.messages.get(address="CTYPO"), actor=TESTER)
+    queueing.send_again(run.messages.get(address="CTYPO"), actor=TESTER)
     send_due()
     assert [post["channel"] for post in slack.posts] == ["CTYPO", "C1", again]

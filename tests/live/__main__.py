@@ -30,7 +30,7 @@ def run(parser, options):
     from apps.demo import stage
     from apps.demo.world import state
     from apps.llm.hosts import missing_credentials
-    from apps.worker import parts
+    from apps.worker import components
     from tests.live.checks import CHECKS
     from tests.live.session import Session
 
@@ -42,9 +42,9 @@ def run(parser, options):
     call_command("migrate", verbosity=0)
     state.found(clock.now())
     session = Session(options.model, options.usd, options.max_tokens, options.seconds)
-    with stage.world(), parts.worker(), parts.scheduler():
+    with stage.world(), components.worker(), components.scheduler():
         passed = session.run_checks({name: CHECKS[name] for name in options.checks or CHECKS})
-        parts.shutdown.set()
+        components.shutdown.set()
     return 0 if passed else FAILED
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.fleets.spec import Destination
-from apps.outbox.sending import enqueue
+from apps.outbox.queueing import enqueue
 
 
 @pytest.fixture

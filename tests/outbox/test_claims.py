@@ -8,10 +8,10 @@ from django.db import connection, transaction
 
 from apps.core import clock
 from apps.core.errors import Conflict
-from apps.outbox import claims, courier
+from apps.outbox import claims, sender
 from apps.outbox.carriers.base import Undelivered
 from apps.outbox.models import Message
-from apps.outbox.sending import send_again
+from apps.outbox.queueing import send_again
 from tests.support.crew import TESTER
 from tests.support.product import eventually
 
@@ -38,7 +38,7 @@ def test_it_backs_off_gives_up_and_can_be_sent_again(outside, post):
     message, waits = post(webhook=outside.serve("/hook", status=500)), []
     while message.status == "pending":
         with clock.travel(message.due_at):
-            courier.send_due()
+            sender.send_due()
             message.refresh_from_db()
             waits.append(round((message.due_at - message.attempts.last().ended_at).total_seconds()))
     assert tuple(waits[:-1]) == claims.BACK_OFF_SECONDS
@@ -48,7 +48,7 @@ def test_it_backs_off_gives_up_and_can_be_sent_again(outside, post):
     send_again(message, actor=TESTER)
     with pytest.raises(Conflict):
         send_again(message, actor=TESTER)
-    courier.send_due()
+    sender.send_due()
     message.refresh_from_db()
     assert (message.status, message.error) == ("sent", "")
     assert [bool(attempt.error) for attempt in message.attempts.all()] == [True] * claims.MAX_TRIES + [False]
@@ -58,12 +58,12 @@ def test_it_backs_off_gives_up_and_can_be_sent_again(outside, post):
 def test_a_dead_senders_message_is_taken_over_and_its_late_word_changes_nothing(outside, post, settings):
     stale = post(webhook=outside.serve("/hook"))
     assert claims.claim(stale)
-    courier.send_due()
+    sender.send_due()
     assert outside.visits["/hook"] == []
     with clock.travel(timedelta(seconds=settings.FLEETDASH_LEASE_SECONDS + 1)):
         current = Message.objects.get()
         assert claims.claim(current)
-        claims.record_failure(stale, Undelivered("Late.", lasting=True))
+        claims.record_failure(stale, Undelivered("Late.", permanent=True))
         assert not claims.record_part(stale)
         claims.record_sent(current)
     assert Message.objects.get().status == "sent"
@@ -83,7 +83,7 @@ def test_senders_that_race_send_each_message_once(outside, post):
     messages = [post(webhook=outside.serve("/hook"), key=str(n)) for n in range(10)]
     copies = [Message.objects.get(pk=message.pk) for message in messages for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        for sending in [in_a_thread(pool, courier.send, copy) for copy in copies]:
+        for sending in [in_a_thread(pool, sender.send, copy) for copy in copies]:
             sending.result()
     assert sorted(visit.headers["webhook-id"] for visit in outside.visits["/hook"]) == sorted(
         str(message.id) for message in messages
@@ -97,10 +97,10 @@ def test_slow_receivers_keep_their_leases_and_hold_up_no_other_carrier(outside, 
         post(webhook=outside.serve("/hook", hold=answer), key=str(n))
     post(slack="C1")
     with ThreadPoolExecutor(5) as pool:
-        senders = [in_a_thread(pool, courier.send_due, "webhook") for _ in range(5)]
-        eventually(lambda: len(outside.visits["/hook"]) == courier.THREADS_PER_CARRIER)
+        senders = [in_a_thread(pool, sender.send_due, "webhook") for _ in range(5)]
+        eventually(lambda: len(outside.visits["/hook"]) == sender.THREADS_PER_CARRIER)
         time.sleep(2.2)  # longer than a lease
-        courier.send_due()
+        sender.send_due()
         meanwhile = (len(slack.posts), len(outside.visits["/hook"]), claims.due().count())
         answer.set()
     assert [sender.exception() for sender in senders] == [None] * 5

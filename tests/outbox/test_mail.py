@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from apps.core import clock
-from apps.outbox.courier import send_due
+from apps.outbox.sender import send_due
 from fleetdash import environment
 
 
@@ -46,7 +46,7 @@ def test_without_a_mail_server_it_fails_once_and_says_what_to_set(post):
 
 
 @pytest.mark.parametrize(("refusal", "status"), [("451 Try later", "sent"), ("550 No such user", "failed")])
-def test_only_a_passing_refusal_is_tried_again(mailbox, post, refusal, status):
+def test_only_a_retryable_refusal_is_tried_again(mailbox, post, refusal, status):
     mailbox.refusals = [refusal]
     message = post(email="a@example.com")
     send_due()

@@ -4,8 +4,8 @@ import pytest
 
 from apps.core import clock
 from apps.outbox.carriers.slack import MAX_POSTS
-from apps.outbox.courier import send_due
-from apps.outbox.sending import send_again
+from apps.outbox.queueing import send_again
+from apps.outbox.sender import send_due
 from tests.support.crew import TESTER
 from tests.support.outside import Raw
 from tests.support.product import free_port

@@ -7,7 +7,7 @@ from standardwebhooks import Webhook
 
 from apps.core import clock
 from apps.outbox.carriers.webhook import default_secret
-from apps.outbox.courier import send_due
+from apps.outbox.sender import send_due
 from tests.support.product import free_port
 
 STANDARD_SECRET = "whsec_" + base64.b64encode(b"twenty-four bytes of key").decode()
@@ -41,7 +41,7 @@ def test_without_a_secret_each_address_has_its_own(outside, post):
     ("http_status", "status"),
     [(500, "pending"), (429, "pending"), (408, "pending"), (404, "failed"), (410, "failed"), (302, "failed")],
 )
-def test_only_a_passing_error_is_tried_again(outside, post, http_status, status):
+def test_only_a_retryable_error_is_tried_again(outside, post, http_status, status):
     url = outside.serve("/hook", status=http_status, headers={"Location": "/elsewhere"})
     message = sent(post(webhook=url))
     assert (message.status, list(outside.visits)) == (status, ["/hook"])

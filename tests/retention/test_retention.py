@@ -16,15 +16,15 @@ from apps.diagnosis.explain import EXPIRED, explain_outcome, explain_run
 from apps.engine import decisions, delivery, presence, triggers
 from apps.fleets import tokens
 from apps.memory.models import Event, Snapshot, Version
-from apps.outbox import sending
+from apps.outbox import queueing
 from apps.outbox.models import Message
-from apps.retention import tidying
+from apps.retention import purge
 from apps.runs import conversations
 from apps.runs.models import Run
 from apps.traces import search
 from apps.traces.models import Span, Trace
 from apps.traces.writer import write_spans
-from apps.worker import housekeeping
+from apps.worker import purging
 from tests.diagnosis.watchlist import BRIEFING, Watchlist
 from tests.support.crew import TESTER, drain, tick
 from tests.support.outside import calls, says, tool
@@ -33,18 +33,18 @@ from tests.traces.spans import record
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr(tidying, "RUNS_IN_A_BATCH", 2)
-    monkeypatch.setattr(tidying, "ROWS_IN_A_BATCH", 2)
-    monkeypatch.setattr(tidying, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(purge, "RUNS_IN_A_BATCH", 2)
+    monkeypatch.setattr(purge, "ROWS_IN_A_BATCH", 2)
+    monkeypatch.setattr(purge, "PAUSE_SECONDS", 0)
 
 
 def after(days):
     return clock.travel(timedelta(days=days))
 
 
-def tidy(days):
+def purge_after(days):
     with after(days):
-        tidying.tidy()
+        purge.purge_expired()
 
 
 def tables_holding(text):
@@ -84,24 +84,24 @@ def clerk(crew, outside):
 
 def test_payloads_go_after_30_days_runs_after_400_and_spend_never(clerk):
     spend, alerts = Spend.objects.aggregate(Sum("cost"), Sum("output")), {"Incident", "Message"}
-    tidy(29)
+    purge_after(29)
     assert tables_holding("zebra") >= {"Run", "Step", "Handoff", "Approval", "Version", "Message", "SpanWords"}
 
-    tidy(31)
+    purge_after(31)
     assert tables_holding("zebra") - alerts == {"Version"}  # it was replaced only 11 days ago
-    tidy(51)
+    purge_after(51)
     assert tables_holding("zebra") == set()
     assert tables_holding("okapi") == {"Version"}  # the current entry
     assert (Run.objects.count(), Event.objects.count()) == (4, 2)
 
-    tidy(421)
+    purge_after(421)
     assert [model for model in (Run, Span, Trace, Message) if model.objects.exists()] == []
     assert Version.objects.get().entry.version.value == "okapi"
     assert Spend.objects.aggregate(Sum("cost"), Sum("output")) == spend
 
 
 def test_every_page_that_an_expired_run_leads_to_answers(clerk, client, crew):
-    tidy(51)
+    purge_after(51)
     client.force_login(User.objects.create_superuser("engineer@example.com", None))
     spans = Span.objects.filter(trace_id=clerk.trace_id).values_list("span_id", flat=True)
     starts = [f"/runs/{clerk.id}/{page}" for page in ("", "why/", "compare/")]
@@ -130,13 +130,13 @@ def test_every_page_that_an_expired_run_leads_to_answers(clerk, client, crew):
 
 
 def test_what_has_expired_is_not_retried_or_sent_again(clerk):
-    tidy(31)
+    purge_after(31)
     handoff = clerk.handoffs.get()
     clerk.handoffs.update(status="rejected")
     for again, what in [
         (triggers.retry, clerk),
         (delivery.deliver_again, handoff),
-        (sending.send_again, clerk.messages.get(purpose="delivery")),
+        (queueing.send_again, clerk.messages.get(purpose="delivery")),
     ]:
         with pytest.raises(Conflict, match="expired"):
             again(what, actor=TESTER)
@@ -152,12 +152,12 @@ def test_diagnoses_and_the_archive_outlive_payloads_and_the_last_good_chain_outl
         return [(each.state, each.summary.removesuffix(f" {EXPIRED}"), [s.text for s in each.steps]) for each in found]
 
     before = told()
-    tidy(31)
+    purge_after(31)
     assert told() == before
     assert [whole(week.start) for week in (older, good, empty)] == [False, True, False]
     assert Run.objects.get(pk=older.run.pk).output == BRIEFING
 
-    tidy(401)
+    purge_after(401)
     assert set(Run.objects.values_list("trace_id", flat=True)) == {good.run.trace_id, newest.run.trace_id}
     assert whole(good.run)
     assert watchlist.why().headline == newest.headline
@@ -170,7 +170,7 @@ def test_an_approvals_summary_goes_from_its_alert_too(crew, outside):
     decisions.decide(crew.fleet.approvals.get(), approve=True, actor=TESTER)
     drain()
     assert "Incident" in tables_holding("Zelda")
-    tidy(31)
+    purge_after(31)
     assert tables_holding("Zelda") == set()
 
 
@@ -183,7 +183,7 @@ def test_unfinished_chains_and_held_handoffs_stay(crew, outside):
     ]
     crew.apply(roles, handoffs=contracts, retention={"runs": "2d"})
     unfinished, held, done = crew.run("a"), crew.run("b"), crew.run("c")
-    tidy(3)
+    purge_after(3)
     assert (whole(unfinished), whole(held), Run.objects.filter(pk=done.pk).exists()) == (True, True, False)
     assert not Trace.objects.filter(payloads_expired=True).exists()
 
@@ -195,7 +195,7 @@ def test_a_conversation_stays_while_it_or_a_fork_is_in_use(crew, outside):
     with after(20):
         crew.run("chat", conversation="used")
         conversations.fork(first["forked"].conversation, "branch", actor=TESTER)
-    tidy(31)
+    purge_after(31)
     assert {name for name, run in first.items() if whole(run)} == {"used", "forked"}
 
     with pytest.raises(Conflict, match="expired"):
@@ -212,16 +212,16 @@ def test_the_baseline_of_a_page_stays_and_so_does_one_that_a_retry_needs(crew, o
         with after(day):
             crew.run("a")
     for days, left in [(40, ["Day 1", "Day 20"]), (500, ["Day 20"])]:
-        tidy(days)
+        purge_after(days)
         assert sorted(Snapshot.objects.values_list("text", flat=True)) == left
 
 
 def test_ingested_traces_follow_their_own_fleet(crew, outside):
     fleet = crew.apply({"a": outside.role("a")}, retention={"payloads": "1d", "runs": "5d"})
     write_spans(fleet.pk, [record(1, started_at=clock.now(), ended_at=clock.now(), attributes={"said": "zebra"})])
-    tidy(2)
+    purge_after(2)
     assert (tables_holding("zebra"), Span.objects.count()) == (set(), 1)
-    tidy(6)
+    purge_after(6)
     assert not Span.objects.exists()
 
 
@@ -233,10 +233,10 @@ def test_minutes_are_not_taken_for_months(crew, outside):
 def test_the_scheduler_leaves_the_work_to_a_worker(clerk, monkeypatch):
     rung = []
     monkeypatch.setattr(tasks, "enqueue", lambda task, _: rung.append(task))
-    monkeypatch.setattr(housekeeping, "_rest_until", 0)
+    monkeypatch.setattr(purging, "_next_purge", 0)
     with after(31):
         presence.report("worker", "worker")
         tick()
-        assert (housekeeping.TIDY_TASK in rung, whole(clerk)) == (True, True)
-        housekeeping.tidy_if_rested()
+        assert (purging.PURGE_TASK in rung, whole(clerk)) == (True, True)
+        purging.purge_if_due()
     assert not whole(clerk)

@@ -12,7 +12,7 @@ from apps.engine import controls, decisions, triggers
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.followup import answers
-from apps.outbox.courier import send_due
+from apps.outbox.sender import send_due
 from apps.runs.models import Run
 from apps.slack import events_api, mentions
 from tests.support.crew import TESTER, Crew, drain, tick

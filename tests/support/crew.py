@@ -22,9 +22,9 @@ TESTER = Actor("a test")
 
 
 def tick():
-    """One turn of every chore of the scheduler."""
-    for chore in scheduler.CHORES:
-        chore()
+    """One turn of every job of the scheduler."""
+    for job in scheduler.PERIODIC_JOBS:
+        job()
     ended_runs.catch_up(older_than=timedelta())
 
 
@@ -69,11 +69,11 @@ def drain(between=tick):
 class Crew:
     """One fleet, and short ways to work it.
 
-    Without `chores`, `run` gives the scheduler a turn only while a run or a hand-off waits.
+    Without `periodic_jobs`, `run` gives the scheduler a turn only while a run or a hand-off waits.
     """
 
-    def __init__(self, slug="crew", *, chores=True):
-        self.slug, self.chores = slug, chores
+    def __init__(self, slug="crew", *, periodic_jobs=True):
+        self.slug, self.periodic_jobs = slug, periodic_jobs
 
     @property
     def fleet(self):
@@ -89,7 +89,7 @@ class Crew:
     def run(self, role, text="Go.", **options):
         """Starts a run, drains the queue, and gives the run as it stands then."""
         run = self.start(role, text, **options)
-        drain(tick if self.chores else _tick_if_anything_waits)
+        drain(tick if self.periodic_jobs else _tick_if_anything_waits)
         return Run.objects.get(pk=run.pk)
 
     def runs(self, role):

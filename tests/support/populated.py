@@ -15,7 +15,7 @@ from apps.knowledge.documents import add_documents
 from apps.llm.models import ModelPrice
 from apps.memory.models import Version
 from apps.outbox.models import Message
-from apps.outbox.sending import enqueue
+from apps.outbox.queueing import enqueue
 from tests.support.crew import TESTER, Crew
 from tests.support.outside import calls, says, tool
 

@@ -8,12 +8,12 @@ from apps.worker import indexing
 
 @pytest.fixture
 def look(crew, outside, monkeypatch):
-    """One turn of the chore, with a worker that answers at once. Says how many spans are indexed."""
+    """One turn of the job, with a worker that answers at once. Says how many spans are indexed."""
     crew.apply({"a": outside.role("a")})
     presence.report("worker", "worker")
     monkeypatch.setattr(tasks, "enqueue", lambda task, _: task == indexing.INDEX_TASK and indexing.catch_up())
-    watch = indexing.Watch()
-    return lambda: watch() or SpanWords.objects.count()
+    debouncer = indexing.Debouncer()
+    return lambda: debouncer() or SpanWords.objects.count()
 
 
 def test_indexing_waits_until_spans_stop_arriving(look, crew):
@@ -24,6 +24,6 @@ def test_indexing_waits_until_spans_stop_arriving(look, crew):
 
 
 def test_it_does_not_wait_for_ever(look, crew, monkeypatch):
-    monkeypatch.setattr(indexing, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(indexing, "LONGEST_DELAY_SECONDS", 0)
     crew.start("a")
     assert look() == 1

@@ -16,7 +16,7 @@ from apps.dashboard.responses import back_with
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
-from apps.outbox import sending
+from apps.outbox import queueing
 from apps.outbox.models import Message
 
 PAGE_SIZE = 25
@@ -50,7 +50,7 @@ def send_again(request: HttpRequest, slug: str, message_id: UUID) -> HttpRespons
     found = _visible(request, fleet).filter(id=message_id)
     message = access.first_or_404(found, _("{fleet} has no such message.").format(fleet=fleet))
     access.enter(request, fleet, Action.RUN, message.run.role if message.run else None)
-    sending.send_again(message, actor=actor_of(request))
+    queueing.send_again(message, actor=actor_of(request))
     return back_with(request, _("The message to {recipient} is on its way again.").format(recipient=message.recipient))
 
 

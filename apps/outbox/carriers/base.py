@@ -12,15 +12,15 @@ TIMEOUT_SECONDS = 20
 
 
 class Undelivered(Exception):
-    """Says why, to people. A lasting failure needs someone to mend it, so it is not tried again."""
+    """Says why, to people. A permanent failure needs someone to fix it, so it is not tried again."""
 
-    def __init__(self, reason: str, *, lasting: bool = False, retry_after: float = 0) -> None:
+    def __init__(self, reason: str, *, permanent: bool = False, retry_after: float = 0) -> None:
         super().__init__(reason)
-        self.lasting = lasting
+        self.permanent = permanent
         self.retry_after = retry_after
 
 
-def is_passing(http_status: int) -> bool:
+def is_retryable(http_status: int) -> bool:
     return http_status >= 500 or http_status in (408, 425, 429)
 
 

@@ -18,11 +18,11 @@ from apps.outbox.models import Message
 
 def parts(message: Message) -> list[Part]:
     if not settings.EMAIL_URL:
-        raise Undelivered("No mail server is set up. Set EMAIL_URL, then send this again.", lasting=True)
+        raise Undelivered("No mail server is set up. Set EMAIL_URL, then send this again.", permanent=True)
     try:
         validate_email(message.address)
     except ValidationError:
-        raise Undelivered(f"{message.address!r} is not an email address.", lasting=True) from None
+        raise Undelivered(f"{message.address!r} is not an email address.", permanent=True) from None
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     mail = EmailMultiAlternatives(
         message.subject,
@@ -44,7 +44,7 @@ def _send(mail: EmailMultiAlternatives) -> None:
     except smtplib.SMTPResponseException as refusal:
         raise _refused(refusal.smtp_code, refusal.smtp_error) from None
     except (smtplib.SMTPNotSupportedError, ssl.SSLCertVerificationError, ValueError) as error:
-        raise Undelivered(f"The mail cannot be sent as EMAIL_URL and EMAIL_FROM ask: {error}", lasting=True) from None
+        raise Undelivered(f"The mail cannot be sent as EMAIL_URL and EMAIL_FROM ask: {error}", permanent=True) from None
     except OSError as error:
         raise Undelivered(f"The mail server could not be reached: {error.strerror or error}.") from None
     finally:
@@ -53,4 +53,4 @@ def _send(mail: EmailMultiAlternatives) -> None:
 
 def _refused(code: int, words: bytes | str) -> Undelivered:
     words = words.decode(errors="replace") if isinstance(words, bytes) else words
-    return Undelivered(f"The mail server answered {code}: {words}", lasting=code >= 500)
+    return Undelivered(f"The mail server answered {code}: {words}", permanent=code >= 500)

@@ -11,12 +11,12 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web import SlackResponse
 
 from apps.outbox import mrkdwn
-from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
+from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_retryable, retry_after
 from apps.outbox.models import Message
 
 MAX_POSTS = 50
 
-_PASSING = {"fatal_error", "internal_error", "rate_limited", "ratelimited", "request_timeout", "service_unavailable"}
+_RETRYABLE = {"fatal_error", "internal_error", "rate_limited", "ratelimited", "request_timeout", "service_unavailable"}
 _REMEDIES = {
     "account_inactive": "Install the Slack app again, and set its new token.",
     "channel_not_found": "Check the channel's ID, and invite the app to the channel.",
@@ -48,9 +48,9 @@ def explained() -> Iterator[None]:
 
 def parts(message: Message) -> list[Part]:
     if not settings.SLACK_BOT_TOKEN:
-        raise Undelivered("Slack is not set up. Set SLACK_BOT_TOKEN, then send this again.", lasting=True)
+        raise Undelivered("Slack is not set up. Set SLACK_BOT_TOKEN, then send this again.", permanent=True)
     if message.only_for:
-        return [partial(_whisper, message, text) for text in _posts(message)]
+        return [partial(_post_ephemeral, message, text) for text in _posts(message)]
     return [partial(_post, message.address, message.thread, text) for text in _posts(message)]
 
 
@@ -71,7 +71,7 @@ def _post(channel: str, thread: str, text: str) -> None:
         )
 
 
-def _whisper(message: Message, text: str) -> None:
+def _post_ephemeral(message: Message, text: str) -> None:
     with explained():
         client().chat_postEphemeral(
             channel=message.address, user=message.only_for, thread_ts=message.thread or None, text=text
@@ -83,8 +83,10 @@ def _refusal(response: SlackResponse) -> Undelivered:
     wait = retry_after(str(headers.get("retry-after", "")))
     code = str(response.data.get("error", "")) if isinstance(response.data, dict) else ""
     if not code.isidentifier():  # not Slack's own answer: a proxy's, perhaps
-        lasting = response.status_code != 200 and not is_passing(response.status_code)
-        return Undelivered(f"Slack answered HTTP {response.status_code} without ok.", lasting=lasting, retry_after=wait)
-    passing = code in _PASSING or is_passing(response.status_code)
+        permanent = response.status_code != 200 and not is_retryable(response.status_code)
+        return Undelivered(
+            f"Slack answered HTTP {response.status_code} without ok.", permanent=permanent, retry_after=wait
+        )
+    retryable = code in _RETRYABLE or is_retryable(response.status_code)
     reason = f"Slack answered {code}. {_REMEDIES.get(code, '')}".strip()
-    return Undelivered(reason, lasting=not passing, retry_after=wait)
+    return Undelivered(reason, permanent=not retryable, retry_after=wait)

@@ -7,7 +7,7 @@ from typing import Any
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
 from apps.core import clock
-from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_passing, retry_after
+from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_retryable, retry_after
 from apps.outbox.models import Message
 from apps.privacy.secrets import Secrets
 from apps.web import http, signatures
@@ -24,7 +24,9 @@ def parts(message: Message) -> list[Part]:
     try:
         signer = signatures.signer(secrets.expand(message.secret) or default_secret(slug, message.address))
     except (ValueError, EmptyWebhookSecretError):
-        raise Undelivered(f"The secret starts with {signatures.PREFIX}, but no base64 follows.", lasting=True) from None
+        raise Undelivered(
+            f"The secret starts with {signatures.PREFIX}, but no base64 follows.", permanent=True
+        ) from None
     body, now = json.dumps(_payload(message, slug), ensure_ascii=False).encode(), clock.now()
     headers = {
         "Content-Type": "application/json",
@@ -56,12 +58,12 @@ def _post(url: str, headers: dict[str, str], body: bytes) -> None:
     try:
         answer = http.request("POST", url, headers=headers, content=body, timeout=TIMEOUT_SECONDS)
     except http.HttpFailure as failure:
-        lasting = failure.kind not in ("unreachable", "timeout")
-        raise Undelivered(f"The webhook could not be called: {failure}.", lasting=lasting) from None
+        permanent = failure.kind not in ("unreachable", "timeout")
+        raise Undelivered(f"The webhook could not be called: {failure}.", permanent=permanent) from None
     if not answer.ok:
         hint = " Redirects are not followed: use the final address." if 300 <= answer.status < 400 else ""
         raise Undelivered(
             f"The webhook answered HTTP {answer.status}.{hint}",
-            lasting=not is_passing(answer.status),
+            permanent=not is_retryable(answer.status),
             retry_after=retry_after(answer.headers.get("retry-after", "")),
         )

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 from apps.core.db import release_connection
 from apps.traces.models import Span
 
-_PASSING_STATUSES = (429, 502, 503, 504)
+_RETRYABLE_STATUSES = (429, 502, 503, 504)
 
 
 class NotExported(Exception):
-    def __init__(self, reason: str, *, passing: bool) -> None:
+    def __init__(self, reason: str, *, retryable: bool) -> None:
         super().__init__(reason)
-        self.passing = passing
+        self.retryable = retryable
 
 
 def url() -> str:
@@ -44,13 +44,13 @@ def send(spans: Iterable[Span]) -> None:
         )
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError, ValueError, OSError) as error:
         raise NotExported(
-            f"an OTEL_EXPORTER_OTLP_* value is unusable ({type(error).__name__})", passing=False
+            f"an OTEL_EXPORTER_OTLP_* value is unusable ({type(error).__name__})", retryable=False
         ) from None
     except httpx2.HTTPError as error:
-        raise NotExported(f"the collector cannot be reached ({type(error).__name__})", passing=True) from None
+        raise NotExported(f"the collector cannot be reached ({type(error).__name__})", retryable=True) from None
     if not response.is_success:
         status = response.status_code
-        raise NotExported(f"the collector answered HTTP {status}", passing=status in _PASSING_STATUSES)
+        raise NotExported(f"the collector answered HTTP {status}", retryable=status in _RETRYABLE_STATUSES)
 
 
 def _encode(spans: Iterable[Span]) -> tuple[bytes, dict[str, str]]:
@@ -66,7 +66,7 @@ def _encode(spans: Iterable[Span]) -> tuple[bytes, dict[str, str]]:
         case "http/json":
             body, headers = json.dumps(export.as_json(request)).encode(), {"Content-Type": "application/json"}
         case other:
-            raise NotExported(f"the protocol {other} is not supported; use http/protobuf", passing=False)
+            raise NotExported(f"the protocol {other} is not supported; use http/protobuf", retryable=False)
     if _option("COMPRESSION") == "gzip":
         return gzip.compress(body), headers | {"Content-Encoding": "gzip"}
     return body, headers

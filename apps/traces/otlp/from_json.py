@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from apps.core.errors import Invalid
-from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan, fitted, source
+from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan, source, trim_resource
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ def decode(body: bytes, charset: str) -> Batch:
 def _batch(request: Any) -> Batch:
     batch = Batch()
     for group in _field(request, "resourceSpans", list):
-        resource = fitted(_pairs(_field(_field(group, "resource", dict), "attributes", list)))
+        resource = trim_resource(_pairs(_field(_field(group, "resource", dict), "attributes", list)))
         for scoped in _field(group, "scopeSpans", list):
             scope, spans = _field(scoped, "scope", dict), _field(scoped, "spans", list)
             batch.make_room(len(spans))

@@ -12,20 +12,20 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from apps.core.errors import Invalid
-from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, Batch, WireSpan, fitted, source
+from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, Batch, WireSpan, source, trim_resource
 
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 
 
 def decode(body: bytes) -> Batch:
-    request_type, span_type = _forgiving_types()
+    request_type, span_type = _lenient_types()
     try:
         request = request_type.FromString(body)
     except DecodeError as error:
         raise Invalid("The body is not an OTLP trace request in protobuf.") from error
     batch = Batch()
     for group in request.resource_spans:
-        resource = fitted(_pairs(group.resource.attributes))
+        resource = trim_resource(_pairs(group.resource.attributes))
         for scoped in group.scope_spans:
             batch.make_room(len(scoped.spans))
             origin = source(resource, _text(scoped.scope.name), _text(scoped.scope.version))
@@ -38,7 +38,7 @@ def decode(body: bytes) -> Batch:
 
 
 @functools.cache
-def _forgiving_types() -> tuple[Any, Any]:
+def _lenient_types() -> tuple[Any, Any]:
     """OTLP's own schema, with text and spans left as bytes.
 
     The stock classes refuse a whole batch for one broken character or one broken span.

@@ -35,13 +35,13 @@ class Unsupported(Invalid):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Response:
     status: int
     content_type: str
     body: bytes
 
 
-def ingest(fleet_id: int, body: bytes, content_type: str, content_encoding: str = "") -> Answer:
+def ingest(fleet_id: int, body: bytes, content_type: str, content_encoding: str = "") -> Response:
     """Stores a batch. Call it outside a transaction, so that 200 means committed."""
     try:
         batch = _decode(body, content_type, content_encoding)
@@ -62,19 +62,19 @@ def ingest(fleet_id: int, body: bytes, content_type: str, content_encoding: str 
     if batch.rejections:
         response.partial_success.rejected_spans = len(batch.rejections)
         response.partial_success.error_message = f"The first span was rejected because {batch.rejections[0]}."
-    return _answer(200, response, content_type)
+    return _response(200, response, content_type)
 
 
-def refusal(status: int, message: str, content_type: str) -> Answer:
+def refusal(status: int, message: str, content_type: str) -> Response:
     """An error as OTLP words it, in the request's encoding."""
     code = _RPC_CODES.get(status, code_pb2.INVALID_ARGUMENT)
-    return _answer(status, status_pb2.Status(code=code, message=clip(storable(message), 500)), content_type)
+    return _response(status, status_pb2.Status(code=code, message=clip(storable(message), 500)), content_type)
 
 
-def _answer(status: int, message: Message, content_type: str) -> Answer:
+def _response(status: int, message: Message, content_type: str) -> Response:
     if _media_type(content_type) == PROTOBUF:
-        return Answer(status, PROTOBUF, message.SerializeToString())
-    return Answer(status, JSON, json.dumps(json_format.MessageToDict(message)).encode())
+        return Response(status, PROTOBUF, message.SerializeToString())
+    return Response(status, JSON, json.dumps(json_format.MessageToDict(message)).encode())
 
 
 def _media_type(content_type: str) -> str:

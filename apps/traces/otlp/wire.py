@@ -42,7 +42,7 @@ class Batch:
             raise TooLarge(f"A request may hold {MAX_SPANS:,} spans. Send smaller batches.")
 
 
-def fitted(attributes: dict[str, Any]) -> dict[str, Any]:
+def trim_resource(attributes: dict[str, Any]) -> dict[str, Any]:
     """As many of a resource's attributes as there is room for, the service's first."""
     kept, room = {}, MAX_SOURCE_CHARACTERS
     for key in sorted(attributes, key=lambda key: not key.startswith("service.")):

@@ -27,13 +27,13 @@ def write(cursor: CursorWrapper, fleet_id: int, trace_id: str, spans: Sequence[P
     for some in sql.chunks(spans):
         first = some[0].record.started_at
         change = TraceChange(trace_id, first, first, ingested=False)
-        _take_back_earlier(cursor, fleet_id, change, [span.record.span_id for span in some])
+        _subtract_earlier(cursor, fleet_id, change, [span.record.span_id for span in some])
         for span in some:
             _add(change, span)
         _store(cursor, fleet_id, change, some)
 
 
-def _take_back_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
+def _subtract_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange, span_ids: list[str]) -> None:
     """Also locks the trace, and reads its root."""
     key: list[Any] = [fleet_id, change.trace_id]
     if cursor.db.vendor == "sqlite":

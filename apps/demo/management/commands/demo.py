@@ -15,7 +15,7 @@ from apps.demo import faults, history, samples, stage
 from apps.fleets.models import Fleet
 from apps.llm import client
 from apps.startup.commands import FleetdashCommand
-from apps.worker import parts
+from apps.worker import components
 from apps.worker.commands import LOOPBACK, add_port_argument
 
 SECONDS_PER_REPLY = 0.8  # slow enough to watch
@@ -40,29 +40,29 @@ class Command(FleetdashCommand):
             raise Invalid("--live calls Claude, so it needs ANTHROPIC_API_KEY. Set it, or leave out --live.")
         # Also during the history: a run that is cut off in the past would time out in the present.
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: parts.shutdown.set())
+            signal.signal(number, lambda *_: components.shutdown.set())
         with ExitStack() as running:
             running.enter_context(_only_demo())
             history.begin(weeks_ago=0 if live else history.WEEKS - 1)
             running.enter_context(stage.world())
             model = None if live else running.enter_context(stage.simulated_model())
-            address = running.enter_context(parts.web(LOOPBACK, port))
-            running.enter_context(parts.worker())
+            address = running.enter_context(components.web(LOOPBACK, port))
+            running.enter_context(components.worker())
             if model:
                 self._live_through_history()
                 model.seconds_per_reply = SECONDS_PER_REPLY
-            if not parts.shutdown.is_set():
+            if not components.shutdown.is_set():
                 samples.install()
-                running.enter_context(parts.scheduler())
+                running.enter_context(components.scheduler())
                 self._open(address, live=live, fault=fault)
             release_connection()
-            parts.wait_for_shutdown()
-        parts.leave()
+            components.wait_for_shutdown()
+        components.exit_now()
 
     def _live_through_history(self) -> None:
         if not history.is_lived():
             self._say(f"Running the sample fleets through their last {history.WEEKS} weeks. This happens only once.")
-            history.live_through(parts.shutdown)
+            history.live_through(components.shutdown)
 
     def _open(self, address: str, *, live: bool, fault: str | None) -> None:
         owner, watchlist = samples.owner(), Fleet.objects.get(slug=samples.WATCHLIST)

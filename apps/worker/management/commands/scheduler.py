@@ -1,13 +1,13 @@
 from typing import Any
 
-from apps.worker import parts
-from apps.worker.commands import SinglePartCommand
+from apps.worker import components
+from apps.worker.commands import ComponentCommand
 
 
-class Command(SinglePartCommand):
+class Command(ComponentCommand):
     help = "Fires schedules, enforces time-outs and recovers work that was lost."
 
     def handle(self, **options: Any) -> None:
-        with parts.scheduler():
-            parts.wait_for_shutdown()
-        parts.leave()
+        with components.scheduler():
+            components.wait_for_shutdown()
+        components.exit_now()

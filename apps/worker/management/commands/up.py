@@ -4,7 +4,7 @@ from typing import Any
 from apps.accounts import sign_in_links
 from apps.core.db import release_connection
 from apps.startup.commands import FleetdashCommand
-from apps.worker import parts
+from apps.worker import components
 from apps.worker.commands import LOOPBACK, add_port_argument
 
 
@@ -16,11 +16,11 @@ class Command(FleetdashCommand):
         add_port_argument(parser)
 
     def handle(self, *, port: int, **options: Any) -> None:
-        with parts.web(LOOPBACK, port) as address, parts.scheduler(), parts.worker():
+        with components.web(LOOPBACK, port) as address, components.scheduler(), components.worker():
             self.stdout.write(f"fleetdash is running at {address}")
             if welcome := sign_in_links.welcome():
                 self.stdout.write(welcome)
             self.stdout.flush()
             release_connection()
-            parts.wait_for_shutdown()
-        parts.leave()
+            components.wait_for_shutdown()
+        components.exit_now()

@@ -1,13 +1,13 @@
 from typing import Any
 
-from apps.worker import parts
-from apps.worker.commands import SinglePartCommand
+from apps.worker import components
+from apps.worker.commands import ComponentCommand
 
 
-class Command(SinglePartCommand):
+class Command(ComponentCommand):
     help = "Executes runs. On SIGTERM it lets each finish its step, and gives it back to the queue."
 
     def handle(self, **options: Any) -> None:
-        with parts.worker():
-            parts.wait_for_shutdown()
-        parts.leave()
+        with components.worker():
+            components.wait_for_shutdown()
+        components.exit_now()

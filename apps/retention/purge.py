@@ -16,7 +16,7 @@ from apps.core.db import write_transaction
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Retention
 from apps.outbox.models import Message
-from apps.retention import chains, keeping, leftovers
+from apps.retention import chains, old_rows, protected
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 from apps.traces import retention as traces
@@ -31,10 +31,10 @@ class _Edited(Exception):
     """The fleet was edited during its pass. The next pass goes by the new definition."""
 
 
-def tidy() -> None:
-    each(Fleet.objects.order_by("pk"), _tidy_fleet)
+def purge_expired() -> None:
+    each(Fleet.objects.order_by("pk"), _purge_unless_edited)
     payloads_before, runs_before = _cutoffs(Retention())
-    _expire(leftovers.sent_texts(None, payloads_before), text="")
+    _expire(old_rows.sent_texts(None, payloads_before), text="")
     _delete(Message.objects.filter(fleet=None, ended_at__lt=runs_before))
     _delete(Session.objects.filter(expire_date__lt=clock.now()))
 
@@ -43,32 +43,32 @@ def _cutoffs(retention: Retention) -> tuple[datetime, datetime]:
     return clock.now() - min(retention.payloads, retention.runs), clock.now() - retention.runs
 
 
-def _tidy_fleet(fleet: Fleet) -> None:
+def _purge_unless_edited(fleet: Fleet) -> None:
     with suppress(_Edited):
         fleet.refresh_from_db()
-        _forget(fleet)
+        _purge_fleet(fleet)
 
 
-def _forget(fleet: Fleet) -> None:
+def _purge_fleet(fleet: Fleet) -> None:
     payloads_before, runs_before = _cutoffs(fleet.spec.retention)
-    last_good = cache(lambda: keeping.last_good_chains(fleet))  # looked for only once something is due
+    last_good = cache(lambda: protected.last_good_chains(fleet))  # looked for only once something is due
     its_runs = Run.objects.filter(trace_id=OuterRef("trace_id"))
 
     _old_chains(fleet, fleet.runs.filter(payloads_expired=False), payloads_before, last_good, chains.expire_payloads)
     whole = its_runs.filter(payloads_expired=False).values_list("trace_id", flat=True)
     while traces.expire_payloads(fleet.pk, payloads_before, keep=whole):
         time.sleep(PAUSE_SECONDS)
-    _expire(leftovers.superseded_values(fleet, payloads_before), value=None)
-    _expire(leftovers.sent_texts(fleet, payloads_before), text="")
-    _delete(leftovers.superseded_snapshots(fleet, payloads_before))
+    _expire(old_rows.superseded_values(fleet, payloads_before), value=None)
+    _expire(old_rows.sent_texts(fleet, payloads_before), text="")
+    _delete(old_rows.superseded_snapshots(fleet, payloads_before))
 
-    kept = cache(lambda: last_good() | keeping.newest_chains(fleet))
+    kept = cache(lambda: last_good() | protected.newest_chains(fleet))
     _old_chains(fleet, fleet.runs.filter(payloads_expired=True), runs_before, kept, chains.delete)
     for ingested in (False, True):
         old = traces.traces_ended_before(fleet.pk, runs_before, ingested=ingested)
         for batch in _batches(old.exclude(Exists(its_runs))):
             traces.delete_traces(fleet.pk, Trace.objects.filter(pk__in=batch).values_list("trace_id", flat=True))
-    for rows in leftovers.records(fleet, runs_before):
+    for rows in old_rows.records(fleet, runs_before):
         _delete(rows)
 
 
@@ -81,7 +81,7 @@ def _old_chains(
 ) -> None:
     """Goes through them oldest first, so that those which stay hold up no others."""
     old = runs.filter(created_at__lt=before).order_by("created_at").values_list("created_at", "trace_id")
-    still_needed = partial(keeping.still_needed, fleet, quiet_since=before)
+    still_needed = partial(protected.still_needed, fleet, quiet_since=before)
     batch = list(old[:RUNS_IN_A_BATCH])
     while batch:
         due = {chain for _, chain in batch} - kept()

@@ -75,9 +75,9 @@ def send_again(message: Message, *, actor: Actor) -> None:
     with write_transaction():
         if Message.objects.select_for_update().values_list("payloads_expired", flat=True).get(pk=message.pk):
             raise Conflict("The text of this message has expired, so it cannot be sent again.")
-        if mended := _mended_destination(message):
-            address = getattr(mended, message.carrier)
-            fields |= {"address": address, "secret": mended.secret or ""}
+        if current := _current_destination(message):
+            address = getattr(current, message.carrier)
+            fields |= {"address": address, "secret": current.secret or ""}
             fields |= {} if address == message.address else {"parts_sent": 0}
         if not Message.objects.filter(pk=message.pk, status=Message.Status.FAILED).update(**fields):
             raise Conflict("This message has been sent, or is on its way.")
@@ -90,7 +90,7 @@ def send_again(message: Message, *, actor: Actor) -> None:
         tasks.enqueue(SEND_TASK, message.carrier)
 
 
-def _mended_destination(message: Message) -> Destination | None:
+def _current_destination(message: Message) -> Destination | None:
     """A delivery's destination as the role has it now: the same address, or else the only one that took its place."""
     run = message.run
     role = run.fleet.spec.roles.get(run.role.name) if run and message.purpose == Message.Purpose.DELIVERY else None

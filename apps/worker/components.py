@@ -1,4 +1,4 @@
-"""The three parts of a running fleetdash. Each is a context manager that runs in threads of the calling process."""
+"""The components of a running fleetdash. Each is a context manager that runs in threads of the calling process."""
 
 import functools
 import logging
@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 
 from apps.background import tasks
 from apps.core.db import OUTAGE
-from apps.core.loading import loading_for_good
+from apps.core.loading import freeze_gc
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def worker() -> Iterator[None]:
     from apps.engine import presence
     from apps.engine.models import Process
     from apps.evals import judging
-    from apps.outbox import courier
+    from apps.outbox import sender
     from apps.worker.runner import runner
 
     tasks.worker_in_this_process = True
@@ -76,7 +76,7 @@ def worker() -> Iterator[None]:
         import_string(settings.CELERY_APP).WorkController(
             hostname=runner.name,
             pool_cls="threads",
-            concurrency=runner.threads + courier.THREADS + judging.THREADS + SPARE_THREADS,
+            concurrency=runner.threads + sender.THREADS + judging.THREADS + SPARE_THREADS,
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,
@@ -88,7 +88,7 @@ def worker() -> Iterator[None]:
         yield
     finally:
         runner.drain(GRACE_SECONDS)
-        courier.drain(SENDING_GRACE_SECONDS)
+        sender.drain(SENDING_GRACE_SECONDS)
         stop.set()
         with suppress(*OUTAGE):
             presence.report(runner.name, Process.Kind.WORKER, stopped=True)
@@ -113,7 +113,7 @@ def scheduler() -> Iterator[None]:
 
 
 def wait_for_shutdown() -> None:
-    """Returns on SIGTERM or Ctrl-C, or when a part has died. A second signal ends the process at once."""
+    """Returns on SIGTERM or Ctrl-C, or when a component has died. A second signal ends the process at once."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: shutdown.set())
     while not shutdown.wait(0.5):
@@ -122,14 +122,14 @@ def wait_for_shutdown() -> None:
         signal.signal(number, signal.SIG_DFL)
 
 
-def leave() -> NoReturn:
+def exit_now() -> NoReturn:
     """Everything is committed by now. A normal exit would wait for Celery's threads and for abandoned calls."""
     sys.stdout.flush()
     logging.shutdown()
     os._exit(1 if _crashed.is_set() else 0)
 
 
-@functools.cache  # one connection for each process, whichever parts it runs
+@functools.cache  # one connection for each process, whichever components it runs
 def _listen_to_slack() -> None:
     if settings.SLACK_APP_TOKEN:
         _in_background("Slack listener", lambda: import_string(settings.SLACK_LISTENER)(shutdown))
@@ -142,7 +142,7 @@ def _warm_up() -> None:
     from apps.llm import client, prices
     from apps.validation import expressions
 
-    with loading_for_good():
+    with freeze_gc():
         client.preload()
         prices.has_price(DEFAULT_MODEL)
         expressions.evaluate("true", {})
@@ -157,7 +157,7 @@ def _in_background(name: str, work: Callable[[], object]) -> threading.Thread:
             work()
         except BaseException:
             logger.exception("The %s failed", name)
-        if not shutdown.is_set():  # a process with a dead part must not look healthy
+        if not shutdown.is_set():  # a process with a dead component must not look healthy
             _crashed.set()
             shutdown.set()
 

@@ -10,7 +10,7 @@ from apps.outbox import claims
 from apps.outbox.carriers import mail, slack, webhook
 from apps.outbox.carriers.base import Part, Undelivered
 from apps.outbox.models import Message
-from apps.outbox.sending import SEND_TASK
+from apps.outbox.queueing import SEND_TASK
 from apps.privacy import logs
 from apps.privacy.secrets import MissingSecret
 
@@ -47,8 +47,8 @@ def drain(grace_seconds: float) -> None:
             threads.acquire(timeout=max(give_up_at - time.monotonic(), 0))
 
 
-def ring_for_due() -> None:
-    """For retries, and for messages whose ring or sender was lost."""
+def enqueue_due() -> None:
+    """For retries, and for messages whose task or sender was lost."""
     for carrier in claims.due().values_list("carrier", flat=True).distinct():
         tasks.enqueue(SEND_TASK, carrier)
 
@@ -71,7 +71,7 @@ def _attempt(message: Message) -> None:
     except Undelivered as failure:
         claims.record_failure(message, failure)
     except MissingSecret as missing:
-        claims.record_failure(message, Undelivered(str(missing), lasting=True))
+        claims.record_failure(message, Undelivered(str(missing), permanent=True))
     except OUTAGE:
         raise
     except Exception as error:
