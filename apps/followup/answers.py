@@ -3,6 +3,7 @@
 import logging
 
 from django.db import transaction
+from django.urls import reverse
 
 from apps.core.db import OUTAGE
 from apps.diagnosis.assessment import State
@@ -35,7 +36,8 @@ def reply(run: Run) -> None:
     text, link = run.output, ""
     if not text.strip() or run.status not in (Status.SUCCEEDED, Status.TURNED_AWAY):
         partial_answer = text.strip() if run.status == Status.OVER_BUDGET else ""
-        text, link = f"{partial_answer}\n\n{_NO_ANSWER[run.status]}".strip(), f"/runs/{run.id}/why/"
+        text = f"{partial_answer}\n\n{_NO_ANSWER[run.status]}".strip()
+        link = reverse("dashboard:run_why", args=[run.id])
     enqueue(
         run.fleet,
         Destination(slack=run.reply_to["slack"]),
@@ -63,7 +65,7 @@ def deliver(run: Run) -> None:
             subject=f"{run.fleet}: {title}",
             text=run.output,
             warning=warning,
-            link=f"/runs/{run.id}/why/" if warning else f"/runs/{run.id}/",
+            link=reverse("dashboard:run_why" if warning else "dashboard:run", args=[run.id]),
             purpose=Message.Purpose.DELIVERY,
             key=f"delivery:{run.id}:{destination.model_dump_json()}",
             run=run,

@@ -13,6 +13,7 @@ from typing import NoReturn
 from django.conf import settings
 from django.core.management import CommandError
 from django.core.servers.basehttp import get_internal_wsgi_application
+from django.urls import reverse
 from django.utils.module_loading import import_string
 
 from apps.background import tasks
@@ -147,6 +148,7 @@ def _warm_up() -> None:
         prices.has_price(DEFAULT_MODEL)
         expressions.evaluate("true", {})
         extensions.load()
+        reverse("dashboard:home")  # messages link to pages, and the first link imports every view
     if problem := client.missing_credentials():
         logger.warning("%s Until then every run fails.", problem)
 
