@@ -8,9 +8,7 @@ from django.urls import reverse
 from apps.core.db import OUTAGE
 from apps.diagnosis.assessment import State
 from apps.diagnosis.explain import explain_run
-from apps.engine.models import Process
 from apps.fleets.spec import Destination
-from apps.outbox import claims, sender
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.runs.models import Run
@@ -82,9 +80,3 @@ def _warning(run: Run) -> str:
         logger.exception("Run %s could not be diagnosed", run.id)
         return "fleetdash could not check whether anything went wrong on the way to this answer."
     return "" if diagnosis.state == State.GOOD else diagnosis.summary
-
-
-def catch_up() -> None:
-    # With no worker to answer, the broker would only fill up.
-    if claims.due().exists() and Process.objects.has_worker():
-        sender.enqueue_due()

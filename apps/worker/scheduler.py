@@ -14,7 +14,8 @@ from apps.core.db import OUTAGE, checkpoint, release_connection
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
-from apps.followup import answers, ended_runs, span_export
+from apps.followup import ended_runs, span_export
+from apps.outbox import claims, sender
 from apps.worker import indexing, model_list, purging
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,13 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 0.25
 
 Job = Callable[[], object]
+
+
+def _send_due_messages() -> None:
+    # With no worker to answer, the broker would only fill up.
+    if claims.due().exists() and Process.objects.has_worker():
+        sender.enqueue_due()
+
 
 # Each with the seconds between its turns.
 PERIODIC_JOBS: dict[Job, float] = {
@@ -36,7 +44,7 @@ PERIODIC_JOBS: dict[Job, float] = {
     sweeps.evict_expired_memory: 10,
     ended_runs.catch_up: 1,
     indexing.Debouncer(): 0.5,
-    answers.catch_up: 0.5,
+    _send_due_messages: 0.5,
     judging.catch_up: 2,
     approvals.update_incidents: 1,
     monitoring.update_due_fleets: 1,
