@@ -1,4 +1,7 @@
-"""Celery tasks. Each gets an id and calls a service; one that is lost is enqueued again by the scheduler."""
+"""Celery tasks. Each gets an id and calls a service; one that is lost is enqueued again by the scheduler.
+
+A task keeps its name, whatever its function is called: Redis may hold messages from before an upgrade.
+"""
 
 import functools
 import logging
