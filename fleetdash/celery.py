@@ -1,4 +1,4 @@
-"""Celery is the doorbell: queue state, due times and results all live in the database."""
+"""Celery only wakes workers: queue state, due times and results all live in the database."""
 
 import os
 
