@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from apps.approvals.models import Approval
 from apps.diagnosis import memory_misses
 from apps.diagnosis.expectations import Expectation
@@ -69,10 +71,6 @@ class Lineage:
         return [node for run in self._seeds for node in visit(run.id)]
 
     @property
-    def members(self) -> list[Node]:
-        return self.nodes
-
-    @property
     def result(self) -> Run | None:
         return self.results[-1] if self.results else None
 
@@ -119,6 +117,16 @@ class Lineage:
             if not known or known.status not in (Handoff.Status.DELIVERED, Handoff.Status.HELD):
                 last[handoff.contract_id] = handoff
         return [handoff for handoff in last.values() if self._is_on_the_way(node, handoff)]
+
+    def empty_handoff_effect(self, node: Node) -> str:
+        """The effect of a failed call, where the run went on to hand over an empty payload."""
+        for handoff in self.handoffs_of(node):
+            if handoff.status != Handoff.Status.REJECTED and handoff.item_count == 0:
+                fields = handoff.contract_version.schema.get("properties", {})
+                lists = [name for name, it in fields.items() if isinstance(it, dict) and it.get("type") == "array"]
+                items = lists[0].replace("_", " ") if len(lists) == 1 else _("items")
+                return _("it handed over no {items}").format(items=items)
+        return ""
 
     def approvals_of(self, node: Node) -> list[Approval]:
         """The approvals that block the run, or whose rejection or expiry it never recovered from."""
@@ -204,7 +212,7 @@ class Lineage:
         writes = [(miss.run, miss.writer_id, None) for miss in found if miss.writer_id and not miss.came_too_early]
         versions = [(node.run, event.version) for node in nodes for event in node.reads if event.version]
         read = [(run, it.run.id, it.written_at) for run, it in versions if it.run and it.run.role.name not in roles]
-        self.records.load(writer_id for _, writer_id, _ in [*writes, *read])
+        self.records.load(writer_id for _reader, writer_id, _until in [*writes, *read])
         for reader, writer_id, until in [*writes, *read]:
             self._nodes[reader.id].before.append(writer_id)
             self._add(self.records.runs[writer_id], until)

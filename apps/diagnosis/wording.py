@@ -19,10 +19,6 @@ def sentence(clause: str) -> str:
     return clause[:1].upper() + clause[1:] + ("" if clause.endswith((".", "?", "!", "…")) else ".")
 
 
-def the(name: object) -> str:
-    return f"the {name}"
-
-
 def listing(names: Iterable[str]) -> str:
     """A, B and C. A long list ends in "and 12 more"."""
     return get_text_list(_shortened(names), _("and"))

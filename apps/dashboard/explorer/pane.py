@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from django.db.models import Count, Q
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
 from apps.core.text import as_text, clip
 from apps.dashboard import statuses
-from apps.dashboard.explorer import comparison, decisions, ingested_messages, labels, messages, unrecovered
+from apps.dashboard.explorer import comparison, decisions, ingested_messages, labels, messages
 from apps.dashboard.explorer.decisions import Decision
 from apps.dashboard.explorer.messages import Message, Transcript, decoded
 from apps.dashboard.statuses import Look
@@ -31,12 +33,12 @@ MAX_LISTED = 20
 MAX_ATTRIBUTES = 200
 ATTRIBUTE_CHARACTERS = 1000
 _FACTS = {
-    "Criterion": "fleetdash.judge.criterion",
-    "Finding": "gen_ai.evaluation.score.label",
-    "Reason": "gen_ai.evaluation.explanation",
-    "Fallback for": "fleetdash.fallback_for",
-    "Web searches": "fleetdash.usage.web_searches",
-    "Request id": "anthropic.request.id",
+    gettext_noop("Criterion"): "fleetdash.judge.criterion",
+    gettext_noop("Finding"): "gen_ai.evaluation.score.label",
+    gettext_noop("Reason"): "gen_ai.evaluation.explanation",
+    gettext_noop("Fallback for"): "fleetdash.fallback_for",
+    gettext_noop("Web searches"): "fleetdash.usage.web_searches",
+    gettext_noop("Request id"): "anthropic.request.id",
 }
 
 
@@ -84,11 +86,9 @@ class Pane:
 
     @cached_property
     def _step(self) -> Step | None:
-        return (
-            self.run.steps.filter(span_id=self.span.span_id).first()
-            if self.run and not self.run.payloads_expired
-            else None
-        )
+        if self.run is None or self.run.payloads_expired:
+            return None
+        return self.run.steps.filter(span_id=self.span.span_id).first()
 
     # Input and output. A span of ours holds a preview of them, and the journal the whole.
 
@@ -116,7 +116,7 @@ class Pane:
         return self.run.calls.select_related("child__role").filter(span_id=self.span.span_id).first()
 
     @cached_property
-    def made_good_by(self) -> ToolCall | None:
+    def recovered_by(self) -> ToolCall | None:
         """The later call that succeeded where this one failed."""
         call = self.call
         if call is None or not call.fault:
@@ -150,7 +150,7 @@ class Pane:
     @property
     def facts(self) -> dict[str, Any]:
         attributes = self.detail.attributes
-        return {label: attributes[name] for label, name in _FACTS.items() if name in attributes}
+        return {_(label): attributes[name] for label, name in _FACTS.items() if name in attributes}
 
     @property
     def note(self) -> Any:
@@ -185,7 +185,11 @@ class Pane:
     def unrecovered(self) -> list[ToolCall]:
         if self.run is None or (self.run.status == Status.SUCCEEDED and not self.run.unrecovered):
             return []
-        return unrecovered.calls_of(self.run)
+        # Its own, and those of its sub-agents that succeeded, as `run.unrecovered` counts them.
+        family = Run.objects.filter(root_id=self.run.root_id, unrecovered__gt=0).only("status", "ancestor_ids")
+        below = [it.id for it in family if it.status == Status.SUCCEEDED and str(self.run.id) in it.ancestor_ids]
+        calls = faults.unrecovered(ToolCall.objects.filter(run__in=[self.run.id, *below]))
+        return sorted(calls, key=lambda call: call.started_at)
 
     @cached_property
     def tools(self) -> list[ToolUse]:
@@ -212,7 +216,7 @@ class Pane:
 
     def whole(self, part: str) -> Any:
         """What a download link gives, where the pane shows only the beginning."""
-        kind, _, key = part.partition("-")
+        kind, _dash, key = part.partition("-")
         value = None
         if part in ("input", "output", "stack_trace"):
             value = getattr(self, part)
@@ -234,5 +238,5 @@ class Pane:
                 only_text = all(block["type"] == "text" for block in step.content)
                 value = text_of(step.content) if only_text else step.content
         if value is None:
-            raise NotFound("This span has no such content, or it has expired.")
+            raise NotFound(_("This span has no such content, or it has expired."))
         return redact(value)

@@ -8,7 +8,7 @@ from apps.dashboard import formats
 from apps.dashboard.spend import usage
 from apps.dashboard.spend.usage import Amount, Line
 
-MOST_ROWS = 50
+MAX_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,11 @@ def change(now: Amount, before: Amount) -> str:
     growth = round(now.known_cost / before.known_cost - 1, 2)
     if growth >= 9:
         return f"{growth + 1:,.0f}×"
-    return f"{'−' if growth < 0 else '+' if growth else '±'}{formats.percent(abs(growth))}"
+    sign = "−" if growth < 0 else "+"
+    return (sign if growth else "±") + formats.percent(abs(growth))
 
 
 def _compared(lines: list[Line], lines_before: list[Line], key: Callable[[Line], tuple[str, bool]]) -> Breakdown:
     now, before, whole = usage.grouped(lines, key), usage.grouped(lines_before, key), usage.total(lines).known_cost
     rows = [Row(*group, now.get(group, Amount()), before.get(group, Amount()), whole) for group in now | before]
-    return Breakdown(rows[:MOST_ROWS], max(0, len(rows) - MOST_ROWS))
+    return Breakdown(rows[:MAX_ROWS], max(0, len(rows) - MAX_ROWS))

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from django.utils.translation import gettext as _
+
 from apps.budgets import caps
 from apps.dashboard import formats
 from apps.fleets.models import Fleet
 
 NEARLY_SPENT = 0.8
-_PERIODS = {"day": "today", "week": "this week", "month": "this month"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Gauge:
 
     @property
     def tone(self) -> str:
-        return "bad" if self.cap.is_spent else "warn" if self.share >= NEARLY_SPENT else ""
+        if self.cap.is_spent:
+            return "bad"
+        return "warn" if self.share >= NEARLY_SPENT else ""
 
     @property
     def used(self) -> str:
@@ -28,17 +31,18 @@ class Gauge:
 
     @property
     def limit(self) -> str:
-        limit = self.cap.limit
-        return self.cap.amount(limit).removesuffix(".00") if self.cap.in_dollars else f"{formats.tokens(limit)} tokens"
+        if self.cap.in_dollars:
+            return self.cap.amount(self.cap.limit).removesuffix(".00")
+        return _("{count} tokens").format(count=formats.tokens(self.cap.limit))
 
     @property
     def whose(self) -> str:
-        names = {"fleet": "This fleet", "organisation": "The organisation", "team": f"Team {self.cap.holder}"}
-        return names.get(self.cap.scope, self.cap.holder)
+        names = {"fleet": _("This fleet"), "organisation": _("The organisation"), "team": _("Team {name}")}
+        return names.get(self.cap.scope, "{name}").format(name=self.cap.holder)
 
     @property
     def period(self) -> str:
-        return _PERIODS[self.cap.budget.per]
+        return {"day": _("today"), "week": _("this week"), "month": _("this month")}[self.cap.budget.per]
 
 
 def gauges(fleet: Fleet) -> list[Gauge]:

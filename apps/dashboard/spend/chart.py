@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from apps.dashboard import formats
 from apps.dashboard.spend import usage
 from apps.dashboard.spend.usage import Line
 
 SERIES = 6  # as many as there are colours; the last takes all further roles
 DATE_LABELS = 5
-OTHERS = "Other roles"
 
 
 class Piece(NamedTuple):
@@ -47,29 +48,29 @@ def by_role_and_day(lines: list[Line], days: list[date]) -> Chart | None:
     if not lines:
         return None
     in_tokens = not any(line.amount.known_cost for line in lines)
-    spell = formats.tokens if in_tokens else formats.money
+    show = formats.tokens if in_tokens else formats.money
     roles = list(usage.grouped(lines, lambda line: line.role))
-    names = roles if len(roles) <= SERIES else [*roles[: SERIES - 1], OTHERS]
-    series_of = {role: min(place, SERIES - 1) for place, role in enumerate(roles)}
+    names = roles if len(roles) <= SERIES else [*roles[: SERIES - 1], _("Other roles")]
+    series_of = {role: min(index, SERIES - 1) for index, role in enumerate(roles)}
     values: defaultdict[date, list[float]] = defaultdict(lambda: [0.0] * len(names))
     for line in lines:
         values[line.day][series_of[line.role]] += line.amount.tokens if in_tokens else float(line.amount.known_cost)
     top = _round_up(max(map(sum, values.values())))
 
     bars, slot, label_every = [], 100 / len(days), math.ceil(len(days) / DATE_LABELS)
-    for place, day in enumerate(days):
-        pieces, words, y = [], [f"{day:%a} {day.day} {day:%b}: {spell(sum(values[day]))}"], 100.0
+    for index, day in enumerate(days):
+        pieces, words, y = [], [f"{day:%a} {day.day} {day:%b}: {show(sum(values[day]))}"], 100.0
         for series, value in enumerate(values[day]):
             if value:
                 y -= (height := 100 * value / top)
                 pieces.append(Piece(series + 1, round(y, 2), round(height, 2)))
-                words.append(f"{names[series]}: {spell(value)}")
-        labelled = place % label_every == label_every // 2
-        bars.append(Bar(day, round((place + 0.15) * slot, 2), round(0.7 * slot, 2), pieces, "\n".join(words), labelled))
+                words.append(f"{names[series]}: {show(value)}")
+        labelled = index % label_every == label_every // 2
+        bars.append(Bar(day, round((index + 0.15) * slot, 2), round(0.7 * slot, 2), pieces, "\n".join(words), labelled))
 
     totals = usage.grouped(lines, lambda line: series_of[line.role])
     legend = [
-        (name, spell(totals[series].tokens) if in_tokens else totals[series].cost_in_words)
+        (name, show(totals[series].tokens) if in_tokens else totals[series].cost_in_words)
         for series, name in enumerate(names)
     ]
     level = formats.tokens if in_tokens else _round_dollars

@@ -1,14 +1,16 @@
-"""The stretches of time for which spend is shown, in the fleet's zone."""
+"""The periods for which spend is shown, in the fleet's zone."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from dateutil.relativedelta import relativedelta
+from django.utils.translation import gettext_lazy as _
 
 from apps.core import clock
 
-CHOICES = {"7d": "7 days", "30d": "30 days", "90d": "90 days", "month": "This month", "last-month": "Last month"}
+CHOICES = {"7d": _("7 days"), "30d": _("30 days"), "90d": _("90 days"), "month": _("This month")}
+CHOICES |= {"last-month": _("Last month")}
 DEFAULT = "30d"
 
 
@@ -31,9 +33,8 @@ class Period:
 
 def last_days(count: int, zone: ZoneInfo) -> Period:
     now = clock.now().astimezone(zone)
-    return Period(
-        datetime.combine(now.date() - timedelta(days=count - 1), time.min, zone), now, relativedelta(days=count)
-    )
+    since = datetime.combine(now.date() - timedelta(days=count - 1), time.min, zone)
+    return Period(since, now, relativedelta(days=count))
 
 
 def named(choice: str, zone: ZoneInfo) -> Period:

@@ -6,10 +6,11 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, F, Min, Q
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from apps.core import clock
 from apps.core.local_dates import LocalDate
-from apps.core.text import counted
 from apps.fleets.models import Fleet
 from apps.memory.models import Event
 from apps.runs.models import ToolCall
@@ -26,7 +27,7 @@ class Repeat:
 
     @property
     def extra(self) -> int:
-        return sum(count for _, count in self.by_role[1:])
+        return sum(count for _role, count in self.by_role[1:])
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Fetches:
 
     @property
     def in_words(self) -> str:
-        return f"{self.repeated:,} of {counted(self.total, 'fetch', 'fetches')}" if self.total else "No page fetched"
+        text = ngettext("{repeated:,} of {count:,} fetch", "{repeated:,} of {count:,} fetches", self.total)
+        return text.format(repeated=self.repeated, count=self.total) if self.total else _("No page fetched")
 
 
 def source_of(url: str) -> str:
@@ -62,7 +64,7 @@ def fetches(fleet: Fleet, since: datetime, until: datetime) -> Fetches:
         .order_by("first")
     )
     readers: defaultdict[tuple[date, str], Counter[str]] = defaultdict(Counter)
-    for day, url, role, count, _ in calls:
+    for day, url, role, count, _first in calls:
         readers[day - timedelta(days=day.weekday()), source_of(url)][role] += count
     repeats = [Repeat(*key, list(roles.items())) for key, roles in readers.items() if len(roles) > 1]
     repeats.sort(key=lambda repeat: (repeat.extra, repeat.week), reverse=True)

@@ -94,7 +94,7 @@ def unpriced_models(found: Iterable[Line]) -> set[str]:
 
 
 def grouped(found: Iterable[Line], key: Callable[[Line], Key]) -> dict[Key, Amount]:
-    """The dearest first."""
+    """The most expensive first."""
     amounts: defaultdict[Key, Amount] = defaultdict(Amount)
     for line in found:
         amounts[key(line)] += line.amount

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
 from apps.core.errors import Invalid
 from apps.dashboard import access, filtering, responses
@@ -12,7 +13,7 @@ from apps.fleets.models import Fleet
 from apps.runs.models import Run
 
 SHOWN_REPEATS = 50
-DEAREST_RUNS = 3
+COSTLIEST_RUNS = 3
 _COLUMNS = "day role model source calls input_tokens cached_input_tokens output_tokens cost_usd calls_without_price"
 
 
@@ -31,12 +32,12 @@ def spend(request: HttpRequest, slug: str) -> HttpResponse:
         "total": total,
         "total_before": total_before,
         "change": breakdown.change(total, total_before),
-        "models": usage.unpriced_models(lines) | {model for _, model in model_choice.named(fleet.spec)},
+        "models": usage.unpriced_models(lines) | {model for _where, model in model_choice.named(fleet.spec)},
         "ingested": usage.total(line for line in lines if line.ingested),
         "chart": chart.by_role_and_day(lines, period.days),
         "budgets": budgets.gauges(fleet),
         "run_budgets": [budget for budget in fleet.spec.budgets if budget.per == "run"],
-        "dearest": _dearest_runs(fleet, period),
+        "costliest": _costliest_runs(fleet, period),
         "by_role": breakdown.by_role(lines, lines_before),
         "by_model": breakdown.by_model(lines, lines_before),
         "by_day": sorted(usage.grouped(lines, lambda line: line.day).items(), reverse=True),
@@ -53,7 +54,7 @@ def spend_csv(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     choice = request.GET.get("period") or periods.DEFAULT
     if choice not in periods.CHOICES:
-        raise Invalid(f"The period must be one of {', '.join(periods.CHOICES)}.")
+        raise Invalid(_("The period must be one of {choices}.").format(choices=", ".join(periods.CHOICES)))
     period = periods.named(choice, fleet.zone)
     rows = [_COLUMNS.split(), *map(_cells, usage.lines(fleet, period))]
     return responses.spreadsheet(rows, f"{fleet.slug}-spend-{period.days[0]}-to-{period.days[-1]}")
@@ -66,6 +67,6 @@ def _cells(line: Line) -> list[Any]:
     return [line.day, line.role, line.model, source, *counts, cost, used.unpriced_calls]
 
 
-def _dearest_runs(fleet: Fleet, period: periods.Period) -> list[Run]:
+def _costliest_runs(fleet: Fleet, period: periods.Period) -> list[Run]:
     runs = fleet.runs.filter(created_at__gte=period.since, created_at__lt=period.until, cost__gt=0)
-    return list(runs.select_related("role").defer("input", "output").order_by("-cost")[:DEAREST_RUNS])
+    return list(runs.select_related("role").defer("input", "output").order_by("-cost")[:COSTLIEST_RUNS])

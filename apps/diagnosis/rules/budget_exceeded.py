@@ -2,50 +2,48 @@
 
 from collections.abc import Iterator
 
+from django.utils.translation import gettext as _
+
 from apps.accounts import administrators
 from apps.budgets.enforcement import unpriced_model
-from apps.diagnosis.causes import Cause, Code, Link, edit_role, run_link
-from apps.diagnosis.causes import Page as Place
+from apps.diagnosis.causes import Cause, Code, Link, Page, edit_role, run_link
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.nodes import Node as Member
-from apps.diagnosis.rules.shared import ended_by, in_run, retry
-from apps.diagnosis.wording import listing, the
+from apps.diagnosis.nodes import Node
+from apps.diagnosis.wording import listing
 from apps.llm.prices import has_price
 from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in ended_by(lineage, Fault.BUDGET_EXCEEDED):
-        run = member.run
+    for node in lineage.ended_by(Fault.BUDGET_EXCEEDED):
+        run = node.run
+        budgets = listing(run.fault_subjects) or _("a budget")
         if model := unpriced_model(run.error):
-            yield _unpriced(lineage, member, model)
+            yield _unpriced(node, model, budgets)
             continue
         shared = any(name.startswith(("team ", "the organisation")) for name in run.fault_subjects)
-        yield in_run(
+        raise_it = Link(_("Raise the budget"), Page.EDIT_SHARED_BUDGETS if shared else Page.EDIT_FLEET)
+        yield node.cause(
             Code.BUDGET_EXCEEDED,
-            run,
-            clause=f"{the(member.role)} was stopped by {listing(run.fault_subjects) or 'a budget'}",
+            clause=_("the {role} was stopped by {budgets}").format(role=node.role, budgets=budgets),
             detail=run.error,
-            fix="Raise the budget or wait for its next period, then run it again.",
-            evidence=[run_link(run), Link("Spend against the budgets", Place.SPEND)],
-            remedies=[
-                Link("Raise the budget", Place.EDIT_SHARED_BUDGETS if shared else Place.EDIT_FLEET),
-                *retry(lineage, run),
-            ],
+            fix=_("Raise the budget or wait for its next period, then run it again."),
+            evidence=[run_link(run), Link(_("Spend against the budgets"), Page.SPEND)],
+            remedies=[raise_it, *node.retry_links],
         )
 
 
-def _unpriced(lineage: Lineage, member: Member, model: str) -> Cause:
+def _unpriced(node: Node, model: str, budgets: str) -> Cause:
     """The budget may be far from spent, and raising it would not help."""
-    remedies = retry(lineage, member.run)
+    remedies = node.retry_links
     if has_price(model):
-        clause = f"{the(member.role)} was stopped because its model had no known price"
-        fix = f"{model} has a price now. Run it again."
+        clause = _("the {role} was stopped because its model had no known price").format(role=node.role)
+        fix = _("{model} has a price now. Run it again.").format(model=model)
     else:
-        clause = f"{the(member.role)} was stopped because its model has no known price"
-        fix = "Correct the model's name or have an administrator enter its price, then run it again."
+        clause = _("the {role} was stopped because its model has no known price").format(role=node.role)
+        fix = _("Correct the model's name or have an administrator enter its price, then run it again.")
         if names := administrators.names():
-            fix += f" Administrators: {', '.join(names)}."
-        remedies = [Link("Enter the price", Place.ENTER_PRICE, (model,)), edit_role(member.role), *remedies]
-    detail = f"Without a price for {model}, {listing(member.run.fault_subjects) or 'a budget'} could not be kept."
-    return in_run(Code.BUDGET_EXCEEDED, member.run, clause=clause, detail=detail, fix=fix, remedies=remedies)
+            fix += " " + _("Administrators: {names}.").format(names=", ".join(names))
+        remedies = [Link(_("Enter the price"), Page.ENTER_PRICE, (model,)), edit_role(node.role), *remedies]
+    detail = _("Without a price for {model}, {budgets} could not be kept.").format(model=model, budgets=budgets)
+    return node.cause(Code.BUDGET_EXCEEDED, clause=clause, detail=detail, fix=fix, remedies=remedies)

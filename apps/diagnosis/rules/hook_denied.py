@@ -7,7 +7,6 @@ from django.utils.translation import gettext as _
 from apps.approvals.models import Approval
 from apps.diagnosis.causes import Cause, Code, Link, Page, Stage
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import empty_handoff_effect
 from apps.diagnosis.wording import listing, particulars
 from apps.runs.states import Fault
 
@@ -27,7 +26,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 subjects=subjects,
                 clause=clause.format(hooks=listing(hooks), role=node.role, tools=listing(call.name for call in denied)),
                 aside=reasons,
-                effect=empty_handoff_effect(lineage, node),
+                effect=lineage.empty_handoff_effect(node),
                 fix=_("If the call should have been allowed, change the rule and run it again."),
                 remedies=[Link(_("Edit the rules"), Page.EDIT_FLEET), *node.retry_links],
             )

@@ -7,7 +7,6 @@ from django.utils.translation import gettext as _
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
-from apps.diagnosis.rules.shared import empty_handoff_effect
 from apps.diagnosis.wording import listing
 from apps.runs.models import ToolCall
 from apps.runs.states import Fault
@@ -28,7 +27,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 denied,
                 clause=_("the {role} was not allowed to {attempts}").format(role=node.role, attempts=attempts),
                 aside=_("it may read {readable} and write {writable}").format(readable=readable, writable=writable),
-                effect=empty_handoff_effect(lineage, node),
+                effect=lineage.empty_handoff_effect(node),
                 fix=_("Grant the role that namespace, or correct the key in its prompt, then run it again."),
                 remedies=[edit_role(node.role, _("Edit its grants")), *node.retry_links],
             )

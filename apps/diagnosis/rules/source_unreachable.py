@@ -3,28 +3,35 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from apps.core.text import clip, counted
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules.shared import empty_handoff_effect as empty_handed
-from apps.diagnosis.rules.shared import in_calls, retry
-from apps.diagnosis.wording import particulars, the
+from apps.diagnosis.wording import particulars
 from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    for member in lineage.members:
-        if failed := member.failed(Fault.SOURCE_UNREACHABLE):
-            names = _short_names(member.pages)
-            yield in_calls(
+    for node in lineage.nodes:
+        if failed := node.failed(Fault.SOURCE_UNREACHABLE):
+            names = _short_names(node.pages)
+            clause = ngettext(
+                "the {role} could not reach {failed:,} of {count:,} site",
+                "the {role} could not reach {failed:,} of {count:,} sites",
+                len(names),
+            )
+            yield node.cause_in_calls(
                 Code.SOURCE_UNREACHABLE,
-                member.run,
                 failed,
-                clause=f"{the(member.role)} could not reach {len(failed):,} of {counted(len(names), 'site')}",
+                clause=clause.format(role=node.role, failed=len(failed), count=len(names)),
                 aside=particulars(f"{names[call.subject]}: {call.error}" for call in failed),
-                effect=empty_handed(lineage, member),
-                fix="Run it again once the sites are back. If one stays out of reach, give the role another address.",
-                remedies=[*retry(lineage, member.run), edit_role(member.role, "Edit the sources")],
+                effect=lineage.empty_handoff_effect(node),
+                fix=_(
+                    "Run it again once the sites are back. If one stays out of reach, give the role another address."
+                ),
+                remedies=[*node.retry_links, edit_role(node.role, _("Edit the sources"))],
             )
 
 

@@ -8,7 +8,6 @@ from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.memory_denied import lacked_the_tool
-from apps.diagnosis.rules.shared import empty_handoff_effect
 from apps.diagnosis.wording import listing, particulars
 from apps.runs.states import Fault
 
@@ -29,7 +28,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 subjects=list(dict.fromkeys(filter(None, named))),
                 clause=_("the {role} could not use {tools}").format(role=node.role, tools=tools),
                 aside=particulars(clip(call.error, 200) for call in failed),
-                effect=empty_handoff_effect(lineage, node),
+                effect=lineage.empty_handoff_effect(node),
                 fix=fix,
                 remedies=remedies,
             )
