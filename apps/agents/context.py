@@ -5,7 +5,10 @@ Sizes are in characters. The service's own counts, in a reply's usage or in its 
 
 from bisect import bisect_right
 
-from apps.core.text import as_text, counted
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from apps.core.text import as_text
 from apps.llm.failures import ErrorKind, share_that_fits
 from apps.llm.replies import text_of
 from apps.runs import transcript
@@ -95,11 +98,21 @@ def _clear(journal: Journal, setup: Setup, *, share: float) -> bool:
         shortened = [entry for entry in unread if _saving(entry, keep=keep)]
         cuts += [transcript.cut(entry, keep=keep) for entry in shortened]
 
-    sentences = ["The history had outgrown the model's context window."]
+    sentences = [_("The history had outgrown the model's context window.")]
     if cleared:
-        sentences.append(f"Cleared: {counted(len(cleared), 'result')} that the model had read.")
+        sentence = ngettext(
+            "Cleared: {count:,} result that the model had read.",
+            "Cleared: {count:,} results that the model had read.",
+            len(cleared),
+        )
+        sentences.append(sentence.format(count=len(cleared)))
     if shortened:
-        sentences.append(f"Cut to {keep:,} characters: {counted(len(shortened), 'result')} that it had not read yet.")
+        sentence = ngettext(
+            "Cut to {keep:,} characters: {count:,} result that it had not read yet.",
+            "Cut to {keep:,} characters: {count:,} results that it had not read yet.",
+            len(shortened),
+        )
+        sentences.append(sentence.format(keep=keep, count=len(shortened)))
     tag = UNREAD if shortened else ""
     journal.note(Kind.CLEARING, "clear tool results", " ".join(sentences), details=cuts, tag=tag)
     return True

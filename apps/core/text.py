@@ -40,10 +40,6 @@ def one_line(text: str) -> str:
     return " ".join(storable(text).split())
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no choice is close."""
     # No name is that long, and the comparison's time grows with the square of the length.

@@ -6,7 +6,9 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from apps.core.text import counted
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
 from apps.evals.models import Grade, Trial
 from apps.evals.tally import Tally
 from apps.fleets.models import RoleVersion
@@ -50,8 +52,13 @@ class Side(Graded):
     @property
     def sentence(self) -> str:
         scores = [tally.sentence for tally in (self.checks, self.judges) if tally]
-        failed = [f"{self.failed} of {counted(len(self.answers), 'run')} did not succeed"] * bool(self.failed)
-        return "; ".join(scores + failed) or "No score"
+        if self.failed:
+            count = len(self.answers)
+            failed = ngettext(
+                "{failed} of {count:,} run did not succeed", "{failed} of {count:,} runs did not succeed", count
+            )
+            scores.append(failed.format(failed=self.failed, count=count))
+        return "; ".join(scores) or _("No score")
 
 
 @dataclass(frozen=True)

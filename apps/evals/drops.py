@@ -6,8 +6,8 @@ from fractions import Fraction
 from math import comb
 
 from django.db.models import Exists, OuterRef
+from django.utils.translation import gettext as _
 
-from apps.core.text import counted
 from apps.evals.models import Grade
 from apps.evals.tally import GRADED, Tally
 from apps.fleets.models import Role, RoleVersion
@@ -33,18 +33,24 @@ class Drop:
 
     @property
     def sentence(self) -> str:
+        if self.after.model_judged:
+            fact = _(
+                "The model-judged score of {role} fell from {before} to {after} "
+                "after an edit by {author}, mostly: {worst}."
+            )
+        else:
+            fact = _("The score of {role} fell from {before} to {after} after an edit by {author}, mostly: {worst}.")
         version = self.after_version
-        fact = (
-            f"{self._subject} fell from {self.before.percent}% "
-            f"(version {self.before_version.number}, {counted(self.before.runs, 'run')}) to {self.after.percent}% "
-            f"(version {version.number}, {counted(self.after.runs, 'run')}) after an edit by {version.author}, "
-            f"mostly: {self.worst}."
-        )
-        return fact if self.is_clear else f"{fact} That is too few runs to tell it from chance."
+        before, after = _score(self.before, self.before_version), _score(self.after, version)
+        fact = fact.format(role=version.role, before=before, after=after, author=version.author, worst=self.worst)
+        if self.is_clear:
+            return fact
+        return " ".join([fact, _("That is too few runs to tell it from chance.")])
 
-    @property
-    def _subject(self) -> str:
-        return f"The {'model-judged ' if self.after.model_judged else ''}score of {self.after_version.role}"
+
+def _score(tally: Tally, version: RoleVersion) -> str:
+    score = _("{percent}% (version {number}, {runs})")
+    return score.format(percent=tally.percent, number=version.number, runs=tally.number_of_runs)
 
 
 def drop_after_edit(role: Role) -> Drop | None:

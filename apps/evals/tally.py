@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from apps.core.text import counted
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
 from apps.evals.models import Grade
 
 
@@ -71,10 +73,26 @@ class Tally:
     @property
     def sample(self) -> str:
         """Such as: 21 of 25 checks in 5 runs, 1 ungraded"""
-        noun = "judgement" if self.model_judged else "check"
-        parts = [f"{self.passed:,} of {counted(self.graded, noun)} in {counted(self.runs, 'run')}"] * bool(self.graded)
-        parts += [f"{self.ungraded:,} ungraded"] * bool(self.ungraded)
+        if self.model_judged:
+            graded = ngettext(
+                "{passed:,} of {graded:,} judgement in {runs}",
+                "{passed:,} of {graded:,} judgements in {runs}",
+                self.graded,
+            )
+        else:
+            graded = ngettext(
+                "{passed:,} of {graded:,} check in {runs}", "{passed:,} of {graded:,} checks in {runs}", self.graded
+            )
+        parts = []
+        if self.graded:
+            parts.append(graded.format(passed=self.passed, graded=self.graded, runs=self.number_of_runs))
+        if self.ungraded:
+            parts.append(_("{count:,} ungraded").format(count=self.ungraded))
         return ", ".join(parts)
+
+    @property
+    def number_of_runs(self) -> str:
+        return ngettext("{count:,} run", "{count:,} runs", self.runs).format(count=self.runs)
 
 
 GRADED = (Grade.Status.PASSED, Grade.Status.FAILED)

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from apps.core.text import as_text, clip, counted, storable
+from apps.core.text import as_text, clip, storable
 from apps.dashboard import formats, icons, live, statuses
 from apps.dashboard.pager import Page
 from apps.fleets.models import Fleet
@@ -26,7 +26,7 @@ DIFF_LINES = 1000
 _BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 register = template.Library()
-for _format in (formats.duration, formats.tokens, formats.money, formats.percent, counted):
+for _format in (formats.duration, formats.tokens, formats.money, formats.percent):
     register.filter(_format)
 
 
