@@ -38,6 +38,7 @@ _ROUTES: dict[Page | Action, _Route] = {
     Page.SPEND: _Route("dashboard:spend", "spend"),
     Page.DELIVERIES: _Route("dashboard:deliveries", "deliveries"),
     Page.EDIT_ROLE: _Route("admin:fleets_role_change", "edit", Permission.EDIT_ROLE),
+    Page.TEST_SOURCES: _Route("backoffice:sources", "globe", Permission.EDIT_ROLE),
     Page.EDIT_CONTRACT: _Route("admin:fleets_contract_change", "edit", Permission.MANAGE),
     Page.EDIT_FLEET: _Route("admin:fleets_fleet_change", "settings", Permission.MANAGE),
     Page.EDIT_SHARED_BUDGETS: _Route("admin:budgets_sharedbudget_changelist", "spend", Permission.MANAGE),

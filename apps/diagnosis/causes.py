@@ -66,6 +66,7 @@ class Page(Enum):
     SPEND = auto()
     DELIVERIES = auto()
     EDIT_ROLE = auto()
+    TEST_SOURCES = auto()
     EDIT_CONTRACT = auto()
     EDIT_FLEET = auto()
     EDIT_SHARED_BUDGETS = auto()

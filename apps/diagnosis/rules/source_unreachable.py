@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from apps.core.text import clip
-from apps.diagnosis.causes import Cause, Code, edit_role
+from apps.diagnosis.causes import Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.wording import particulars
 from apps.runs.states import Fault
@@ -29,9 +29,10 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 aside=particulars(f"{names[call.subject]}: {call.error}" for call in failed),
                 effect=lineage.empty_handoff_effect(node),
                 fix=_(
-                    "Run it again once the sites are back. If one stays out of reach, give the role another address."
+                    "Run it again once the sites are back. If one stays out of reach, test it: "
+                    "accept it if it is the real page, or give the role another address."
                 ),
-                remedies=[*node.retry_links, edit_role(node.role, _("Edit the sources"))],
+                remedies=[*node.retry_links, Link(_("Test the sources"), Page.TEST_SOURCES, (node.role,), node.role)],
             )
 
 
