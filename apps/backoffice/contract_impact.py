@@ -18,7 +18,7 @@ class Impact:
     examined: int = 0
     rejected: list[tuple[Handoff, str]] = field(default_factory=list)  # each with its first violation
     rejected_already: int = 0  # of those, how many the current version rejects as well
-    mended: int = 0  # rejected now, and would fit
+    fixed: int = 0  # rejected now, and would fit
 
     @property
     def examples(self) -> list[tuple[Handoff, str]]:
@@ -41,7 +41,7 @@ def of(contract: Contract, proposed: HandoffSpec) -> Impact:
             impact.rejected.append((handoff, str(broken[0])))
             impact.rejected_already += not fits_now
         else:
-            impact.mended += not fits_now
+            impact.fixed += not fits_now
     return impact
 
 

@@ -1,4 +1,4 @@
-"""How a service says no. Each door turns these into its own kind of answer; the message is for people."""
+"""How a service says no. Each entry point turns these into its own kind of answer; the message is for people."""
 
 
 class Refused(Exception):

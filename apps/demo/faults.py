@@ -32,15 +32,15 @@ class Fault:
 
 
 def plant(fleet: Fleet, name: str, *, actor: Actor) -> Run:
-    """Mends the world first, so that there is one cause to find."""
+    """Fixes the world first, so that there is one cause to find."""
     if name not in FAULTS:
         raise Invalid(f"There is no fault {clip(name, 50)!r}.{did_you_mean(name, FAULTS)}")
-    mend(fleet, actor=actor)
+    fix(fleet, actor=actor)
     return FAULTS[name].plant(fleet, actor)
 
 
 def planted(fleet: Fleet) -> list[Fault]:
-    """Those that last until they are mended. A storm passes by itself."""
+    """Those that last until they are fixed. A storm passes by itself."""
     lasting = {
         "sites": state.read().outage,
         "contract": NEW_FIELD in _finding_schema(fleet.definition),
@@ -49,7 +49,7 @@ def planted(fleet: Fleet) -> list[Fault]:
     return [FAULTS[name] for name, there in lasting.items() if there]
 
 
-def mend(fleet: Fleet, *, actor: Actor) -> None:
+def fix(fleet: Fleet, *, actor: Actor) -> None:
     def undo(definition: Definition) -> None:
         _finding_schema(definition).pop(NEW_FIELD, None)
         if _is_capped(definition):
@@ -57,7 +57,7 @@ def mend(fleet: Fleet, *, actor: Actor) -> None:
 
     with state.change() as world:
         world.outage = False
-    definitions.edit(fleet, undo, actor=actor, note="Mend the demo")
+    definitions.edit(fleet, undo, actor=actor, note="Fix the demo")
 
 
 def scan(fleet: Fleet, actor: Actor) -> Run:

@@ -27,11 +27,11 @@ def break_something(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-def mend(request: HttpRequest) -> HttpResponse:
+def fix(request: HttpRequest) -> HttpResponse:
     fleet, actor = _watchlist(request, Action.MANAGE)
-    faults.mend(fleet, actor=actor)
+    faults.fix(fleet, actor=actor)
     faults.scan(fleet, actor)
-    messages.success(request, "Everything is mended, and the scan is running again.")
+    messages.success(request, "Everything is fixed, and the scan is running again.")
     return redirect("dashboard:overview", fleet.slug)
 
 

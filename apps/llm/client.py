@@ -78,7 +78,7 @@ def _as_failure(error: Exception, *, answered: bool) -> ModelFailure:
         case anthropic.APIStatusError():
             return failures.of_response(error.status_code, error.body, error.response.headers)
         case anthropic.APIConnectionError() | httpx2.HTTPError():
-            # No wait mends an address without a scheme, or a key with a line break in it.
+            # No wait fixes an address without a scheme, or a key with a line break in it.
             is_malformed = isinstance(error.__cause__, httpx2.UnsupportedProtocol | httpx2.LocalProtocolError)
             message = f"The connection to the model failed: {cause}"
             return ModelFailure(message, ErrorKind.UNREACHABLE, should_retry=not is_malformed)

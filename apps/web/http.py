@@ -1,4 +1,4 @@
-"""The one door for outbound requests."""
+"""Every outgoing request to an address that a fleet or a model names passes here."""
 
 import re
 import ssl

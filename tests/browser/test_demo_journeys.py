@@ -62,7 +62,7 @@ def test_the_owner_sees_why_the_briefing_is_empty_with_no_click_and_the_evidence
     expect(overview.get_by_label("Selected span")).to_contain_text("Could not read https://bolt.example/pricing")
 
     breaker.go_back()
-    breaker.get_by_role("button", name="Mend it").click()
+    breaker.get_by_role("button", name="Fix it").click()
     expect(breaker.locator("#outcome-briefing")).to_have_class(re.compile("good"), timeout=A_CHAIN)
 
 

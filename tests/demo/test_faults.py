@@ -38,7 +38,7 @@ def test_a_fault_is_the_first_cause_until_it_is_mended(watchlist, fault, code, n
     assert named in diagnosis.causes[0].text
     assert [planted.name for planted in faults.planted(watchlist.fleet)] == [fault]
 
-    faults.mend(watchlist.fleet, actor=TESTER)
+    faults.fix(watchlist.fleet, actor=TESTER)
     watchlist.run(SCAN, "")
     assert explain_outcome(watchlist.fleet, "briefing").verdict == "healthy"
     assert faults.planted(watchlist.fleet) == []

@@ -46,7 +46,7 @@ def test_each_fault_comes_with_its_remedy(crew, outside, settings, monkeypatch):
     }
     found = remedies()
     assert [subject for subject, words in expected.items() if words not in found[subject]] == []
-    with pytest.raises(CommandError, match="To mend: Broker, Workers") as failure:
+    with pytest.raises(CommandError, match="To fix: Broker, Workers") as failure:
         call_command("doctor", stdout=io.StringIO())
     assert failure.value.returncode == 1
 

@@ -27,7 +27,7 @@ class Site(AdminSite):
         return request.user.is_active
 
     def get_urls(self) -> list[Any]:
-        """Without admin's own sign-in, password form and look-ups: each would be a second door."""
+        """Without admin's own sign-in, password form and look-ups: each would be a second way in."""
         kept = (None, "index", "app_list")
         to_ours = RedirectView.as_view(pattern_name="accounts:sign_in", query_string=True)
         sign_in = path("login/", login_not_required(to_ours), name="login")

@@ -9,7 +9,7 @@ from apps.startup.commands import FleetdashCommand
 
 
 class Command(FleetdashCommand):
-    help = "Checks the installation, and says how to mend each fault."
+    help = "Checks the installation, and says how to fix each fault."
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -26,4 +26,4 @@ class Command(FleetdashCommand):
             if finding.state == State.FAULT:
                 faults.append(finding.subject)
         if faults:
-            raise CommandError(f"To mend: {', '.join(faults)}.")
+            raise CommandError(f"To fix: {', '.join(faults)}.")
