@@ -6,10 +6,10 @@ the four keywords that match patterns are replaced. RE2 would not do: schemas us
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -21,6 +21,7 @@ MAX_SECONDS = 1
 
 # `regex` would read the braces of /users/{id} as a request for a fuzzy match.
 _ESCAPE_OR_PLAIN_BRACE = re.compile(r"\\[NpP]\{[^}]*\}|\\.|\{(?![0-9]+\}|[0-9]*,[0-9]*\})", re.DOTALL)
+_ABOUT_OTHER_FIELDS = {"additionalProperties", "unevaluatedProperties"}
 
 _seconds_used: ContextVar[float | None] = ContextVar("seconds_used", default=None)
 
@@ -80,15 +81,14 @@ def _pattern_properties(validator: Any, parts: Any, instance: Any, schema: Any) 
                 yield from validator.descend(instance[name], parts[pattern], path=name, schema_path=pattern)
 
 
-def _for_other_fields(keyword: str, fields: Callable[[Any, Any, Any], set[str]]) -> Callable[..., Any]:
+def _other_fields(keyword: str, validator: Any, rule: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
     """jsonschema's own keyword, given the names to leave out in place of the patterns that find them."""
-
-    def check(validator: Any, rule: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
-        if isinstance(instance, dict):
-            known = {"properties": dict.fromkeys(fields(validator, instance, schema), True)}
-            yield from validators.Draft202012Validator.VALIDATORS[keyword](validator, rule, instance, known)
-
-    return check
+    if isinstance(instance, dict):
+        fields = named_fields(schema, instance)
+        if keyword == "unevaluatedProperties":
+            fields = _evaluated_fields(validator, instance, schema)
+        check = validators.Draft202012Validator.VALIDATORS[keyword]
+        yield from check(validator, rule, instance, {"properties": dict.fromkeys(fields, True)})
 
 
 def _evaluated_fields(validator: Any, instance: dict[str, Any], schema: Any) -> set[str]:
@@ -100,7 +100,7 @@ def _evaluated_fields(validator: Any, instance: dict[str, Any], schema: Any) -> 
     if isinstance(schema, bool):
         return set()
     fields = named_fields(schema, instance)
-    for keyword in schema.keys() & {"additionalProperties", "unevaluatedProperties"}:
+    for keyword in schema.keys() & _ABOUT_OTHER_FIELDS:
         fields |= {name for name, value in instance.items() if fits(value, schema[keyword])}
     parts = [part for name in ("allOf", "anyOf", "oneOf") for part in schema.get(name, []) if fits(instance, part)]
     parts += [part for name, part in schema.get("dependentSchemas", {}).items() if name in instance]
@@ -117,14 +117,8 @@ def _evaluated_fields(validator: Any, instance: dict[str, Any], schema: Any) -> 
     return fields
 
 
-_KEYWORDS = {
-    "pattern": _pattern,
-    "patternProperties": _pattern_properties,
-    "additionalProperties": _for_other_fields(
-        "additionalProperties", lambda _, instance, schema: named_fields(schema, instance)
-    ),
-    "unevaluatedProperties": _for_other_fields("unevaluatedProperties", _evaluated_fields),
-}
+_KEYWORDS: dict[str, Any] = {"pattern": _pattern, "patternProperties": _pattern_properties}
+_KEYWORDS |= {name: partial(_other_fields, name) for name in _ABOUT_OTHER_FIELDS}
 
 
 def _with_time_limit(draft: str) -> Any:
