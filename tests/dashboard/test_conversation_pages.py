@@ -4,6 +4,7 @@ from apps.core import clock
 from apps.dashboard.views import conversations as views
 from apps.engine import triggers
 from apps.retention import chains
+from apps.runs.locking import locked_fleet
 from apps.runs.models import Conversation, Run
 from tests.support.crew import drain, tick
 from tests.support.outside import api_error, says
@@ -125,7 +126,8 @@ def test_a_role_owner_chats_with_their_own_role_and_a_viewer_only_reads(office, 
 
 def test_a_call_whose_payloads_have_expired_says_so(office, client):
     run = office.chat("What changed?")
-    chains.expire_payloads(run.fleet, [run.trace_id])
+    with locked_fleet(run.fleet):
+        chains.expire_payloads(run.fleet, [run.trace_id])
     response = client.get(f"/runs/{run.id}/calls/{run.calls.first().pk}/")
     assert (response.status_code, "have expired" in response.text) == (404, True)
 

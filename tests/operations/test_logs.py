@@ -1,18 +1,19 @@
 import json
 import logging
 
-from apps.agents.tools import pages
 from apps.privacy.logs import JsonFormatter, MaskingFormatter
+from apps.web.content import Page
+from apps.web.pages import PageReader
 from tests.support.outside import calls, says, tool
 
 
 def test_a_line_from_a_tool_s_thread_names_its_run_and_holds_no_secret(crew, outside, monkeypatch, caplog):
-    def read(url):
+    def read(reader, url, *_):
         logging.getLogger("some.library").error("It failed", exc_info=RuntimeError('no "luck" with hunter2000'))
-        return "A page."
+        return Page(url, "", "A page.")
 
     monkeypatch.setenv("FLEETDASH_SECRET_KEY", "hunter2000")
-    monkeypatch.setattr(pages, "_read", read)
+    monkeypatch.setattr(PageReader, "read", read)
     crew.apply({"a": outside.role("a", calls(tool("fetch_page", url=outside.url)), says("No."), tools=["fetch_page"])})
     caplog.handler.setFormatter(JsonFormatter())
     run = crew.run("a")
