@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from apps.agents.schemas.translation import original_input
 from apps.llm.replies import text_of
 from apps.runs import transcript
 from apps.runs.models import Conversation, Run, Step, ToolCall
@@ -65,4 +66,5 @@ def exchange(call: ToolCall) -> dict[str, Any]:
     if call.position > len(calls):  # a search that the model's service made itself
         return {"input": {"query": call.subject}, "result": call.error or "The pages that it found are in the trace."}
     use, result = calls[call.position - 1]
-    return {"input": use["input"], "result": result.content[0]["content"] if result and result.content else None}
+    input = original_input(use, call.run.setup)
+    return {"input": input, "result": result.content[0]["content"] if result and result.content else None}

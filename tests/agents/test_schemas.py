@@ -12,6 +12,7 @@ from apps.traces import reading
 from fleetdash import extend
 from tests.support.crew import TESTER, drain
 from tests.support.outside import calls, says, tool
+from tests.support.pages import OWNER, sign_in
 
 ORDER = {"due date": "date", "lines": [{"größe": "integer"}]}
 AS_SENT = {"due_date": "2026-12-24", "lines": [{"grosse": 3}]}
@@ -80,6 +81,18 @@ def test_a_hand_off_is_judged_and_delivered_with_the_original_names(crew, outsid
     assert outside.requests["a"][1].results[0]["content"].endswith("call again. due_date: is required, but missing")
     assert run.handoffs.get(status="rejected").problems == "due date: is required, but missing"
     assert json.loads(crew.runs("b")[0].input) == AS_WRITTEN
+
+
+def test_the_trace_and_the_chat_show_a_call_with_the_original_names(crew, outside, client):
+    handoff = {"handoff": "h", "producer": "a", "consumer": "b", "schema": ORDER}
+    roles = {"a": outside.role("a", calls(tool("handoff_h", **AS_SENT)), says("Done.")), "b": outside.role("b")}
+    crew.apply(roles, handoffs=[handoff], owner=OWNER)
+    run = crew.run("a")
+    call = run.calls.get()
+    sign_in(client, OWNER)
+    pane = f"/fleets/crew/traces/{run.trace_id}/spans/{call.span_id}/pane/"
+    for url in (pane, f"/runs/{run.id}/calls/{call.pk}/"):
+        assert "due date" in client.get(url).text
 
 
 def test_a_union_at_the_top_is_shown_as_one_object_and_still_enforced(crew, outside):

@@ -89,7 +89,7 @@ def test_the_waterfall_grows_and_keeps_selection_scroll_and_open_folds(page, fle
 def test_a_run_is_watched_to_its_end_and_then_the_page_rests(page, crew, fleet):
     run = crew.start("a")
     page.goto(f"/runs/{run.id}/")
-    expect(page.locator("#summary")).to_contain_text("a is queued.")
+    expect(page.locator("#summary")).to_contain_text("No worker has picked up the a")
     drain()
     expect(page.locator("#summary")).to_contain_text("a succeeded.")
     expect(page.locator("#pane")).to_contain_text("Done.")

@@ -9,6 +9,7 @@ from django.db.models import Count, Q
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
+from apps.agents.schemas.translation import original_input
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
@@ -98,7 +99,7 @@ class Pane:
             return redact(decoded(self.run.input))
         if self.call and (reply := Step.objects.filter(run=self.call.run_id, turn=self.call.turn, position=0).first()):
             for use in transcript.tool_uses(reply)[self.call.position - 1 :]:
-                return redact(use["input"])
+                return redact(original_input(use, self.call.run.setup))
         return decoded(self.detail.input)
 
     @cached_property
