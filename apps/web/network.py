@@ -20,6 +20,8 @@ import httpcore2
 import httpx2
 from django.conf import settings
 
+from apps.web.transports import AsyncTransport, Transport
+
 FailureKind = Literal["bad_url", "private_address", "unreachable", "timeout", "too_large", "too_many_redirects"]
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
@@ -51,22 +53,17 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
 
 
-def transport(deadline: float) -> httpx2.HTTPTransport:
+def transport(deadline: float) -> Transport:
     """A transport for one exchange, in which no wait goes past `deadline` (on the monotonic clock)."""
-    guarded = httpx2.HTTPTransport(verify=_ssl_context())
-    # httpx2 has no argument for the network backend.
-    guarded._pool = httpcore2.ConnectionPool(ssl_context=_ssl_context(), network_backend=_Backend(deadline))
-    return guarded
+    return Transport(httpcore2.ConnectionPool(ssl_context=_ssl_context(), network_backend=_Backend(deadline)))
 
 
-def async_transport() -> httpx2.AsyncHTTPTransport:
+def async_transport() -> AsyncTransport:
     """A transport for `httpx2.AsyncClient` that raises `HttpFailure` for a private address.
 
     It applies the address rule alone: the deadline and any size cap are the caller's.
     """
-    guarded = httpx2.AsyncHTTPTransport(verify=_ssl_context())
-    guarded._pool = httpcore2.AsyncConnectionPool(ssl_context=_ssl_context(), network_backend=_AsyncBackend())
-    return guarded
+    return AsyncTransport(httpcore2.AsyncConnectionPool(ssl_context=_ssl_context(), network_backend=_AsyncBackend()))
 
 
 def _ssl_context() -> ssl.SSLContext:
