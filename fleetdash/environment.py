@@ -15,6 +15,9 @@ from apps.privacy import personal_data
 
 env = environ.Env()
 
+SMTPS_PORT = 465
+STARTTLS_PORT = 587
+
 
 def positive(name: str, default: int) -> int:
     text = os.environ.get(name, "").strip()
@@ -108,4 +111,9 @@ def mail_server(url: str) -> dict[str, Any]:
         config = env.email_url_config(url) if url else {}
     except (ImproperlyConfigured, ValueError):
         raise ImproperlyConfigured("EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587.") from None
+    # django-environ takes smtps for STARTTLS, which is right only on the port that is reserved for that.
+    if url.lower().startswith("smtps:") and config["EMAIL_PORT"] != STARTTLS_PORT:
+        config |= {"EMAIL_USE_TLS": False, "EMAIL_USE_SSL": True}
+    if config.get("EMAIL_USE_SSL"):
+        config["EMAIL_PORT"] = config["EMAIL_PORT"] or SMTPS_PORT
     return {name: value for name, value in config.items() if name.startswith("EMAIL_") and value is not None}

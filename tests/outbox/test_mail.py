@@ -1,11 +1,15 @@
+import ssl
 from datetime import timedelta
 
 import pytest
+from aiosmtpd.controller import Controller
 from django.core.exceptions import ImproperlyConfigured
 
 from apps.core import clock
 from apps.outbox.sender import send_due
 from fleetdash import environment
+from tests.support.mail import Mailbox
+from tests.support.services import Certificate
 
 
 def test_a_mail_arrives_as_text_and_as_html(mailbox, post):
@@ -77,3 +81,31 @@ def test_an_invitation_is_erased_once_sent(mailbox, post):
 def test_a_bad_email_url_is_named_without_its_password(url):
     with pytest.raises(ImproperlyConfigured, match=r"^EMAIL_URL must look like \S+$"):
         environment.mail_server(url)
+
+
+@pytest.mark.parametrize(
+    ("url", "port", "from_the_start"),
+    [("smtps://host", 465, True), ("smtp+ssl://host", 465, True), ("smtps://host:587", 587, False)],
+)
+def test_the_port_and_the_kind_of_tls(url, port, from_the_start):
+    config = environment.mail_server(url)
+    assert (config["EMAIL_PORT"], config.get("EMAIL_USE_SSL", False)) == (port, from_the_start)
+    assert config.get("EMAIL_USE_TLS", False) is not from_the_start
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_smtps_is_tls_from_the_start_with_a_verified_certificate(port, post, settings, tmp_path, monkeypatch, trusted):
+    certificate, context = Certificate(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate.path, certificate.key)
+    for name, value in environment.mail_server(f"smtps://127.0.0.1:{port}").items():
+        setattr(settings, name, value)
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate.path))
+    server = Controller(Mailbox(), hostname="127.0.0.1", port=port, server_hostname="test", ssl_context=context)
+    server.start()
+    try:
+        post(email="a@example.com")
+        send_due()
+    finally:
+        server.stop()
+    assert len(server.handler.received) == trusted

@@ -1,4 +1,4 @@
-"""A real PostgreSQL and a real Redis that a test may stop and restart, each on a free port in a temporary folder.
+"""Real servers that a test may stop and restart, each on a free port in a temporary folder.
 
 `python -m tests.support.services COMMAND...` runs a command with TEST_DATABASE_URL and TEST_REDIS_URL set to a pair.
 """
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -24,6 +25,17 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+class Certificate:
+    """Signed by itself, for 127.0.0.1 unless other names are given."""
+
+    def __init__(self, folder, names="IP:127.0.0.1"):
+        self.path, self.key = folder / "certificate.pem", folder / "key.pem"
+        kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
+        subject = ["-subj", "/CN=test", "-addext", f"subjectAltName={names}"]
+        files = ["-out", self.path, "-keyout", self.key]
+        subprocess.run(["openssl", "req", *kind, *subject, *files], check=True, capture_output=True)
 
 
 class Service:
@@ -71,6 +83,15 @@ class Service:
     def restart(self):
         self.stop()
         self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Its port stays open, and nothing answers."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def close(self):
         self.stop()
@@ -154,6 +175,18 @@ class Redis(Service):
                 return client.ping()
         except redis.RedisError:
             return False
+
+
+class RedisWithTls(Redis):
+    """Also listens with TLS, on a second port."""
+
+    def __init__(self):
+        super().__init__()
+        self.certificate, self.tls_port = Certificate(self.folder), free_port()
+
+    def _command(self):
+        files = ["--tls-cert-file", self.certificate.path, "--tls-key-file", self.certificate.key]
+        return [*super()._command(), "--tls-port", str(self.tls_port), "--tls-auth-clients", "no", *files]
 
 
 def main(command):
