@@ -125,6 +125,7 @@ def wait_for_shutdown() -> None:
 
 def exit_now() -> NoReturn:
     """Everything is committed by now. A normal exit would wait for Celery's threads and for abandoned calls."""
+    tasks.publisher.flush()
     sys.stdout.flush()
     logging.shutdown()
     os._exit(1 if _crashed.is_set() else 0)
