@@ -15,7 +15,7 @@ from apps.core.text import clip, one_line, storable
 from apps.fleets.models import Fleet
 from apps.knowledge import formats, passages
 from apps.knowledge.models import Collection, Document, Passage
-from apps.knowledge.words import words
+from apps.knowledge.words import indexed
 
 MAX_NAME_CHARACTERS = 255
 MAX_PASSAGES = 20_000
@@ -72,13 +72,14 @@ def _passages(name: str, data: bytes) -> list[Passage]:
     for excerpt in passages.split(formats.read(name, data)):
         if len(rows) == MAX_PASSAGES:
             raise Invalid(f"The file has more than {MAX_PASSAGES:,} sections. Split it into parts.")
+        heading_words, content_words = indexed(excerpt.heading, excerpt.content)
         rows.append(
             Passage(
                 heading=excerpt.heading,
                 page=excerpt.page,
                 content=excerpt.content,
-                heading_words=" ".join(words(excerpt.heading)),
-                content_words=" ".join(words(excerpt.content)),
+                heading_words=heading_words,
+                content_words=content_words,
             )
         )
     return rows

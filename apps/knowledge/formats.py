@@ -1,14 +1,15 @@
 """Reading each kind of file into paragraphs. A file that cannot be read raises `Invalid`, with the reason."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import TypeVar
 
 from apps.core.errors import Invalid, TooLarge
 from apps.core.text import storable
+from apps.knowledge import markup, sheets
 from apps.knowledge.passages import Paragraph
-from apps.web import pdf, readable, subprocesses
+from apps.web import pdf, subprocesses
 from apps.web.content import PageUnreadable
 
 T = TypeVar("T")
@@ -22,7 +23,10 @@ MAX_MEMORY_BYTES = 300 * 1024 * 1024
 def read(name: str, data: bytes) -> list[Paragraph]:
     reader = READERS.get(PurePosixPath(name).suffix.lower())
     if reader is None:
-        raise Invalid("Only Markdown (.md), text (.txt), HTML (.html) and PDF (.pdf) files can be read.")
+        raise Invalid(
+            "Only Markdown (.md), text (.txt), HTML (.html), PDF (.pdf), Word (.docx), Excel (.xlsx) and CSV (.csv) "
+            "files can be read. Save it as one of these."
+        )
     if len(data) > MAX_FILE_BYTES:
         raise TooLarge(f"The file is larger than {MAX_FILE_BYTES // 1024**2} MB. Split it into parts.")
     paragraphs = list(reader(data)) if data else []
@@ -60,32 +64,60 @@ def _paragraphs(text: str, page: int | None = None) -> Iterator[Paragraph]:
 
 
 def _markdown(data: bytes) -> Iterator[Paragraph]:
-    """Only headings are interpreted. The rest stays as written, since a model reads Markdown well."""
+    """Only headings and tables are interpreted. The rest stays as written, since a model reads Markdown well."""
     from markdown_it import MarkdownIt
 
     text = _decode(data)
     _check_length(len(text))
     lines = text.split("\n")
-    tokens = MarkdownIt().disable("inline").parse(text)
+    tokens = MarkdownIt().enable("table").disable("inline").parse(text)
     position = 0
     for index, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             yield from _paragraphs("\n".join(lines[position : token.map[0]]))
             yield Paragraph(tokens[index + 1].content, heading_level=int(token.tag[1]))
             position = token.map[1]
+        elif token.type == "table_open" and token.map:
+            start, end = token.map
+            yield from _paragraphs("\n".join(lines[position:start]))
+            header = "\n".join(line.rstrip() for line in lines[start : start + 2])  # with its line of dashes
+            yield Paragraph(header)
+            yield from (Paragraph(row.rstrip(), table_header=header) for row in lines[start + 2 : end])
+            position = end
     yield from _paragraphs("\n".join(lines[position:]))
 
 
-def _html(data: bytes) -> Iterator[Paragraph]:
+def _html(data: bytes) -> list[Paragraph]:
     from w3lib.encoding import html_body_declared_encoding
 
     html = _decode(data, html_body_declared_encoding(data) or "utf-8")
-    return (Paragraph(text, level) for text, level in _in_a_child(readable.lines_with_levels, html))
+    return _in_a_child(_capped, markup.read_html, html)
+
+
+def _docx(data: bytes) -> list[Paragraph]:
+    return _in_a_child(_capped, markup.read_docx, data)
+
+
+def _xlsx(data: bytes) -> list[Paragraph]:
+    return _in_a_child(_capped, sheets.read_xlsx, data)
+
+
+def _csv(data: bytes) -> list[Paragraph]:
+    text = _decode(data)
+    _check_length(len(text))
+    return _in_a_child(sheets.read_csv, text)
 
 
 def _pdf(data: bytes) -> Iterator[Paragraph]:
     for number, text in enumerate(_in_a_child(pdf.read, data, MAX_TEXT_CHARACTERS), start=1):
         yield from _paragraphs(text, page=number)
+
+
+def _capped(parse: Callable[[T], list[Paragraph]], source: T) -> list[Paragraph]:
+    """Runs in the child, so that what a small archive unpacks to never reaches this process."""
+    paragraphs = parse(source)
+    _check_length(sum(len(paragraph.text) for paragraph in paragraphs))
+    return paragraphs
 
 
 def _in_a_child(parse: Callable[..., T], *arguments: object) -> T:
@@ -99,11 +131,15 @@ def _in_a_child(parse: Callable[..., T], *arguments: object) -> T:
         raise Invalid(f"The file cannot be read: it is {error}.") from None
 
 
-READERS: dict[str, Callable[[bytes], Iterator[Paragraph]]] = {
+READERS: dict[str, Callable[[bytes], Iterable[Paragraph]]] = {
     ".md": _markdown,
     ".markdown": _markdown,
     ".txt": _text,
     ".html": _html,
     ".htm": _html,
     ".pdf": _pdf,
+    ".docx": _docx,
+    ".xlsx": _xlsx,
+    ".csv": _csv,
+    ".tsv": _csv,
 }

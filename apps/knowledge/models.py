@@ -43,6 +43,6 @@ class Passage(models.Model):
     heading = models.TextField(blank=True)
     page = models.PositiveIntegerField(null=True)
     content = models.TextField()
-    # What the index reads: split and folded by us, so that neither the database nor its locale decides what a word is.
+    # What the index reads: split and stemmed by us, so that neither the database nor its locale decides what a word is.
     heading_words = models.TextField(blank=True)
     content_words = models.TextField(blank=True)

@@ -1,15 +1,18 @@
 """Ranking passages with the database's own full-text search."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import connection
 
 from apps.fleets.models import Fleet
 from apps.knowledge.models import Collection
-from apps.knowledge.words import query_words
+from apps.knowledge.words import Term, readings
 
+# Both give the mean over the terms, so that the readings of a query can be compared.
 _SQLITE = """
-    SELECT p.heading, p.content, p.page, d.name, d.collection_id, -bm25(knowledge_index, 2.5, 1.0) AS score
+    SELECT p.id, p.heading, p.content, p.page, d.name, d.collection_id,
+        -bm25(knowledge_index, 2.5, 1.0) / {terms} AS score
     FROM knowledge_index
     JOIN knowledge_passage p ON p.id = knowledge_index.rowid
     JOIN knowledge_document d ON d.id = p.document_id
@@ -17,10 +20,10 @@ _SQLITE = """
     ORDER BY score DESC, p.id LIMIT %s
 """
 _POSTGRESQL = """
-    SELECT p.heading, p.content, p.page, d.name, d.collection_id, ts_rank(p.vector, query) AS score
+    SELECT p.id, p.heading, p.content, p.page, d.name, d.collection_id, ts_rank(p.vector, query) AS score
     FROM knowledge_passage p
     JOIN knowledge_document d ON d.id = p.document_id
-    CROSS JOIN to_tsquery('english', %s) query
+    CROSS JOIN to_tsquery('simple', %s) query
     WHERE p.vector @@ query AND d.collection_id IN ({collections})
     ORDER BY score DESC, p.id LIMIT %s
 """
@@ -38,17 +41,25 @@ class Hit:
 def search(fleet: Fleet, collections: list[str], query: str, limit: int = 5) -> list[Hit]:
     """The passages that best match any of the query's words."""
     names = dict(Collection.objects.filter(fleet=fleet, name__in=collections).values_list("id", "name"))
-    terms = query_words(query)
-    if not names or not terms or limit < 1:
+    if not names or limit < 1:
         return []
+    rows = [row for terms in readings(query) for row in _best_rows(terms, list(names), limit)]
+    hits: dict[int, Hit] = {}
+    for pk, heading, content, page, document, collection, score in sorted(rows, key=lambda row: (-row[-1], row[0])):
+        source = f"{names[collection]}/{document}"
+        hits.setdefault(pk, Hit(f"{heading}\n{content}".strip(), source, document, page, score))
+    return list(hits.values())[:limit]
+
+
+def _best_rows(terms: list[Term], collections: list[int], limit: int) -> list[tuple[Any, ...]]:
     # Terms hold only letters and digits, so quoting them leaves nothing that could be read as syntax.
     if connection.vendor == "sqlite":
-        sql, any_term = _SQLITE, " OR ".join(f'"{term}"' for term in terms)
+        sql = _SQLITE
+        any_term = " OR ".join(f'"{term.text}"*' if term.is_prefix else f'"{term.text}"' for term in terms)
     else:
-        sql, any_term = _POSTGRESQL, " | ".join(f"'{term}'" for term in terms)
+        sql = _POSTGRESQL
+        any_term = " | ".join(f"'{term.text}':*" if term.is_prefix else f"'{term.text}'" for term in terms)
+    sql = sql.format(collections=", ".join(["%s"] * len(collections)), terms=len(terms))
     with connection.cursor() as cursor:
-        cursor.execute(sql.format(collections=", ".join(["%s"] * len(names))), [any_term, *names, limit])
-        return [
-            Hit(f"{heading}\n{content}".strip(), f"{names[collection]}/{document}", document, page, score)
-            for heading, content, page, document, collection, score in cursor.fetchall()
-        ]
+        cursor.execute(sql, [any_term, *collections, limit])
+        return list(cursor.fetchall())

@@ -12,7 +12,7 @@ from apps.knowledge.models import Passage
 from apps.knowledge.passages import PASSAGE_CHARACTERS
 from apps.knowledge.search import search
 from apps.web.pdf import MAX_PAGES
-from tests.support.documents import pdf
+from tests.support.documents import docx, pdf
 
 OWNER = Actor("owner")
 FAQ = """# Help
@@ -134,7 +134,10 @@ def test_a_heading_without_text_can_be_found(fleet):
 
 REFUSED = {
     "empty": ("a.md", lambda: b" \r\n"),
-    "Only Markdown": ("a.docx", lambda: b"PK"),
+    "Only Markdown": ("a.doc", lambda: b"Text"),
+    "not a Word document": ("a.docx", lambda: b"PK"),
+    "not an Excel workbook": ("a.xlsx", lambda: docx("")),
+    "not valid CSV from line 2": ("a.csv", lambda: b'a,b\n"c,d\ne,f\n'),
     "cannot be read as text": ("a.txt", lambda: bytes(range(256))),
     "damaged": ("a.pdf", lambda: pdf("Text")[:200]),
     "encrypted": ("a.pdf", lambda: pdf("Text", password="secret")),
@@ -198,3 +201,49 @@ def test_a_pdf_that_takes_too_long_is_stopped_and_refused(fleet, monkeypatch):
     upload = add(fleet, "slow.pdf", pdf("word " * 200_000))
     assert "takes more than 0.05 seconds" in upload.refusal
     assert not Passage.objects.exists()
+
+
+TERMS = "Die Kündigungsfrist auf jeder Rechnung der Kraftfahrzeugsteuer nennt Herr Mueller in der Hauptstraße."
+
+
+def test_german_forms_and_parts_of_compounds_are_found(fleet):
+    add(fleet, "agb.md", TERMS)
+    add(fleet, "other.md", "Die Lieferung ist für Sie kostenlos, wie auch der Umtausch.")
+    queries = ["Rechnungen", "Kündigung", "Kuendigungsfristen", "Fristen", "Fahrzeuge", "Müller", "Strasse"]
+    for query in [*queries, "Wie lang ist die Frist für mich?"]:
+        assert found(fleet, query) == [TERMS], query
+
+
+def test_a_whole_word_counts_more_than_a_part(fleet):
+    add(fleet, "a.md", "# A\nDer Preisnachlass\n# B\nDie Preise samt Steuern\n# C\nDie Lieferung\n# D\nDer Umtausch")
+    assert found(fleet, "Preisen") == ["B\nDie Preise samt Steuern", "A\nDer Preisnachlass"]
+
+
+def test_english_is_not_taken_apart_like_german(fleet):
+    add(fleet, "a.md", "Turn off the support chat after hours.")
+    assert [query for query in ("port", "offer", "supported", "after") if found(fleet, query)] == ["supported", "after"]
+
+
+def test_a_word_broken_at_the_end_of_a_line_is_found_whole(fleet):
+    add(fleet, "terms.pdf", pdf("The war-) Tj 0 -14 Td (ranty is well-) Tj 0 -14 Td (known"))
+    assert found(fleet, "warranty") == found(fleet, "known") == ["The war-\nranty is well-\nknown"]
+
+
+def test_a_passage_does_not_end_inside_a_broken_word(fleet):
+    add(fleet, "a.txt", "word " * 230 + "\nthe war-\nranty" + " lasts" * 20)
+    assert len(found(fleet, "warranty")) == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_documents_that_were_stored_before_stemming_are_indexed_again(fleet):
+    add(fleet, "agb.md", TERMS)
+    add(fleet, "help.md", FAQ)
+    call_command("migrate", "knowledge", "0002", verbosity=0)
+    try:
+        assert Passage.objects.get(content=TERMS).content_words.startswith("die kundigungsfrist auf jeder rechnung ")
+    finally:
+        call_command("migrate", "knowledge", verbosity=0)
+    assert found(fleet, "Rechnungen") == found(fleet, "Frist") == [TERMS]
+    assert len(found(fleet, "refunded")) == 1
+    remove_document(fleet, "faq", "agb.md", actor=OWNER)
+    assert found(fleet, "Frist") == []

@@ -1,7 +1,9 @@
 """Files as sites and people have them."""
 
 import io
+import zipfile
 
+from openpyxl import Workbook
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
@@ -20,6 +22,30 @@ def pdf(*pages, password=None):
     if password is not None:
         writer.encrypt(password, "owner", algorithm="AES-128")
     writer.write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def docx(body):
+    """`body` is WordprocessingML."""
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>')
+    return file.getvalue()
+
+
+def xlsx(hidden=(), **sheets):
+    """A cell is a value, or a value and its number format."""
+    book = Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for row, cells in enumerate(rows, start=1):
+            for column, cell in enumerate(cells, start=1):
+                if isinstance(cell, tuple):
+                    sheet.cell(row, column, cell[0]).number_format = cell[1]
+                else:
+                    sheet.cell(row, column, cell)
+    book.save(file := io.BytesIO())
     return file.getvalue()
 
 
