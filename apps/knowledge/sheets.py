@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from apps.core.text import storable
@@ -85,10 +85,12 @@ def _shown(cell: Any) -> str:
 def _paragraphs(rows: Iterable[list[str]]) -> Iterator[Paragraph]:
     """The header is the first row as wide as most, since a title may stand above it."""
     table = [_tidy(row) for row in rows]
+    margin = min((row.index(next(filter(None, row))) for row in table if row), default=0)
+    table = [row[margin:] for row in table]
     widths = Counter(len(row) for row in table if len(row) > 1)
     usual_width = max(widths, key=widths.__getitem__, default=1)
     header, after_gap, has_numbers = "", False, False
-    for row in table:
+    for above, row in pairwise([[], *table]):
         if not row:
             after_gap = True
             continue
@@ -98,6 +100,8 @@ def _paragraphs(rows: Iterable[list[str]]) -> Iterator[Paragraph]:
         if starts_another_table or (not header and len(row) >= usual_width):
             yield Paragraph(line)
             header, has_numbers = line, False
+            if "" in above:  # its merged cells name groups of columns, such as years
+                header = f"{' | '.join(above)}\n{line}"
         else:
             yield Paragraph(line, table_header=header)
             has_numbers = has_numbers or not is_words

@@ -82,6 +82,12 @@ def test_csv_as_spreadsheets_save_it(text):
     assert (row.table_header, row.text) == ("Name | Price", "Chair, oak | 49,90")
 
 
+def test_a_header_of_two_rows_is_kept_whole_without_the_empty_margin():
+    row = sheets.read_csv(",Prices\n,,2026,,2027,\n,Name,Net,Gross,Net,Gross\n,Chair,1,2,3,4")[-1]
+    assert row.table_header == " | 2026 |  | 2027\nName | Net | Gross | Net | Gross"
+    assert row.text == "Chair | 1 | 2 | 3 | 4"
+
+
 def test_cells_read_as_they_are_meant_and_hidden_sheets_are_left_out():
     cells = [(0.19, "0%"), (19, '0"%"'), (1067, "00000"), (49.9, "0.00 [$€-407]"), (5, "[$-407]0"), 0.1 + 0.2]
     book = xlsx(Shown=[[*cells, None, date(2027, 1, 4), "a|b"]], Costs=[["secret"]], hidden=["Costs"])
