@@ -13,7 +13,7 @@ from apps.core.db import write_transaction
 from apps.core.errors import Conflict
 from apps.core.text import storable
 from apps.fleets import needs, saving
-from apps.fleets.checks import model_choice
+from apps.fleets.checks import model_choice, slack_channels
 from apps.fleets.merge import differences, merge
 from apps.fleets.models import Fleet
 from apps.fleets.problems import InvalidDefinition, Problem
@@ -48,7 +48,7 @@ def apply_file(
             slug=file.fleet, defaults={"definition": {}}
         )
         earlier = [] if created else [fleet.spec, _last_applied(fleet)]
-        if problems := model_choice.new_problems(file, *earlier):
+        if problems := _new_problems(file, *earlier):
             raise InvalidDefinition(with_lines(problems, content))
         spec, remarks = (file, []) if created else _with_browser_edits(fleet, file, force=force)
         fleet.last_applied = file.as_written()
@@ -66,7 +66,7 @@ def edit(
         definition = copy.deepcopy(fleet.definition)
         change(definition)
         before, spec = fleet.spec, validate(definition, slug=fleet.slug)
-        _check_models(spec, before)
+        _refuse_new_problems(spec, before)
         changes = _store(fleet, spec, "fleet.edit", actor, note)
         transaction.set_rollback(dry_run)
     return Applied(fleet, [*changes, *_warnings(fleet, spec, before)], bool(changes))
@@ -80,8 +80,12 @@ def _last_applied(fleet: Fleet) -> FleetSpec:
     return FleetSpec.model_validate(fleet.last_applied or fleet.definition)
 
 
-def _check_models(spec: FleetSpec, *earlier: FleetSpec) -> None:
-    if problems := model_choice.new_problems(spec, *earlier):
+def _new_problems(spec: FleetSpec, *earlier: FleetSpec) -> list[Problem]:
+    return [*model_choice.new_problems(spec, *earlier), *slack_channels.new_problems(spec, *earlier)]
+
+
+def _refuse_new_problems(spec: FleetSpec, *earlier: FleetSpec) -> None:
+    if problems := _new_problems(spec, *earlier):
         raise InvalidDefinition(problems)
 
 
@@ -92,7 +96,7 @@ def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[
         raise Conflict("\n".join(["Conflict: changed both in the browser and in the file.", *merged.conflicts, advice]))
     try:
         spec = validate(merged.definition) if merged.kept else FleetSpec.model_validate(merged.definition)
-        _check_models(spec, fleet.spec, file)
+        _refuse_new_problems(spec, fleet.spec, file)
     except InvalidDefinition as error:
         if force:
             return file, [f"Dropped the browser's edit of {field}" for field in merged.kept]
@@ -118,6 +122,6 @@ def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) 
 
 
 def _warnings(fleet: Fleet, spec: FleetSpec, *earlier: FleetSpec) -> list[str]:
-    problems = [*needs.warnings(spec, fleet.load_secrets())]
+    problems = [*needs.warnings(spec, fleet.load_secrets()), *slack_channels.problems(spec)]
     problems += [*model_choice.problems(spec), *model_choice.unpriced(spec, *earlier)]
     return [f"Warning: {problem}" for problem in problems]

@@ -18,6 +18,12 @@ from pydantic import (
 
 from apps.core import durations
 
+DIRECT_MESSAGES = "direct-messages"  # in a Slack trigger, in place of a channel
+
+_CHANNEL_LINK = re.compile(
+    r"(?:<#|<?(?:https?://)?(?:[\w-]+\.)*slack(?:-gov)?\.com/(?:archives|messages|client/\w+)/)"
+    r"([CDG][A-Z0-9]+)(?:[/?|>].*)?"
+)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _TEXT_KEYWORDS = ("title", "description", "pattern", "required")
 _VALUE_KEYWORDS = ("enum", "const", "default", "examples")
@@ -86,7 +92,16 @@ Amount = Annotated[float, PlainSerializer(lambda number: int(number) if number %
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(durations.spell, when_used="json")]
 KeepFor = Annotated[Duration, AfterValidator(_long_enough_to_keep)]
 Text = Annotated[str, AfterValidator(_not_blank)]
+
+
+def channel_id(text: str) -> str:
+    """The ID in a link to a Slack channel or to a message in it. Any other text stays as it is."""
+    link = _CHANNEL_LINK.fullmatch(text)
+    return link[1] if link else text
+
+
 Word = Annotated[Text, AfterValidator(str.strip)]
+Channel = Annotated[Word, AfterValidator(channel_id)]
 Email = Annotated[Word, AfterValidator(str.lower)]
 Cron = Annotated[str, AfterValidator(lambda line: " ".join(line.split()))]
 OneOrMany = Annotated[list[Word], BeforeValidator(_listed), AfterValidator(lambda names: list(dict.fromkeys(names)))]

@@ -20,6 +20,7 @@ from pydantic import (
 from apps.fleets.fields import (
     INHERIT_OR_LIST,
     Amount,
+    Channel,
     Count,
     Cron,
     Duration,
@@ -87,7 +88,7 @@ class BudgetSpec(Section):
 
 
 class Destination(Section):
-    slack: Word | None = None
+    slack: Channel | None = None
     email: Email | None = None
     webhook: Word | None = None
     secret: Text | None = None  # signs a webhook
@@ -95,7 +96,7 @@ class Destination(Section):
 
 class TriggerSpec(Section):
     cron: Cron | None = None
-    slack: Word | None = None
+    slack: Channel | None = None
     webhook: Word | None = None
     secret: Text | None = None  # verifies a webhook
     input: str = ""  # what a cron run is asked

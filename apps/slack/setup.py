@@ -39,11 +39,16 @@ def events_url() -> str:
 
 
 def manifest(*, socket_mode: bool) -> str:
-    events: dict[str, Any] = {"bot_events": ["app_mention"]} | ({} if socket_mode else {"request_url": events_url()})
+    events: dict[str, Any] = {"bot_events": ["app_mention", "message.im"]}
+    if not socket_mode:
+        events["request_url"] = events_url()
     app = {
         "display_information": {"name": "fleetdash", "description": "Answers questions and posts your agents' work."},
-        "features": {"bot_user": {"display_name": "fleetdash", "always_online": True}},
-        "oauth_config": {"scopes": {"bot": ["app_mentions:read", "chat:write"]}},
+        "features": {
+            "bot_user": {"display_name": "fleetdash", "always_online": True},
+            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+        },
+        "oauth_config": {"scopes": {"bot": ["app_mentions:read", "chat:write", "im:history"]}},
         "settings": {"event_subscriptions": events, "socket_mode_enabled": socket_mode},
     }
     return json.dumps(app, indent=2)

@@ -10,24 +10,29 @@ from django.shortcuts import redirect, render
 from apps.accounts.models import User
 from apps.core.errors import Forbidden
 from apps.fleets import permissions
+from apps.fleets.checks import slack_channels
+from apps.fleets.fields import channel_id
 from apps.fleets.spec import Destination
 from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.slack import setup
+from apps.validation.schemas import show
 
 TESTS_SHOWN = 3
 
 
 class ChannelForm(forms.Form):
-    channel = forms.RegexField(
-        r"^[A-Za-z0-9_-]+\Z",
-        max_length=64,
-        strip=True,
-        label="Channel ID",
-        help_text="It stands at the foot of the channel's details. Invite the app to the channel first.",
-        error_messages={"invalid": "That is not a channel's ID. One looks like C0123456."},
+    channel = forms.CharField(
+        label="Channel ID or link",
+        help_text="In Slack, right-click the channel and choose Copy link. Invite the app to the channel first.",
         widget=forms.TextInput({"placeholder": "C0123456"}),
     )
+
+    def clean_channel(self) -> str:
+        channel = channel_id(self.cleaned_data["channel"])
+        if complaint := slack_channels.complaint(channel):
+            raise forms.ValidationError(f"{show(channel)} {complaint}")
+        return channel
 
 
 def slack_settings(request: HttpRequest) -> HttpResponse:

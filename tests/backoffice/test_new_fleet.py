@@ -17,6 +17,13 @@ WATCHLIST = "/new-fleet/competitor-watchlist/"
         ("https://a.example/\nA.example\na.example/p\na.example/p/", ["a.example/", "a.example/p"]),
         ('\ufeff- a.example\n2. "b.example"\t<c.example>', ["a.example", "b.example", "c.example"]),
         ("a.example/?tags=x,y&at=1.5,2.5", ["a.example/?tags=x,y&at=1.5,2.5"]),
+        ("Rivals:\nAcme Inc.: https://a.example/p\nBeta:https://b.example", ["a.example/p", "b.example"]),
+        ("Name\tPage\nAcme\ta.example\t49.90\nB.example\thttps://b.example/p", ["a.example", "b.example/p"]),
+        ("| Name | Page |\n|---|---|\n| Acme | https://a.example |\nB,https://b.example", ["a.example", "b.example"]),
+        ("- [Acme.io](https://a.example/p_(x)), <https://b.example|Beta Ltd>", ["a.example/p_(x)", "b.example"]),
+        ("Acme (https://a.example/p_(x)), [b.example/p]", ["a.example/p_(x)", "b.example/p"]),
+        ("See https://a.example/pricing. Or (b.example/p).", ["a.example/pricing", "b.example/p"]),
+        ("a.example/2020/https://b.example/?q[]=1", ["a.example/2020/https://b.example/?q[]=1"]),
         ("münchen.example/preise", ["münchen.example/preise"]),
     ],
 )
@@ -24,10 +31,15 @@ def test_addresses_may_be_pasted_in_any_form(pasted, hosts_and_paths):
     assert Addresses().clean(pasted) == [f"https://{address}" for address in hosts_and_paths]
 
 
-@pytest.mark.parametrize("pasted", ["Acme", "ftp://a.example", "me@a.example", "https://"])
+@pytest.mark.parametrize("pasted", ["Acme", "Acme: soon", "ftp://a.example", "me@a.example", "https://"])
 def test_what_is_no_address_is_named(pasted):
     with pytest.raises(ValidationError, match="is not a web address"):
-        Addresses().clean(f"a.example {pasted}")
+        Addresses().clean(f"a.example\n{pasted}")
+
+
+def test_a_saved_address_that_ends_in_a_full_stop_keeps_it():
+    saved = ["https://a.example/wiki/Acme_Inc.", "http://intranet/prices"]
+    assert Addresses().clean(Addresses().prepare_value(saved)) == saved
 
 
 def test_the_watchlist_tests_its_pages_then_is_created_as_asked(administrator, outside):

@@ -234,3 +234,26 @@ def test_a_channel_has_one_role_across_all_fleets(responder, crew, outside):
     crew.apply({"responder": outside.role("responder")})
     Crew("other").apply(rival)
     assert mentions.receive(mention()).role.name == "rival"
+
+
+def direct(text="What changed?", **fields):
+    return mention(text, type="message", channel="D1", channel_type="im", **fields)
+
+
+def test_a_direct_message_is_answered_by_the_role_that_takes_them(crew, outside, send, slack):
+    crew.apply({"responder": outside.role("responder", says("59."), triggers=[{"slack": "direct-messages"}])})
+    ignored = [direct(ts="2.0", bot_id="B1"), direct(ts="3.0", subtype="message_changed"), mention(type="message")]
+    for payload in (direct(), direct(), *ignored):
+        assert send(payload).status_code == 200
+    settle()
+    assert [(post["channel"], post["text"]) for post in slack.posts] == [("D1", "59.")]
+    assert Run.objects.get().input == "What changed?"
+
+
+def test_a_direct_message_does_not_reach_a_channels_role(responder, send, slack):
+    responder(says("For the channel only."))
+    send(direct())
+    send(direct())
+    settle()
+    assert slack.texts == [mentions.NO_ROLE_FOR_DIRECT_MESSAGES]
+    assert not Run.objects.exists()

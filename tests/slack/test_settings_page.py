@@ -26,7 +26,10 @@ def test_only_an_administrator_gets_in(db, client, slack):
 def test_the_manifest_fits_the_way_in(settings):
     settings.FLEETDASH_URL = "https://fleet.example.com"
     by_socket, by_events = (json.loads(setup.manifest(socket_mode=mode))["settings"] for mode in (True, False))
-    assert by_socket == {"event_subscriptions": {"bot_events": ["app_mention"]}, "socket_mode_enabled": True}
+    assert by_socket == {
+        "event_subscriptions": {"bot_events": ["app_mention", "message.im"]},
+        "socket_mode_enabled": True,
+    }
     assert by_events["event_subscriptions"]["request_url"] == "https://fleet.example.com/slack/events"
 
 
@@ -58,5 +61,5 @@ def test_it_lists_channels_with_and_without_a_role_and_no_token(administrator, s
 
 
 def test_a_channels_name_is_not_taken_for_its_id(administrator):
-    assert "One looks like C0123456" in administrator.post("/slack/", {"channel": "#general"}).text
+    assert "An ID looks like C0123456" in administrator.post("/slack/", {"channel": "#general"}).text
     assert not Message.objects.exists()

@@ -1,12 +1,26 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
+from django.utils.html import format_html_join
+from django.utils.safestring import SafeString
 
-from apps.backoffice.editors.fields import Line
+from apps.backoffice.editors.fields import Channel, Line
 from apps.backoffice.editors.parts import RowForm, Section
 from apps.fleets.problems import Path
 
 CARRIERS = {"slack": "Slack channel", "email": "Mail", "webhook": "Webhook"}
+
+
+def setup_warnings(*kinds: str) -> SafeString:
+    """For a field's help: which of these kinds of destination cannot be reached yet."""
+    warnings = {}
+    if not settings.SLACK_BOT_TOKEN:
+        warnings["slack"] = "Slack is not set up, so nothing is posted yet. An administrator does that under Settings."
+    if not settings.EMAIL_URL:
+        warnings["email"] = "No mail server is set up, so nothing is mailed yet. An administrator has to set EMAIL_URL."
+    shown = [(kind, warning) for kind, warning in warnings.items() if kind in kinds]
+    return format_html_join("", '<span class="not-set-up" data-kind="{}">{}</span>', shown)
 
 
 class AddressRow(RowForm):
@@ -14,6 +28,9 @@ class AddressRow(RowForm):
 
     field_order = ["kind", "address", "secret"]
     secret = Line(label="Signing secret (optional)", example="${NAME}")
+
+    def prepare(self) -> None:
+        self.fields["address"].help_text = setup_warnings(*CARRIERS)  # the stylesheet shows the chosen kind's
 
     def read(self, section: Section) -> dict[str, Any]:
         kind = next(kind for kind in CARRIERS if kind in section)
@@ -28,4 +45,11 @@ class AddressRow(RowForm):
 
 class DestinationRow(AddressRow):
     kind = forms.ChoiceField(label="By", choices=list(CARRIERS.items()), initial="slack")
-    address = Line(label="To", required=True, example="C0123456, an address or a URL")
+    address = Line(label="To", required=True, example="A channel's link, a mail address or a URL")
+
+    def clean_address(self) -> str:
+        """Stricter than a fleet file, which may name a public channel."""
+        address: str = self.cleaned_data["address"]
+        if self.cleaned_data.get("kind") == "slack" and {"kind", "address"} & set(self.changed_data):
+            return Channel().clean(address)
+        return address

@@ -9,6 +9,9 @@ from zoneinfo import available_timezones
 
 from django import forms
 
+from apps.backoffice.editors import pasted
+from apps.fleets.checks import slack_channels
+from apps.fleets.fields import channel_id
 from apps.validation.schemas import is_web_address, show
 from apps.web.addresses import identity
 
@@ -17,7 +20,6 @@ DAYS = WEEKDAYS | {"MON-FRI": "Every weekday", "*": "Every day"}
 CRON = "cron"
 
 _DAY_NUMBERS = {str(number): list(WEEKDAYS)[number - 1] for number in range(8)} | {"1-5": "MON-FRI"}
-_BEFORE_NEXT_ADDRESS = re.compile(r"[,;](?=https?://|(?:[\w-]+\.)+[^\W\d_]{2,}(?:[/:,;]|$))", re.IGNORECASE)
 
 
 class Text(forms.CharField):
@@ -72,19 +74,14 @@ class Names(Line):
 
 
 class Addresses(Text):
-    """Web addresses as people paste them: with blank lines, commas, bullets and repeats, and without a scheme."""
+    """Web addresses as people paste them: with names, bullets, punctuation and repeats, and without a scheme."""
 
     def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
+        return "\n".join(map(pasted.written, value)) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> Any:
-        if isinstance(value, list):
-            value = "\n".join(value)
-        words = re.sub(r"(?m)^\s*(?:[-*•]|\d+[.)])\s", "", re.sub("[\ufeff\u200b]", "", value or "")).split()
-        pieces = (piece.strip(",;\"'<>“”") for word in words for piece in _BEFORE_NEXT_ADDRESS.split(word))
         addresses: dict[str, str] = {}
-        for piece in filter(None, pieces):
-            address = piece if re.match(r"[\w+]+://", piece) else f"https://{piece.removeprefix('//')}"
+        for address in pasted.addresses(self.prepare_value(value) or ""):
             addresses.setdefault(identity(address), address)
         return list(addresses.values())
 
@@ -99,6 +96,18 @@ def _is_site(address: str) -> bool:
     host = address.partition("://")[2].partition("/")[0]
     is_word = address.startswith("https://") and not re.search(r"[.:]\w", host)
     return is_web_address(address) and "@" not in host and not is_word
+
+
+class Channel(Line):
+    """A Slack channel's ID, or its link."""
+
+    def to_python(self, value: Any) -> str:
+        return channel_id(super().to_python(value) or "")
+
+    def validate(self, value: Any) -> None:
+        super().validate(value)
+        if value and (complaint := slack_channels.complaint(value)):
+            raise forms.ValidationError(f"{show(value)} {complaint}")
 
 
 class Ticks(forms.MultipleChoiceField):

@@ -163,7 +163,7 @@ class CallerRow(AddressRow):
     title, key, noun, folded = "Slack mentions and webhooks that start it", "triggers", "trigger", True
 
     kind = forms.ChoiceField(choices=[("slack", "Mention in Slack"), ("webhook", "Webhook")], initial="slack")
-    address = Line(label="Channel ID, or the webhook's name", required=True)
+    address = Line(label="The channel's link or ID, or the webhook's name", required=True)
 
     @classmethod
     def owns(cls, item: Section) -> bool:

@@ -8,18 +8,20 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.html import format_html
 from django.utils.text import slugify
 
 from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import page_tests, starters
-from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Line, Zone
+from apps.backoffice.editors.destinations import setup_warnings
+from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Channel, Line, Zone
 from apps.backoffice.page_tests import SourceForm
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.core.text import digest
 from apps.engine import triggers
 from apps.fleets import permissions
 from apps.fleets.definitions import InvalidDefinition
-from apps.fleets.models import Fleet
+from apps.fleets.models import Fleet, SlackChannel
 from apps.fleets.permissions import Action
 from apps.runs.states import Mode, Trigger
 
@@ -55,15 +57,16 @@ class WatchlistForm(FleetForm):
     )
     day = forms.ChoiceField(choices=list(WEEKDAYS.items()), initial="MON")
     at = forms.TimeField(label="Time", initial=time(9), widget=forms.TimeInput({"type": "time"}, format="%H:%M"))
-    channel = forms.RegexField(
-        r"\A(?:https://\S+/archives/)?[CG][A-Z0-9]{5,63}/?\Z",
+    channel = Channel(
         label="Slack channel (optional)",
-        required=False,
-        strip=True,
         help_text="Gets the briefing, and can ask about it. Paste the channel's link, or its ID, such as C0123456.",
-        error_messages={"invalid": "That is not a channel's link or ID. In Slack, right-click the channel: Copy link."},
     )
     email = forms.EmailField(label="Mail it to (optional)", required=False, max_length=254)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, kind in (("channel", "slack"), ("email", "email")):
+            self.fields[name].help_text = format_html("{}{}", self.fields[name].help_text, setup_warnings(kind))
 
     @cached_property
     def source_forms(self) -> list[SourceForm]:
@@ -77,7 +80,13 @@ class WatchlistForm(FleetForm):
         return sites
 
     def clean_channel(self) -> str:
-        return str(self.cleaned_data["channel"]).rstrip("/").rpartition("/")[2]
+        channel: str = self.cleaned_data["channel"]
+        if SlackChannel.objects.filter(channel=channel).exists():
+            raise forms.ValidationError(
+                "Another fleet already answers questions in this channel, and only one can. Choose another channel. "
+                "Or leave this empty, and add the channel later under the briefing writer's Delivery."
+            )
+        return channel
 
     def definition(self, template: str) -> dict[str, Any]:
         typed = {key: self.cleaned_data[key] for key in ("day", "at", "channel", "email")}
@@ -145,7 +154,11 @@ def _create(request: HttpRequest, form: FleetForm, template: str) -> Fleet | Non
         definition = form.definition(template)
         return starters.create(definition, slug=typed["name"], timezone=typed["timezone"], owner=user_of(request))
     except InvalidDefinition as error:
-        form.add_error(None, [str(problem) for problem in error.problems])
+        for problem in error.problems:
+            if problem.path[-1:] == ("slack",) and "channel" in form.fields:  # taken since the form was checked
+                form.add_error("channel", problem.message)
+            else:
+                form.add_error(None, str(problem))
     except (Conflict, Invalid) as error:
         form.add_error("name", str(error))
     return None

@@ -11,7 +11,9 @@ from django.core.validators import validate_email
 
 from apps.core import cron
 from apps.core.text import did_you_mean
+from apps.fleets.checks import slack_channels
 from apps.fleets.checks.select import keys, texts
+from apps.fleets.fields import channel_id
 from apps.fleets.problems import Path, Problem
 from apps.privacy import secrets
 from apps.validation import expressions
@@ -126,9 +128,8 @@ def _email(text: str) -> str | None:
 
 
 def _channel(text: str) -> str | None:
-    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text):
-        return None
-    return "is not a Slack channel's ID. That looks like C0123456, and stands at the foot of the channel's details."
+    """Text that passes may be in a stored fleet, so `slack_channels` sees to it."""
+    return None if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text) else slack_channels.complaint(channel_id(text.strip()))
 
 
 def _url(text: str) -> str | None:
