@@ -31,6 +31,8 @@ PAGES = {
     f"{NEWS}/handoffs/": "findings",
     f"{NEWS}/memory/entries/watch/acme": "Grüße",
     f"{NEWS}/knowledge/": "help.md",
+    f"{NEWS}/knowledge/?q=day": "Within 14",
+    f"{NEWS}/knowledge/?q=Refunden": "Within 14",
     f"{NEWS}/conversations/": "branch",
     f"{NEWS}/deliveries/": "news: briefing",
     f"{NEWS}/outcomes/briefing/": "{retry}",
