@@ -14,9 +14,11 @@ MAX_POST_LENGTH = 3900  # Slack advises 4,000
 MAX_LINK_LENGTH = 3000
 FENCE = "```"
 
-_LINE_ROOM = MAX_POST_LENGTH - 2 * len(f"{FENCE}\n")
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
-_UNBREAKABLE = re.compile(r"<[^<>]*>|(?:&\w+;|[^\s<]){1,200}\s?|.", re.DOTALL)
+_STYLED = [re.compile(rf"(?<![^\W_])[{mark}](?=\S)[^{mark}\n]+(?<=\S)[{mark}](?![^\W_])") for mark in "*_~`"]
+_LINE_ROOM = MAX_POST_LENGTH - 2 * len(f"{FENCE}\n") - 2 * len(_STYLED)
+_LINK = re.compile(r"<[^<>]*>")
+_UNBREAKABLE = re.compile(r"[*_~]{0,3}<[^<>]*>[*_~]{0,3}|(?:&\w+;|[^\s<]){1,200}\s?|.", re.DOTALL)
 
 
 def escape(text: str) -> str:
@@ -52,14 +54,39 @@ def split(text: str) -> list[str]:
 
 
 def _lines(text: str) -> Iterator[str]:
+    in_code = False
     for line in text.splitlines(keepends=True):
-        piece = ""
-        for word in [line] if len(line) <= _LINE_ROOM else _UNBREAKABLE.findall(line):
-            if len(piece) + len(word) > _LINE_ROOM:
-                yield piece
-                piece = ""
-            piece += word
-        yield piece
+        in_code ^= line.strip() == FENCE
+        if len(line) <= _LINE_ROOM:
+            yield line
+        else:
+            yield from _pieces(line, [] if in_code else _styled_spans(line))
+
+
+def _styled_spans(line: str) -> list[tuple[int, int]]:
+    """Where each pair of marks begins and ends, outermost first."""
+    without_links = _LINK.sub(lambda link: "." * len(link[0]), line)
+    return sorted(match.span() for pattern in _STYLED for match in pattern.finditer(without_links))
+
+
+def _pieces(line: str, spans: list[tuple[int, int]]) -> Iterator[str]:
+    """A style that crosses a cut is closed before it, and opened again after it."""
+    piece, marks = "", ""
+    for word in _UNBREAKABLE.finditer(line):
+        if len(piece) + len(word[0]) > _LINE_ROOM:
+            crossing = "".join(line[start] for start, end in spans if start < word.start() < end)
+            yield _between(marks, piece, crossing[::-1])
+            piece, marks = "", crossing
+        piece += word[0]
+    yield _between(marks, piece, "")
+
+
+def _between(opening: str, text: str, closing: str) -> str:
+    """Slack ignores a mark with a space on its inner side."""
+    if not text.strip():
+        return text
+    start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+    return f"{text[:start]}{opening}{text[start:end]}{closing}{text[end:]}"
 
 
 def _blocks(parent: "Node", between: str = "\n\n") -> str:
@@ -121,4 +148,4 @@ def _inline(node: "Node", *, marks: bool = True, in_link: bool = False) -> str:
     if is_link and not in_link:
         return link(str(node.attrs["href"]), inner)
     mark = _MARKS.get(node.type, "") if marks else ""
-    return f"{mark}{inner}{mark}"
+    return "\n".join(_between(mark, line, mark) for line in inner.split("\n"))  # in Slack, a style ends with its line

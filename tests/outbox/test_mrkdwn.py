@@ -23,6 +23,12 @@ from apps.outbox.mrkdwn import FENCE, MAX_POST_LENGTH, from_markdown, split
         ("[1]: https://a.example", "[1]: https://a.example"),
         ("<!channel> <@U1> &lt;!here&gt;", "&lt;!channel&gt; &lt;@U1&gt; &lt;!here&gt;"),
         ("[all](!channel) [you](@U1) [there](#C1)", "all (!channel) you (@U1) there (#C1)"),
+        ("See <https://a.example/doc|the guide>.", "See <https://a.example/doc|the guide>."),
+        ("<https://a.example/?x=1&amp;y=2|R&D>", "<https://a.example/?x=1&amp;y=2|R&amp;D>"),
+        ("`<https://a.example|code>`", "`&lt;https://a.example|code&gt;`"),
+        ("<!channel|all> <@U1|you> <#C1|there>", "&lt;!channel|all&gt; &lt;@U1|you&gt; &lt;#C1|there&gt;"),
+        ("<https://a.example|<!here>>", "&lt;https://a.example|&lt;!here&gt;&gt;"),
+        ("**one\ntwo**", "*one*\n*two*"),
         ("[x><!here](https://a.example)", "<https://a.example|x&gt;&lt;!here>"),
     ],
 )
@@ -31,6 +37,7 @@ def test_markdown_becomes_slacks_format(markdown, mrkdwn):
 
 
 PIECES = ["<", ">", "!channel", "@U1", "|", "&", "&lt;", "\\", "[", "](", ")", "https://a.example", "`", "```", "*"]
+PIECES += ["<https://a.example|", "**", "~~"]
 PIECES += ["\n", "\n\n", " ", "- ", "> ", "# ", "\n|a|b|\n|-|-|\n|", "word " * 500, "x" * 3000, "&" * 900]
 
 
@@ -49,6 +56,19 @@ def test_splitting_keeps_every_word_and_link_whole_and_in_order(between):
     posts = split(between.join(words))
     assert len(posts) > 5
     assert [word for post in posts for word in re.findall(r"<[^>]*>|\S+", post)] == words
+
+
+@pytest.mark.parametrize("word", ["word", "[see it](https://a.example/a_b)"])
+@pytest.mark.parametrize(("written", "marks"), [("**", "*"), ("**_", "*_"), ("~~", "~")])
+def test_a_style_is_closed_and_opened_again(word, written, marks):
+    posts = split(from_markdown(written + " ".join([word] * 2000) + written[::-1]))
+    assert len(posts) > 2
+    assert all(re.fullmatch(rf"{re.escape(marks)}[w<][^*~]+[d>]{re.escape(marks[::-1])} ?", post) for post in posts)
+
+
+def test_stars_in_code_and_in_sums_are_not_taken_for_a_style():
+    for text in (f"{FENCE}\n*{'word ' * 2000}end*\n{FENCE}", f"2 * {'word ' * 2000}* 3"):
+        assert "".join(split(from_markdown(text))).count("*") == 2
 
 
 def test_a_block_of_code_is_closed_and_opened_again():
