@@ -72,6 +72,7 @@ services:
   web:
     <<: *part
     command: [fleetdash, web, --host, 0.0.0.0, --port, "8000"]
+    stop_grace_period: 30s # it gives the requests under way 20 s
     ports:
       - 127.0.0.1:${FLEETDASH_PORT:-8000}:8000
     healthcheck:
@@ -81,7 +82,7 @@ services:
   worker:
     <<: *part
     command: [fleetdash, worker]
-    stop_grace_period: 40s # it gives runs 20 s to finish their step, and then hands them back
+    stop_grace_period: 40s # it gives runs up to 22 s to finish their step, and then hands them back
     healthcheck:
       <<: *checks
       test: [CMD, fleetdash, health, worker]

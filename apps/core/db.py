@@ -4,12 +4,15 @@ import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
 OUTAGE = (OperationalError, InterfaceError)
 
 _thread_locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+_lines: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)  # held by whoever is next for the lock
+_going_first = ContextVar("going_first", default=False)
 
 
 @contextmanager
@@ -31,13 +34,34 @@ def write_transaction(contending_for: Hashable = None) -> Iterator[None]:
 def thread_lock(key: Hashable) -> Iterator[None]:
     """Lets this process's threads through one at a time, for each key."""
     lock = _thread_locks[key]
-    if not lock.acquire(blocking=False):
-        release_connection()  # or those in line could hold the whole pool, and leave none for the one at the front
-        lock.acquire()
+    if _going_first.get():
+        _wait_for(lock)
+    else:
+        _wait_for(line := _lines[key])
+        try:
+            _wait_for(lock)
+        finally:
+            line.release()
     try:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def going_first() -> Iterator[None]:
+    """For a short write on behalf of the threads in line, which must not wait behind them all."""
+    token = _going_first.set(True)
+    try:
+        yield
+    finally:
+        _going_first.reset(token)
+
+
+def _wait_for(lock: threading.Lock) -> None:
+    if not lock.acquire(blocking=False):
+        release_connection()  # or those in line could hold the whole pool, and leave none for the one at the front
+        lock.acquire()
 
 
 def release_connection() -> None:

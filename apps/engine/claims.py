@@ -1,6 +1,6 @@
-"""Claiming a run, keeping the claim alive, and taking it back from a worker that has gone silent."""
+"""Claiming a run, keeping the claim alive, and taking it back from a worker that stops or has gone silent."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from uuid import UUID
 
 from apps.background.heartbeat import lease_expiry
@@ -12,19 +12,21 @@ from apps.fleets.models import Fleet
 from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.locking import locked_fleet, locked_run, run_of
-from apps.runs.models import Run
+from apps.runs.models import Run, ToolCall
 from apps.runs.states import PAUSED, Ending, Fault, Status
 from apps.traces.records import Kind
 
 MAX_CRASHES = 3
 
 
-def claim(run_id: UUID, worker: str) -> Lease | None:
+def claim(run_id: UUID, worker: str, *, is_stopping: Callable[[], bool] = lambda: False) -> Lease | None:
     """A lease on the run, if the admission rule lets it start now."""
     found = Fleet.objects.filter(runs__id=run_id, runs__status=Status.QUEUED).first()
     if found is None:
         return None
     with locked_fleet(found) as fleet:
+        if is_stopping():  # the wait for the lock may have been long
+            return None
         run = run_of(fleet, run_id)
         if not admission.admits(run):
             return None
@@ -46,6 +48,18 @@ def renew(worker: str, run_ids: Collection[UUID]) -> None:
         free = Run.objects.filter(id__in=run_ids, status=Status.RUNNING, worker=worker)
         free = free.select_for_update(skip_locked=True, no_key=True)
         Run.objects.filter(id__in=list(free.values_list("id", flat=True))).update(lease_expires_at=lease_expiry())
+
+
+def hand_back(worker: str, *, keep_tool_calls: bool) -> None:
+    """Puts a stopping worker's runs back in the queue, a fleet's all at once. It counts as no crash."""
+    held = Run.objects.filter(status=Status.RUNNING, worker=worker)
+    if keep_tool_calls:
+        held = held.exclude(calls__state=ToolCall.State.RUNNING)
+    for found in Fleet.objects.filter(id__in=held.values("fleet")):
+        with locked_fleet(found) as fleet:
+            for run in fleet.runs.filter(id__in=held.values("id")).select_related("role", "role_version"):
+                spans.abandon_open(run, "The worker was stopped.")
+                suspension.requeue(run)
 
 
 def expire(run: Run) -> None:

@@ -9,8 +9,7 @@ from apps.core.db import OUTAGE, release_connection
 from apps.engine import endings, suspension
 from apps.engine.dispatch import dispatch
 from apps.privacy import logs
-from apps.runs import spans
-from apps.runs.lease import Lease, LeaseLost, OutOfTime, WorkerStopping
+from apps.runs.lease import Lease, LeaseLost, OutOfTime
 from apps.runs.states import Ending, Fault, Suspension
 
 logger = logging.getLogger(__name__)
@@ -39,9 +38,6 @@ def _advance(lease: Lease) -> Ending | Suspension:
         return Agent(lease).advance()
     except OutOfTime:
         return endings.out_of_time(lease.run)
-    except WorkerStopping:
-        spans.abandon_open(lease.run, "The worker was stopped.")
-        return Suspension()
 
 
 def _work_and_commit(lease: Lease, work: Callable[[], Ending | Suspension], *, reload: bool) -> None:
@@ -57,7 +53,8 @@ def _work_and_commit(lease: Lease, work: Callable[[], Ending | Suspension], *, r
                     endings.end(run, stop)
                 else:
                     suspension.suspend(run, stop)
-                    dispatch(run.fleet)
+                    if not lease.draining:  # or all its runs would each look at the whole queue; the scheduler will
+                        dispatch(run.fleet)
             return
         except OUTAGE as error:
             logger.warning("Run %s waits for the database: %s", run.id, error)

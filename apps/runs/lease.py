@@ -27,15 +27,11 @@ class Interruption(Exception):
 
 
 class LeaseLost(Interruption):
-    """The run was cancelled or taken over."""
+    """The run was cancelled, taken over or handed back."""
 
 
 class OutOfTime(Interruption):
     """The run's deadline has passed."""
-
-
-class WorkerStopping(Interruption):
-    """The worker is stopping, and cannot wait for the call in flight."""
 
 
 class Lease:
@@ -98,7 +94,7 @@ class Lease:
         if done := self._done(keys):
             return done
         if self.abandoned.is_set():
-            raise WorkerStopping
+            raise LeaseLost
         self.check_deadline()
         return self.commit_and_wait(keys)  # its clock stood still meanwhile
 

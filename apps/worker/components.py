@@ -12,7 +12,6 @@ from typing import NoReturn
 
 from django.conf import settings
 from django.core.management import CommandError
-from django.core.servers.basehttp import get_internal_wsgi_application
 from django.urls import reverse
 from django.utils.module_loading import import_string
 
@@ -22,11 +21,12 @@ from apps.core.loading import freeze_gc
 
 logger = logging.getLogger(__name__)
 
-GRACE_SECONDS = 20  # within the 30 that container platforms allow by default
+# A stop fits into the 30 seconds that container platforms allow by default.
+GRACE_SECONDS = 15
+TOOL_GRACE_SECONDS = 22
+REQUEST_GRACE_SECONDS = 20
 SENDING_GRACE_SECONDS = 4
 SPARE_THREADS = 4  # so that finished runs are followed up while every run thread is busy
-WEB_THREADS = 12
-MAX_REQUEST_BYTES = 80 * 1024 * 1024
 
 shutdown = threading.Event()
 _crashed = threading.Event()
@@ -35,29 +35,21 @@ _crashed = threading.Event()
 @contextmanager
 def web(host: str, port: int) -> Iterator[str]:
     """Gives the address at which it listens."""
-    from waitress.server import create_server
+    from apps.worker.web_server import WebServer
 
     try:
-        server = create_server(
-            get_internal_wsgi_application(),
-            host=host,
-            port=port,
-            threads=WEB_THREADS,
-            connection_limit=1000,
-            asyncore_use_poll=True,
-            max_request_body_size=MAX_REQUEST_BYTES,
-            recv_bytes=2**18,  # a batch of spans arrives in a few reads, and stays in memory
-            inbuf_overflow=2**21,
-            clear_untrusted_proxy_headers=False,  # Django's settings decide which to trust
-            ident="fleetdash",
-        )
+        server = WebServer(host, port)
     except (OSError, ValueError) as error:
         raise CommandError(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from error
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    address = f"http://{host}:{getattr(server, 'effective_port', port)}"
+    address = f"http://{host}:{server.port}"
     settings.FLEETDASH_URL = settings.FLEETDASH_URL or address
-    _in_background("web", server.run)
-    yield address
+    stop = threading.Event()
+    thread = _in_background("web", lambda: server.run(stop))
+    try:
+        yield address
+    finally:
+        stop.set()
+        thread.join(REQUEST_GRACE_SECONDS)
 
 
 @contextmanager
@@ -88,7 +80,7 @@ def worker() -> Iterator[None]:
     try:
         yield
     finally:
-        runner.drain(GRACE_SECONDS)
+        runner.drain(GRACE_SECONDS, TOOL_GRACE_SECONDS)
         sender.drain(SENDING_GRACE_SECONDS)
         stop.set()
         with suppress(*OUTAGE):

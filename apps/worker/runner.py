@@ -8,7 +8,7 @@ from uuid import UUID
 from django.conf import settings
 
 from apps.background import tasks
-from apps.core.db import OUTAGE, release_connection
+from apps.core.db import OUTAGE, going_first, release_connection
 from apps.engine import claims, presence
 from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.execution import execute
@@ -39,7 +39,7 @@ class Runner:
             self._busy += 1
         lease = None
         try:
-            if lease := claims.claim(run_id, self.name):
+            if lease := claims.claim(run_id, self.name, is_stopping=lambda: self._draining):
                 with self._changed:
                     lease.draining = self._draining
                     self._leases.add(lease)
@@ -54,7 +54,8 @@ class Runner:
             try:
                 self._drop_lost_leases()
                 if time.monotonic() >= next_beat:
-                    self._beat()
+                    with going_first():
+                        self._beat()
                     next_beat = time.monotonic() + settings.FLEETDASH_LEASE_SECONDS / 4
             except OUTAGE as error:
                 logger.warning("The heartbeat waits for the database: %s", error)
@@ -63,16 +64,30 @@ class Runner:
             release_connection()
             stop.wait(WATCH_SECONDS)
 
-    def drain(self, grace_seconds: float) -> None:
-        """Lets each run finish its step and go back to the queue. Calls that outlast the grace are abandoned."""
+    def drain(self, grace_seconds: float, tool_grace_seconds: float) -> None:
+        """Lets each run finish its step and go back to the queue. What outlasts its grace is handed back as it is.
+
+        Runs in a tool call get longer, and the machine to themselves: a result that is lost becomes a question to a
+        person, while a model is simply asked again.
+        """
+        began = time.monotonic()
         with self._changed:
             self._draining = True
             for lease in self._leases:
                 lease.draining = True
-            self._changed.wait_for(lambda: not self._busy, grace_seconds)
-            for lease in self._leases:
-                lease.abandon()
-            self._changed.wait_for(lambda: not self._busy, 5)
+        self._hand_back_at(began + grace_seconds, keep_tool_calls=True)
+        self._hand_back_at(began + tool_grace_seconds, keep_tool_calls=False)
+
+    def _hand_back_at(self, deadline: float, *, keep_tool_calls: bool) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._busy, max(deadline - time.monotonic(), 0))
+        try:
+            with going_first():
+                claims.hand_back(self.name, keep_tool_calls=keep_tool_calls)
+            self._drop_lost_leases()
+        except OUTAGE as error:
+            logger.warning("No run could be handed back, so their leases will run out: %s", error)
+        release_connection()
 
     def _held(self) -> list[Lease]:
         with self._changed:

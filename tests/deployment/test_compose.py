@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from apps.core import durations
-from apps.worker.components import GRACE_SECONDS, SENDING_GRACE_SECONDS
+from apps.worker.components import REQUEST_GRACE_SECONDS, SENDING_GRACE_SECONDS, TOOL_GRACE_SECONDS
 from tests.support.outside import says
 from tests.support.product import eventually
 from tests.support.services import Redis
@@ -37,7 +37,8 @@ def test_no_secret_has_a_default_and_nothing_runs_as_root():
     for name in ("DJANGO_SECRET_KEY", "PGPASSWORD"):
         with pytest.raises(KeyError):
             interpolated(environment[name], {})
-    assert durations.parse(SERVICES["worker"]["stop_grace_period"]).seconds > GRACE_SECONDS + SENDING_GRACE_SECONDS + 5
+    for part, needs in {"worker": TOOL_GRACE_SECONDS + SENDING_GRACE_SECONDS, "web": REQUEST_GRACE_SECONDS}.items():
+        assert durations.parse(SERVICES[part]["stop_grace_period"]).seconds > needs + 5
     assert re.findall("^USER (.+)", (ROOT / "Dockerfile").read_text(), re.MULTILINE) == ["10001"]
 
 

@@ -10,7 +10,7 @@ from django.db import OperationalError, connection
 from apps.approvals.models import Approval
 from apps.budgets import ledger
 from apps.core import clock
-from apps.engine import controls, decisions, sweeps
+from apps.engine import claims, controls, decisions, sweeps
 from apps.engine.execution import execute
 from apps.runs.models import Run
 from apps.worker.runner import Runner
@@ -153,10 +153,50 @@ def test_a_stopping_worker_finishes_the_step_and_gives_the_run_back(crew, outsid
     in_thread(runner.execute, run.id)
     eventually(lambda: outside.visits["/pay"])
     threading.Timer(0.3, hold.set).start()
-    runner.drain(30)
+    runner.drain(30, 30)
     assert Run.objects.values_list("status", "crashes").get() == ("queued", 0)
     drain()
     assert (Run.objects.get().output, len(outside.visits["/pay"])) == ("Paid.", 1)
+
+
+def test_a_stopping_worker_hands_back_model_calls_first_and_keeps_a_payment_for_longer(crew, outside, in_thread, hold):
+    paid = threading.Event()
+    roles = {
+        "thinker": outside.role("thinker", says("Late.", hold=hold)),
+        "payer": outside.role("payer", calls(tool("pay")), says("Paid."), tools=["pay"]),
+    }
+    crew.apply(roles, tools={"pay": outside.http_tool("pay", {}, hold=paid)})
+    runner = Runner()
+    for role in ("thinker", "thinker", "payer"):
+        in_thread(runner.execute, crew.start(role).id)
+        eventually(lambda: not Run.objects.filter(status="queued").exists())
+    eventually(lambda: outside.visits["/pay"] and len(outside.requests["thinker"]) == 2)
+    stopping = in_thread(runner.drain, 0, 60)
+    eventually(lambda: [run.status for run in crew.runs("thinker")] == ["queued", "queued"])
+    assert crew.runs("payer")[0].status == "running"
+    paid.set()
+    stopping.result(30)
+    assert list(Run.objects.values_list("status", "crashes")) == [("queued", 0)] * 3
+    hold.set()
+    drain()
+    assert set(Run.objects.values_list("status", flat=True)) == {"succeeded"}
+    assert (len(outside.visits["/pay"]), Approval.objects.count()) == (1, 0)
+
+
+def test_a_tool_call_that_outlasts_a_stop_is_no_crash(crew, outside, in_thread, hold):
+    runner, run = Runner(), paying(crew, outside, lambda _: Raw("ok", hold=hold))
+    working = in_thread(runner.execute, run.id)
+    eventually(lambda: outside.visits["/pay"])
+    runner.drain(0, 0)
+    assert Run.objects.values_list("status", "crashes").get() == ("queued", 0)
+    assert crew.spans(run, name="execute_tool pay")[0].error == "The worker was stopped."
+    working.result(30)
+
+
+def test_a_claim_that_waited_for_the_lock_while_the_worker_began_to_stop_takes_nothing(crew, outside):
+    crew.apply({"a": outside.role("a")})
+    assert claims.claim(crew.start("a").id, "a worker", is_stopping=lambda: True) is None
+    assert Run.objects.get().status == "queued"
 
 
 def test_a_worker_without_a_free_thread_claims_nothing(crew, outside, in_thread, hold, settings):

@@ -13,7 +13,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from apps.worker.components import MAX_REQUEST_BYTES
+from apps.worker.web_server import MAX_REQUEST_BYTES
 from tests.support.judges import GROUNDED, rules
 from tests.support.outside import api_error, calls, in_order, says, tool
 from tests.support.prepared import install
