@@ -24,6 +24,7 @@ WATCHLIST = "/new-fleet/competitor-watchlist/"
         ("Acme (https://a.example/p_(x)), [b.example/p]", ["a.example/p_(x)", "b.example/p"]),
         ("See https://a.example/pricing. Or (b.example/p).", ["a.example/pricing", "b.example/p"]),
         ("a.example/2020/https://b.example/?q[]=1", ["a.example/2020/https://b.example/?q[]=1"]),
+        ("acme.co, https://acme.com, https://blog.acme.co", ["acme.co", "acme.com", "blog.acme.co"]),
         ("münchen.example/preise", ["münchen.example/preise"]),
     ],
 )

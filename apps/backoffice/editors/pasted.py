@@ -40,9 +40,14 @@ def _in_line(line: str) -> list[str]:
         found += [*_loose(line[position : link.start()]), link[1] or link[2]]
         position = link.end()
     found += _loose(line[position:])
-    hosts = [address.split("/")[2].lower().replace(".", "") for address in found if "://" in address]
-    # A firm may be named like its site: "Monday.com", "Node.js".
-    return [address for address in found if not any(address.lower().replace(".", "") in host for host in hosts)]
+    names = {name for address in found if "://" in address for name in _names_of_site(address)}
+    return [address for address in found if address.lower().replace(".", "") not in names]
+
+
+def _names_of_site(address: str) -> tuple[str, str]:
+    """Without dots. A firm's name may pass for an address: "Monday.com" of monday.com, "Node.js" of nodejs.org."""
+    labels = address.partition("://")[2].partition("/")[0].lower().removeprefix("www.").split(".")
+    return "".join(labels), "".join(labels[:-1])
 
 
 def _loose(text: str) -> Iterator[str]:
@@ -56,10 +61,16 @@ def _loose(text: str) -> Iterator[str]:
 
 def _without_punctuation(word: str) -> str:
     """A closing bracket stays if the address opened it."""
-    word = word.lstrip(_OPENING).rstrip(_CLOSING)
-    while word[-1:] in _BRACKETS and word.count(word[-1]) > word.count(_BRACKETS[word[-1]]):
-        word = word[:-1].rstrip(_CLOSING)
-    return word
+    word = word.lstrip(_OPENING)
+    unopened = {closing: word.count(closing) - word.count(opening) for closing, opening in _BRACKETS.items()}
+    end = len(word)
+    for character in reversed(word):
+        if unopened.get(character, 0) > 0:
+            unopened[character] -= 1
+        elif character not in _CLOSING:
+            break
+        end -= 1
+    return word[:end]
 
 
 def _with_scheme(address: str) -> str:
