@@ -28,6 +28,13 @@ def positive(name: str, default: int) -> int:
     return int(text)
 
 
+def count(name: str) -> int:
+    text = os.environ.get(name, "").strip() or "0"
+    if not text.isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, not {text!r}.")
+    return int(text)
+
+
 def one_of(name: str, default: str, *others: str) -> str:
     text = os.environ.get(name, "").strip().lower() or default
     if text not in (default, *others):

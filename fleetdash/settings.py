@@ -13,6 +13,7 @@ RESOURCES = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 FLEETDASH_DEMO = env.bool("FLEETDASH_DEMO", False)
 FLEETDASH_HOME = environment.data_folder(demo=FLEETDASH_DEMO)
 FLEETDASH_URL = environment.public_address()
+FLEETDASH_PROXIES = environment.count("FLEETDASH_PROXIES")
 FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
 FLEETDASH_CHROMIUM_SANDBOX = env.bool("FLEETDASH_CHROMIUM_SANDBOX", True)
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)

@@ -12,14 +12,15 @@ class Actor:
     """Whoever asks a service to do something: a person, a token, the command line or fleetdash itself."""
 
     name: str
-    user: User | None = None
+    user: User | None = None  # for a token, the person who made it
+    is_administrator: bool = False
 
     @classmethod
     def of(cls, user: User) -> "Actor":
-        return cls(str(user), user)
+        return cls(str(user), user, user.is_administrator)
 
 
-COMMAND_LINE = Actor("the command line")
+COMMAND_LINE = Actor("the command line", is_administrator=True)
 SYSTEM = Actor("fleetdash")
 
 

@@ -42,7 +42,7 @@ class ThrottledForm(forms.Form):
 
     def count_try(self, account: str) -> list[int]:
         try:
-            return throttle.count(account, self.request.META.get("REMOTE_ADDR", ""))
+            return throttle.count(account, throttle.client_of(self.request))
         except TooMany as error:
             self.throttled = True
             raise forms.ValidationError(str(error)) from error

@@ -44,6 +44,10 @@ class User(AbstractBaseUser, PermissionsMixin):
         return self.name or self.email
 
     @property
+    def is_administrator(self) -> bool:
+        return self.is_active and self.is_superuser and not self.vouched_for_by
+
+    @property
     def is_invited(self) -> bool:
         return not self.has_usable_password()
 

@@ -1,6 +1,11 @@
 """A limit on guessing passwords."""
 
+import ipaddress
+import re
 from datetime import timedelta
+
+from django.conf import settings
+from django.http import HttpRequest
 
 from apps.accounts.models import Attempt
 from apps.core import clock
@@ -10,7 +15,24 @@ from apps.core.text import digest
 
 WINDOW = timedelta(minutes=15)
 TRIES_FOR_AN_ACCOUNT = 10
-TRIES_FROM_A_CLIENT = 100  # generous, because behind a proxy everybody is one client
+TRIES_FROM_A_CLIENT = 100  # generous, because a whole office may share one address
+
+_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
+
+
+def client_of(request: HttpRequest) -> str:
+    """Each proxy adds the address that called it. What stands further left is only the caller's word."""
+    forwarded = [hop.strip() for hop in request.headers.get("X-Forwarded-For", "").split(",") if hop.strip()]
+    hops = [*forwarded, request.META.get("REMOTE_ADDR", "")]
+    client = hops[-settings.FLEETDASH_PROXIES - 1 :][0]
+    if match := _WITH_PORT.fullmatch(client):
+        client = match[1] or match[2]
+    try:
+        address = ipaddress.IPv6Address(client)
+    except ValueError:
+        return client
+    # One line has a whole /64 to choose from.
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
 
 
 def count(account: str, client: str) -> list[int]:

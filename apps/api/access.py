@@ -24,7 +24,8 @@ def token_of(request: Any) -> ApiToken:
 
 
 def actor(request: HttpRequest) -> Actor:
-    return Actor(f"token {token_of(request).name}")
+    token = token_of(request)
+    return Actor(f"token {token.name}", token.maker, permissions.is_administrator(token))
 
 
 def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> Fleet:

@@ -1,6 +1,6 @@
 """Which role answers in which Slack channel. All fleets share one Slack app, so a channel has one role among them."""
 
-from apps.accounts.audit import COMMAND_LINE, Actor
+from apps.accounts.audit import Actor
 from apps.fleets.models import Fleet, SlackChannel
 from apps.fleets.problems import InvalidDefinition, Problem
 from apps.fleets.spec import FleetSpec
@@ -18,8 +18,7 @@ def claim(fleet: Fleet, spec: FleetSpec, *, actor: Actor) -> None:
     for channel, (name, index) in sorted(wanted.items()):  # in one order, so that two fleets cannot deadlock
         holder = SlackChannel.objects.get_or_create(channel=channel, defaults={"role": fleet.roles.get(name=name)})[0]
         if holder.role.fleet_id != fleet.pk:
-            sees_all = actor == COMMAND_LINE or (actor.user and actor.user.is_superuser)
-            who = f"{holder.role.fleet}/{holder.role}" if sees_all else "a role of another fleet"
+            who = f"{holder.role.fleet}/{holder.role}" if actor.is_administrator else "a role of another fleet"
             message = f"{channel!r} is already answered by {who}, and a channel can have only one role."
             problems.append(Problem(("roles", name, "triggers", index, "slack"), message))
     if problems:

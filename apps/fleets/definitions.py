@@ -10,7 +10,7 @@ from django.db import transaction
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core.db import write_transaction
-from apps.core.errors import Conflict
+from apps.core.errors import Conflict, Forbidden
 from apps.core.text import storable
 from apps.fleets import needs, saving
 from apps.fleets.checks import model_choice, slack_channels
@@ -89,6 +89,13 @@ def _refuse_new_problems(spec: FleetSpec, *earlier: FleetSpec) -> None:
         raise InvalidDefinition(problems)
 
 
+def _check_team(spec: FleetSpec, team: str | None, actor: Actor) -> None:
+    """A team's budget binds its fleets, so their owners may neither leave it nor spend another's."""
+    if spec.team != team and not actor.is_administrator:
+        advice = f"Keep the line `team: {team}`." if team else "Leave `team` out."
+        raise Forbidden(f"team: only an administrator changes a fleet's team. {advice}")
+
+
 def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[FleetSpec, list[str]]:
     merged = merge(_last_applied(fleet), fleet.spec, file)
     advice = "Nothing was changed. Bring the file in line with `fleetdash export`, or force it to let the file win."
@@ -106,6 +113,7 @@ def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[
 
 def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) -> list[str]:
     before = fleet.definition or None
+    _check_team(spec, fleet.spec.team if before else None, actor)
     if before:
         changes = differences(fleet.spec, spec)
     else:

@@ -158,7 +158,10 @@ class SlackChannel(models.Model):
 
 
 class ApiToken(models.Model):
-    """A key to the API. With no fleet and the access `own`, it is an administrator's."""
+    """A key to the API. With no fleet and the access `own`, it is an administrator's.
+
+    It never has more access than its maker has now. One from the command line has no maker.
+    """
 
     class Access(models.TextChoices):
         VIEW = "view"
@@ -172,6 +175,7 @@ class ApiToken(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     prefix = models.CharField(max_length=12, editable=False)  # enough to tell tokens apart
     created_by = models.CharField(max_length=254)
+    maker = models.ForeignKey(User, models.CASCADE, null=True, editable=False, related_name="tokens")
     created_at = models.DateTimeField(default=clock.now)
     last_used_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)

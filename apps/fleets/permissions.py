@@ -35,13 +35,15 @@ _TOKEN_ACTIONS: dict[str, set[Action]] = {
 
 def is_administrator(who: Principal) -> bool:
     if isinstance(who, ApiToken):
-        return who.fleet_id is None and who.access == ApiToken.Access.OWN
-    return who.is_active and who.is_superuser and not who.vouched_for_by
+        has_everything = who.fleet_id is None and who.access == ApiToken.Access.OWN
+        return has_everything and (who.maker is None or who.maker.is_administrator)
+    return who.is_administrator
 
 
 def visible_fleets(who: Principal) -> QuerySet[Fleet]:
     if isinstance(who, ApiToken):
-        return Fleet.objects.filter(pk=who.fleet_id) if who.fleet_id else Fleet.objects.all()
+        fleets = visible_fleets(who.maker) if who.maker else Fleet.objects.all()
+        return fleets.filter(pk=who.fleet_id) if who.fleet_id else fleets
     if is_administrator(who):
         return Fleet.objects.all()
     return _within_reach(who).filter(
@@ -77,7 +79,8 @@ def _within_reach(user: User) -> QuerySet[Fleet]:
 def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Action]:
     """What someone may do in a fleet; with a role, what they may do to that role and its runs."""
     if isinstance(who, ApiToken):
-        return set(_TOKEN_ACTIONS[who.access]) if who.fleet_id in (None, fleet.pk) else set()
+        granted = set(_TOKEN_ACTIONS[who.access]) if who.fleet_id in (None, fleet.pk) else set()
+        return granted & allowed(who.maker, fleet, role) if who.maker else granted
     if is_administrator(who):
         return set(Action)
     if not (who.is_active and who.is_confirmed_for(fleet.slug)):
@@ -90,6 +93,13 @@ def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Actio
     if level == Membership.Level.ENGINEER:
         return {Action.VIEW, Action.RUN}
     return {Action.VIEW} if level or visible_fleets(who).filter(pk=fleet.pk).exists() else set()
+
+
+def is_cut_down(token: ApiToken) -> bool:
+    """Whether its maker has lost some of the access that it was made with."""
+    if token.maker is None or token.maker.is_administrator:
+        return False
+    return token.fleet is None or allowed(token, token.fleet) != _TOKEN_ACTIONS[token.access]
 
 
 def require(who: Principal, action: Action, fleet: Fleet, role: Role | None = None) -> None:

@@ -4,8 +4,11 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from django.db.models import Q, QuerySet
+
 from apps.accounts import audit
 from apps.accounts.audit import Actor
+from apps.accounts.models import User
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.errors import Invalid
@@ -29,20 +32,32 @@ def create_token(name: str, *, access: str, fleet: Fleet | None, actor: Actor) -
     text = "fd_" + secrets.token_urlsafe(32)
     with write_transaction():
         token = ApiToken.objects.create(
-            name=name, access=access, fleet=fleet, digest=_digest(text), prefix=text[:9], created_by=actor.name[:254]
+            name=name,
+            access=access,
+            fleet=fleet,
+            digest=_digest(text),
+            prefix=text[:9],
+            created_by=actor.name[:254],
+            maker=actor.user,
         )
         _record(token, "token.create", actor)
     return token, text
 
 
 def authenticate(text: str) -> ApiToken | None:
-    token = ApiToken.objects.select_related("fleet").filter(digest=_digest(text), revoked_at=None).first()
+    working = ApiToken.objects.filter(revoked_at=None).exclude(maker__is_active=False)
+    token = working.select_related("fleet", "maker").filter(digest=_digest(text)).first()
     now = clock.now()
     if token and (token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION):
         token.last_used_at = now
         with write_transaction():
             token.save(update_fields=["last_used_at"])
     return token
+
+
+def perhaps_held_by(person: User, among: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
+    """Their own tokens, and those with no known maker, which outlast anyone's removal."""
+    return among.filter(Q(maker=person) | Q(maker=None), revoked_at=None).order_by("pk")
 
 
 def revoke(token: ApiToken, *, actor: Actor) -> None:

@@ -61,6 +61,29 @@ def test_one_client_cannot_try_account_after_account(client, owner, monkeypatch)
     assert statuses == [200, 200, 200, 429]
 
 
+@pytest.mark.parametrize(
+    ("proxies", "guesser", "colleague", "status"),
+    [
+        (1, "192.0.2.1", "192.0.2.2", 302),
+        (1, "198.51.100.{n}, 192.0.2.1", "198.51.100.1, 192.0.2.2", 302),
+        (2, "192.0.2.1, 10.0.0.{n}", "192.0.2.2, 10.0.0.1", 302),
+        (1, "192.0.2.1:500{n}", "192.0.2.2:5001", 302),
+        (1, "[2001:db8:0:1::{n}]:443", "2001:db8:0:2::1", 302),
+        (1, "::ffff:192.0.2.1", "::ffff:192.0.2.2", 302),
+        (1, "", "192.0.2.2", 302),
+        (0, "192.0.2.{n}", "192.0.2.99", 429),
+    ],
+)
+def test_guesses_are_counted_by_the_client_behind_the_proxies(
+    client, owner, monkeypatch, settings, proxies, guesser, colleague, status
+):
+    monkeypatch.setattr(throttle, "TRIES_FROM_A_CLIENT", 2)
+    settings.FLEETDASH_PROXIES = proxies
+    guesses = [sign_in(client, f"user{n}@example.com", HTTP_X_FORWARDED_FOR=guesser.format(n=n)) for n in range(3)]
+    assert [guess.status_code for guess in guesses] == [200, 200, 429]
+    assert sign_in(client, HTTP_X_FORWARDED_FOR=colleague).status_code == status
+
+
 def test_a_sign_in_link_works_once_and_outlasts_a_link_checker(client, owner):
     path = sign_in_links.path_for(owner, next="/profile/?a=b")
     Client().head(path)

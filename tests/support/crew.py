@@ -18,7 +18,7 @@ from apps.runs.states import Reason, Status, Trigger
 from apps.traces.models import Span
 from apps.worker import scheduler
 
-TESTER = Actor("a test")
+TESTER = Actor("a test", is_administrator=True)
 
 
 def tick():

@@ -44,9 +44,9 @@ class TokenAdmin(ScopedAdmin):
     heading = "API tokens"
     icon = "key"
     routes = ("changelist",)
-    list_display = ("name", "prefix", "good_for", "access", "created_by", "last_used_at", "state")
+    list_display = ("name", "prefix", "good_for", "access_now", "created_by", "last_used_at", "state")
     list_display_links = None
-    list_select_related = ("fleet",)
+    list_select_related = ("fleet", "maker")
     ordering = ("-created_at",)
 
     def rows_for(self, user: User) -> QuerySet[ApiToken]:
@@ -68,6 +68,12 @@ class TokenAdmin(ScopedAdmin):
 
     def good_for(self, token: ApiToken) -> str:
         return str(token.fleet or "every fleet")
+
+    @admin.display(description="Access")
+    def access_now(self, token: ApiToken) -> str:
+        if token.revoked_at or not permissions.is_cut_down(token):
+            return token.access
+        return f"{token.access}, which its maker no longer has"
 
     def state(self, token: ApiToken) -> str:
         if token.revoked_at:

@@ -3,7 +3,7 @@ from typing import Any
 
 from apps.accounts.audit import COMMAND_LINE
 from apps.core.errors import Invalid, NotFound
-from apps.fleets import tokens
+from apps.fleets import permissions, tokens
 from apps.fleets.lookup import fleet_named
 from apps.fleets.models import ApiToken
 from apps.startup.commands import FleetdashCommand
@@ -22,7 +22,7 @@ class Command(FleetdashCommand):
         actions.add_parser("revoke", help="end a token").add_argument("name", help="its name, or how it starts")
 
     def handle(self, *, action: str, **options: Any) -> None:
-        working = list(ApiToken.objects.filter(revoked_at=None).select_related("fleet").order_by("pk"))
+        working = list(ApiToken.objects.filter(revoked_at=None).select_related("fleet", "maker").order_by("pk"))
         if action == "create":
             self._create(options["name"], options["access"], options["fleet"])
         elif action == "revoke":
@@ -50,4 +50,5 @@ class Command(FleetdashCommand):
 
 def _describe(token: ApiToken) -> str:
     used = f"last used {token.last_used_at:%Y-%m-%d %H:%M} UTC" if token.last_used_at else "never used"
-    return f"{token.prefix}  {token.name}  ({token.access}, {token.fleet or 'every fleet'}, {used})"
+    line = f"{token.prefix}  {token.name}  ({token.access}, {token.fleet or 'every fleet'}, {used})"
+    return f"{line}  limited to what {token.maker} may do now" if permissions.is_cut_down(token) else line
