@@ -65,6 +65,7 @@ PAGES = [
     ("GET", F + "/first-steps/", OWNERS),
     ("GET", F + "/people/", MEMBERS),
     ("POST", F + "/people/", OWNERS, {"do": "add", "email": "new@example.com", "part": "backup_owner"}),
+    ("GET POST", F + "/people/{user}/", OWNERS, {"do": "remove"}),
     ("GET", F + "/why/", MEMBERS),
     ("GET", F + "/outcomes/briefing/", MEMBERS),
     ("GET", F + "/queue/", MEMBERS),

@@ -17,7 +17,7 @@ class Actor:
 
     @classmethod
     def of(cls, user: User) -> "Actor":
-        return cls(str(user), user, user.is_administrator)
+        return cls(user.signature, user, user.is_administrator)
 
 
 COMMAND_LINE = Actor("the command line", is_administrator=True)

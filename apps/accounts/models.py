@@ -5,6 +5,9 @@ from django.db import models
 from django.db.models.functions import Lower
 
 from apps.core import clock
+from apps.core.text import clip
+
+SIGNED_NAME_LENGTH = 60
 
 
 class UserManager(BaseUserManager["User"]):
@@ -44,12 +47,23 @@ class User(AbstractBaseUser, PermissionsMixin):
         return self.name or self.email
 
     @property
+    def signature(self) -> str:
+        """For records. Anyone can take any name, but an account's address is its own and never changes."""
+        if not self.name or "@" in self.name:
+            return self.email
+        return f"{clip(self.name, SIGNED_NAME_LENGTH)} ({self.email})"[-254:]
+
+    @property
     def is_administrator(self) -> bool:
         return self.is_active and self.is_superuser and not self.vouched_for_by
 
     @property
     def is_invited(self) -> bool:
         return not self.has_usable_password()
+
+    @property
+    def has_joined(self) -> bool:
+        return self.is_active and (self.has_usable_password() or self.last_login is not None)
 
     @property
     def is_away(self) -> bool:
@@ -71,9 +85,9 @@ class OneTimeLink(models.Model):
     purpose = models.CharField(max_length=10, choices=Purpose)
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
     expires_at = models.DateTimeField()
-    # Set when someone who is no administrator was shown the link, to pass it on.
-    passed_on_by = models.CharField(max_length=254, blank=True)
-    passed_on_in = models.CharField(max_length=64, blank=True)
+    fleet = models.CharField(max_length=64, blank=True)  # the slug of the fleet that it invites to
+    shown_to = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")  # who was to pass it on
+    passed_on_by = models.CharField(max_length=254, blank=True)  # their address, unless they were an administrator
 
 
 class Attempt(models.Model):
@@ -110,3 +124,10 @@ class AuditEntry(models.Model):
     class Meta:
         verbose_name_plural = "audit log"
         indexes = [models.Index(fields=["fleet", "at"])]
+
+    @property
+    def who(self) -> str:
+        """With the account's address, which the text of a token's entry or an older one lacks."""
+        if self.user is None or self.actor == self.user.email or self.actor.endswith(f"({self.user.email})"):
+            return self.actor
+        return f"{self.actor} ({self.user.email})"

@@ -35,10 +35,13 @@ def path_for(user: User, *, next: str = "") -> str:
     return _issue(Purpose.SIGN_IN, SIGN_IN_LIFETIME, user=user) + (f"?{urlencode({'next': next})}" if next else "")
 
 
-def password_path_for(user: User, *, passed_on_by: str = "", passed_on_in: str = "") -> str:
-    """Lets the user choose a password. Whoever can read it can become that user."""
+def password_path_for(user: User, *, fleet: str = "", shown_to: User | None = None) -> str:
+    """Lets the user choose a password, in place of an earlier such link. Whoever can read it can become that user."""
     lifetime = INVITATION_LIFETIME if user.is_invited else PASSWORD_LIFETIME
-    return _issue(Purpose.PASSWORD, lifetime, user=user, passed_on_by=passed_on_by[:254], passed_on_in=passed_on_in)
+    passed_on_by = shown_to.email if shown_to and not shown_to.is_administrator else ""
+    with write_transaction():
+        user.links.filter(purpose=Purpose.PASSWORD, fleet=fleet).delete()
+        return _issue(Purpose.PASSWORD, lifetime, user=user, fleet=fleet, shown_to=shown_to, passed_on_by=passed_on_by)
 
 
 def first_user_path() -> str:

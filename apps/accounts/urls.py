@@ -12,5 +12,4 @@ urlpatterns = [
     path("profile/", views.profile, name="profile"),
     path(f"{PREFIXES[Purpose.SIGN_IN]}/<slug:secret>/", views.sign_in_link, name="sign_in_link"),
     path(f"{PREFIXES[Purpose.FIRST_USER]}/<slug:secret>/", views.first_user, name="first_user"),
-    path(f"{PREFIXES[Purpose.PASSWORD]}/<slug:secret>/", views.choose_password, name="choose_password"),
 ]

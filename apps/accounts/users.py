@@ -40,10 +40,10 @@ def set_password_by_link(link: OneTimeLink, *, password: str, name: str) -> User
         sign_in_links.use(link)
         user.name = name or user.name
         user.vouched_for_by = link.passed_on_by
-        user.vouched_in = [link.passed_on_in] if link.passed_on_by else []
+        user.vouched_in = [link.fleet] if link.passed_on_by else []
         user.save(update_fields=["name", "vouched_for_by", "vouched_in"])
         _store_password(user, hashed)
-        audit.record(Actor.of(user), action, fleet=link.passed_on_in, subject=user.email)
+        audit.record(Actor.of(user), action, fleet=link.fleet, subject=user.email)
     return user
 
 

@@ -49,7 +49,7 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
         link = sign_in_links.find(Purpose.SIGN_IN, secret)
     except DeadLink:
         if request.user.is_authenticated:  # a second click, in the browser that the first one signed in
-            return redirect(_next(request))
+            return redirect(next_page(request))
         raise
     if request.method == "HEAD":  # a link checker
         return HttpResponse()
@@ -57,7 +57,7 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     sign_in_links.use(link)
     throttle.forgive(link.user.email)
     auth.login(request, link.user)
-    return redirect(_next(request))
+    return redirect(next_page(request))
 
 
 @by_link
@@ -68,17 +68,6 @@ def first_user(request: HttpRequest, secret: str) -> HttpResponse:
         auth.login(request, users.create_first_user(link, **form.cleaned_data))
         return redirect(settings.LOGIN_REDIRECT_URL)
     return render(request, "accounts/first_user.html", {"form": form})
-
-
-@by_link
-def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
-    link = sign_in_links.find(Purpose.PASSWORD, secret)
-    assert link.user is not None
-    form = forms.ChoosePasswordForm(request.POST or None, initial={"name": link.user.name})
-    if form.is_valid():
-        auth.login(request, users.set_password_by_link(link, **form.cleaned_data))
-        return redirect(_next(request))
-    return render(request, "accounts/choose_password.html", {"form": form, "person": link.user})
 
 
 @sensitive_post_parameters()
@@ -100,7 +89,7 @@ def profile(request: HttpRequest) -> HttpResponse:
     return redirect("accounts:profile")
 
 
-def _next(request: HttpRequest) -> str:
+def next_page(request: HttpRequest) -> str:
     path = request.GET.get("next", "")
     is_ours = path.startswith("/") and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
     return path if is_ours else settings.LOGIN_REDIRECT_URL

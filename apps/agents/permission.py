@@ -33,7 +33,7 @@ def raise_unless_granted(call: Call) -> None:
     approval = call.record.approvals.latest("created_at")
     if approval.status != Approval.Status.APPROVED:
         outcome = f"{_INTERRUPTED} It was not repeated." if approval.kind == Approval.Kind.REPEAT else "It did not run."
-        message = f"{outcome} {approval.verdict}"
+        message = f"{outcome} {approval.verdict_for_model}"
         raise ToolError(message, Fault.NOT_APPROVED, brief=approval.verdict, subjects=approval.hooks)
 
 

@@ -105,7 +105,8 @@ def acknowledge(incident: Incident, *, actor: Actor) -> None:
     """The first acknowledgement counts, and a second changes nothing."""
     with write_transaction():
         waiting = Incident.objects.filter(pk=incident.pk, acknowledged_at=None)
-        if waiting.update(acknowledged_at=clock.now(), acknowledged_by=actor.name[:254], escalate_at=None):
+        by = {"acknowledged_by": actor.name[:254], "acknowledged_by_account": actor.user}
+        if waiting.update(acknowledged_at=clock.now(), escalate_at=None, **by):
             audit.record(actor, "alert.acknowledge", fleet=incident.fleet.slug, subject=incident.title)
 
 

@@ -41,6 +41,7 @@ class Incident(models.Model):
     closed_at = models.DateTimeField(null=True)
     acknowledged_at = models.DateTimeField(null=True)
     acknowledged_by = models.CharField(max_length=254, blank=True)
+    acknowledged_by_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     escalate_at = models.DateTimeField(null=True)  # none once nobody else is to be notified
     messages = models.ManyToManyField(Message, related_name="+")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from apps.accounts.audit import Actor
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.text import storable
@@ -50,11 +51,13 @@ def ask(
     return approval
 
 
-def close(approval: Approval, status: Approval.Status, *, by: str = "", note: str = "") -> None:
+def close(approval: Approval, status: Approval.Status, *, by: Actor | None = None, note: str = "") -> None:
     assert_locked(approval.fleet_id)
-    approval.status, approval.decided_by, approval.note = status, by, storable(note)
+    approval.status, approval.note = status, storable(note)
+    if by:
+        approval.decided_by, approval.decided_by_account = by.name, by.user
     approval.decided_at = clock.now()
-    approval.save(update_fields=["status", "decided_by", "note", "decided_at"])
+    approval.save(update_fields=["status", "decided_by", "decided_by_account", "note", "decided_at"])
     _record_span(approval)
 
 

@@ -3,6 +3,7 @@ import uuid
 from django.db import models
 from django.db.models import Q
 
+from apps.accounts.models import User
 from apps.core import clock
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet
@@ -36,6 +37,7 @@ class Approval(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     note = models.TextField(blank=True)
     decided_by = models.CharField(max_length=254, blank=True)
+    decided_by_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     span_id = models.CharField(max_length=16)
     parent_span_id = models.CharField(max_length=16)
     created_at = models.DateTimeField(default=clock.now)
@@ -51,7 +53,16 @@ class Approval(models.Model):
 
     @property
     def verdict(self) -> str:
-        """The decision as a sentence, for the model and the trace."""
+        """The decision as a sentence."""
+        return self._verdict_by(self.decided_by)
+
+    @property
+    def verdict_for_model(self) -> str:
+        """Without the address after the decider's name, since a model may repeat it to a customer."""
+        account = self.decided_by_account
+        return self._verdict_by(self.decided_by.removesuffix(f" ({account.email})") if account else self.decided_by)
+
+    def _verdict_by(self, decider: str) -> str:
         if self.status == self.Status.EXPIRED:
             return self.note or "Nobody decided in time."
-        return f"{self.get_status_display()} by {self.decided_by}" + (f": {self.note}" if self.note else ".")
+        return f"{self.get_status_display()} by {decider}" + (f": {self.note}" if self.note else ".")

@@ -1,10 +1,15 @@
 """Links with which someone chooses a password: sent by mail, or shown to the inviter to pass on."""
 
+from collections.abc import Iterable
+
 from django.conf import settings
+from django.db.models import Q
 
 from apps.accounts import audit, sign_in_links
 from apps.accounts.audit import Actor
-from apps.accounts.models import User
+from apps.accounts.models import OneTimeLink, User
+from apps.accounts.sign_in_links import DeadLink, Purpose
+from apps.backoffice import staffing
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, Forbidden
 from apps.fleets import permissions
@@ -33,7 +38,7 @@ def mail(person: User, *, by: User | None, fleet: Fleet | None = None) -> None:
         subject = "Choose a new password for fleetdash"
         text = "The link works once, for two hours. If you did not ask for it, you need do nothing."
     with write_transaction():
-        path = sign_in_links.password_path_for(person)
+        path = sign_in_links.password_path_for(person, fleet=fleet.slug if fleet else "")
         to, purpose = Destination(email=person.email), Message.Purpose.INVITATION
         queueing.enqueue(fleet, to, subject=subject, text=text, purpose=purpose, key=path, link=path)
         _record(Actor.of(by) if by else audit.SYSTEM, person, fleet, "sent by mail")
@@ -56,13 +61,32 @@ def link_to_pass_on(person: User, *, by: User, fleet: Fleet | None = None) -> st
     if reason := why_no_link(person, by=by):
         raise Forbidden(reason)
     with write_transaction():
-        if permissions.is_administrator(by):
-            path = sign_in_links.password_path_for(person)
-        else:
-            assert fleet is not None
-            path = sign_in_links.password_path_for(person, passed_on_by=by.email, passed_on_in=fleet.slug)
+        path = sign_in_links.password_path_for(person, fleet=fleet.slug if fleet else "", shown_to=by)
         _record(Actor.of(by), person, fleet, "shown, to be passed on")
     return links.absolute(path)
+
+
+def find(secret: str) -> OneTimeLink:
+    """A link works while its person has a part in its fleet, and whoever was shown it could be shown it again."""
+    link = sign_in_links.find(Purpose.PASSWORD, secret)
+    fleet = Fleet.objects.filter(slug=link.fleet).first()
+    if link.fleet and (fleet is None or link.user not in staffing.people_of(fleet)):
+        raise DeadLink
+    if link.shown_to and not link.shown_to.is_administrator:
+        is_still_owner = permissions.managed_fleets(link.shown_to).filter(slug=link.fleet).exists()
+        if not (link.passed_on_by and is_still_owner):
+            raise DeadLink
+    return link
+
+
+def undelivered(people: Iterable[User], fleet: Fleet | None = None) -> dict[str, Message]:
+    """By address, the newest invitation of each who has not joined, if the mail server did not take it."""
+    addresses = [person.email for person in people if not person.has_joined]
+    mails = Message.objects.filter(purpose=Message.Purpose.INVITATION, address__in=addresses)
+    if fleet:
+        mails = mails.filter(Q(fleet=fleet) | Q(fleet=None))
+    newest = {mail.address: mail for mail in mails.order_by("created_at")}
+    return {address: mail for address, mail in newest.items() if mail.error and mail.status != Message.Status.SENT}
 
 
 def _require_active(person: User) -> None:

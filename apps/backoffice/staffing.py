@@ -1,15 +1,17 @@
 """Who has which part in a fleet. Owners and the team are in its definition; engineers and viewers are rows."""
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 from apps.accounts import audit, users
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
 from apps.core.db import write_transaction
-from apps.core.errors import Conflict, NotFound
-from apps.fleets import definitions
-from apps.fleets.models import Fleet, Membership
+from apps.core.errors import Conflict, NotFound, Refused
+from apps.fleets import definitions, permissions
+from apps.fleets.models import Fleet, Membership, Succession
+from apps.fleets.permissions import Action
 
 OWNERS = {"owner": "Owner", "backup_owner": "Backup owner"}
 ROLE = "role:"
@@ -38,72 +40,140 @@ def people_of(fleet: Fleet) -> dict[User, list[str]]:
     return dict(people) | {member: [] for member in team if member not in people}
 
 
+def holder_of(fleet: Fleet, part: str) -> User | None:
+    return {"owner": fleet.owner, "backup_owner": fleet.backup_owner}.get(part)
+
+
 def give(fleet: Fleet, address: str, part: str, *, by: User) -> User:
-    """An owner's part passes from whoever had it, who stays on as a viewer."""
-    actor = Actor.of(by)
+    """A role comes on top of what they have, another part replaces all but their roles, and Viewer replaces all."""
     with write_transaction():
-        if part in Membership.Level.values:
-            person = users.invited(address)
-            _set_level(fleet, person, part, actor)
+        fleet, person = _locked(fleet), users.invited(address)
+        held = people_of(fleet).get(person, [])
+        if part == Membership.Level.VIEWER:
+            kept = []
+        elif part.startswith(ROLE):
+            kept = [other for other in held if other != Membership.Level.VIEWER]
         else:
-            before = _name(fleet, part, address.lower(), actor)
-            person = users.invited(address)
-            if before and before != person.email:
-                _keep_in_view(fleet, users.invited(before), actor)
+            kept = [other for other in held if other.startswith(ROLE)]
+        _set_parts(fleet, person, {*kept, part}, by)
         if person.vouched_for_by == by.email:
-            users.accept_in(fleet.slug, person, actor=actor)
+            users.accept_in(fleet.slug, person, actor=Actor.of(by))
+            complete_successions(person)
     return person
 
 
-def take(fleet: Fleet, person: User, part: str, *, by: User) -> None:
+def change(fleet: Fleet, person: User, parts: set[str], *, seen: set[str], by: User) -> None:
+    """Leaves them exactly these parts, if they still have those that were `seen`."""
     with write_transaction():
-        fleet = Fleet.objects.select_for_update(no_key=True).get(pk=fleet.pk)
-        if part not in people_of(fleet).get(person, []):
-            raise Conflict(f"{person} no longer has that part.")
-        if part in OWNERS and not (fleet.owner_id and fleet.backup_owner_id):
-            raise Conflict("The fleet would have no owner. Give the part to someone else instead.")
-        if part in Membership.Level.values:
-            _set_level(fleet, person, None, Actor.of(by))
-        else:
-            _name(fleet, part, None, Actor.of(by))
-        person.links.filter(passed_on_in=fleet.slug).delete()
+        fleet = _locked(fleet)
+        if set(people_of(fleet).get(person, [])) not in (seen, parts):
+            raise Conflict(f"Someone has changed the parts of {person} meanwhile. These are their parts now.")
+        _set_parts(fleet, person, parts, by)
+
+
+def remove(fleet: Fleet, person: User, *, by: User) -> None:
+    with write_transaction():
+        _set_parts(_locked(fleet), person, set(), by)
+        links = person.links.all()
+        if person.has_joined or permissions.visible_fleets(person).exists():
+            links = links.filter(fleet=fleet.slug)
+        links.delete()
+
+
+def must_wait(fleet: Fleet, part: str, person: User | None) -> bool:
+    """Whether the part would pass from someone who can sign in to someone who cannot."""
+    holder = holder_of(fleet, part)
+    can_take_over = person is not None and person.has_joined and person.is_confirmed_for(fleet.slug)
+    return holder is not None and holder != person and holder.has_joined and not can_take_over
+
+
+def successions_in(fleet: Fleet) -> list[Succession]:
+    """One lapses when the part has changed hands since, or whoever asked for it is no longer an owner."""
+    return [
+        succession
+        for succession in fleet.successions.select_related("holder", "successor", "asked_by")
+        if succession.holder == holder_of(fleet, succession.part)
+        and Action.MANAGE in permissions.allowed(succession.asked_by, fleet)
+    ]
+
+
+def call_off_succession(fleet: Fleet, person: User, *, actor: Actor) -> None:
+    with write_transaction():
+        if not fleet.successions.filter(successor=person).delete()[0]:
+            raise Conflict(f"No hand-over to {person} is waiting.")
+        audit.record(actor, "fleet.hand_over", fleet=fleet.slug, subject=f"Called off the hand-over to {person.email}")
+
+
+def complete_successions(person: User) -> None:
+    for fleet in Fleet.objects.filter(successions__successor=person).order_by("pk"):
+        # A definition that cannot be saved must not keep them from joining. The People page then shows it waiting.
+        with suppress(Refused), write_transaction():
+            fleet = _locked(fleet)
+            for succession in successions_in(fleet):
+                if succession.successor == person and not must_wait(fleet, succession.part, succession.successor):
+                    give(fleet, person.email, succession.part, by=succession.asked_by)
 
 
 def set_team(fleet: Fleet, team: str, *, actor: Actor) -> None:
     definitions.edit(fleet, lambda definition: _put(definition, "team", team), actor=actor)
 
 
-def _name(fleet: Fleet, part: str, address: str | None, actor: Actor) -> str | None:
-    """Returns the address that stood there before."""
-    before = None
+def _locked(fleet: Fleet) -> Fleet:
+    return Fleet.objects.select_for_update(no_key=True).get(pk=fleet.pk)
 
-    def change(definition: dict[str, Any]) -> None:
-        nonlocal before
-        section, key = definition, part
-        if part not in OWNERS:
-            section, key = definition["roles"].get(part.removeprefix(ROLE)), "owner"
-            if section is None:
-                raise NotFound("That role is no longer part of the fleet.")
-        before = section.get(key)
-        _put(section, key, address)
-        if part in OWNERS and address and definition.get("owner") == definition.get("backup_owner"):
-            if part == "backup_owner":
-                raise Conflict("The backup stands in for the owner, so it must be someone else.")
-            _put(definition, "backup_owner", before if before != address else None)  # the two change places
 
-    definitions.edit(fleet, change, actor=actor)
-    return before
+def _set_parts(fleet: Fleet, person: User, parts: set[str], by: User) -> None:
+    """An owner's part passes from whoever had it, who stays on as a viewer."""
+    if parts - parts_in(fleet).keys():
+        raise NotFound("That role is no longer part of the fleet.")
+    actor, before = Actor.of(by), people_of(fleet)
+    held, levels = set(before.get(person, [])), set(Membership.Level.values)
+    if "backup_owner" in parts and "owner" in held:
+        raise Conflict("The backup stands in for the owner, so it must be someone else.")
+    if not parts:
+        fleet.successions.filter(successor=person).delete()
+    for part in parts & OWNERS.keys():
+        if must_wait(fleet, part, person):
+            _promise(fleet, part, person, by)
+            parts = (parts - {part}) | {other for other in held if not other.startswith(ROLE)}
+            parts = parts or {Membership.Level.VIEWER.value}
+        elif part not in held:
+            fleet.successions.filter(part=part).delete()
+    if parts - levels != held - levels:
+        fleet = definitions.edit(fleet, lambda definition: _name(definition, person.email, parts), actor=actor).fleet
+    _set_level(fleet, person, min(parts & levels, default=None), actor)
+    for displaced in before.keys() - people_of(fleet).keys() - {person}:
+        _set_level(fleet, displaced, Membership.Level.VIEWER, actor)
+
+
+def _promise(fleet: Fleet, part: str, person: User, by: User) -> None:
+    details = {"holder": holder_of(fleet, part), "successor": person, "asked_by": by}
+    fleet.successions.filter(successor=person).delete()
+    fleet.successions.update_or_create(part=part, defaults=details)
+    subject = f"{person.email} becomes {OWNERS[part].lower()} on joining"
+    audit.record(Actor.of(by), "fleet.hand_over", fleet=fleet.slug, subject=subject)
+
+
+def _name(definition: dict[str, Any], address: str, parts: set[str]) -> None:
+    """Writes the address at each of these parts, and takes it from the others."""
+    owner, backup = definition.get("owner"), definition.get("backup_owner")
+    places = {part: (definition, part) for part in OWNERS}
+    places |= {ROLE + name: (role, "owner") for name, role in definition["roles"].items()}
+    for part, (section, key) in places.items():
+        if part in parts:
+            section[key] = address
+        elif section.get(key) == address:
+            del section[key]
+    if "owner" in parts and backup == address and owner != address:
+        _put(definition, "backup_owner", owner)  # the two change places
+    if (owner or backup) and not (definition.get("owner") or definition.get("backup_owner")):
+        raise Conflict("The fleet would have no owner. Give the part to someone else first.")
 
 
 def _put(section: dict[str, Any], key: str, value: str | None) -> None:
     section[key] = value
     if not value:
         del section[key]
-
-
-def _keep_in_view(fleet: Fleet, person: User, actor: Actor) -> None:
-    if person not in people_of(Fleet.objects.get(pk=fleet.pk)):
-        _set_level(fleet, person, Membership.Level.VIEWER, actor)
 
 
 def _set_level(fleet: Fleet, person: User, level: str | None, actor: Actor) -> None:

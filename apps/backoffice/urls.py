@@ -1,5 +1,6 @@
 from django.urls import include, path
 
+from apps.accounts.sign_in_links import PREFIXES, Purpose
 from apps.backoffice.admin import site
 from apps.backoffice.views import new_fleet, passwords, people, sources
 
@@ -8,9 +9,11 @@ pages = [
     path("new-fleet/<slug:template>/", new_fleet.from_template, name="from_template"),
     path("fleets/<slug:slug>/first-steps/", new_fleet.first_steps, name="first_steps"),
     path("fleets/<slug:slug>/people/", people.people, name="people"),
+    path("fleets/<slug:slug>/people/<int:pk>/", people.change_person, name="person"),
     path("fleets/<slug:slug>/roles/<slug:name>/sources/", sources.sources, name="sources"),
     path("fleets/<slug:slug>/roles/<slug:name>/sources/test/", sources.source, name="source"),
     path("forgotten-password/", passwords.forgotten_password, name="forgotten_password"),
+    path(f"{PREFIXES[Purpose.PASSWORD]}/<slug:secret>/", passwords.choose_password, name="choose_password"),
 ]
 
 urlpatterns = [

@@ -24,6 +24,8 @@ def find_block(run: Run, model: str | None = None) -> Block | None:
         name = str(cap)
         if cap.in_dollars and not has_price(model):
             return Block(cap, f"{model}{_UNPRICED}, so {name} cannot be kept. {WHERE_TO_ENTER}")
+        if not cap.limit:
+            return Block(cap, f"{name[0].upper()}{name[1:]} allows no spending.")
         if cap.is_spent:
             return Block(cap, f"{name[0].upper()}{name[1:]} is spent: {cap.amount(cap.used)} used.")
     return None

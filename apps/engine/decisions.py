@@ -37,7 +37,7 @@ def expire(approval: Approval) -> None:
 
 def _settle(approval: Approval, status: Status, actor: Actor, note: str) -> None:
     fleet, run = approval.fleet, approval.run
-    inbox.close(approval, status, by=actor.name, note=note)
+    inbox.close(approval, status, by=actor, note=note)
     audit.record(
         actor, "approval.decide", fleet=fleet.slug, subject=str(approval.id), before="pending", after=status, note=note
     )

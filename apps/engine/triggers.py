@@ -53,7 +53,7 @@ def start_run(
             role,
             trigger,
             text,
-            requested_by=actor.name,
+            requested_by=actor,
             mode=Mode.TRIAL if trial or draft else Mode.REAL,
             draft=draft,
             conversation=None if conversation is None else conversations.get_or_create(fleet, role, conversation),
@@ -76,7 +76,7 @@ def retry(run: Run, *, actor: Actor) -> Run:
         if run.payloads_expired:
             raise Conflict("The payloads of this run have expired, so it cannot be retried. Start a new run.")
         _check_queue_depth(run.fleet)
-        again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor.name)
+        again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor)
         audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))
         dispatch(run.fleet)
     return again

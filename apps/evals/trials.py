@@ -39,7 +39,12 @@ def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "
         if role.runs.filter(mode=Mode.TRIAL, status__in=UNFINISHED).count() >= MAX_UNFINISHED_RUNS:
             raise TooMany(f"Earlier trials of {role} are still under way. Wait for them, or cancel their runs.")
         draft = role.versions.create(
-            draft=True, number=0, definition=content, author=actor.name[:254], note=storable(note)
+            draft=True,
+            number=0,
+            definition=content,
+            author=actor.name[:254],
+            author_account=actor.user,
+            note=storable(note),
         )
         trial = role.trials.create(draft=draft, base=role.current, definition=spec.as_written())
         originals: list[Run | None] = [*recent_inputs(role)]

@@ -9,6 +9,7 @@ from django.db import transaction
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
+from apps.accounts.models import User
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, Forbidden
 from apps.core.text import storable
@@ -67,6 +68,7 @@ def edit(
         change(definition)
         before, spec = fleet.spec, validate(definition, slug=fleet.slug)
         _refuse_new_problems(spec, before)
+        _check_owners(spec, fleet, actor)
         changes = _store(fleet, spec, "fleet.edit", actor, note)
         transaction.set_rollback(dry_run)
     return Applied(fleet, [*changes, *_warnings(fleet, spec, before)], bool(changes))
@@ -94,6 +96,16 @@ def _check_team(spec: FleetSpec, team: str | None, actor: Actor) -> None:
     if spec.team != team and not actor.is_administrator:
         advice = f"Keep the line `team: {team}`." if team else "Leave `team` out."
         raise Forbidden(f"team: only an administrator changes a fleet's team. {advice}")
+
+
+def _check_owners(spec: FleetSpec, fleet: Fleet, actor: Actor) -> None:
+    """A mistyped address must not lock the owners out."""
+    if actor.is_administrator or (spec.owner, spec.backup_owner) == (fleet.spec.owner, fleet.spec.backup_owner):
+        return
+    owners = User.objects.filter(email__in=[spec.owner, spec.backup_owner])
+    if not any(owner.has_joined and owner.is_confirmed_for(fleet.slug) for owner in owners):
+        message = "The fleet would have no owner who can sign in. A hand-over on the People page waits until they can."
+        raise InvalidDefinition([Problem(("owner",), message)])
 
 
 def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[FleetSpec, list[str]]:

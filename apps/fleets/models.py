@@ -70,6 +70,19 @@ class Membership(models.Model):
         constraints = [models.UniqueConstraint(fields=["fleet", "user"], name="one_membership_for_each_fleet")]
 
 
+class Succession(models.Model):
+    """The part of owner or backup owner, promised to someone who cannot sign in to the fleet yet."""
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="successions")
+    part = models.CharField(max_length=12)
+    holder = models.ForeignKey(User, models.CASCADE, related_name="+")
+    successor = models.ForeignKey(User, models.CASCADE, related_name="successions")
+    asked_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["fleet", "part"], name="one_successor_for_each_part")]
+
+
 class Role(models.Model):
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="roles")
     name = models.CharField(max_length=64)
@@ -90,6 +103,7 @@ class Version(models.Model):
     number = models.PositiveIntegerField()
     definition = VerbatimJSONField()
     author = models.CharField(max_length=254)
+    author_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(default=clock.now)
 

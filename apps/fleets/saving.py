@@ -26,7 +26,7 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
     fleet.revision += 1
     fleet.save()
 
-    authorship = {"author": actor.name[:254], "note": note}
+    authorship = {"author": actor.name[:254], "author_account": actor.user, "note": note}
     roles = {role.name: role for role in fleet.roles.select_related("current")}
     scheduled = set(Schedule.objects.filter(role__fleet=fleet).values_list("role", flat=True))
     for name, role_spec in spec.roles.items():
@@ -63,7 +63,7 @@ def _person(address: str) -> User:
     return User.objects.get_or_create(email__iexact=address, defaults=defaults)[0]
 
 
-def _save_role(role: Role, spec: RoleSpec, authorship: dict[str, str]) -> None:
+def _save_role(role: Role, spec: RoleSpec, authorship: dict[str, Any]) -> None:
     definition = version_definition(spec)
     if role.current is None or not same(version_definition(role.current.spec), definition):
         number = role.current.number + 1 if role.current else 1
@@ -83,7 +83,7 @@ def _save_schedules(role: Role, spec: RoleSpec, fleet: Fleet, zone_changed: bool
         )
 
 
-def _save_contract(contract: Contract, spec: HandoffSpec, authorship: dict[str, str]) -> None:
+def _save_contract(contract: Contract, spec: HandoffSpec, authorship: dict[str, Any]) -> None:
     current = contract.current
     if current is None or not same(_contract_meaning(current.spec), _contract_meaning(spec)):
         contract.current = contract.versions.create(

@@ -3,6 +3,7 @@
 import uuid
 from datetime import datetime
 
+from apps.accounts.audit import Actor
 from apps.core import clock, rows
 from apps.core.errors import NotFound
 from apps.core.text import did_you_mean, storable
@@ -27,7 +28,7 @@ def create_run(
     trigger: Trigger,
     text: str,
     *,
-    requested_by: str,
+    requested_by: Actor,
     mode: Mode,
     draft: RoleVersion | None,
     conversation: Conversation | None,
@@ -38,7 +39,7 @@ def create_run(
 ) -> Run:
     """A run that begins a chain."""
     run = _new(role, trigger, text, conversation)
-    run.requested_by = requested_by
+    run.requested_by, run.requested_by_account = requested_by.name, requested_by.user
     run.mode = mode
     run.role_version = draft or run.role_version
     run.idempotency_key = idempotency_key
@@ -48,9 +49,9 @@ def create_run(
     return _insert(run)
 
 
-def create_retry(original: Run, role: Role, *, requested_by: str) -> Run:
+def create_retry(original: Run, role: Role, *, requested_by: Actor) -> Run:
     run = _new(role, Trigger.MANUAL, original.input, original.conversation)
-    run.requested_by = requested_by
+    run.requested_by, run.requested_by_account = requested_by.name, requested_by.user
     run.retry_of = original
     run.linked_span = [original.trace_id, original.span_id]
     _copy(original, run, "mode", "reply_to", "broken_input", "triggered_at", "baseline_at", "effect_key")

@@ -6,6 +6,7 @@ from functools import cached_property
 from django.db import models
 from django.db.models import Q
 
+from apps.accounts.models import User
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role, RoleVersion
@@ -51,6 +52,7 @@ class Run(models.Model):
     input = models.TextField(blank=True)
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.REAL)
     requested_by = models.CharField(max_length=254, blank=True)
+    requested_by_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     idempotency_key = models.CharField(max_length=255, blank=True)
     reply_to = models.JSONField(null=True)  # where someone outside waits for the answer
 

@@ -62,5 +62,5 @@ class Escalate(Tool):
     def collect(self, call: Call) -> Result:
         approval = call.record.approvals.get(kind=Approval.Kind.ESCALATION)
         if approval.status != Approval.Status.APPROVED:
-            raise ToolError(approval.verdict, Fault.NOT_APPROVED)
-        return self.result(call, approval.note or approval.verdict)
+            raise ToolError(approval.verdict_for_model, Fault.NOT_APPROVED, brief=approval.verdict)
+        return self.result(call, approval.note or approval.verdict_for_model)

@@ -7,16 +7,19 @@ from django.contrib import admin, messages
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from apps.accounts import users
 from apps.accounts.models import Team, User
 from apps.accounts.signed_in import actor_of, user_of
-from apps.backoffice import invitations
+from apps.backoffice import invitations, staffing
 from apps.backoffice.admin.base import AdministratorsAdmin
 from apps.backoffice.admin.site import site
 from apps.budgets.models import SharedBudget
+from apps.fleets import tokens
+from apps.fleets.models import ApiToken
 
 
 class UserForm(forms.ModelForm):
@@ -27,6 +30,9 @@ class UserForm(forms.ModelForm):
 
     def clean_email(self) -> str:
         email: str = self.cleaned_data["email"].lower()
+        if existing := User.objects.filter(email__iexact=email).first():
+            address = reverse("admin:accounts_user_change", args=[existing.pk])
+            raise forms.ValidationError(format_html('<a href="{}">{}</a> has an account already.', address, email))
         return email
 
 
@@ -63,6 +69,8 @@ class UserAdmin(AdministratorsAdmin):
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         if change:
             obj.save(update_fields=form.changed_data)
+            if not obj.is_active:  # or they would work again when the account is switched back on
+                obj.links.all().delete()
         else:
             obj.set_unusable_password()
             obj.save()
@@ -72,12 +80,17 @@ class UserAdmin(AdministratorsAdmin):
         return redirect("admin:accounts_user_change", obj.pk)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        return super().render_change_form(request, context | {"can_mail": invitations.can_mail()}, *args, **kwargs)
+        context["can_mail"] = invitations.can_mail()
+        if person := context["original"]:
+            context["undelivered"] = invitations.undelivered([person]).get(person.email)
+            context["tokens"] = tokens.perhaps_held_by(person, ApiToken.objects.select_related("fleet"))
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def link(self, request: HttpRequest, pk: int) -> HttpResponse:
         person = get_object_or_404(self.get_queryset(request), pk=pk)
         if "confirm_address" in request.POST:
             users.confirm_address(person, actor=actor_of(request))
+            staffing.complete_successions(person)
             messages.success(request, f"{person} now has access wherever they are named.")
         elif "mail" in request.POST:
             invitations.mail(person, by=user_of(request))
@@ -105,7 +118,22 @@ class BudgetForm(forms.ModelForm):
     )
 
     class Meta:
-        help_texts = {"usd": "Give dollars or tokens.", "per": "Days, weeks and months begin at midnight UTC."}
+        help_texts = {
+            "usd": "Give dollars or tokens. 0 stops all spending.",
+            "per": "Days, weeks and months begin at midnight UTC.",
+        }
+
+    def clean(self) -> None:
+        super().clean()
+        if self.errors:
+            return
+        given = [name for name in ("usd", "tokens") if self.cleaned_data[name] is not None]
+        if not given:
+            self.add_error("usd", "Give an amount, in dollars or in tokens. For no limit, delete the budget.")
+        elif len(given) > 1:
+            self.add_error("tokens", "Give the budget in dollars or in tokens, not both.")
+        elif self.cleaned_data[given[0]] < 0:
+            self.add_error(given[0], "A budget cannot be below 0.")
 
 
 @admin.register(Team, site=site)
@@ -137,6 +165,11 @@ class SharedBudgetAdmin(AdministratorsAdmin):
     list_display = ("holder", "usd", "tokens", "per")
     list_select_related = ("team",)
     ordering = ("team__name", "per")
+
+    def save_model(self, request: HttpRequest, obj: SharedBudget, form: Any, change: bool) -> None:
+        obj.save()
+        if not (obj.usd or obj.tokens):
+            messages.warning(request, "This budget is 0, so no run that it covers can call a model.")
 
     @admin.display(description="For")
     def holder(self, budget: SharedBudget) -> str:

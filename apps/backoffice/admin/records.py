@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
@@ -88,11 +88,12 @@ class AuditAdmin(RecordAdmin):
     key_pattern = "<int:pk>"
     list_display = ("when", "who", "action", "fleet", "what")
     list_filter = (FleetNameFilter, "action")
-    search_fields = ("actor", "action", "subject", "note")
+    search_fields = ("actor", "user__email", "action", "subject", "note")
     ordering = ("-at", "-pk")
 
     def rows_for(self, user: User) -> QuerySet[AuditEntry]:
-        entries = AuditEntry.objects.defer("before", "after")
+        levels = {f"level_{side}": Case(When(action="fleet.member", then=side)) for side in ("before", "after")}
+        entries = AuditEntry.objects.select_related("user").defer("before", "after").annotate(**levels)
         if permissions.is_administrator(user):
             return entries
         return entries.filter(fleet__in=permissions.managed_fleets(user).values("slug"))
@@ -104,13 +105,21 @@ class AuditAdmin(RecordAdmin):
         return format_html('<span class="nowrap">{} UTC</span>', f"{entry.at:%Y-%m-%d %H:%M}")
 
     def who(self, entry: AuditEntry) -> str:
-        return entry.actor
+        return entry.who
 
-    def what(self, entry: AuditEntry) -> str:
+    def what(self, entry: Any) -> str:
+        if entry.action == "fleet.member":
+            return _change_of_level(entry.subject, entry.level_before, entry.level_after)
         first, *more = entry.subject.splitlines() or [""]
         summary = first.partition(": ")[0] if entry.action in ("fleet.edit", "fleet.apply") else first
         return clip(summary, 90) + (f", and {len(more)} more" if more else "")
 
     def show(self, request: HttpRequest, record: AuditEntry) -> HttpResponse:
         context: dict[str, Any] = {"entry": record, "changes": changes.between(record.before, record.after)}
-        return self.page(request, "audit_entry", f"{record.action} by {record.actor}", **context)
+        return self.page(request, "audit_entry", f"{record.action} by {record.who}", **context)
+
+
+def _change_of_level(address: str, before: str | None, after: str | None) -> str:
+    if before and after:
+        return f"Changed {address} from {before} to {after}"
+    return f"Added {address} as {after}" if after else f"Removed {address} as {before}"

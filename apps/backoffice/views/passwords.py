@@ -1,10 +1,13 @@
+from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
-from apps.accounts.forms import ForgottenPasswordForm
+from apps.accounts import users
+from apps.accounts.forms import ChoosePasswordForm, ForgottenPasswordForm
 from apps.accounts.models import User
-from apps.backoffice import invitations
+from apps.accounts.views import by_link, next_page
+from apps.backoffice import invitations, staffing
 
 
 @login_not_required
@@ -16,3 +19,16 @@ def forgotten_password(request: HttpRequest) -> HttpResponse:
         invitations.mail(person, by=None)
     context = {"form": form, "asked": asked, "can_mail": invitations.can_mail()}
     return render(request, "backoffice/forgotten_password.html", context, status=429 if form.throttled else 200)
+
+
+@by_link
+def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
+    link = invitations.find(secret)
+    assert link.user is not None
+    form = ChoosePasswordForm(request.POST or None, initial={"name": link.user.name})
+    if form.is_valid():
+        person = users.set_password_by_link(link, **form.cleaned_data)
+        staffing.complete_successions(person)
+        auth.login(request, person)
+        return redirect(next_page(request))
+    return render(request, "accounts/choose_password.html", {"form": form, "person": link.user})

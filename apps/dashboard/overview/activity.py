@@ -57,7 +57,7 @@ def recent(fleet: Fleet) -> list[Event]:
         *(_of_run(run, statuses.of_run(run)) for run in runs),
         *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
         *(_of_trace(fleet, trace) for trace in reading.ingested_traces(fleet.pk)[:SHOWN]),
-        *map(_of_action, actions[:SHOWN]),
+        *map(_of_action, actions.select_related("user")[:SHOWN]),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:SHOWN]
 
@@ -89,5 +89,6 @@ def _of_trace(fleet: Fleet, trace: Trace) -> Event:
 def _of_action(entry: AuditEntry) -> Event:
     words, page = _ACTIONS[entry.action]
     url = reverse(f"dashboard:{page}", args=[entry.fleet])
-    look, subject = Look("idle", "person", clip(entry.actor, 24)), clip(_(words).format(subject=entry.subject), 80)
+    who = entry.user.email if entry.user else entry.actor  # cut short, a name could be anyone's
+    look, subject = Look("idle", "person", clip(who, 24)), clip(_(words).format(subject=entry.subject), 80)
     return Event(f"action-{entry.pk}", entry.at, subject, look, clip(entry.note, 200), url)

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def find_makers(apps, schema_editor):
+def find_makers(apps: Apps, schema_editor: object) -> None:
     """The audit log names the account that made a token in the browser, and the token's prefix."""
     made = apps.get_model("accounts", "AuditEntry").objects.filter(action="token.create", user__isnull=False)
     for token in apps.get_model("fleets", "ApiToken").objects.filter(maker=None):
