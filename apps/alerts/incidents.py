@@ -48,6 +48,8 @@ class Finding:
 def report(fleet: Fleet, finding: Finding) -> None:
     """Records it and notifies people, unless they know of this symptom, a related one or this cause."""
     assert_locked(fleet.pk)
+    if fleet.archived_at:
+        return
     symptoms = [finding.symptom, *finding.related]
     seen = Symptom.objects.filter(key__in=[symptom.key for symptom in symptoms]).select_related("incident")
     known = {symptom.key: symptom for symptom in seen}

@@ -35,7 +35,8 @@ def _due() -> QuerySet[Fleet]:
         Q(watch=None)
         | Q(watch__revision__lt=F("revision"))
         | Q(watch__next_at__lte=now)
-        | Q(Exists(spent), watch__reviewed_at__lte=now - REVIEW_INTERVAL)
+        | Q(Exists(spent), watch__reviewed_at__lte=now - REVIEW_INTERVAL),
+        archived_at=None,
     )
 
 

@@ -56,13 +56,14 @@ def find(fleets: list[Fleet], text: str, *, current: str = "") -> list[Result]:
 def _matches(result: Result, words: list[str]) -> bool:
     """Words may name the fleet, as in "support queue", but one of them must be in the name of the result."""
     route = result.route if result.kind == _("Page") else ""
-    name = f"{result.name} {route}".casefold()
+    slug = result.fleet if result.route == "overview" else ""
+    name = f"{result.name} {route} {slug}".casefold()
     return any(word in name for word in words) and all(word in name or word in result.fleet for word in words)
 
 
 def _defined(fleet: Fleet) -> Iterator[Result]:
     slug = fleet.slug
-    yield Result("overview", slug, _("Fleet"), slug, "overview", (slug,))
+    yield Result("overview", fleet.title, _("Fleet"), slug, "overview", (slug,))
     yield from (Result("outcome", name, _("Outcome"), slug, "outcome", (slug, name)) for name in fleet.spec.outcomes)
     yield from (Result("role", name, _("Role"), slug, "role", (slug, name)) for name in fleet.spec.roles)
     for handoff in fleet.spec.handoffs:

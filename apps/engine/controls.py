@@ -30,6 +30,7 @@ def cancel(run: Run, *, actor: Actor) -> Run:
 def set_fleet_paused(fleet: Fleet, paused: bool, *, actor: Actor) -> Fleet:
     with locked_fleet(fleet) as fleet:
         if fleet.paused != paused:
+            fleet.require_not_archived()
             fleet.paused = paused
             fleet.save(update_fields=["paused"])
             action = "fleet.pause" if paused else "fleet.resume"

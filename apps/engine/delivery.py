@@ -48,6 +48,7 @@ def release(handoff: Handoff, *, actor: Actor) -> Handoff:
     """Delivers a hand-off that is held for its `not_before` now."""
     with locked_fleet(handoff.fleet) as fleet:
         handoff = fleet.handoffs.get(pk=handoff.pk)
+        fleet.require_not_archived()
         if handoff.status != Status.HELD:
             raise Conflict(f"This hand-off is {handoff.get_status_display().lower()}, not held.")
         if handoff.release_at is None:
@@ -62,6 +63,7 @@ def deliver_again(handoff: Handoff, *, actor: Actor) -> Handoff:
     """For a rejected payload, once the contract is fixed. What its producer wrote to memory is published with it."""
     with locked_fleet(handoff.fleet) as fleet:
         handoff = fleet.handoffs.get(pk=handoff.pk)
+        fleet.require_not_archived()
         _check_can_deliver_again(handoff)
         if handoff.producer_run.status != RunStatus.SUCCEEDED:
             publishing.restore(handoff.producer_run)

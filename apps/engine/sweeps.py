@@ -70,7 +70,7 @@ def expire_approvals() -> None:
 
 
 def release_handoffs() -> None:
-    due = Handoff.objects.filter(status=Handoff.Status.HELD, release_at__lte=clock.now())
+    due = Handoff.objects.filter(status=Handoff.Status.HELD, release_at__lte=clock.now(), fleet__archived_at=None)
 
     def release(handoff: Handoff) -> None:
         with locked_fleet(handoff.fleet):

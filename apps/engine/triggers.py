@@ -48,6 +48,7 @@ def start_run(
         keyed = role.runs.exclude(idempotency_key="")  # spelled as the partial index is, or SQLite passes it over
         if key and (existing := keyed.filter(idempotency_key=key).first()):
             return existing
+        fleet.require_not_archived()
         _check_queue_depth(fleet)
         run = create_run(
             role,
@@ -75,6 +76,7 @@ def retry(run: Run, *, actor: Actor) -> Run:
             raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
         if run.payloads_expired:
             raise Conflict("The payloads of this run have expired, so it cannot be retried. Start a new run.")
+        run.fleet.require_not_archived()
         _check_queue_depth(run.fleet)
         again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor)
         audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))

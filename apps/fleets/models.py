@@ -6,6 +6,7 @@ from django.db import models
 
 from apps.accounts.models import Team, User
 from apps.core import clock
+from apps.core.errors import Conflict
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
 from apps.privacy.secrets import Secrets
@@ -21,6 +22,7 @@ class Fleet(models.Model):
     """`definition` is the truth; roles, contracts, schedules and the owner columns are kept in step with it."""
 
     slug = models.CharField(max_length=64, unique=True)
+    title = models.CharField(max_length=100, db_default="")  # for people: the definition's, or else the slug
     definition = VerbatimJSONField()
     last_applied = VerbatimJSONField(null=True)  # the base against which a file and browser edits are merged
     revision = models.PositiveIntegerField(default=0)
@@ -28,6 +30,7 @@ class Fleet(models.Model):
     owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="owned_fleets")
     backup_owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="backed_up_fleets")
     paused = models.BooleanField(default=False)
+    archived_at = models.DateTimeField(null=True, blank=True)  # an archived fleet is also paused
     created_at = models.DateTimeField(default=clock.now)
 
     _parsed: tuple[object, FleetSpec] | None = None
@@ -41,6 +44,10 @@ class Fleet(models.Model):
         if self._parsed is None or self._parsed[0] is not self.definition:
             self._parsed = (self.definition, _fleet_spec(json.dumps(self.definition)))
         return self._parsed[1]
+
+    def require_not_archived(self) -> None:
+        if self.archived_at:
+            raise Conflict(f"{self.title} is archived, and starts nothing until an owner restores it.")
 
     @property
     def zone(self) -> ZoneInfo:

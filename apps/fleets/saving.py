@@ -7,6 +7,7 @@ from django.contrib.auth.hashers import make_password
 from apps.accounts.audit import Actor
 from apps.accounts.models import Team, User
 from apps.core import clock, cron
+from apps.core.text import one_line
 from apps.fleets import channels
 from apps.fleets.merge import same
 from apps.fleets.models import Contract, Fleet, Role, RoleVersion, Schedule
@@ -20,6 +21,7 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
     # In one order, so that two fleets that invite the same people cannot deadlock.
     people = {address: _person(address) for address in sorted(addresses(spec))}
     fleet.definition = spec.as_written()
+    fleet.title = one_line(spec.title) or fleet.slug
     fleet.team = Team.objects.get_or_create(name=spec.team)[0] if spec.team else None
     fleet.owner = people.get(spec.owner or "")
     fleet.backup_owner = people.get(spec.backup_owner or "")

@@ -248,6 +248,7 @@ class HookSpec(Section):
 
 class FleetSpec(Section):
     fleet: str
+    title: str = Field(default="", max_length=100)
     description: str = ""
     timezone: str = "UTC"
     team: Word | None = None

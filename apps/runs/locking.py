@@ -22,8 +22,10 @@ def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
     with write_transaction(contending_for=fleet.pk), spans.collected():
         # NO KEY lets rows that only point at the fleet be inserted meanwhile. SQLite is locked already.
         lock = "" if connection.vendor == "sqlite" else " FOR NO KEY UPDATE"
-        stored = rows.first(f"SELECT revision, paused FROM fleets_fleet WHERE id = %s{lock}", fleet.pk)
-        if stored != (fleet.revision, fleet.paused):
+        stored = rows.first(
+            f"SELECT revision, paused, archived_at IS NULL FROM fleets_fleet WHERE id = %s{lock}", fleet.pk
+        )
+        if stored != (fleet.revision, fleet.paused, fleet.archived_at is None):
             fleet = Fleet.objects.get(pk=fleet.pk)
         token = _locked_ids.set(_locked_ids.get() | {fleet.pk})
         try:

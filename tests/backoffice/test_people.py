@@ -165,7 +165,8 @@ def test_a_new_link_ends_the_one_before_and_removal_ends_all(administrator, flee
     from_the_users_page = link_on(administrator.post(f"/admin/accounts/user/{person.pk}/link/", follow=True))
     assert [is_dead(path) for path in (first, second, from_the_users_page)] == [True, False, False]
     remove(administrator, person)
-    assert is_dead(second) and is_dead(from_the_users_page)
+    assert is_dead(second)
+    assert is_dead(from_the_users_page)
 
 
 def test_a_mailed_link_dies_when_a_file_drops_its_person(owner, fleet, mail_server):
@@ -211,7 +212,7 @@ def test_parts_change_in_one_step_and_not_from_a_stale_page(owner, editor, fleet
     stale = Form(owner, url, "#parts")
     owner.post(url, stale.values | {"part": "engineer", "roles": ["role:scan"]})
     assert parts_of(editor.user.email) == ["role:scan", "engineer"]
-    assert "meanwhile" in stale.send(roles=["role:scan", "role:writer"]).text
+    assert "meanwhile" in stale.send(roles=["role:scan", "role:writer"]).response.text
     assert parts_of(editor.user.email) == ["role:scan", "engineer"]
 
 
@@ -254,7 +255,9 @@ def test_a_bounced_invitation_says_so_until_another_is_sent(owner, editor, admin
     person = User.objects.get(email="new@example.com")
     Message.objects.update(status="failed", error="550 No such mailbox.")
     page = owner.get(PEOPLE).text
-    assert "Invitation not delivered" in page and "550 No such mailbox." in page and "Has not joined" not in page
+    assert "Invitation not delivered" in page
+    assert "550 No such mailbox." in page
+    assert "Has not joined" not in page
     assert "550" in administrator.get(f"/admin/accounts/user/{person.pk}/change/").text
     assert "No such mailbox" not in editor.get(PEOPLE).text
     assert "Has not joined" in act(owner, "mail", person=person.pk).text

@@ -32,7 +32,8 @@ def test_a_renamed_profile_still_signs_with_its_own_account(owner, crew, outside
     for url in (f"/admin/fleets/role/{role.pk}/history/", "/admin/accounts/auditentry/", "/fleets/crew/approvals/"):
         assert SIGNED in owner.get(url).text
     told = str(outside.requests["clerk"][-1].messages)
-    assert "Rejected by Dana Colleague" in told and "owner@example.com" not in told
+    assert "Rejected by Dana Colleague" in told
+    assert "owner@example.com" not in told
 
 
 def test_an_older_audit_entry_keeps_its_text_beside_the_address(owner, fleet):

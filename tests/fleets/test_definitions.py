@@ -12,7 +12,7 @@ from apps.fleets.definitions import Conflict, InvalidDefinition, apply_file, edi
 from apps.fleets.models import ContractVersion, Fleet, Role, RoleVersion, Schedule
 
 pytestmark = pytest.mark.django_db
-ACTOR = Actor("an engineer")
+ACTOR = Actor("an engineer", is_administrator=True)
 ROLES = {"scanner": {"prompt": "Scan.", "triggers": [{"cron": "0 9 * * *"}]}, "b": {"prompt": "Write."}}
 HANDOFF = {"handoff": "found", "producer": "scanner", "consumer": "b", "schema": {"summary": "string", "n": "number"}}
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from slack_sdk.signature import SignatureVerifier
 
-from apps.accounts.audit import COMMAND_LINE
+from apps.accounts.audit import COMMAND_LINE, Actor
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.engine import controls, decisions, triggers
@@ -226,7 +226,7 @@ def test_a_channel_has_one_role_across_all_fleets(responder, crew, outside):
     responder()
     rival = {"rival": outside.role("rival", triggers=IN_C1)}
     with pytest.raises(definitions.InvalidDefinition, match=r"roles.rival.triggers\[0\].slack: 'C1' .* another fleet"):
-        Crew("other").apply(rival)
+        definitions.apply_file(json.dumps({"fleet": "other", "roles": rival}), actor=Actor("an owner"))
     with pytest.raises(definitions.InvalidDefinition, match="answered by crew/responder"):
         definitions.apply_file(json.dumps({"fleet": "other", "roles": rival}), actor=COMMAND_LINE, dry_run=True)
     assert Fleet.objects.count() == 1

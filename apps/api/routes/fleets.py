@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
@@ -8,6 +9,7 @@ from apps.api.lists import Listing, Paging, listing
 from apps.engine import controls
 from apps.fleets import definitions, permissions, tokens
 from apps.fleets.permissions import Action
+from apps.retention import archiving
 
 router = Router()
 
@@ -16,8 +18,10 @@ _YAML = {"application/yaml": {"schema": {"type": "string"}}}
 
 class FleetOut(Schema):
     slug: str
+    title: str
     revision: int
     paused: bool
+    archived_at: datetime | None
 
 
 class AppliedOut(Schema):
@@ -76,6 +80,18 @@ def pause_fleet(request: HttpRequest, fleet: str) -> Any:
 @router.post("/fleets/{fleet}/resume", response=PausedOut)
 def resume_fleet(request: HttpRequest, fleet: str) -> Any:
     return controls.set_fleet_paused(fleet_for(request, fleet, Action.MANAGE), False, actor=actor(request))
+
+
+@router.post("/fleets/{fleet}/archive", response=FleetOut)
+def archive_fleet(request: HttpRequest, fleet: str) -> Any:
+    """Cancels its unfinished runs. It then starts nothing and alerts nobody."""
+    return archiving.archive(fleet_for(request, fleet, Action.MANAGE), actor=actor(request))
+
+
+@router.post("/fleets/{fleet}/restore", response=FleetOut)
+def restore_fleet(request: HttpRequest, fleet: str) -> Any:
+    """It stays paused until it is resumed."""
+    return archiving.restore(fleet_for(request, fleet, Action.MANAGE), actor=actor(request))
 
 
 @router.post("/fleets/{fleet}/roles/{role}/pause", response=PausedOut)

@@ -1,14 +1,15 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
+from django.views.decorators.http import require_POST
 
 from apps.accounts.models import User
-from apps.accounts.signed_in import user_of
+from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.fleet import TABS
@@ -18,6 +19,7 @@ from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.outbox.carriers import webhook as outgoing
+from apps.retention import archiving
 
 
 @admin.register(Fleet, site=site)
@@ -26,7 +28,7 @@ class FleetAdmin(DefinitionAdmin):
     icon = "overview"
     list_display = ("name", "owner", "backup_owner", "team")
     list_select_related = ("owner", "backup_owner", "team")
-    search_fields = ("slug",)
+    search_fields = ("slug", "title")
     ordering = ("slug",)
 
     def rows_for(self, user: User) -> QuerySet[Fleet]:
@@ -36,10 +38,15 @@ class FleetAdmin(DefinitionAdmin):
         return permissions.may_create_fleet(user)
 
     def own_routes(self) -> list[URLPattern]:
-        return [*super().own_routes(), self.route("<int:pk>/webhooks/", self.webhooks, "webhooks")]
+        return [
+            *super().own_routes(),
+            self.route("<int:pk>/webhooks/", self.webhooks, "webhooks"),
+            self.route("<int:pk>/archive/", require_POST(self.archive), "archive"),
+            self.route("<int:pk>/restore/", require_POST(self.restore), "restore"),
+        ]
 
     def name(self, fleet: Fleet) -> str:
-        return fleet.slug
+        return f"{fleet.title} (archived)" if fleet.archived_at else fleet.title
 
     def edit(self, request: HttpRequest, pk: int) -> HttpResponse:
         fleet = _managed(request, pk)
@@ -57,6 +64,16 @@ class FleetAdmin(DefinitionAdmin):
         fleet = _managed(request, pk)
         found = [*_incoming(fleet), *_outgoing(fleet)]
         return self.page(request, "webhooks", "Webhooks", fleet=fleet, tabs=TABS, tab="webhooks", webhooks=found)
+
+    def archive(self, request: HttpRequest, pk: int) -> HttpResponse:
+        fleet = archiving.archive(_managed(request, pk), actor=actor_of(request))
+        messages.success(request, f"Archived {fleet.title}.")
+        return redirect("dashboard:overview", fleet.slug)
+
+    def restore(self, request: HttpRequest, pk: int) -> HttpResponse:
+        fleet = archiving.restore(_managed(request, pk), actor=actor_of(request))
+        messages.success(request, f"Restored {fleet.title}.")
+        return redirect("dashboard:overview", fleet.slug)
 
 
 def _managed(request: HttpRequest, pk: int) -> Fleet:

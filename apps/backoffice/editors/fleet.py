@@ -16,6 +16,8 @@ from apps.fleets.writer import to_yaml
 
 
 class General(SectionForm):
+    # The key `title`, spelled so that it does not hide the heading of the form.
+    title__ = Line(label="Title", max_length=100, help_text="What pages call the fleet. Its addresses stay.")
     description = Text()
     timezone = Zone(help_text="For schedules, budget periods and the times on its pages.")
 
@@ -159,7 +161,7 @@ class Tab(Editor):
 
 
 class LimitsTab(Tab):
-    keys, layout = ("description", "timezone", "limits", "retention"), (Limits, General, Retention)
+    keys, layout = ("title", "description", "timezone", "limits", "retention"), (Limits, General, Retention)
 
 
 class BudgetsTab(Tab):

@@ -28,6 +28,8 @@ _ACTIONS = {
     "fleet.edit": (gettext_noop("Edited the fleet"), "overview"),
     "fleet.pause": (gettext_noop("Paused the fleet"), "queue"),
     "fleet.resume": (gettext_noop("Resumed the fleet"), "queue"),
+    "fleet.archive": (gettext_noop("Archived the fleet"), "overview"),
+    "fleet.restore": (gettext_noop("Restored the fleet"), "overview"),
     "role.pause": (gettext_noop("Paused {subject}"), "queue"),
     "role.resume": (gettext_noop("Resumed {subject}"), "queue"),
     "run.cancel": (gettext_noop("Cancelled a run"), "runs"),

@@ -38,9 +38,9 @@ def installation() -> dict[str, Any]:
 @register.simple_tag
 def fleets_and_alerts(user: User) -> dict[str, Any]:
     """In one tag, so that a page works out only once which fleets the user may see."""
-    fleets = list(permissions.visible_fleets(user).order_by("slug").only("slug"))
-    slugs = [fleet.slug for fleet in fleets[:SWITCHER_FLEETS]]
-    return {"slugs": slugs, "unread": incidents.unread(user, fleets).count()}
+    fleets = list(permissions.visible_fleets(user).filter(archived_at=None).order_by("slug").only("slug", "title"))
+    names = [(fleet.slug, fleet.title) for fleet in fleets[:SWITCHER_FLEETS]]
+    return {"fleets": names, "unread": incidents.unread(user, fleets).count()}
 
 
 @register.simple_tag

@@ -40,7 +40,8 @@ class Card:
 
 def home(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    fleets = list(permissions.visible_fleets(user).select_related("owner").defer("last_applied").order_by("slug"))
+    visible = permissions.visible_fleets(user).select_related("owner").defer("last_applied").order_by("slug")
+    fleets = [fleet for fleet in visible if not fleet.archived_at]
     recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, mode=Mode.REAL)
     rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=statuses.TROUBLED))
     counts = {fleet_id: numbers for fleet_id, *numbers in rows}
@@ -52,6 +53,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "cards": sorted(cards, key=lambda card: card.rank, reverse=True),
         "approvals": pending.select_related("fleet", "run__role").order_by("expires_at")[:SHOWN_APPROVALS],
         "more_approvals": max(0, pending.count() - SHOWN_APPROVALS),
+        "archived": [fleet for fleet in visible if fleet.archived_at],
         "may_create": permissions.may_create_fleet(user),
     }
     return render(request, "dashboard/home/page.html", context)
