@@ -29,7 +29,11 @@ class Drop:
 
     @property
     def headline(self) -> str:
-        return f"{self._subject} fell from {self.before.percent}% to {self.after.percent}% after an edit."
+        if self.after.model_judged:
+            headline = _("The model-judged score of {role} fell from {before}% to {after}% after an edit.")
+        else:
+            headline = _("The score of {role} fell from {before}% to {after}% after an edit.")
+        return headline.format(role=self.after_version.role, before=self.before.percent, after=self.after.percent)
 
     @property
     def sentence(self) -> str:
