@@ -19,6 +19,9 @@ MAX_TEXT_CHARACTERS = 2_000_000
 MAX_SECONDS = 60
 MAX_MEMORY_BYTES = 300 * 1024 * 1024
 
+# What Windows saves around the world. With every encoding to choose from, a short German table passes for Hebrew.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", *(f"cp{page}" for page in range(1250, 1257)), "cp932", "cp949", "gb18030"]
+
 
 def read(name: str, data: bytes) -> list[Paragraph]:
     reader = READERS.get(PurePosixPath(name).suffix.lower())
@@ -41,14 +44,16 @@ def _check_length(characters: int) -> None:
         raise TooLarge(f"The file holds more than {MAX_TEXT_CHARACTERS:,} characters. Split it into parts.")
 
 
-def _decode(data: bytes, charset: str = "utf-8") -> str:
-    """A byte-order mark overrules `charset`. Nothing is guessed, since a wrong guess garbles text unnoticed."""
-    from w3lib.encoding import html_to_unicode
+def _decode(data: bytes) -> str:
+    import chardet
 
-    _, text = html_to_unicode(f"text/plain; charset={charset}", data)
-    # Bytes that do not fit the encoding come back as U+FFFD, which a file in UTF-8 may also hold by right.
-    if text.count("\ufffd") > data.count("\ufffd".encode()) or "\x00" in text:
-        raise Invalid("The file cannot be read as text. Save it as UTF-8.")
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data), no_match_encoding=None)[
+        "encoding"
+    ]
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        raise Invalid("The file cannot be read as text. Save it as UTF-8.") from None
     return storable(unicodedata.normalize("NFC", "\n".join(text.replace("\xa0", " ").splitlines())))
 
 
@@ -88,9 +93,7 @@ def _markdown(data: bytes) -> Iterator[Paragraph]:
 
 
 def _html(data: bytes) -> list[Paragraph]:
-    from w3lib.encoding import html_body_declared_encoding
-
-    html = _decode(data, html_body_declared_encoding(data) or "utf-8")
+    html = _decode(data)
     return _in_a_child(_capped, markup.read_html, html)
 
 

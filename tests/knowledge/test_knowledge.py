@@ -74,7 +74,7 @@ def test_search_stays_within_the_fleet_and_the_named_collections(fleet):
     assert search(fleet, [], "refund") == []
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -90,17 +90,20 @@ def test_a_file_reads_the_same_however_it_was_saved(fleet, name, text, encoding)
 
 @pytest.mark.parametrize("name", ["a.txt", "a.md", "a.html"])
 @pytest.mark.parametrize(
-    "data",
+    ("text", "encoding"),
     [
-        "Возврат денег".encode("cp1251"),
-        ("We refund an order. " * 1000 + "Иван").encode("cp1251"),
-        "Größe".encode("cp1252"),
-        "Size".encode("utf-16-le"),
+        ("Счёт оплачивается в течение трёх месяцев.", "cp1251"),
+        ("Die Kündigungsfrist beträgt drei Monate.", "cp1252"),
+        ("Faktura je splatná do třiceti dnů od doručení zboží.", "cp1250"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
-def test_an_encoding_that_the_file_does_not_name_is_refused_and_not_guessed(fleet, name, data):
-    assert add(fleet, name, data).refusal == "The file cannot be read as text. Save it as UTF-8."
+def test_a_file_in_a_windows_encoding_is_read(fleet, name, text, encoding):
+    assert add(fleet, name, text.encode(encoding)).document.passages.get().content == text
+
+
+def test_what_is_no_text_in_any_encoding_is_refused(fleet):
+    assert add(fleet, "a.txt", bytes(range(256)) * 9).refusal == "The file cannot be read as text. Save it as UTF-8."
 
 
 def test_a_text_about_encodings_is_read_as_it_is(fleet):
