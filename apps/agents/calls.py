@@ -71,11 +71,11 @@ class CallRunner:
                 request_digest=request,
                 span_id=new_span_id(),
             )
-        effect_key = digest(self.run.effect_key, request, self._effect_number(place, request))
+        effect_key = digest(self.run.effect_key, request, self._idempotency_number(place, request))
         return Call(self.run, self.journal.calls[place], use["id"], input, effect_key, self.lease.secrets)
 
-    def _effect_number(self, place: tuple[int, int], request: str) -> int:
-        """The same request is a new effect only after it has succeeded, or when one reply makes it twice."""
+    def _idempotency_number(self, place: tuple[int, int], request: str) -> int:
+        """The same request gets a new idempotency key only after it has succeeded, or when one reply makes it twice."""
         calls = self.journal.calls
         succeeded: set[int] = set()
         places = sorted(at for at, other in calls.items() if other.request_digest == request)
@@ -131,9 +131,9 @@ class CallRunner:
         elif record.pk and not tool.idempotent:
             permission.ask_to_repeat(call, self.journal)
             return record_waiting(call, State.ASKING)
-        return self._admit(call, tool)
+        return self._check_and_execute(call, tool)
 
-    def _admit(self, call: Call, tool: Tool) -> None:
+    def _check_and_execute(self, call: Call, tool: Tool) -> None:
         # An approved call comes here a second time, and hooks must not rewrite what they have rewritten.
         call.input = transcript.tool_uses(self.reply)[call.record.position - 1]["input"]
         call.record.subject = tool.subject(call)

@@ -43,7 +43,7 @@ def owed_handoffs(run: Run, tools: dict[str, Tool]) -> dict[str, str]:
     offered = {name: tool.contract for name, tool in tools.items() if isinstance(tool, HandoffTool)}
     if not offered:
         return {}
-    owed = required - set(staging.held_by(run).values_list("contract__name", flat=True))
+    owed = required - set(staging.staged_for(run).values_list("contract__name", flat=True))
     return {name: contract for name, contract in offered.items() if contract in owed}
 
 

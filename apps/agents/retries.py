@@ -20,7 +20,7 @@ _SHORTEST_WAIT_SECONDS = 1
 
 def after_failure(lease: Lease, journal: Journal, failure: ModelFailure) -> Ending | Suspension | None:
     """Returns nothing when the run can go on at once, with another request."""
-    if _is_mended(journal, failure) or _falls_back(lease, journal, failure):
+    if _repair_request(journal, failure) or _switch_to_fallback(lease, journal, failure):
         return None
     if not failure.retryable:
         return Ending.failure(Fault.MODEL_ERROR, str(failure), journal.model)
@@ -56,7 +56,7 @@ def _given_up(journal: Journal, *, retry_after: float = 0) -> Ending:
     return Ending.failure(Fault.MODEL_ERROR, f"{error} ({why})", journal.model)
 
 
-def _is_mended(journal: Journal, failure: ModelFailure) -> bool:
+def _repair_request(journal: Journal, failure: ModelFailure) -> bool:
     """Whether the next request will differ in what the service objected to."""
     since_reply = takewhile(lambda step: step.kind != Kind.REPLY, reversed(journal.steps))
     times = sum(step.kind == Kind.FAILED and step.tag == failure.kind for step in since_reply)
@@ -68,7 +68,7 @@ def _is_mended(journal: Journal, failure: ModelFailure) -> bool:
     return failure.kind == ErrorKind.TOO_LONG and times < MAX_TOO_LONG
 
 
-def _falls_back(lease: Lease, journal: Journal, failure: ModelFailure) -> bool:
+def _switch_to_fallback(lease: Lease, journal: Journal, failure: ModelFailure) -> bool:
     model, spare = journal.model, _spare_model(journal)
     if spare is None:
         return False

@@ -95,7 +95,7 @@ def _roll_back(run: Run) -> None:
 
 def _publish(run: Run) -> None:
     wrote = publishing.publish(run)
-    for handoff in staging.held_by(run):
+    for handoff in staging.staged_for(run):
         handoff.fleet = run.fleet
         if handoff.producer_run_id == run.id:  # and not a sub-agent's
             handoff.producer_run = run

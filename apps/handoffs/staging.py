@@ -39,18 +39,18 @@ def stage(handoff: Handoff, payload: Any) -> None:
     contracts.save(handoff, Status.STAGED)
 
 
-def held_by(run: Run) -> QuerySet[Handoff]:
+def staged_for(run: Run) -> QuerySet[Handoff]:
     return Handoff.objects.filter(holder=run, status=Status.STAGED).select_related("contract").order_by("created_at")
 
 
 def pass_to_caller(run: Run, caller: Run) -> None:
     assert_locked(run.fleet_id)
-    held_by(run).update(holder=caller)
+    staged_for(run).update(holder=caller)
 
 
 def roll_back(run: Run) -> None:
     assert_locked(run.fleet_id)
-    for handoff in held_by(run):
+    for handoff in staged_for(run):
         contracts.save(handoff, Status.ROLLED_BACK)
 
 

@@ -76,7 +76,7 @@ class Run(models.Model):
 
     # Scheduling
     status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED)
-    begun = models.BooleanField(default=False)  # work under way is admitted first
+    begun = models.BooleanField(default=False)  # it, or its caller, has started; such runs are admitted first
     wait_reason = models.CharField(max_length=20, choices=Reason, blank=True)
     rung_at = models.DateTimeField(null=True)  # when its task was last enqueued
     wake_at = models.DateTimeField(null=True)

@@ -33,6 +33,7 @@ class HandoffTool(Tool):
         return self.contract
 
     def validate(self, call: Call) -> None:
+        """Also stores a payload that does not fit, as rejected."""
         handoff = staging.validate_or_reject(call.run, self.contract, call.input, below_span=call.record.span_id)
         if handoff.errors:
             problems = self.problems_for_model([Violation(**error) for error in handoff.errors], call)
