@@ -10,3 +10,4 @@ urlpatterns = [
 ]
 
 handler400 = "apps.dashboard.views.errors.bad_request"
+handler500 = "apps.dashboard.views.errors.server_error"

@@ -16,6 +16,7 @@ from ninja.parser import Parser
 
 from apps.api.access import BearerToken
 from apps.api.routes import approvals, conversations, evals, fleets, handoffs, knowledge, memory, runs, traces, why
+from apps.core import outages
 from apps.core.db import OUTAGE
 from apps.core.errors import Refused
 from apps.core.text import storable
@@ -51,7 +52,7 @@ def answer_for(exception: Any) -> JsonResponse:
         case Http404():
             return error(404, "Not found.")
         case _ if isinstance(exception, OUTAGE):
-            return error(503, "The database cannot be reached. Try again shortly.", **{"Retry-After": "2"})
+            return error(503, f"{outages.explain(exception)} Try again shortly.", **{"Retry-After": "2"})
     logger.error("An API request failed", exc_info=exception)
     return error(500, "An error inside fleetdash. Its log has more.")
 

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
 from apps.api.access import BearerToken
+from apps.core import outages
 from apps.core.db import OUTAGE
 from apps.core.errors import Forbidden, Refused
 from apps.fleets import permissions
@@ -27,6 +28,6 @@ def receive_traces(request: HttpRequest) -> HttpResponse:
             answer = receive.ingest(token.fleet.pk, body, content_type, request.headers.get("Content-Encoding", ""))
     except Refused as error:
         answer = receive.refusal(error.http_status, str(error), content_type)
-    except OUTAGE:
-        answer = receive.refusal(503, "The database cannot be reached. Send the spans again.", content_type)
+    except OUTAGE as error:
+        answer = receive.refusal(503, f"{outages.explain(error)} Send the spans again.", content_type)
     return HttpResponse(answer.body, status=answer.status, content_type=answer.content_type)

@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_GET, require_POST
 
 from apps.api.app import error, with_api_errors, with_token
+from apps.core import outages
 from apps.engine import webhooks
 
 
@@ -13,6 +14,8 @@ from apps.engine import webhooks
 def health(request: HttpRequest) -> HttpResponse:
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1")
+    if outages.disk_is_full():
+        return error(503, outages.DISK_FULL)
     return JsonResponse({"status": "ok"})
 
 

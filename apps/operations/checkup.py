@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from django.urls import reverse
 
+from apps.core import outages
 from apps.engine.models import Process
 from apps.fleets import needs
 from apps.fleets.checks import model_choice
@@ -52,6 +53,8 @@ def examine(*, connect: bool = False) -> Iterator[Finding]:
 def _database() -> Finding:
     on_sqlite = connection.vendor == "sqlite"
     where = f"{connection.display_name}, {connection.settings_dict['NAME']}"
+    if outages.disk_is_full():
+        return Finding("Database", State.FAULT, f"{where}: {outages.DISK_FULL}", "Free some space on it.")
     try:
         # Past the pool, which would only say that it timed out.
         connection.Database.connect(**connection.get_connection_params()).close()  # type: ignore[attr-defined]

@@ -1,9 +1,15 @@
+import sys
+
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.template.defaultfilters import filesizeformat
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
+from django.views import defaults
+
+from apps.core import outages
+from apps.core.db import OUTAGE
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -18,3 +24,11 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         case _:
             return HttpResponseBadRequest(render_to_string("400.html"))
     return HttpResponse(render_to_string("400.html", {"reason": reason}), status=413)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django calls it while the exception is being handled, whether a view or a middleware raised it."""
+    error = sys.exception()
+    if not isinstance(error, OUTAGE):
+        return defaults.server_error(request)
+    return HttpResponse(render_to_string("503.html", {"reason": outages.explain(error)}), status=503)

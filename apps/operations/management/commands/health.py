@@ -32,8 +32,9 @@ def _ask_web(port: int) -> None:
     try:
         with closing(HTTPConnection(LOOPBACK, port, timeout=TIMEOUT_SECONDS)) as web:
             web.request("GET", "/healthz")
-            status = web.getresponse().status
+            answer = web.getresponse()
+            said = answer.read(300).decode(errors="replace")
     except (OSError, HTTPException) as error:
         raise CommandError(f"Nothing answers on port {port}: {error}") from error
-    if status != 200:
-        raise CommandError(f"/healthz answered HTTP {status}.")
+    if answer.status != 200:
+        raise CommandError(f"/healthz answered HTTP {answer.status}: {said}")
