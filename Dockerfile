@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
-# --build-arg EXTRAS=[browser] for pages that need JavaScript; [bedrock] or [vertex] for Claude on another host
+# --build-arg EXTRAS=[browser,bedrock]: browser for pages that need JavaScript, bedrock or vertex for Claude on another host
 ARG EXTRAS=""
 RUN python -m venv /opt/fleetdash \
     && /opt/fleetdash/bin/pip install --no-cache-dir --compile --constraint constraints.txt ".${EXTRAS}"

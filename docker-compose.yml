@@ -3,19 +3,23 @@
 name: fleetdash
 
 x-fleetdash: &fleetdash
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: "[${FLEETDASH_EXTRAS:-bedrock,vertex}]"
   init: true
   env_file:
     - path: .env
       required: false
   environment:
     DJANGO_SECRET_KEY: ${DJANGO_SECRET_KEY:?put 50 or more random characters in .env, from `openssl rand -hex 32`}
-    DATABASE_URL: postgres://fleetdash@postgres/fleetdash
+    DATABASE_URL: ${DATABASE_URL:-postgres://fleetdash@postgres/fleetdash}
     # Apart from the URL, where some characters would need escaping.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?put a password in .env, from `openssl rand -hex 32`}
-    REDIS_URL: redis://redis:6379/0
+    REDIS_URL: ${REDIS_URL:-redis://redis:6379/0}
     FLEETDASH_HOME: /data
     FLEETDASH_URL: ${FLEETDASH_URL:-http://127.0.0.1:${FLEETDASH_PORT:-8000}}
+    FLEETDASH_HOSTS: web,${FLEETDASH_HOSTS:-} # as other containers call it
     FLEETDASH_LOG_FORMAT: ${FLEETDASH_LOG_FORMAT:-json}
     FLEETDASH_LOG_LEVEL: ${FLEETDASH_LOG_LEVEL:-info}
   volumes:

@@ -49,6 +49,16 @@ def public_address() -> str:
     return text
 
 
+def internal_hosts() -> list[str]:
+    hosts = os.environ.get("FLEETDASH_HOSTS", "").lower().replace(",", " ").split()
+    for host in hosts:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*|\[[0-9a-f:.]+\]", host):
+            raise ImproperlyConfigured(
+                f"FLEETDASH_HOSTS takes names with no scheme, port or wildcard, such as web,10.0.0.5, not {host!r}."
+            )
+    return hosts
+
+
 def masks() -> tuple[tuple[str, ...], dict[str, str]]:
     """Checked at once, so that no span is stored unmasked because of a slip."""
     built_in = tuple(os.environ.get("FLEETDASH_MASK", "").lower().replace(",", " ").split())
@@ -85,7 +95,7 @@ def secret_key(folder: Path) -> str:
     return path.read_text().strip()
 
 
-def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
+def database(url: str, *, folder: Path) -> dict[str, Any]:
     in_folder = {"ENGINE": "django.db.backends.sqlite3", "NAME": folder / "db.sqlite3"}
     config: dict[str, Any] = env.db_url_config(url) if url else in_folder
     if config.get("ENGINE") == "django.db.backends.sqlite3":
@@ -98,8 +108,11 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
         return {**config, "CONN_MAX_AGE": None, "OPTIONS": options}
     if config.get("ENGINE") != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must begin with postgres:// or sqlite://.")
+    from apps.core.postgres import Connection  # psycopg is slow to import
+
     defaults: dict[str, Any] = {
         "pool": {
+            "connection_class": Connection,
             "min_size": 1,
             "max_size": positive("FLEETDASH_DB_CONNECTIONS", 20),
             "timeout": 5,
@@ -107,9 +120,11 @@ def database(url: str, *, folder: Path, lease_seconds: int) -> dict[str, Any]:
         },
         "connect_timeout": 5,
         "prepare_threshold": 2,  # for core.rows alone: Django's own cursors never prepare
-        # A process that freezes inside a transaction must not hold its fleet's lock for ever.
-        "options": f"-c idle_in_transaction_session_timeout={lease_seconds}s",
     }
+    if one_of("FLEETDASH_DB_POOL_MODE", "session", "transaction") == "transaction":
+        # The next transaction may get another server connection, without these statements and cursors.
+        defaults["prepare_threshold"] = None
+        config["DISABLE_SERVER_SIDE_CURSORS"] = True
     return {**config, "CONN_HEALTH_CHECKS": True, "OPTIONS": defaults | config.get("OPTIONS", {})}
 
 

@@ -14,6 +14,7 @@ FLEETDASH_DEMO = env.bool("FLEETDASH_DEMO", False)
 FLEETDASH_HOME = environment.data_folder(demo=FLEETDASH_DEMO)
 FLEETDASH_URL = environment.public_address()
 FLEETDASH_PROXIES = environment.count("FLEETDASH_PROXIES")
+FLEETDASH_HOSTS = environment.internal_hosts()
 FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
 FLEETDASH_CHROMIUM_SANDBOX = env.bool("FLEETDASH_CHROMIUM_SANDBOX", True)
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
@@ -28,15 +29,13 @@ FLEETDASH_MODEL_HOST = environment.one_of("FLEETDASH_MODEL_HOST", "anthropic", "
 # The demo never touches the database or the broker of a real installation.
 DATABASE_URL = "" if FLEETDASH_DEMO else env.str("DATABASE_URL", "")
 REDIS_URL = "" if FLEETDASH_DEMO else env.str("REDIS_URL", "")
-DATABASES = {
-    "default": environment.database(DATABASE_URL, folder=FLEETDASH_HOME, lease_seconds=FLEETDASH_LEASE_SECONDS),
-}
+DATABASES = {"default": environment.database(DATABASE_URL, folder=FLEETDASH_HOME)}
 CELERY_APP = "fleetdash.celery.app"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DEBUG = env.bool("FLEETDASH_DEBUG", False)
 SECRET_KEY = environment.secret_key(FLEETDASH_HOME)
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *filter(None, [urlsplit(FLEETDASH_URL).hostname])]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *FLEETDASH_HOSTS, *filter(None, [urlsplit(FLEETDASH_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [FLEETDASH_URL] if FLEETDASH_URL else []
 
 # Production mode. A proxy ends TLS, and must be the only way in, since its header is believed.
@@ -83,6 +82,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "apps.api.middleware.internal_callers",
     "django.middleware.security.SecurityMiddleware",
     "apps.dashboard.static_files.StaticFilesMiddleware",
     "apps.dashboard.middleware.content_security_policy",

@@ -32,8 +32,9 @@ def _file_lock() -> Iterator[None]:
 def _advisory_lock() -> Iterator[None]:
     import psycopg
 
-    # A connection of its own: the pool's could be handed on, and the lock with it.
+    # A connection and a transaction of its own: otherwise a pool could hand it on, and the lock with it.
     parameters = connection.get_connection_params()
-    with connection.wrap_database_errors, psycopg.connect(**parameters, autocommit=True) as holder:
-        holder.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+    with connection.wrap_database_errors, psycopg.connect(**parameters) as holder:
+        holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
         yield

@@ -189,6 +189,74 @@ class RedisWithTls(Redis):
         return [*super()._command(), "--tls-port", str(self.tls_port), "--tls-auth-clients", "no", *files]
 
 
+def _installed(program):
+    return shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+
+
+class Proxy(Service):
+    """Stands before another server, and is ready once it listens."""
+
+    stop_signal = signal.SIGTERM
+
+    @classmethod
+    def available(cls):
+        return _installed(cls.program) is not None
+
+    def _answers(self):
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class PgBouncer(Proxy):
+    program = "pgbouncer"
+    user = Postgres.user
+
+    def __init__(self, postgres, mode):
+        super().__init__()
+        self.postgres, self.mode = postgres, mode
+
+    def create_database(self):
+        return self.postgres.create_database().replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def _command(self):
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={self.postgres.port} user=postgres",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            f"pool_mode = {self.mode}",
+            "default_pool_size = 80",
+            "server_round_robin = 1",  # so that in transaction mode a client really does change connections
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines))
+        return [_installed(self.program), "pgbouncer.ini"]
+
+
+class Nginx(Proxy):
+    """Runs a `server` block that is written for port 443, files in /etc/ssl/fleetdash and a fleetdash on port 8000."""
+
+    program = "nginx"
+
+    def __init__(self, server_block, upstream_port):
+        super().__init__()
+        self.folder.chmod(0o755)  # its workers are not root
+        self.certificate = Certificate(self.folder)
+        self.server_block = (
+            server_block.replace("listen 443", f"listen 127.0.0.1:{self.port}")
+            .replace("127.0.0.1:8000", f"127.0.0.1:{upstream_port}")
+            .replace("/etc/ssl/fleetdash", str(self.folder))
+        )
+
+    def _command(self):
+        folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        config = f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {self.server_block} }}"
+        (self.folder / "nginx.conf").write_text(config)
+        return [_installed(self.program), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+
+
 def main(command):
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that the servers are stopped
     with Postgres() as database, Redis() as broker:
