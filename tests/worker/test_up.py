@@ -13,6 +13,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from apps.accounts.throttle import TRIES_FROM_A_CLIENT
 from apps.worker.web_server import MAX_REQUEST_BYTES
 from tests.support.judges import GROUNDED, rules
 from tests.support.outside import api_error, calls, in_order, says, tool
@@ -38,7 +39,7 @@ def port():
 
 @pytest.fixture(scope="module")
 def product(tmp_path_factory, _outside_server, services, port):
-    options = {"EMAIL_URL": f"smtp://127.0.0.1:{port}", "FLEETDASH_LEASE_SECONDS": "8"}
+    options = {"EMAIL_URL": f"smtp://127.0.0.1:{port}", "FLEETDASH_LEASE_SECONDS": "8", "FLEETDASH_PROXIES": "1"}
     product = Product(tmp_path_factory.mktemp("home"), _outside_server.url, **services, **options)
     if not services:
         install(product)
@@ -143,3 +144,13 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(product):
     with closing(HTTPConnection("127.0.0.1", product.port, timeout=30)) as web:
         web.request("POST", "/v1/traces", headers={"Content-Length": str(MAX_REQUEST_BYTES + 1)})
         assert web.getresponse().status == 413
+
+
+def test_the_server_passes_on_which_client_a_proxy_saw(product):
+    def ask(number, client):
+        form = {"email": f"nobody{number}@example.com", "csrfmiddlewaretoken": product.http.cookies["csrftoken"]}
+        return product.http.post("/forgotten-password/", data=form, headers={"X-Forwarded-For": client}).status_code
+
+    product.http.get("/forgotten-password/")  # it is throttled as signing in is, and hashes no password
+    assert [ask(number, "192.0.2.1") for number in range(TRIES_FROM_A_CLIENT + 1)][-2:] == [200, 429]
+    assert ask(0, "192.0.2.2") == 200

@@ -162,9 +162,10 @@ def _report_parts(request: HttpRequest, fleet: Fleet, person: User) -> None:
     names = staffing.parts_in(fleet)
     parts = ", ".join(names[part] for part in staffing.people_of(fleet)[person])
     messages.success(request, f"{person} is now: {parts}.")
-    if succession := fleet.successions.filter(successor=person).first():
-        part = names[succession.part].lower()
-        messages.info(request, f"{succession.holder} stays the {part} until {person} can sign in to this fleet.")
+    for succession in staffing.successions_in(fleet):
+        if succession.successor == person:
+            part = names[succession.part].lower()
+            messages.info(request, f"{succession.holder} stays the {part} until {person} can sign in to this fleet.")
     if person.is_administrator:
         messages.warning(request, f"{person} is also an administrator, and can do everything.")
 
