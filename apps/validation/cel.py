@@ -8,6 +8,7 @@ import math
 import operator
 import re
 import threading
+import time
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
@@ -19,6 +20,7 @@ from celpy import celtypes
 from celpy.evaluation import CELEvalError, base_functions
 
 from apps.core.text import clip, did_you_mean
+from apps.validation import cel_evaluator
 from apps.validation.dates import iso_date
 from apps.validation.schemas import show
 
@@ -65,7 +67,9 @@ def check_names(tree: Any, variables: Collection[str] | None) -> None:
 def run(tree: Any, variables: dict[str, Any]) -> Any:
     try:
         needed = {name: _to_cel(variables[name]) for name in _variables(tree) & variables.keys()}
-        return _to_json(celpy.InterpretedRunner(_environment(), tree, _FUNCTIONS).evaluate(needed))
+        activation = celpy.InterpretedRunner(_environment(), tree, _FUNCTIONS).new_activation()
+        allowance = cel_evaluator.Allowance(ends_at=time.thread_time() + cel_evaluator.MAX_SECONDS)
+        return _to_json(cel_evaluator.LimitedEvaluator(tree, activation, allowance).evaluate(needed))
     except Exception as error:  # the interpreter lets errors of every kind through
         raise Failure(_reason(error)) from error
 
@@ -128,7 +132,9 @@ def _plain(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         try:
-            return _to_cel(function(*map(_to_python, arguments)))
+            result = function(*map(_to_python, arguments))
+            cel_evaluator.size_of(result)  # raises before a copy is made of what is too large
+            return _to_cel(result)
         except CELEvalError as error:
             return error
         except (ValueError, TypeError, ArithmeticError) as error:
@@ -191,7 +197,16 @@ def _matches(text: str, pattern: str) -> bool:
         raise ValueError(f"{pattern!r} is not a regular expression") from None
 
 
+def _replace(text: str, old: str, new: str, count: int = -1) -> str:
+    found = str.count(text, old)
+    times = found if count < 0 else min(found, count)
+    cel_evaluator.require_room(len(text) + times * (len(new) - len(old)))
+    return text.replace(old, new, count)
+
+
 _FUNCTIONS: dict[str, Any] = {
+    "_&&_": cel_evaluator.both,
+    "_||_": cel_evaluator.either,
     "_==_": _plain(_equal),
     "_!=_": _plain(lambda left, right: not _equal(left, right)),
     "_<_": _binary("<", operator.lt, also=(str,)),
@@ -211,5 +226,5 @@ _FUNCTIONS: dict[str, Any] = {
     "upperAscii": _plain(str.upper),
     "trim": _plain(str.strip),
     "split": _plain(str.split),
-    "replace": _plain(str.replace),
+    "replace": _plain(_replace),
 }

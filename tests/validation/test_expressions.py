@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from apps.validation import cel_evaluator
 from apps.validation.expressions import ExpressionError, check, evaluate, holds
 
 VARIABLES = {
@@ -127,3 +128,49 @@ def test_iso_date(value, iso):
 def test_iso_date_never_guesses(value):
     with pytest.raises(ExpressionError, match=r"ambiguous|not a date"):
         evaluate("iso_date(value)", {"value": value})
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "lines.all(line, line.amount > 0)",
+        "lines.exists(line, line.amount > 0)",
+        " && ".join(["lines[0].amount > 0"] * 40),
+        " || ".join(["lines[0].amount > 0"] * 40),
+    ],
+    ids=["all", "exists", "and", "or"],
+)
+def test_many_errors_are_one_that_names_the_field(source):
+    with pytest.raises(ExpressionError, match=r"^there is no field 'amount'$"):
+        evaluate(source, {"lines": [{"sku": "a"}] * 60})
+
+
+def test_one_item_decides_among_many_errors():
+    lines = {"lines": [{}] * 40 + [{"amount": 0}] + [{}] * 40}
+    assert evaluate("[lines.all(line, line.amount > 0), lines.exists(line, line.amount == 0)]", lines) == [False, True]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "text.replace('', text)",
+        "[text]" + ".map(x, x + x)" * 40,
+        "[text]" + ".map(x, [x, x])" * 40,
+        "[text]" + ".map(x, {'a': x, 'b': x})" * 40,
+        "text.split('a').map(x, text)",
+    ],
+    ids=range(5),
+)
+def test_an_expression_that_builds_too_much_has_no_value(source):
+    with pytest.raises(ExpressionError, match="more than 20,000,000 characters"):
+        evaluate(f"has({source}) || true", {"text": "a" * 100_000})
+
+
+def test_what_is_built_and_dropped_does_not_add_up():
+    assert holds("items.all(item, (text + text).contains('a'))", {"text": "a" * 1_000_000, "items": [1] * 30})
+
+
+def test_an_expression_that_takes_too_long_has_no_value(monkeypatch):
+    monkeypatch.setattr(cel_evaluator, "MAX_SECONDS", 0.05)
+    with pytest.raises(ExpressionError, match=r"takes more than 0\.05 seconds"):
+        evaluate("n.all(a, n.all(b, n.all(c, true))) || true", {"n": list(range(1000))})
