@@ -1,6 +1,7 @@
 """Cron lines, read in a fleet's zone. Every result is in UTC, where arithmetic is safe."""
 
 import calendar
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -10,6 +11,7 @@ from cronsim import CronSim, CronSimError
 
 _CLOCK_CHANGE = timedelta(hours=2)  # the furthest that any zone moves its clocks
 _ANY_DAY = datetime(2024, 1, 1, tzinfo=UTC)
+_UP_TO_SUNDAY = re.compile(r"\b(MON|TUE|WED|THU|FRI|SAT|[1-6])-(?:SUN|0)\b", re.IGNORECASE)
 
 
 def check(line: str) -> None:
@@ -17,7 +19,7 @@ def check(line: str) -> None:
     if len(line.split()) != 5:
         raise ValueError("it needs five fields: minute, hour, day of month, month and day of week")
     try:
-        next(CronSim(line, _ANY_DAY))
+        next(_parse(line, _ANY_DAY))
     except CronSimError as error:
         raise ValueError(str(error).lower()) from error
     except StopIteration:
@@ -38,7 +40,7 @@ def previous_tick(line: str, zone: ZoneInfo, before: datetime) -> datetime:
 
 def describe(line: str) -> str:
     """A few words, such as "Mon 09:00" or "Weekdays 08:30"."""
-    cron = CronSim(line, _ANY_DAY)
+    cron = _parse(line, _ANY_DAY)
     minute, hour, day, month, weekday = line.split()
     hourly = (hour, day, month, weekday) == ("*", "*", "*", "*")
     if hourly and minute in ("*/2", "*/5", "*/10", "*/15", "*/20", "*/30"):
@@ -64,4 +66,10 @@ def _weekdays(cron: CronSim) -> str | None:
 
 
 def _ticks(line: str, zone: ZoneInfo, start: datetime, *, reverse: bool = False) -> Iterator[datetime]:
-    return (tick.astimezone(UTC) for tick in CronSim(line, start.astimezone(zone), reverse=reverse))
+    return (tick.astimezone(UTC) for tick in _parse(line, start.astimezone(zone), reverse=reverse))
+
+
+def _parse(line: str, start: datetime, *, reverse: bool = False) -> CronSim:
+    *others, weekdays = line.split()
+    # Sunday is both 0 and 7. cronsim reads its name as 0, so SAT-SUN would run backwards.
+    return CronSim(" ".join([*others, _UP_TO_SUNDAY.sub(r"\1-7", weekdays)]), start, reverse=reverse)

@@ -50,3 +50,19 @@ def test_durations_are_spelled_in_their_largest_whole_unit(text, spelled):
 def test_what_is_no_duration_is_refused(text):
     with pytest.raises(ValueError, match=r"duration|longer"):
         durations.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("days", "described", "next_day"),
+    [
+        ("SAT-SUN", "Sat, Sun", 26),
+        ("MON-SUN", "Daily", 22),
+        ("wed,fri-sun", "Wed, Fri, Sat, Sun", 23),
+        ("6-0", "Sat, Sun", 26),
+        ("SUN-SUN", "Sun", 27),
+    ],
+)
+def test_a_range_of_days_may_end_on_sunday(days, described, next_day):
+    cron.check(line := f"0 9 * * {days}")
+    monday_noon = datetime(2026, 12, 21, 12, tzinfo=UTC)
+    assert (cron.describe(line), cron.next_tick(line, BERLIN, monday_noon).day) == (f"{described} 09:00", next_day)
