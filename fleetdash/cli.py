@@ -1,6 +1,7 @@
 """The `fleetdash` command: Django's own, with the exit codes that the manual promises."""
 
 import gc
+import io
 import os
 import sys
 
@@ -19,6 +20,8 @@ COMMANDS = {
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
+    _leave_ascii_locale()
+    _print_utf8()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fleetdash.settings")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     if command in ("version", "--version"):
@@ -45,6 +48,19 @@ def main() -> None:
         _print_help()
     else:
         execute_from_command_line(["fleetdash", *sys.argv[1:]])
+
+
+def _print_utf8() -> None:
+    """Whatever the locale says: a fleet's texts hold any character, and `export` must print what `apply` reads."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _leave_ascii_locale() -> None:
+    """There, arguments, variables and file names lose their accents. Python's UTF-8 mode can only be set at a start."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
 
 
 def _print_help() -> None:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from io import StringIO
 
 import pytest
@@ -65,3 +68,10 @@ def test_a_token_works_until_it_is_revoked_and_is_not_stored(django_assert_num_q
 def test_a_token_for_traces_needs_a_fleet():
     assert exit_code("token", "create", "otel", "--access", "ingest", saying="needs the fleet") == 2
     assert not ApiToken.objects.exists()
+
+
+def test_a_command_reads_and_prints_accents_under_an_ascii_locale(tmp_path):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-c", "from fleetdash.cli import main; main()", "init", tmp_path / "Zürich"]
+    done = subprocess.run(command, env=os.environ | ascii_only, capture_output=True, check=True)
+    assert "Zürich/fleet.yaml" in done.stdout.decode()
