@@ -6,18 +6,18 @@ import time
 
 from apps.background import heartbeat, tasks
 from apps.core.db import OUTAGE
-from apps.outbox import claims
+from apps.outbox import claims, shares
 from apps.outbox.carriers import mail, slack, webhook
 from apps.outbox.carriers.base import Part, Undelivered
 from apps.outbox.models import Message
 from apps.outbox.queueing import SEND_TASK
+from apps.outbox.shares import THREADS_PER_CARRIER
 from apps.privacy import logs
 from apps.privacy.secrets import MissingSecret
 
 logger = logging.getLogger(__name__)
 
 # Each carrier has threads of its own, so that a slow webhook holds up neither runs nor Slack's replies.
-THREADS_PER_CARRIER = 3
 THREADS = THREADS_PER_CARRIER * len(Message.Carrier)
 MAX_PART_SECONDS = 120  # the Slack and SMTP clients only limit each read
 
@@ -31,9 +31,8 @@ def send_due(*carriers: str) -> None:
     for carrier in carriers or _PARTS:
         if _threads[carrier].acquire(blocking=False):  # otherwise those at work will come to it
             try:
-                waiting = claims.due().filter(carrier=carrier).select_related("fleet", "run__role").order_by("due_at")
-                while not _draining.is_set() and (message := waiting.first()):
-                    send(message)
+                while not _draining.is_set() and _send_next(carrier):
+                    pass
             finally:
                 _threads[carrier].release()
 
@@ -60,6 +59,18 @@ def send(message: Message) -> None:
         labels = {"fleet": message.fleet, "run_id": run.id, "trace_id": run.trace_id} if run else {}
         with logs.about(message_id=message.id, **labels):
             _attempt(message)
+
+
+def _send_next(carrier: str) -> bool:
+    """The oldest message that has a thread left in its shares. Those who use up a share come to its other messages."""
+    waiting = claims.due().filter(carrier=carrier).select_related("fleet", "run__role").order_by("due_at")
+    while message := waiting.first():
+        with shares.take(message) as used_up:
+            if not used_up:
+                send(message)
+                return True
+        waiting = waiting.exclude(used_up.messages)
+    return False
 
 
 def _attempt(message: Message) -> None:

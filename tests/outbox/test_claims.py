@@ -8,7 +8,8 @@ from django.db import connection, transaction
 
 from apps.core import clock
 from apps.core.errors import Conflict
-from apps.outbox import claims, sender
+from apps.fleets.models import Fleet
+from apps.outbox import claims, sender, shares
 from apps.outbox.carriers.base import Undelivered
 from apps.outbox.models import Message
 from apps.outbox.queueing import send_again
@@ -98,11 +99,29 @@ def test_slow_receivers_keep_their_leases_and_hold_up_no_other_carrier(outside, 
     post(slack="C1")
     with ThreadPoolExecutor(5) as pool:
         senders = [in_a_thread(pool, sender.send_due, "webhook") for _ in range(5)]
-        eventually(lambda: len(outside.visits["/hook"]) == sender.THREADS_PER_CARRIER)
+        eventually(lambda: len(outside.visits["/hook"]) == shares.THREADS_PER_FLEET_AND_HOST)
         time.sleep(2.2)  # longer than a lease
         sender.send_due()
         meanwhile = (len(slack.posts), len(outside.visits["/hook"]), claims.due().count())
         answer.set()
     assert [sender.exception() for sender in senders] == [None] * 5
-    assert meanwhile == (1, 3, 2)
+    assert meanwhile == (1, 2, 3)
     assert list(Message.objects.values_list("status", "attempt").distinct()) == [("sent", 1)]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_receiver_that_hangs_holds_up_no_other_fleet_or_host(outside, post, settings):
+    settings.FLEETDASH_PRIVATE_HOSTS = ["127.0.0.1", "localhost"]
+    answer, quick = threading.Event(), outside.serve("/quick")
+    for n in range(18):
+        post(webhook=outside.serve("/hook", hold=answer), key=str(n))
+    with ThreadPoolExecutor(shares.THREADS_PER_CARRIER) as pool:
+        senders = [in_a_thread(pool, sender.send_due, "webhook") for _ in range(shares.THREADS_PER_CARRIER)]
+        eventually(lambda: sum(not sending.done() for sending in senders) == shares.THREADS_PER_FLEET_AND_HOST)
+        post(webhook=quick.replace("127.0.0.1", "localhost"), key="another host")
+        other = Fleet.objects.create(slug="other", definition={"fleet": "other", "roles": {"a": {"prompt": "Go."}}})
+        Message.objects.filter(pk=post(webhook=quick, key="another fleet").pk).update(fleet=other)
+        sender.send_due()
+        meanwhile = Message.objects.filter(status="sent").count()
+        answer.set()
+    assert (meanwhile, Message.objects.filter(status="sent").count()) == (2, 20)
