@@ -1,12 +1,13 @@
-"""A time limit for the patterns of a JSON Schema.
+"""Limits on the time and the memory that checking against a JSON Schema may take.
 
-jsonschema matches them with `re`, in which one unlucky pattern can hold up every thread of the process for hours. So
-the four keywords that match patterns are replaced. RE2 would not do: schemas use look-ahead.
+jsonschema matches patterns with `re`, in which an unlucky one can hold up every thread of the process for hours. So the
+four keywords that match patterns are replaced. RE2 would not do: schemas use look-ahead. `uniqueItems` is replaced too,
+because jsonschema compares each object with every other.
 """
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
@@ -18,9 +19,14 @@ from jsonschema import ValidationError, validators
 from referencing.jsonschema import lookup_recursive_ref
 
 MAX_SECONDS = 1
+MAX_PATTERN_SIZE = 50_000  # with its repeats written out, as `regex` does at some 250 bytes a character
+TOO_LARGE = f"has more than {MAX_PATTERN_SIZE:,} characters when its repeats are written out"
+
+_LARGEST_CACHED = 1000
 
 # `regex` would read the braces of /users/{id} as a request for a fuzzy match.
 _ESCAPE_OR_PLAIN_BRACE = re.compile(r"\\[NpP]\{[^}]*\}|\\.|\{(?![0-9]+\}|[0-9]*,[0-9]*\})", re.DOTALL)
+_TOKEN = re.compile(r"\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|\\.|\[\^?\]?(?:\\.|[^]\\])*+\]|\S", re.DOTALL)
 _ABOUT_OTHER_FIELDS = {"additionalProperties", "unevaluatedProperties"}
 
 _seconds_used: ContextVar[float | None] = ContextVar("seconds_used", default=None)
@@ -44,7 +50,10 @@ def one_limit() -> Iterator[None]:
 
 
 def search(pattern: str, text: str) -> bool:
-    compiled, used, began = _compile(pattern), _seconds_used.get(), time.thread_time()
+    used, began = _seconds_used.get(), time.thread_time()
+    if (size := written_out_size(pattern)) > MAX_PATTERN_SIZE:
+        raise Unmatchable(pattern, TOO_LARGE)
+    compiled = _compile(pattern) if size > _LARGEST_CACHED else _compile_once(pattern)
     try:
         # Were it to let other threads run meanwhile, their work would count against its time.
         found = compiled.search(text, timeout=max(MAX_SECONDS - (used or 0), 0), concurrent=False)
@@ -56,11 +65,33 @@ def search(pattern: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=512)
+def written_out_size(pattern: str) -> int:
+    """`(ab){3,}` counts as `ababab(ab)*`. It stops counting once it is past the limit."""
+    size, last, group_starts = 0, 0, []
+    for token in _TOKEN.finditer(pattern):
+        if token[0] == "(":
+            group_starts.append(size)
+        elif token[0] == ")" and group_starts:
+            last = size - group_starts.pop()
+        elif token["least"] or token[0] == "+":
+            copies = int(token["least"].lstrip("0")[:10] or 0) if token["least"] else 1
+            size += last * copies
+        else:
+            size, last = size + 1, 1
+        if size > MAX_PATTERN_SIZE:
+            break
+    return size
+
+
 def _compile(pattern: str) -> "regex.Pattern[str]":
+    escaped = _ESCAPE_OR_PLAIN_BRACE.sub(lambda it: r"\{" if it[0] == "{" else it[0], pattern)
     try:
-        return regex.compile(_ESCAPE_OR_PLAIN_BRACE.sub(lambda it: r"\{" if it[0] == "{" else it[0], pattern))
+        return regex.compile(escaped, cache_pattern=False)
     except regex.error as error:  # an MCP server's schema has not been through `apply`
         raise Unmatchable(pattern, f"is not valid ({error})") from None
+
+
+_compile_once = lru_cache(maxsize=512)(_compile)
 
 
 def named_fields(schema: dict[str, Any], instance: dict[str, Any]) -> set[str]:
@@ -117,7 +148,27 @@ def _evaluated_fields(validator: Any, instance: dict[str, Any], schema: Any) -> 
     return fields
 
 
-_KEYWORDS: dict[str, Any] = {"pattern": _pattern, "patternProperties": _pattern_properties}
+def _unique_items(validator: Any, wanted: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if wanted and isinstance(instance, list) and len(set(map(_identity, instance))) < len(instance):
+        yield ValidationError("holds an item twice")
+
+
+def _identity(value: Any) -> Hashable:
+    """The same for values that JSON Schema calls equal: 1 is 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((name, _identity(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return repr(value)  # as text, because numbers can be chosen so that their hashes collide
+
+
+_KEYWORDS: dict[str, Any] = {
+    "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "uniqueItems": _unique_items,
+}
 _KEYWORDS |= {name: partial(_other_fields, name) for name in _ABOUT_OTHER_FIELDS}
 
 

@@ -7,6 +7,7 @@ from google.rpc.status_pb2 import Status
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span as ProtobufSpan
 
 from apps.fleets.models import Fleet
 from apps.llm.usage import Usage
@@ -181,3 +182,21 @@ ANY_JSON = st.recursive(
 @given(st.sampled_from([*span(1), "status", "events", "links", "kind", "parentSpanId"]), ANY_JSON)
 def test_no_value_in_a_span_costs_the_batch(fleet_id, key, value):
     assert ingest(fleet_id, body(span(1) | {key: value}), JSON).status == 200
+
+
+@pytest.mark.parametrize("encoding", [JSON, PROTOBUF])
+def test_of_too_many_events_the_first_and_last_are_kept(fleet_id, encoding):
+    events = [{"name": "first"}, *[{}] * 5000, {"name": "last"}]
+    request = ExportTraceServiceRequest.FromString(binary("step"))
+    request.resource_spans[0].scope_spans[0].spans[0].MergeFrom(ProtobufSpan(events=events))
+    sent = body(span(1, events=events)) if encoding == JSON else request.SerializeToString()
+    assert ingest(fleet_id, sent, encoding).status == 200
+    [stored] = trace_as_protobuf(fleet_id, TRACE).resource_spans[0].scope_spans[0].spans
+    assert (len(stored.events), stored.events[0].name, stored.events[-1].name) == (1000, "first", "last")
+    assert {pair.key: pair.value.int_value for pair in stored.attributes}["otel.dropped_events_count"] == 4002
+
+
+def test_too_many_events_in_a_request(fleet_id, monkeypatch):
+    monkeypatch.setattr("apps.traces.otlp.wire.MAX_EVENTS_IN_A_REQUEST", 5)
+    response = ingest(fleet_id, body(span(1, events=[{}] * 3), span(2, links=[{}] * 3)), JSON)
+    assert (response.status, Span.objects.count()) == (413, 0)

@@ -148,3 +148,26 @@ def test_braces_repeat_or_stand_for_themselves(pattern, fits, does_not):
 def test_a_storage_key_is_found_behind_a_reference_to_the_whole_schema():
     schema = {"$schema": DRAFT_7, "properties": {"key": {"format": "storage-key"}, "next": {"$ref": "#"}}}
     assert storage_keys(schema, {"key": "a", "next": {"key": "b"}}) == [("key", "a"), ("next.key", "b")]
+
+
+@pytest.mark.parametrize("pattern", ["(a{1000}){1000}", "a{1000000}", "((a{100}){100,}b){100}", r"([)]{999}\)){999}"])
+def test_a_pattern_that_would_fill_the_memory_is_not_compiled(pattern):
+    [violation] = violations({"not": {"pattern": pattern}}, "a")
+    assert "more than 50,000 characters when its repeats are written out" in violation.message
+
+
+@pytest.mark.parametrize("pattern", ["^.{1,1000000}$", "^a{1000}b{0,1000}$", "^([a-f]{2}){500}$", "[a{99999}]"])
+def test_long_repeats_that_cost_little_are_matched(pattern):
+    assert violations({"pattern": pattern}, "a" * 1000) == []
+
+
+@pytest.mark.parametrize(
+    ("items", "unique"),
+    [
+        ([{"n": n} for n in range(20_000)], True),  # minutes, if each were compared with every other
+        ([{"a": 1, "b": [2]}, {"b": [2.0], "a": 1}], False),
+        ([1, True, "1", [1], [True], 0, False, None, "None", [], {}], True),
+    ],
+)
+def test_unique_items(items, unique):
+    assert (violations({"uniqueItems": True}, items) == []) == unique

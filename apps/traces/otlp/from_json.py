@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from apps.core.errors import Invalid
-from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan, source, trim_resource
+from apps.traces.otlp.wire import MAX_ATTRIBUTES, MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan, source, trim_resource
 
 T = TypeVar("T")
 
@@ -37,14 +37,15 @@ def _batch(request: Any) -> Batch:
             origin = source(resource, _field(scope, "name", str), _field(scope, "version", str))
             for span in spans:
                 try:
-                    batch.spans.append(_span(span, origin))
+                    batch.spans.append(_span(span, origin, batch))
                 except BadSpan as error:
                     batch.rejections.append(str(error))
     return batch
 
 
-def _span(span: Any, origin: dict[str, Any]) -> WireSpan:
+def _span(span: Any, origin: dict[str, Any], batch: Batch) -> WireSpan:
     status = _field(span, "status", dict)
+    attributes = _pairs(_field(span, "attributes", list))
     return WireSpan(
         *_ids(span),
         parent_span_id=_field(span, "parentSpanId", str).lower(),
@@ -54,9 +55,9 @@ def _span(span: Any, origin: dict[str, Any]) -> WireSpan:
         end_ns=_time(span, "endTimeUnixNano"),
         failed=status.get("code") in (2, "2", "STATUS_CODE_ERROR"),
         message=_field(status, "message", str),
-        attributes=_pairs(_field(span, "attributes", list)),
-        events=[_event(event) for event in _field(span, "events", list)],
-        links=[_ids(link) for link in _field(span, "links", list)],
+        attributes=attributes,
+        events=[_event(event) for event in batch.keep("events", _field(span, "events", list), attributes)],
+        links=[_ids(link) for link in batch.keep("links", _field(span, "links", list), attributes)],
         source=origin,
     )
 
@@ -100,7 +101,7 @@ def _number(convert: type[int] | type[float], value: Any) -> Any:
 
 
 def _pairs(pairs: list[Any], depth: int = 0) -> dict[str, Any]:
-    return {_field(pair, "key", str): _value(_field(pair, "value", dict), depth) for pair in pairs}
+    return {_field(pair, "key", str): _value(_field(pair, "value", dict), depth) for pair in pairs[:MAX_ATTRIBUTES]}
 
 
 def _value(value: Any, depth: int) -> Any:

@@ -12,7 +12,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from apps.core.errors import Invalid
-from apps.traces.otlp.wire import MAX_DEPTH, TOO_DEEP, Batch, WireSpan, source, trim_resource
+from apps.traces.otlp.wire import MAX_ATTRIBUTES, MAX_DEPTH, TOO_DEEP, Batch, WireSpan, source, trim_resource
 
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 
@@ -31,7 +31,7 @@ def decode(body: bytes) -> Batch:
             origin = source(resource, _text(scoped.scope.name), _text(scoped.scope.version))
             for encoded in scoped.spans:
                 try:
-                    batch.spans.append(_span(span_type.FromString(encoded), origin))
+                    batch.spans.append(_span(span_type.FromString(encoded), origin, batch))
                 except DecodeError:
                     batch.rejections.append("it is corrupt, or nested too deeply")
     return batch
@@ -59,8 +59,11 @@ def _lenient_types() -> tuple[Any, Any]:
     return named("TracesData"), named("Span")  # TracesData and the export request are the same on the wire
 
 
-def _span(span: Any, origin: dict[str, Any]) -> WireSpan:
+def _span(span: Any, origin: dict[str, Any], batch: Batch) -> WireSpan:
     status, events, links = span.status, span.events, span.links
+    attributes = _pairs(span.attributes)
+    if events or links:
+        events, links = batch.keep("events", events, attributes), batch.keep("links", links, attributes)
     return WireSpan(
         trace_id=span.trace_id.hex(),
         span_id=span.span_id.hex(),
@@ -71,7 +74,7 @@ def _span(span: Any, origin: dict[str, Any]) -> WireSpan:
         end_ns=span.end_time_unix_nano,
         failed=status.code == _ERROR,
         message=_text(status.message),
-        attributes=_pairs(span.attributes),
+        attributes=attributes,
         events=[_event(event) for event in events] if events else [],
         links=[(link.trace_id.hex(), link.span_id.hex()) for link in links] if links else [],
         source=origin,
@@ -87,7 +90,7 @@ def _text(raw: bytes) -> str:
 
 
 def _pairs(pairs: Any, depth: int = 0) -> dict[str, Any]:
-    return {pair.key.decode("utf-8", "replace"): _value(pair.value, depth) for pair in pairs[:]}
+    return {pair.key.decode("utf-8", "replace"): _value(pair.value, depth) for pair in pairs[:MAX_ATTRIBUTES]}
 
 
 def _value(value: Any, depth: int) -> Any:

@@ -1,11 +1,15 @@
 """What both encodings decode to, and the limits that they share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from apps.core.errors import TooLarge
 
 MAX_SPANS = 100_000  # in one request
+MAX_EVENTS = 1000  # of one span, and as many links
+MAX_EVENTS_IN_A_REQUEST = 200_000  # with the links
+MAX_ATTRIBUTES = 10_000  # of one span, event or resource
 MAX_DEPTH = 24  # of an attribute's value; protobuf itself gives up a little further down
 MAX_SOURCE_CHARACTERS = 4096  # of a resource or a scope, which is kept with each of its spans
 TOO_DEEP = "[nested too deeply]"
@@ -36,10 +40,21 @@ class WireSpan:
 class Batch:
     spans: list[WireSpan] = field(default_factory=list)
     rejections: list[str] = field(default_factory=list)
+    events_and_links: int = 0
 
     def make_room(self, count: int) -> None:
         if len(self.spans) + len(self.rejections) + count > MAX_SPANS:
             raise TooLarge(f"A request may hold {MAX_SPANS:,} spans. Send smaller batches.")
+
+    def keep(self, kind: str, items: Sequence[Any], attributes: dict[str, Any]) -> Sequence[Any]:
+        """A span's events or links, before they are decoded. Of too many the middle goes: an exception comes last."""
+        if len(items) > MAX_EVENTS:
+            attributes[f"otel.dropped_{kind}_count"] = len(items) - MAX_EVENTS
+            items = [*items[: MAX_EVENTS // 2], *items[-MAX_EVENTS // 2 :]]
+        self.events_and_links += len(items)
+        if self.events_and_links > MAX_EVENTS_IN_A_REQUEST:
+            raise TooLarge(f"A request may hold {MAX_EVENTS_IN_A_REQUEST:,} events and links. Send smaller batches.")
+        return items
 
 
 def trim_resource(attributes: dict[str, Any]) -> dict[str, Any]:
