@@ -9,7 +9,7 @@ from apps.accounts import audit, sign_in_links
 from apps.accounts.audit import Actor
 from apps.accounts.models import OneTimeLink, User
 from apps.accounts.sign_in_links import DeadLink, Purpose
-from apps.backoffice import staffing
+from apps.backoffice import members
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, Forbidden
 from apps.fleets import permissions
@@ -70,7 +70,7 @@ def find(secret: str) -> OneTimeLink:
     """A link works while its person has a part in its fleet, and whoever was shown it could be shown it again."""
     link = sign_in_links.find(Purpose.PASSWORD, secret)
     fleet = Fleet.objects.filter(slug=link.fleet).first()
-    if link.fleet and (fleet is None or link.user not in staffing.people_of(fleet)):
+    if link.fleet and (fleet is None or link.user not in members.people_of(fleet)):
         raise DeadLink
     if link.shown_to and not link.shown_to.is_administrator:
         is_still_owner = permissions.managed_fleets(link.shown_to).filter(slug=link.fleet).exists()

@@ -9,7 +9,7 @@ from django.test import Client
 from apps.accounts import sign_in_links
 from apps.accounts.audit import Actor
 from apps.accounts.models import AuditEntry, Team, User
-from apps.backoffice import staffing
+from apps.backoffice import members
 from apps.core import clock
 from apps.fleets import definitions, permissions, tokens
 from apps.fleets.models import Fleet
@@ -34,7 +34,7 @@ def hand_over(client, email, part="owner"):
 
 
 def parts_of(email):
-    return staffing.people_of(Fleet.objects.get()).get(User.objects.get(email=email))
+    return members.people_of(Fleet.objects.get()).get(User.objects.get(email=email))
 
 
 def link_on(response):

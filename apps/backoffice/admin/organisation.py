@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from apps.accounts import users
 from apps.accounts.models import Team, User
 from apps.accounts.signed_in import actor_of, user_of
-from apps.backoffice import invitations, staffing
+from apps.backoffice import invitations, members
 from apps.backoffice.admin.base import AdministratorsAdmin
 from apps.backoffice.admin.site import site
 from apps.budgets.models import SharedBudget
@@ -90,7 +90,7 @@ class UserAdmin(AdministratorsAdmin):
         person = get_object_or_404(self.get_queryset(request), pk=pk)
         if "confirm_address" in request.POST:
             users.confirm_address(person, actor=actor_of(request))
-            staffing.complete_successions(person)
+            members.complete_successions(person)
             messages.success(request, f"{person} now has access wherever they are named.")
         elif "mail" in request.POST:
             invitations.mail(person, by=user_of(request))

@@ -7,7 +7,7 @@ from apps.accounts import users
 from apps.accounts.forms import ChoosePasswordForm, ForgottenPasswordForm
 from apps.accounts.models import User
 from apps.accounts.views import by_link, next_page
-from apps.backoffice import invitations, staffing
+from apps.backoffice import invitations, members
 
 
 @login_not_required
@@ -28,7 +28,7 @@ def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
     form = ChoosePasswordForm(request.POST or None, initial={"name": link.user.name})
     if form.is_valid():
         person = users.set_password_by_link(link, **form.cleaned_data)
-        staffing.complete_successions(person)
+        members.complete_successions(person)
         auth.login(request, person)
         return redirect(next_page(request))
     return render(request, "accounts/choose_password.html", {"form": form, "person": link.user})

@@ -11,7 +11,7 @@ from django.views.decorators.cache import never_cache
 from apps.accounts import users
 from apps.accounts.models import Team, User
 from apps.accounts.signed_in import actor_of, user_of
-from apps.backoffice import invitations, staffing
+from apps.backoffice import invitations, members
 from apps.core.db import write_transaction
 from apps.core.errors import NotFound, Refused
 from apps.fleets import permissions, tokens
@@ -25,7 +25,7 @@ class AddForm(forms.Form):
 
     def __init__(self, data: Any, fleet: Fleet) -> None:
         super().__init__(data)
-        self.fields["part"].choices = list(staffing.parts_in(fleet).items())  # type: ignore[attr-defined]
+        self.fields["part"].choices = list(members.parts_in(fleet).items())  # type: ignore[attr-defined]
 
 
 class PartsForm(forms.Form):
@@ -34,12 +34,12 @@ class PartsForm(forms.Form):
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, fleet: Fleet, held: list[str]) -> None:
-        names = {part: name for part, name in staffing.parts_in(fleet).items() if not part.startswith(staffing.ROLE)}
+        names = {part: name for part, name in members.parts_in(fleet).items() if not part.startswith(members.ROLE)}
         part = next((part for part in held if part in names), Membership.Level.VIEWER)
         super().__init__(data, initial={"part": part, "roles": held, "seen": " ".join(held)})
         fields: dict[str, Any] = self.fields
         fields["part"].choices = list(names.items())
-        fields["roles"].choices = [(staffing.ROLE + name, name) for name in fleet.spec.roles]
+        fields["roles"].choices = [(members.ROLE + name, name) for name in fleet.spec.roles]
 
     @property
     def parts(self) -> set[str]:
@@ -66,11 +66,11 @@ def people(request: HttpRequest, slug: str) -> HttpResponse:
         if add.is_valid():
             if question := _ask_before_handing_over(request, fleet, add, add.cleaned_data["email"]):
                 return question
-            person = staffing.give(fleet, add.cleaned_data["email"], add.cleaned_data["part"], by=user)
+            person = members.give(fleet, add.cleaned_data["email"], add.cleaned_data["part"], by=user)
             _report_parts(request, fleet, person)
             _invite(request, fleet, person)
         elif team.is_valid():
-            staffing.set_team(fleet, str(team.cleaned_data["team"] or ""), actor=actor_of(request))
+            members.set_team(fleet, str(team.cleaned_data["team"] or ""), actor=actor_of(request))
             messages.success(request, "Saved.")
         elif doing and doing not in ("add", "team"):
             _act_on_person(request, fleet, doing)
@@ -102,7 +102,7 @@ def change_person(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         if form.is_valid():
             if question := _ask_before_handing_over(request, fleet, form, person.email):
                 return question
-            staffing.change(fleet, person, form.parts, seen=set(form.cleaned_data["seen"].split()), by=user)
+            members.change(fleet, person, form.parts, seen=set(form.cleaned_data["seen"].split()), by=user)
             _report_parts(request, fleet, person)
             return _back_to_people(user, fleet)
     except Refused as error:
@@ -114,8 +114,8 @@ def change_person(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 
 def _rows(fleet: Fleet, user: User, may_manage: bool) -> list[dict[str, Any]]:
-    names, everyone = staffing.parts_in(fleet), staffing.people_of(fleet)
-    promised = {succession.successor: names[succession.part] for succession in staffing.successions_in(fleet)}
+    names, everyone = members.parts_in(fleet), members.people_of(fleet)
+    promised = {succession.successor: names[succession.part] for succession in members.successions_in(fleet)}
     undelivered = invitations.undelivered(everyone, fleet)
     return [
         {
@@ -140,16 +140,16 @@ def _back_to_people(user: User, fleet: Fleet) -> HttpResponse:
 def _ask_before_handing_over(request: HttpRequest, fleet: Fleet, form: forms.Form, address: str) -> HttpResponse | None:
     """The answer names the holder, so it does not take the part from someone who got it meanwhile."""
     part, person = form.cleaned_data["part"], User.objects.filter(email__iexact=address).first()
-    holder = staffing.holder_of(fleet, part)
+    holder = members.holder_of(fleet, part)
     if holder is None or holder == person or request.POST.get("taken_from") == str(holder.pk):
         return None
     context = {
         "fleet": fleet,
-        "part": staffing.OWNERS[part].lower(),
+        "part": members.OWNERS[part].lower(),
         "address": address.lower(),
         "person": person,
         "holder": holder,
-        "waits": staffing.must_wait(fleet, part, person),
+        "waits": members.must_wait(fleet, part, person),
         "is_swap": person is not None and person == fleet.backup_owner,
         "tokens": holder.tokens.filter(fleet=fleet, revoked_at=None),
         "typed": [(name, value) for name in ("do", *form.fields) for value in request.POST.getlist(name)],
@@ -159,10 +159,10 @@ def _ask_before_handing_over(request: HttpRequest, fleet: Fleet, form: forms.For
 
 def _report_parts(request: HttpRequest, fleet: Fleet, person: User) -> None:
     fleet = Fleet.objects.get(pk=fleet.pk)
-    names = staffing.parts_in(fleet)
-    parts = ", ".join(names[part] for part in staffing.people_of(fleet)[person])
+    names = members.parts_in(fleet)
+    parts = ", ".join(names[part] for part in members.people_of(fleet)[person])
     messages.success(request, f"{person} is now: {parts}.")
-    for succession in staffing.successions_in(fleet):
+    for succession in members.successions_in(fleet):
         if succession.successor == person:
             part = names[succession.part].lower()
             messages.info(request, f"{succession.holder} stays the {part} until {person} can sign in to this fleet.")
@@ -172,7 +172,7 @@ def _report_parts(request: HttpRequest, fleet: Fleet, person: User) -> None:
 
 def _remove(request: HttpRequest, fleet: Fleet, person: User) -> None:
     with write_transaction():
-        staffing.remove(fleet, person, by=user_of(request))
+        members.remove(fleet, person, by=user_of(request))
         for token in tokens.perhaps_held_by(person, fleet.tokens.all()):
             if token.maker_id or str(token.pk) in request.POST.getlist("revoke"):
                 tokens.revoke(token, actor=actor_of(request))
@@ -195,7 +195,7 @@ def _invite(request: HttpRequest, fleet: Fleet, person: User) -> None:
 
 
 def _find(fleet: Fleet, pk: str) -> tuple[User, list[str]]:
-    for person, parts in staffing.people_of(fleet).items():
+    for person, parts in members.people_of(fleet).items():
         if str(person.pk) == pk:
             return person, parts
     raise NotFound("That person is no longer part of this fleet.")
@@ -205,10 +205,10 @@ def _act_on_person(request: HttpRequest, fleet: Fleet, doing: str) -> None:
     person, _ = _find(fleet, request.POST.get("person", ""))
     if doing == "accept":
         users.accept_in(fleet.slug, person, actor=actor_of(request))
-        staffing.complete_successions(person)
+        members.complete_successions(person)
         messages.success(request, f"{person} now has access to this fleet.")
     elif doing == "call_off":
-        staffing.call_off_succession(fleet, person, actor=actor_of(request))
+        members.call_off_succession(fleet, person, actor=actor_of(request))
         messages.success(request, f"Called off the hand-over to {person}.")
     elif doing == "mail":
         _mail(request, fleet, person)
