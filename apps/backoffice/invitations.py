@@ -67,7 +67,7 @@ def link_to_pass_on(person: User, *, by: User, fleet: Fleet | None = None) -> st
 
 
 def find(secret: str) -> OneTimeLink:
-    """A link works while its person has a part in its fleet, and whoever was shown it could be shown it again."""
+    """A link works while its person has access to its fleet, and whoever was shown it could be shown it again."""
     link = sign_in_links.find(Purpose.PASSWORD, secret)
     fleet = Fleet.objects.filter(slug=link.fleet).first()
     if link.fleet and (fleet is None or link.user not in members.people_of(fleet)):

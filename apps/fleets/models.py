@@ -78,16 +78,16 @@ class Membership(models.Model):
 
 
 class Succession(models.Model):
-    """The part of owner or backup owner, promised to someone who cannot sign in to the fleet yet."""
+    """Being the owner or backup owner, promised to someone who cannot sign in to the fleet yet."""
 
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="successions")
-    part = models.CharField(max_length=12)
+    access = models.CharField(max_length=12)
     holder = models.ForeignKey(User, models.CASCADE, related_name="+")
     successor = models.ForeignKey(User, models.CASCADE, related_name="successions")
     asked_by = models.ForeignKey(User, models.CASCADE, related_name="+")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["fleet", "part"], name="one_successor_for_each_part")]
+        constraints = [models.UniqueConstraint(fields=["fleet", "access"], name="one_successor_for_each_owner")]
 
 
 class Role(models.Model):

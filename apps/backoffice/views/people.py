@@ -25,7 +25,7 @@ class AddForm(forms.Form):
 
     def __init__(self, data: Any, fleet: Fleet) -> None:
         super().__init__(data)
-        self.fields["part"].choices = list(members.parts_in(fleet).items())  # type: ignore[attr-defined]
+        self.fields["part"].choices = list(members.access_choices(fleet).items())  # type: ignore[attr-defined]
 
 
 class PartsForm(forms.Form):
@@ -34,17 +34,21 @@ class PartsForm(forms.Form):
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, fleet: Fleet, held: list[str]) -> None:
-        names = {part: name for part, name in members.parts_in(fleet).items() if not part.startswith(members.ROLE)}
-        part = next((part for part in held if part in names), Membership.Level.VIEWER)
-        super().__init__(data, initial={"part": part, "roles": held, "seen": " ".join(held)})
+        names = {
+            access: name
+            for access, name in members.access_choices(fleet).items()
+            if not access.startswith(members.ROLE)
+        }
+        access = next((access for access in held if access in names), Membership.Level.VIEWER)
+        super().__init__(data, initial={"part": access, "roles": held, "seen": " ".join(held)})
         fields: dict[str, Any] = self.fields
         fields["part"].choices = list(names.items())
         fields["roles"].choices = [(members.ROLE + name, name) for name in fleet.spec.roles]
 
     @property
-    def parts(self) -> set[str]:
-        part, roles = self.cleaned_data["part"], set(self.cleaned_data["roles"])
-        return roles if roles and part == Membership.Level.VIEWER else {part, *roles}
+    def grants(self) -> set[str]:
+        access, roles = self.cleaned_data["part"], set(self.cleaned_data["roles"])
+        return roles if roles and access == Membership.Level.VIEWER else {access, *roles}
 
 
 class TeamForm(forms.Form):
@@ -102,7 +106,7 @@ def change_person(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         if form.is_valid():
             if question := _ask_before_handing_over(request, fleet, form, person.email):
                 return question
-            members.change(fleet, person, form.parts, seen=set(form.cleaned_data["seen"].split()), by=user)
+            members.change(fleet, person, form.grants, seen=set(form.cleaned_data["seen"].split()), by=user)
             _report_parts(request, fleet, person)
             return _back_to_people(user, fleet)
     except Refused as error:
@@ -114,19 +118,19 @@ def change_person(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 
 def _rows(fleet: Fleet, user: User, may_manage: bool) -> list[dict[str, Any]]:
-    names, everyone = members.parts_in(fleet), members.people_of(fleet)
-    promised = {succession.successor: names[succession.part] for succession in members.successions_in(fleet)}
+    names, everyone = members.access_choices(fleet), members.people_of(fleet)
+    promised = {succession.successor: names[succession.access] for succession in members.successions_in(fleet)}
     undelivered = invitations.undelivered(everyone, fleet)
     return [
         {
             "person": person,
-            "parts": [names[part] for part in parts],
+            "grants": [names[access] for access in grants],
             "promised": promised.get(person),
             "undelivered": undelivered.get(person.email),
             "is_confirmed": person.is_confirmed_for(fleet.slug),
             "why_no_link": invitations.why_no_link(person, by=user) if may_manage and person.is_invited else "",
         }
-        for person, parts in everyone.items()
+        for person, grants in everyone.items()
     ]
 
 
@@ -138,18 +142,18 @@ def _back_to_people(user: User, fleet: Fleet) -> HttpResponse:
 
 
 def _ask_before_handing_over(request: HttpRequest, fleet: Fleet, form: forms.Form, address: str) -> HttpResponse | None:
-    """The answer names the holder, so it does not take the part from someone who got it meanwhile."""
-    part, person = form.cleaned_data["part"], User.objects.filter(email__iexact=address).first()
-    holder = members.holder_of(fleet, part)
+    """The answer names the holder, so it does not take ownership from someone who got it meanwhile."""
+    access, person = form.cleaned_data["part"], User.objects.filter(email__iexact=address).first()
+    holder = members.holder_of(fleet, access)
     if holder is None or holder == person or request.POST.get("taken_from") == str(holder.pk):
         return None
     context = {
         "fleet": fleet,
-        "part": members.OWNERS[part].lower(),
+        "part": members.OWNERS[access].lower(),
         "address": address.lower(),
         "person": person,
         "holder": holder,
-        "waits": members.must_wait(fleet, part, person),
+        "waits": members.must_wait(fleet, access, person),
         "is_swap": person is not None and person == fleet.backup_owner,
         "tokens": holder.tokens.filter(fleet=fleet, revoked_at=None),
         "typed": [(name, value) for name in ("do", *form.fields) for value in request.POST.getlist(name)],
@@ -159,13 +163,13 @@ def _ask_before_handing_over(request: HttpRequest, fleet: Fleet, form: forms.For
 
 def _report_parts(request: HttpRequest, fleet: Fleet, person: User) -> None:
     fleet = Fleet.objects.get(pk=fleet.pk)
-    names = members.parts_in(fleet)
-    parts = ", ".join(names[part] for part in members.people_of(fleet)[person])
-    messages.success(request, f"{person} is now: {parts}.")
+    names = members.access_choices(fleet)
+    grants = ", ".join(names[access] for access in members.people_of(fleet)[person])
+    messages.success(request, f"{person} is now: {grants}.")
     for succession in members.successions_in(fleet):
         if succession.successor == person:
-            part = names[succession.part].lower()
-            messages.info(request, f"{succession.holder} stays the {part} until {person} can sign in to this fleet.")
+            access = names[succession.access].lower()
+            messages.info(request, f"{succession.holder} stays the {access} until {person} can sign in to this fleet.")
     if person.is_administrator:
         messages.warning(request, f"{person} is also an administrator, and can do everything.")
 
@@ -195,9 +199,9 @@ def _invite(request: HttpRequest, fleet: Fleet, person: User) -> None:
 
 
 def _find(fleet: Fleet, pk: str) -> tuple[User, list[str]]:
-    for person, parts in members.people_of(fleet).items():
+    for person, grants in members.people_of(fleet).items():
         if str(person.pk) == pk:
-            return person, parts
+            return person, grants
     raise NotFound("That person is no longer part of this fleet.")
 
 

@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
             name="Succession",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("part", models.CharField(max_length=12)),
+                ("access", models.CharField(max_length=12)),
                 (
                     "asked_by",
                     models.ForeignKey(
@@ -67,7 +67,9 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("fleet", "part"), name="one_successor_for_each_part")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("fleet", "access"), name="one_successor_for_each_owner")
+                ],
             },
         ),
     ]
