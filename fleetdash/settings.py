@@ -58,6 +58,7 @@ INSTALLED_APPS = [
     "django.forms",
     "django_htmx",
     "apps.startup",
+    "apps.submissions",
     "apps.accounts",
     "apps.llm",
     "apps.fleets",
@@ -86,6 +87,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "apps.dashboard.static_files.StaticFilesMiddleware",
     "apps.dashboard.middleware.content_security_policy",
+    "apps.submissions.middleware.SubmitOnceMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -108,6 +110,7 @@ TEMPLATES = [
         "DIRS": [RESOURCES / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["apps.submissions.keys"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -11,8 +11,9 @@ from django.http import HttpRequest, HttpResponse
 from django_htmx.http import HTMX_STOP_POLLING
 
 from apps.core.text import digest
+from apps.submissions import keys
 
-_CSRF_TOKEN = re.compile(r'name="csrfmiddlewaretoken" value="\w+"')  # masked again for each response
+_NEW_EACH_TIME = re.compile(rf'name="(csrfmiddlewaretoken|{keys.FIELD})" value="\w+"')
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def polled_region(request: HttpRequest) -> str:
 
 
 def version_of(html: str) -> str:
-    return digest(_CSRF_TOKEN.sub("", html))
+    return digest(_NEW_EACH_TIME.sub("", html))
 
 
 def store(request: HttpRequest, region_id: str, region: Region) -> None:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import Any
 
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -19,11 +20,13 @@ from apps.outbox.models import Message
 from apps.retention import chains, old_rows, protected
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
+from apps.submissions.models import Submission
 from apps.traces import retention as traces
 from apps.traces.models import Trace
 
 RUNS_IN_A_BATCH = 25
 ROWS_IN_A_BATCH = 200
+FORM_RESULTS_KEPT = timedelta(hours=1)
 PAUSE_SECONDS = 0.02  # after each batch, for whoever waits for the lock
 
 
@@ -37,6 +40,14 @@ def purge_expired() -> None:
     _expire(old_rows.sent_texts(None, payloads_before), text="")
     _delete(Message.objects.filter(fleet=None, ended_at__lt=runs_before))
     _delete(Session.objects.filter(expire_date__lt=clock.now()))
+    _purge_submissions()
+
+
+def _purge_submissions() -> None:
+    """A form is remembered for as long as the session that sent it can last."""
+    _delete(Submission.objects.filter(created_at__lt=clock.now() - timedelta(seconds=settings.SESSION_COOKIE_AGE)))
+    with write_transaction():
+        Submission.objects.filter(created_at__lt=clock.now() - FORM_RESULTS_KEPT, result__gt=b"").update(result=b"")
 
 
 def _cutoffs(retention: Retention) -> tuple[datetime, datetime]:

@@ -26,12 +26,19 @@ def talker(office, outside):
 
 
 def test_a_first_message_names_the_conversation_and_is_sent_once(office, client):
+    client.get(CHAT)
     for key in ("one", "one", "two"):
-        assert "Answering" in post(client, CHAT, message="What changed?", key=key)
+        assert "Answering" in post(client, CHAT, message="What changed?", form_key=key)
     assert list(Run.objects.order_by("created_at").values_list("trigger", "conversation__name")) == [
         ("chat", "What changed?"),
         ("chat", "What changed? (2)"),
     ]
+
+
+def test_another_message_from_the_same_page_starts_another_conversation(office, client):
+    for text in ("First", "Second"):
+        post(client, CHAT, message=text, form_key="as the Back button left it")
+    assert sorted(Run.objects.values_list("input", "conversation__name")) == [("First", "First"), ("Second", "Second")]
 
 
 def test_the_transcript_folds_tool_calls_and_keeps_text_as_text(office, client):

@@ -1,7 +1,7 @@
 """Chatting with a role, and the conversations that came of it."""
 
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import OuterRef, Subquery
@@ -107,7 +107,7 @@ def _show_or_send(
     request: HttpRequest, role: Role, found: Conversation | None, template: str, context: dict[str, Any]
 ) -> HttpResponse:
     """Shows the page, or sends its message. A message that is refused stays in the box."""
-    context |= {"role": role, "key": uuid4().hex, "message_limit": triggers.MAX_INPUT_CHARACTERS}
+    context |= {"role": role, "message_limit": triggers.MAX_INPUT_CHARACTERS}
     if request.method != "POST":
         return render(request, template, context)
     text = request.POST.get("message", "").replace("\r\n", "\n").strip()
@@ -122,16 +122,7 @@ def _send(request: HttpRequest, role: Role, found: Conversation | None, text: st
     if not text:
         raise Invalid(_("Write a message first."))
     name = found.name if found else request.POST.get("name", "").strip() or branching.unused_name(role.fleet, text)
-    key = request.POST.get("key", "")  # so that a double click sends once
-    return triggers.start_run(
-        role.fleet,
-        role.name,
-        Trigger.CHAT,
-        text,
-        actor=actor_of(request),
-        conversation=name,
-        idempotency_key=key and f"chat:{key}",
-    )
+    return triggers.start_run(role.fleet, role.name, Trigger.CHAT, text, actor=actor_of(request), conversation=name)
 
 
 def _find(request: HttpRequest, slug: str, conversation_id: int, action: Action) -> Conversation:

@@ -1,0 +1,11 @@
+from django.db import models
+
+from apps.core import clock
+
+
+class Submission(models.Model):
+    """A form that was sent. Neither column can be read without that form."""
+
+    id = models.CharField(primary_key=True, max_length=64)  # a keyed digest of what was sent
+    result = models.BinaryField(null=True)  # encrypted; None while the view runs, and empty once it has expired
+    created_at = models.DateTimeField(default=clock.now, db_index=True)
