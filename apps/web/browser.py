@@ -26,7 +26,7 @@ MAX_DOWNLOADED_BYTES = 30 * http.MEGABYTE
 HOW_TO_INSTALL = "install fleetdash[browser] and Chromium to read it"
 
 _QUIET_SECONDS = 1
-_SECONDS_TO_FINISH = 2
+_SECONDS_TO_FINISH = 3
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _NEEDED = ("document", "script", "stylesheet", "xhr", "fetch")
 _SET_FOR_EACH_HOP = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
@@ -109,9 +109,13 @@ class _Tab:
             await context.route("**/*", self._answer)
             tab = await context.new_page()
             try:
-                await tab.goto(self.download.url, wait_until="commit")
-                await self._wait_until_quiet(tab)
-                html = str(await tab.evaluate(_AS_SEEN, STRUCK_ATTRIBUTE))
+                # Before the parent's time-out, since a browser that is killed may leave files behind.
+                async with asyncio.timeout(self.deadline + _SECONDS_TO_FINISH / 2 - time.monotonic()):
+                    await tab.goto(self.download.url, wait_until="commit")
+                    await self._wait_until_quiet(tab)
+                    html = str(await tab.evaluate(_AS_SEEN, STRUCK_ATTRIBUTE))
+            except TimeoutError:
+                raise PageUnreadable("timed out") from None
             except Error:
                 raise PageUnreadable("it crashed the browser, or kept leaving for other pages") from None
             if len(html) > http.MAX_BYTES:
