@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -19,6 +18,8 @@ from apps.runs.lease import Lease
 from apps.runs.states import Fault
 from apps.traces.records import Kind
 from apps.validation import expressions
+
+SECONDS_UNDER_THE_LOCK = 0.02
 
 
 class HookFailure(Exception):
@@ -51,11 +52,7 @@ class Hooks:
 
     def _matching(self, event: str) -> list[HookSpec]:
         name = self.call.record.name
-        return [
-            hook
-            for hook in self.call.run.fleet.spec.hooks
-            if hook.event == event and any(fnmatchcase(name, pattern) for pattern in hook.tool or ["*"])
-        ]
+        return [hook for hook in self.call.run.fleet.spec.hooks if hook.event == event and hook.covers(name)]
 
     def _apply(
         self, hooks: list[HookSpec], rule: Callable[[HookSpec, ToolUse], Ruling | None]
@@ -65,7 +62,8 @@ class Hooks:
             call = self.call
             use = ToolUse(call.run.role.name, call.record.name, call.input, self.output, sorted(self.succeeded()))
             try:
-                ruling = rule(hook, use) if not hook.when or expressions.holds(hook.when, vars(use)) else None
+                applies = not hook.when or self._evaluate(expressions.holds, hook.when, use)
+                ruling = rule(hook, use) if applies else None
                 if ruling and ruling.set and hook.event == "pre_tool_use":
                     call.input = _with_fields(call.input, ruling.set)
                 elif ruling and ruling.set:
@@ -78,7 +76,15 @@ class Hooks:
         return rulings
 
     def _rewrite(self, hook: HookSpec, use: ToolUse) -> Ruling:
-        return Ruling(set={field: expressions.evaluate(source, vars(use)) for field, source in hook.set.items()})
+        values = {field: self._evaluate(expressions.evaluate, source, use) for field, source in hook.set.items()}
+        return Ruling(set=values)
+
+    def _evaluate(self, evaluate: Callable[..., Any], source: str, use: ToolUse) -> Any:
+        """Nearly every expression takes less time than a commit. The others begin again, outside the lock."""
+        try:
+            return evaluate(source, vars(use), seconds=SECONDS_UNDER_THE_LOCK)
+        except expressions.TooSlow:
+            return self.lease.commit_and_call((*self.call.key, source), lambda: evaluate(source, vars(use)))
 
     def _decide(self, hook: HookSpec, use: ToolUse) -> Ruling:
         return Ruling(hook.decision, hook.reason)

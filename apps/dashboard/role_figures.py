@@ -121,7 +121,7 @@ def _score_trend(graded: scores.RoleScores, days: list[date]) -> Trend:
     for day in graded.days:
         tally = day.judges if judged else day.checks
         passed[day.date] += tally.passed
-        graded_on[day.date] += tally.graded
+        graded_on[day.date] += tally.counted
     shares = {day: passed[day] / count for day, count in graded_on.items() if count}
     return _trend(_("Score (model-judged)") if judged else _("Score"), days, shares, formats.percent, top=1)
 

@@ -130,7 +130,7 @@ def _add_grades(scores: dict[int, Score], grades: QuerySet[Grade]) -> None:
     for version_id, kind, name, status, count, last_id in groups.order_by("kind", "name"):
         one = evals[version_id].setdefault(name, EvalScore(name, Tally(model_judged=kind == Grade.Kind.JUDGE)))
         one.tally.add(name, status, count)
-        one.tally.runs = one.tally.graded
+        one.tally.runs = one.tally.counted
         scores[version_id].tally(kind).add(name, status, count)
         if status == Grade.Status.UNGRADED:
             last_ungraded[last_id] = one

@@ -51,12 +51,21 @@ class Tally:
         return self.passed + self.failures.total()
 
     @property
+    def errors(self) -> int:
+        """A check that cannot be evaluated has not passed. A judge that gave no verdict says nothing either way."""
+        return 0 if self.model_judged else self.ungraded
+
+    @property
+    def counted(self) -> int:
+        return self.graded + self.errors
+
+    @property
     def percent(self) -> int | None:
-        """Rounded, but never to 100 with a failure or to 0 with a pass."""
+        """Rounded, but never to 100 with a failure or an error, or to 0 with a pass."""
         if not self.graded:
             return None
-        rounded = int(100 * self.passed / self.graded + 0.5)
-        return min(max(rounded, 1), 99) if self.passed and self.failures else rounded
+        rounded = int(100 * self.passed / self.counted + 0.5)
+        return min(max(rounded, 1), 99) if 0 < self.passed < self.counted else rounded
 
     @property
     def worst(self) -> str | None:
@@ -68,7 +77,15 @@ class Tally:
         if not self.graded:
             return "Being judged" if self.pending else "Ungraded" if self.ungraded else "No score yet"
         mark = " (model-judged)" if self.model_judged else ""
-        return f"{self.percent}%{mark}" + (f", mostly: {self.worst}" if self.worst else "")
+        parts = [f"{self.percent}%{mark}"]
+        if self.worst:
+            parts.append(_("mostly: {name}").format(name=self.worst))
+        if self.errors:
+            text = ngettext(
+                "{count:,} check could not be evaluated", "{count:,} checks could not be evaluated", self.errors
+            )
+            parts.append(text.format(count=self.errors))
+        return ", ".join(parts)
 
     @property
     def sample(self) -> str:
@@ -81,11 +98,11 @@ class Tally:
             )
         else:
             graded = ngettext(
-                "{passed:,} of {graded:,} check in {runs}", "{passed:,} of {graded:,} checks in {runs}", self.graded
+                "{passed:,} of {graded:,} check in {runs}", "{passed:,} of {graded:,} checks in {runs}", self.counted
             )
         parts = []
         if self.graded:
-            parts.append(graded.format(passed=self.passed, graded=self.graded, runs=self.number_of_runs))
+            parts.append(graded.format(passed=self.passed, graded=self.counted, runs=self.number_of_runs))
         if self.ungraded:
             parts.append(_("{count:,} ungraded").format(count=self.ungraded))
         return ", ".join(parts)

@@ -14,7 +14,7 @@ from apps.core.db import write_transaction
 from apps.core.errors import Conflict, Forbidden
 from apps.core.text import storable
 from apps.fleets import needs, saving
-from apps.fleets.checks import model_choice, slack_channels
+from apps.fleets.checks import expression_trials, model_choice, patterns, slack_channels
 from apps.fleets.merge import differences, merge
 from apps.fleets.models import Fleet
 from apps.fleets.problems import InvalidDefinition, Problem
@@ -83,7 +83,8 @@ def _last_applied(fleet: Fleet) -> FleetSpec:
 
 
 def _new_problems(spec: FleetSpec, *earlier: FleetSpec) -> list[Problem]:
-    return [*model_choice.new_problems(spec, *earlier), *slack_channels.new_problems(spec, *earlier)]
+    rules = (model_choice, slack_channels, patterns, expression_trials)
+    return [problem for each in rules for problem in each.new_problems(spec, *earlier)]
 
 
 def _refuse_new_problems(spec: FleetSpec, *earlier: FleetSpec) -> None:
@@ -143,5 +144,9 @@ def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) 
 
 def _warnings(fleet: Fleet, spec: FleetSpec, *earlier: FleetSpec) -> list[str]:
     problems = [*needs.warnings(spec, fleet.load_secrets()), *slack_channels.problems(spec)]
-    problems += [*model_choice.problems(spec), *model_choice.unpriced(spec, *earlier)]
+    problems += [
+        *model_choice.problems(spec),
+        *model_choice.unpriced(spec, *earlier),
+        *expression_trials.warnings(spec),
+    ]
     return [f"Warning: {problem}" for problem in problems]

@@ -4,6 +4,7 @@ These only give values their types, so that a stored definition always loads, an
 """
 
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -244,6 +245,9 @@ class HookSpec(Section):
     reason: str = ""
     set: dict[str, NewValue] = {}
     python: Word | None = None  # the name of a hook registered through fleetdash.extend
+
+    def covers(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.tool or ["*"])
 
 
 class FleetSpec(Section):

@@ -8,7 +8,6 @@ import math
 import operator
 import re
 import threading
-import time
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
@@ -64,12 +63,14 @@ def check_names(tree: Any, variables: Collection[str] | None) -> None:
         raise Failure(f"{name!r} is not one of its variables ({', '.join(variables)}).{hint}")
 
 
-def run(tree: Any, variables: dict[str, Any]) -> Any:
+def run(tree: Any, variables: dict[str, Any], seconds: float | None) -> Any:
     try:
         needed = {name: _to_cel(variables[name]) for name in _variables(tree) & variables.keys()}
         activation = celpy.InterpretedRunner(_environment(), tree, _FUNCTIONS).new_activation()
-        allowance = cel_evaluator.Allowance(ends_at=time.thread_time() + cel_evaluator.MAX_SECONDS)
+        allowance = cel_evaluator.Allowance(seconds or cel_evaluator.MAX_SECONDS)
         return _to_json(cel_evaluator.LimitedEvaluator(tree, activation, allowance).evaluate(needed))
+    except cel_evaluator.TooSlow:
+        raise
     except Exception as error:  # the interpreter lets errors of every kind through
         raise Failure(_reason(error)) from error
 
@@ -87,6 +88,8 @@ def _reason(error: BaseException) -> str:
     text = str(error.args[0]) if error.args else type(error).__name__
     if missing := re.search(r"no such member in mapping: \\*'(.*?)\\*'", text):
         return f"there is no field {missing[1]!r}"
+    if "does not support field selection" in text:
+        return "it reads a field of something that is not an object"
     if "overload" in text:
         return "an operator or function was given a value of the wrong kind"
     return clip(text.partition(" (in activation")[0], 300)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -19,9 +19,14 @@ class TooCostly(Exception):
     """Not an error of CEL's, which `||` or `has` could turn into an answer."""
 
 
+class TooSlow(TooCostly):
+    pass
+
+
 @dataclass
 class Allowance:
-    ends_at: float  # by this thread's processor time, so a busy machine changes no result
+    seconds: float  # of this thread's processor time, so that a busy machine changes no result
+    began: float = field(default_factory=time.thread_time)
     held: int = 0
 
 
@@ -95,6 +100,6 @@ class LimitedEvaluator(Evaluator):
         value = rule(tree)
         allowance.held = held_before + size_of(value)  # what went into the value is free again
         require_room(allowance.held)
-        if time.thread_time() > allowance.ends_at:
-            raise TooCostly(f"it takes more than {MAX_SECONDS} seconds")
+        if time.thread_time() - allowance.began > allowance.seconds:
+            raise TooSlow(f"it takes more than {allowance.seconds} seconds")
         return value

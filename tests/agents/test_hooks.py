@@ -1,7 +1,10 @@
 import json
 
 import pytest
+from django.db import connection
 
+from apps.agents import hooks
+from apps.validation import expressions
 from fleetdash import extend
 from tests.support.outside import calls, says, tool
 
@@ -68,8 +71,8 @@ def test_set_runs_first_and_decisions_judge_the_changed_input(refund, outside):
 @pytest.mark.parametrize(
     "hook",
     [
-        before("typo", when="input.amonut > 5", decision="allow"),
-        before("typo", set={"amount": "input.amonut"}),
+        before("typo", when="input.amount > 0 && input.amonut > 5", decision="allow"),
+        before("typo", set={"amount": "input.amount / 0"}),
         before("crash", python="always_crash"),
         before("absent", python="not_installed"),
     ],
@@ -116,3 +119,18 @@ def test_hooks_bind_sub_agents(crew, outside):
         hooks=[before("no", when='role == "b"', decision="deny")],
     )
     assert (crew.run("a").unrecovered, paid(outside)) == (1, [])
+
+
+def test_a_slow_expression_is_evaluated_outside_the_transaction(refund, outside, monkeypatch):
+    real, in_transaction = expressions.evaluate, []
+
+    def evaluate(source, variables, seconds=None):
+        value = real(source, variables, seconds=seconds)
+        if variables["input"] == {"amount": 900}:
+            in_transaction.append(connection.in_atomic_block)
+        return value
+
+    monkeypatch.setattr(expressions, "evaluate", evaluate)
+    monkeypatch.setattr(hooks, "SECONDS_UNDER_THE_LOCK", 1e-9)
+    refund(before("half", when="input.amount > 500", set={"amount": "input.amount / 2"}))
+    assert (paid(outside), in_transaction) == ([{"amount": 450}], [False, False])

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.accounts.models import AuditEntry, Team, User
-from apps.backoffice.editors.fleet import TABS
+from apps.backoffice.editors.fleet import TABS, HookRow
 from apps.budgets.models import SharedBudget
 from apps.engine import webhooks
 from apps.fleets import tokens
@@ -161,3 +161,33 @@ def test_an_administrator_cannot_demote_themselves(administrator):
 )
 def test_an_odd_address_of_a_list_is_no_server_error(owner, fleet, query):
     assert owner.get(f"/admin/accounts/auditentry/{query}").status_code in (200, 302, 400)
+
+
+def test_a_hook_that_would_deny_other_tools_is_refused_and_the_example_works(owner, fleet):
+    rule = {"name": "cap", "event": "pre_tool_use", "decision": "ask", "when": "input.amount > 500"}
+    refused = tab(owner, fleet, "hooks").add_row("hook", **rule).send()
+    assert "fails on a call of watch_page, which would be denied" in refused.errors["hook-1-when"]
+    example = HookRow.base_fields["when"].label.partition("such as ")[2]
+    refused.send({"hook-1-when": example})
+    assert saved()["hooks"][-1]["when"] == example
+
+
+@pytest.mark.parametrize(
+    ("rule", "field", "missing"),
+    [
+        ({"event": "pre_tool_use", "decision": "ask", "when": "input.amount > 500"}, "when", "amount"),
+        ({"event": "post_tool_use", "set": "paid = output.totl"}, "set", "totl"),
+    ],
+)
+def test_a_hook_is_tried_on_recent_calls(owner, crew, outside, rule, field, missing):
+    tools = {"refund": outside.http_tool("refund", {"order": "string", "amount?": "number"}, {"total": 5})}
+    role = outside.role("a", calls(tool("refund", order="A1")), says("Done."), tools=["refund"])
+    fleet = crew.apply({"a": role}, tools=tools, owner="owner@example.com")
+    crew.run("a")
+    refused = tab(owner, fleet, "hooks").add_row("hook", name="cap", tool="refund", **rule).send()
+    assert f"there is no field '{missing}'" in refused.errors[f"hook-0-{field}"]
+
+
+def test_entries_may_be_kept_for_ever(owner, fleet):
+    tab(owner, fleet, "memory").add_row("namespace", name="more", ttl="Forever").send({"namespace-0-ttl": "for ever"})
+    assert saved()["memory"] == {"notes": {}, "spare": {}, "more": {}}

@@ -138,10 +138,10 @@ def test_an_outcome_of_a_sub_agent_is_missing_when_its_caller_fails_first(crew, 
 
 
 def test_an_expectation_that_cannot_be_evaluated_is_not_met_and_says_why(watchlist):
-    diagnosis = watchlist.week(outcome={"expect": "output.total > 3"})
+    diagnosis = watchlist.week(outcome={"expect": "int(output) > 3"})
 
     assert diagnosis.state == "empty"
-    assert "could not be checked (output.total > 3: " in diagnosis.steps[-1].text
+    assert "could not be checked (int(output) > 3: " in diagnosis.steps[-1].text
 
 
 def test_the_archive_pages_without_gaps(watchlist, crew):

@@ -65,12 +65,13 @@ def test_a_run_is_graded_with_the_evals_of_the_version_that_ran(crew, writer):
     assert (found.current.sentence, found.latest.sentence, found.latest.version.number) == ("No score yet", "100%", 1)
 
 
-@pytest.mark.parametrize("check", ["output.total > 3", "size(output)", "1 / (size(output) - 2) > 0"])
+@pytest.mark.parametrize("check", ["true && output.total > 3", "true ? size(output) : 0", "1 / (size(output) - 2) > 0"])
 def test_a_check_that_cannot_be_evaluated_is_ungraded_and_shows_its_error(crew, writer, check):
     role = writer({"name": "broken", "check": check}, SHORT)
     crew.run("writer", "no")
     score = scores.for_role(role).current
-    assert (score.sentence, score.checks.sample) == ("100%", "1 of 1 check in 1 run, 1 ungraded")
+    assert score.sentence == "50%, 1 check could not be evaluated"
+    assert score.checks.sample == "1 of 2 checks in 1 run, 1 ungraded"
     assert score.evals[0].error.startswith("The check could not be evaluated: ")
 
 
@@ -110,7 +111,7 @@ def test_days_are_in_the_fleets_zone_and_old_grades_leave_the_fleets_score(crew,
 
 @pytest.mark.parametrize("size", [1, 4])
 def test_the_number_of_queries_is_fixed(crew, outside, django_assert_num_queries, size):
-    evals = [SHORT, {"name": "broken", "check": "output.x"}]
+    evals = [SHORT, {"name": "broken", "check": "int(output) > 0"}]
     for edition in range(size):
         crew.apply({f"r{n}": outside.role(f"r{n}", evals=evals, description=str(edition)) for n in range(size)})
         for n in range(size):

@@ -4,13 +4,15 @@ from typing import Any, ClassVar
 
 from django import forms
 
+from apps.agents import recent_calls
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.destinations import DestinationRow
 from apps.backoffice.editors.fields import Line, Names, Text, When, Zone
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import Refused
+from apps.fleets.checks import expression_trials
 from apps.fleets.problems import Path
-from apps.fleets.spec import FleetSpec
+from apps.fleets.spec import FleetSpec, HookSpec
 from apps.fleets.validation import parse_file
 from apps.fleets.writer import to_yaml
 
@@ -99,9 +101,18 @@ class HookRow(RowForm):
         required=False, choices=[("", "none"), ("deny", "deny"), ("ask", "ask a person"), ("allow", "allow")]
     )
     python = Line(label="Python hook (optional)")
-    when = Text(label="Only if, such as input.amount > 500", rows=1, code=True)
+    when = Text(label="Only if, such as has(input.amount) && input.amount > 500", rows=1, code=True)
     reason = Text(label="Reason that the model and the approver see", rows=1)
     set = Assignments(label='Fields to set, such as currency = "CHF"', rows=1, code=True)
+
+    def clean(self) -> None:
+        """Stricter than for a file, which may be older than this rule: one call that it fails on is enough."""
+        if self.errors or not {"event", "tool", "when", "set"} & set(self.changed_data):
+            return
+        typed = self.cleaned_data
+        hook = HookSpec(**{key: typed[key] for key in ("name", "event", "tool", "when", "set")})
+        for problem in expression_trials.of_hook(self.spec, hook, recent_calls.covered_by(self.spec, hook)):
+            self.blame(problem.path, problem.message)
 
 
 class NamespaceRow(RowForm):
@@ -111,6 +122,10 @@ class NamespaceRow(RowForm):
     name = Line(required=True, example="watchlist")
     ttl = Line(label="Keep entries for", example="for ever, or such as 90d")
     max_entries = forms.IntegerField(label="Most entries", required=False)
+
+    def clean_ttl(self) -> str:
+        typed: str = self.cleaned_data["ttl"]
+        return "" if typed.lower() in ("for ever", "forever") else typed
 
 
 class OutcomeRow(RowForm):
