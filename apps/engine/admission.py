@@ -50,9 +50,13 @@ class Admission:
         return any(slot.run_id == run_id for slot in self.admitted)
 
     def obstacle(self, run: Run, turns: dict[int, UUID] | None = None) -> Obstacle:
-        """What stands between a queued run and its start. Whoever asks about many passes their `open_turns`."""
+        """What stands between a queued run and its start. Whoever asks about many passes their `open_turns`.
+
+        Without the lock, the run may have started or ended since it was read. A limit is named only if others fill it.
+        """
         fleet, limits = self.fleet, self.fleet.spec.limits
-        if self.admits(run.id):
+        taken = self.running + self.admitted
+        if any(slot.run_id == run.id for slot in taken):
             return Obstacle(Reason.NO_WORKER, [])
         if fleet.is_paused(run.role.name):
             return Obstacle(Reason.FLEET_PAUSED if fleet.paused else Reason.ROLE_PAUSED, [])
@@ -62,11 +66,12 @@ class Admission:
             first = turns.get(run.conversation_id, run.id)
             if first != run.id:
                 return Obstacle(Reason.CONVERSATION_BUSY, [first])
-        taken = self.running + self.admitted
         own = [slot.run_id for slot in taken if slot.role_id == run.role_id]
         if len(own) >= limits.max_parallel_runs_per_role:
             return Obstacle(Reason.ROLE_LIMIT, own, limits.max_parallel_runs_per_role)
-        return Obstacle(Reason.FLEET_LIMIT, [slot.run_id for slot in taken], limits.max_parallel_runs)
+        if len(taken) >= limits.max_parallel_runs:
+            return Obstacle(Reason.FLEET_LIMIT, [slot.run_id for slot in taken], limits.max_parallel_runs)
+        return Obstacle(Reason.NO_WORKER, [])
 
 
 def queued(fleet: Fleet) -> QuerySet[Run]:

@@ -11,13 +11,16 @@ from apps.engine import admission, waits
 from apps.engine.models import Process
 from apps.fleets.models import Fleet
 from apps.runs.locking import assert_locked
-from apps.runs.models import Run
+from apps.runs.models import Run, Wait
 from apps.runs.states import PAUSED, Reason, Status
 
 EXECUTE_TASK = "fleetdash.execute_run"
 ENQUEUE_AGAIN_AFTER = timedelta(seconds=1)
 TIME_FOR_A_CLAIM = timedelta(milliseconds=50)  # claims are made in turn, so many runs take a while to answer
 BATCH = 200
+# In a busy fleet the two limits take turns at every ending, and each new reason costs a row and a span.
+REVIEWED_RUNS = 20
+REVIEW_AFTER = timedelta(seconds=2)
 
 
 class Plan(NamedTuple):
@@ -25,10 +28,10 @@ class Plan(NamedTuple):
     to_explain: list[tuple[Run, admission.Obstacle]]
 
 
-def dispatch(fleet: Fleet) -> None:
-    """Call it whenever a run joins the queue or a slot comes free."""
+def dispatch(fleet: Fleet, *, review: bool = False) -> None:
+    """Call it whenever a run joins the queue or a slot comes free. `review` also renews the recorded reasons."""
     assert_locked(fleet.pk)
-    to_enqueue, to_explain = plan(fleet)
+    to_enqueue, to_explain = plan(fleet, review=review)
     for run, obstacle in to_explain:
         waits.begin(run, obstacle)
     if to_enqueue:
@@ -37,13 +40,15 @@ def dispatch(fleet: Fleet) -> None:
         tasks.enqueue(EXECUTE_TASK, slot.run_id)
 
 
-def plan(fleet: Fleet) -> Plan:
+def plan(fleet: Fleet, *, review: bool = False) -> Plan:
     """Only reads, so that the scheduler can look without taking the lock."""
     if admission.all_fit(fleet):
         admitted, to_explain = admission.slots(admission.queued(fleet)), []
     else:
         decision = admission.decide(fleet)
         admitted, to_explain = decision.admitted, _unexplained(decision)
+        if review and not to_explain:
+            to_explain = _with_a_new_reason(decision)
     to_enqueue = _due_for_enqueuing(fleet, admitted)
     unclaimed = [slot.run_id for slot in to_enqueue if slot.rung_at and slot.wait_reason != Reason.NO_WORKER]
     if unclaimed:
@@ -70,8 +75,21 @@ def _unexplained(decision: admission.Admission) -> list[tuple[Run, admission.Obs
     paused, recorded_as_paused = admission.paused(decision.fleet), Q(wait_reason__in=PAUSED)
     pause_has_changed = (paused & ~recorded_as_paused) | (~paused & recorded_as_paused)
     unexplained = Q(wait_reason="") | Q(rung_at__isnull=False) | pause_has_changed
-    held_up = admission.queued(decision.fleet).exclude(id__in=[slot.run_id for slot in decision.admitted])
-    return [(run, decision.obstacle(run)) for run in _without_input(held_up.filter(unexplained))[:BATCH]]
+    return [(run, decision.obstacle(run)) for run in _without_input(_held_up(decision).filter(unexplained))[:BATCH]]
+
+
+def _with_a_new_reason(decision: admission.Admission) -> list[tuple[Run, admission.Obstacle]]:
+    """Of the runs at the front of the queue. The others come to be among them before they start."""
+    front = [slot.run_id for slot in admission.slots(_held_up(decision)[:REVIEWED_RUNS])]
+    for_a_while = Wait.objects.filter(run__in=front, ended_at=None, started_at__lte=clock.now() - REVIEW_AFTER)
+    runs = list(_without_input(Run.objects.filter(id__in=for_a_while.values("run"))))
+    turns = admission.open_turns(runs)
+    found = ((run, decision.obstacle(run, turns)) for run in runs)
+    return [(run, obstacle) for run, obstacle in found if obstacle.reason != run.wait_reason]
+
+
+def _held_up(decision: admission.Admission) -> QuerySet[Run]:
+    return admission.queued(decision.fleet).exclude(id__in=[slot.run_id for slot in decision.admitted])
 
 
 def _without_input(runs: QuerySet[Run]) -> QuerySet[Run]:

@@ -33,11 +33,12 @@ class Queue:
 def look(fleet: Fleet, *, limit: int = 1000) -> Queue:
     related = ("role", "role_version", "conversation")
     decision = admission.decide(fleet)
-    running = fleet.runs.filter(status=Status.RUNNING).select_related(*related).order_by("started_at")
-    queued = list(admission.queued(fleet).select_related(*related)[:limit])
+    running = list(fleet.runs.filter(status=Status.RUNNING).select_related(*related).order_by("started_at"))
+    waiting = admission.queued(fleet).exclude(id__in=[run.id for run in running])  # one may have come back meanwhile
+    queued = list(waiting.select_related(*related)[:limit])
     turns, places = admission.open_turns(queued), []
     for position, run in enumerate(queued, 1):
         reason, holder_ids, _ = decision.obstacle(run, turns)
         just_admitted = reason == Reason.NO_WORKER and run.wait_reason != Reason.NO_WORKER
         places.append(Place(run, position, STARTING if just_admitted else reason, holder_ids))
-    return Queue(list(running), places, len(places) if len(places) < limit else admission.queued(fleet).count())
+    return Queue(running, places, len(places) if len(places) < limit else waiting.count())

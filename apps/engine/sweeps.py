@@ -52,10 +52,10 @@ def expire_queued_runs() -> None:
 
 def dispatch_queues() -> None:
     def look(fleet: Fleet) -> None:
-        plan = dispatch.plan(fleet)
+        plan = dispatch.plan(fleet, review=True)
         if plan.to_enqueue or plan.to_explain:
             with locked_fleet(fleet) as fleet:
-                dispatch.dispatch(fleet)
+                dispatch.dispatch(fleet, review=True)
 
     each(Fleet.objects.filter(id__in=Run.objects.filter(status=Status.QUEUED).values("fleet")), look)
 

@@ -1,5 +1,7 @@
 """Records each stretch that a run spends in the queue, as it begins."""
 
+from datetime import datetime
+
 from apps.core import clock
 from apps.engine import deadlines
 from apps.engine.admission import Obstacle
@@ -14,10 +16,11 @@ def begin(run: Run, obstacle: Obstacle) -> None:
     assert_locked(run.fleet_id)
     pause_changed = (run.wait_reason in PAUSED) != (obstacle.reason in PAUSED)
     if run.wait_reason != obstacle.reason:
-        end(run)
+        now = clock.now()
+        end(run, at=now)
         holder_ids = [str(holder) for holder in obstacle.holder_ids]
         wait = run.waits.create(
-            reason=obstacle.reason, holder_ids=holder_ids, limit=obstacle.limit, span_id=new_span_id()
+            reason=obstacle.reason, holder_ids=holder_ids, limit=obstacle.limit, span_id=new_span_id(), started_at=now
         )
         _record_span(run, wait)
     run.change(wait_reason=obstacle.reason, rung_at=None)
@@ -25,10 +28,10 @@ def begin(run: Run, obstacle: Obstacle) -> None:
         deadlines.stop_or_start_clocks(run)
 
 
-def end(run: Run, *, error: str = "") -> None:
+def end(run: Run, *, error: str = "", at: datetime | None = None) -> None:
     assert_locked(run.fleet_id)
     if run.wait_reason and (wait := run.waits.filter(ended_at=None).first()):
-        wait.ended_at = clock.now()
+        wait.ended_at = at or clock.now()
         wait.save(update_fields=["ended_at"])
         _record_span(run, wait, error)
 

@@ -5,7 +5,8 @@ import pytest
 from apps.background import tasks
 from apps.core import clock
 from apps.core.errors import Conflict, NotFound, TooLarge, TooMany
-from apps.engine import claims, controls, dispatch, queue, sweeps, triggers
+from apps.diagnosis.explain import explain_run
+from apps.engine import admission, claims, controls, dispatch, queue, sweeps, triggers
 from apps.engine.execution import execute
 from apps.runs.models import Run
 from apps.runs.states import Trigger
@@ -161,3 +162,34 @@ def test_many_runs_get_longer_before_they_are_enqueued_again(pair, crew, monkeyp
     for seconds, expected in ((1.5, enqueued_again), (4, runs)):
         Run.objects.update(rung_at=now - timedelta(seconds=seconds))
         assert len(dispatch.plan(crew.fleet).to_enqueue) == expected
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_run_that_starts_while_it_is_looked_at_is_behind_no_limit(pair, crew, has_ended):
+    pair(max_parallel_runs_per_role=1)
+    as_read = crew.start("a")
+    [lease] = claim_all()
+    if has_ended:
+        execute(lease)
+    assert admission.decide(crew.fleet).obstacle(as_read) == ("no_worker", [], None)
+
+
+def test_each_reason_of_a_wait_is_recorded_and_the_whole_of_it_is_counted(pair, crew):
+    pair(max_parallel_runs=1)
+    crew.start("a", conversation="c")
+    [first] = claim_all()
+    other, second = crew.start("b"), crew.start("a", conversation="c", trigger=Trigger.CHAT)
+    execute(first)
+    claims.claim(other.id, "test-worker")
+    with clock.travel(timedelta(seconds=30)):
+        sweeps.dispatch_queues()
+        sweeps.dispatch_queues()
+    assert list(second.waits.order_by("started_at").values_list("reason", "holder_ids")) == [
+        ("conversation_busy", [str(first.run.id)]),
+        ("fleet_limit", [str(other.id)]),
+    ]
+    with clock.travel(timedelta(seconds=40)):
+        controls.cancel(second, actor=TESTER)
+    second.refresh_from_db()
+    [cause] = [cause for cause in explain_run(second).causes if cause.code == "queue_blocked"]
+    assert cause.at == second.waits.earliest("started_at").started_at

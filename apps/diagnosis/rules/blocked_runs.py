@@ -12,6 +12,7 @@ from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, run_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long
+from apps.runs.models import Wait
 from apps.runs.states import Fault, Reason, Status
 
 # A worker that is alive takes a run well within this, unless all its threads are busy.
@@ -65,7 +66,18 @@ def _ended_in_queue(lineage: Lineage, node: Node) -> BlockedRun | None:
     run = node.run
     wait = next(reversed(lineage.waits[run.id]), None)
     if wait and wait.ended_at and run.ended_at and wait.ended_at >= run.ended_at:
-        return BlockedRun(node, wait.reason, wait.started_at, wait.span_id, wait.holder_ids, wait.limit)
+        return BlockedRun(
+            node, wait.reason, _queued_at(lineage.waits[run.id]), wait.span_id, wait.holder_ids, wait.limit
+        )
     if run.fault == Fault.QUEUE_BLOCKED:
         return BlockedRun(node, Reason.NO_WORKER, run.created_at, run.span_id, [], None)
     return None
+
+
+def _queued_at(waits: list[Wait]) -> datetime:
+    """When the last stay in the queue began. A new reason ends one wait and begins the next at the same moment."""
+    since = waits[-1].started_at
+    for wait in reversed(waits[:-1]):
+        if wait.ended_at == since:
+            since = wait.started_at
+    return since
