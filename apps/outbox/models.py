@@ -73,6 +73,11 @@ class Message(models.Model):
         return f"> ⚠️ {self.warning}\n\n{self.text}" if self.warning else self.text
 
     @property
+    def is_being_sent(self) -> bool:
+        """Then `due_at` is the end of a lease, and not the next attempt."""
+        return any(attempt.ended_at is None for attempt in self.attempts.all())
+
+    @property
     def recipient(self) -> str:
         """The address as it may be shown. A webhook's path and query are often its password."""
         if self.carrier != self.Carrier.WEBHOOK:

@@ -71,3 +71,13 @@ def test_a_button_goes_back_to_its_page_and_never_to_another_site(newsroom, clie
 
     assert after(next="/fleets/crew/spend/") == "/fleets/crew/spend/"
     assert after() == after(next="//elsewhere.example/") == "http://testserver/came/from/"
+
+
+def test_a_run_that_the_budget_will_stop_is_not_on_its_way(crew, outside, client):
+    crew.apply({"a": outside.role("a")}, budgets=[{"tokens": 1, "per": "day"}], owner="owner@example.com")
+    client.force_login(User.objects.get(email="owner@example.com"))
+    first = crew.run("a")
+    for url in ("/fleets/crew/roles/a/run/", f"/runs/{first.id}/retry/"):
+        assert "a cannot run. The fleet's budget of 1 tokens a day is spent" in press(client, url)
+    drain()
+    assert [run.status for run in crew.runs("a")[1:]] == ["over_budget"] * 2

@@ -3,7 +3,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from apps.accounts.models import User
+from apps.core import clock
 from apps.fleets.spec import Destination
+from apps.outbox import claims
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.outbox.sender import send_due
@@ -66,3 +68,11 @@ def test_more_messages_cost_no_more_queries(failed, crew, client, django_assert_
     send_due()
     with django_assert_num_queries(queries):
         client.get(PAGE)
+
+
+def test_no_next_attempt_is_named_during_one(failed, client):
+    Message.objects.filter(pk=failed.pk).update(status="pending", due_at=clock.now())
+    assert "Next attempt" in client.get(PAGE).text
+    assert claims.claim(failed)
+    page = client.get(PAGE).text
+    assert ("Next attempt" in page, "Attempt 2 is under way." in page) == (False, True)

@@ -8,11 +8,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
+from apps.budgets import enforcement
 from apps.dashboard import access
 from apps.dashboard.responses import back, back_with
 from apps.engine import controls, delivery, triggers
 from apps.fleets.permissions import Action
 from apps.handoffs.models import Handoff
+from apps.runs.models import Run
 from apps.runs.states import Trigger
 
 
@@ -20,13 +22,9 @@ from apps.runs.states import Trigger
 def start_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.role_for(request, slug, name, Action.RUN).fleet
     text, trial = request.POST.get("input", ""), "trial" in request.POST
-    triggers.start_run(fleet, name, Trigger.MANUAL, text, actor=actor_of(request), trial=trial)
-    if fleet.is_paused(name):
-        message = _("{role} is queued, and starts once {paused} is resumed.")
-        messages.warning(request, message.format(role=name, paused=fleet if fleet.paused else name))
-        return back(request)
+    run = triggers.start_run(fleet, name, Trigger.MANUAL, text, actor=actor_of(request), trial=trial)
     message = _("A trial run of {role} is on its way.") if trial else _("A run of {role} is on its way.")
-    return back_with(request, message.format(role=name))
+    return _back_from_queuing(request, run, message.format(role=name))
 
 
 @require_POST
@@ -39,8 +37,8 @@ def cancel_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
 @require_POST
 def retry_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id, Action.RUN)
-    triggers.retry(run, actor=actor_of(request))
-    return back_with(request, _("{role} is queued again, with the same input.").format(role=run.role))
+    again = triggers.retry(run, actor=actor_of(request))
+    return _back_from_queuing(request, again, _("{role} is queued again, with the same input.").format(role=run.role))
 
 
 @require_POST
@@ -72,6 +70,18 @@ def release_handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpRe
         messages.error(request, message.format(contract=handoff.contract, problems=handoff.problems))
         return back(request)
     return back_with(request, _("{contract} is {status}.").format(contract=handoff.contract, status=handoff.status))
+
+
+def _back_from_queuing(request: HttpRequest, run: Run, if_all_is_well: str) -> HttpResponse:
+    fleet, role = run.fleet, run.role.name
+    if fleet.is_paused(role):
+        message = _("{role} is queued, and starts once {paused} is resumed.")
+        messages.warning(request, message.format(role=role, paused=fleet if fleet.paused else role))
+    elif block := enforcement.find_block(run):
+        messages.warning(request, _("{role} cannot run. {reason}").format(role=role, reason=block.message))
+    else:
+        return back_with(request, if_all_is_well)
+    return back(request)
 
 
 def _pause_message(name: str, paused: bool) -> str:
