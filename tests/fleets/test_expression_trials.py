@@ -102,7 +102,9 @@ def test_the_built_in_tools_fields_are_those_that_the_model_is_offered(crew, out
     tools = ["fetch_page", "watch_page", "escalate"]
     role = outside.role("a", tools=tools, memory={"read": ["notes"]}, delegates=["b"], knowledge=["faq"])
     fleet = crew.apply({"a": role, "b": outside.role("b")})
-    offered = {name: tool.offer.input_schema["properties"] for name, tool in toolbox.unpack(crew.run("a").setup).items()}
+    offered = {
+        name: tool.offer.input_schema["properties"] for name, tool in toolbox.unpack(crew.run("a").setup).items()
+    }
     examples = dict(tool_inputs.of_role(fleet.spec, "a"))
     assert examples.keys() == offered.keys()
     assert [name for name, example in examples.items() if set(example or ()) != set(offered[name])] == ["memory_write"]
