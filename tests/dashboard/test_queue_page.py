@@ -6,6 +6,7 @@ from apps.core import clock
 from apps.engine import presence
 from apps.engine.models import Process, Tick
 from tests.support.crew import claim_next, drain
+from tests.support.forms import Form
 from tests.support.outside import says
 from tests.support.pages import MARKUP, OWNER, ROLE_OWNER, post, shows_as_text, sign_in, sign_in_as_viewer
 
@@ -75,3 +76,21 @@ def test_buttons_show_only_to_those_who_may_use_them(crew, fleet, client):
     sign_in_as_viewer(client, fleet)
     assert buttons() == [False, False, False]
     assert client.post(PAGE, LIMITS).status_code == 403
+
+
+def test_an_older_page_saves_only_what_was_changed_on_it(crew, client):
+    older, newer = (Form(client, PAGE, "form.menu-form") for _ in range(2))
+    newer.send(max_parallel_runs=7, busy_reply="Two\r\nlines")
+    older.send(max_parallel_runs_per_role=1)
+    limits = {"max_parallel_runs": 7, "max_parallel_runs_per_role": 1, "busy_reply": "Two\nlines"}
+    assert crew.fleet.definition["limits"] == limits
+
+
+def test_a_limit_that_both_changed_is_replaced_only_knowingly(crew, client):
+    older, newer = (Form(client, PAGE, "form.menu-form") for _ in range(2))
+    newer.send(max_parallel_runs=7, queue_timeout="5m")
+    told = older.send(max_parallel_runs=4)
+    assert "Someone changed this to 7" in told.errors["max_parallel_runs"]
+    assert crew.fleet.spec.limits.max_parallel_runs == 7
+    told.send()
+    assert crew.fleet.definition["limits"] == {"max_parallel_runs": 4, "queue_timeout": "5m", "busy_reply": "Later."}

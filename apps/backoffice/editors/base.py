@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from django.core import signing
 from django.core.exceptions import BadRequest
@@ -12,6 +12,7 @@ from django.http import QueryDict
 
 from apps.accounts.audit import Actor
 from apps.accounts.models import AuditEntry, User
+from apps.backoffice.editors.overlay import laid_over
 from apps.backoffice.editors.parts import RowForm, Rows, Section, SectionForm
 from apps.core import clock
 from apps.core.db import write_transaction
@@ -51,6 +52,7 @@ class Editor:
         self.problems: list[str] = []
         self.other_edit: OtherEdit | None = None
         self.note = ""
+        self.is_resumed = False  # whether it only shows what was typed before a sign-in
         self.is_ahead = False  # whether it opens with something that is not saved
 
     def values(self, spec: FleetSpec) -> Section:
@@ -77,6 +79,7 @@ class Editor:
             raise BadRequest("This form was not opened here. Load the page again.") from error
         self.opened_at = datetime.fromisoformat(opened_at)
         self.note = storable(data.get("note", "")).strip()
+        self.is_resumed = "resume" in data
         return self._build(data, self.base)
 
     @property
@@ -91,7 +94,7 @@ class Editor:
         """None when it was refused; the forms then say why, and hold what was typed."""
         if len(self.note) > MAX_NOTE:
             self.problems.append(f"The note is longer than {MAX_NOTE} characters.")
-        if self.has_errors:
+        if self.has_errors or self.is_resumed:
             return None
         try:
             with write_transaction():
@@ -148,7 +151,7 @@ class Editor:
         for part in self.parts:
             part.write(mine)
         self.other_edit = OtherEdit(self._edits_since(), between(self.base, newest))
-        self.open(_laid_over(newest, self.base, mine))
+        self.open(laid_over(newest, self.base, mine))
 
     def _edits_since(self) -> list[AuditEntry]:
         edits = AuditEntry.objects.filter(
@@ -165,10 +168,3 @@ class Editor:
             return self.values(FleetSpec.model_validate(definition)) if definition else None
         except NotFound:
             return None
-
-
-def _laid_over(newest: Any, base: Any, mine: Any) -> Any:
-    if not all(isinstance(side, dict) for side in (newest, base, mine)):
-        return newest if same(mine, base) else mine
-    merged = {key: _laid_over(newest.get(key), base.get(key), mine.get(key)) for key in mine | newest}
-    return {key: value for key, value in merged.items() if value is not None}
