@@ -51,13 +51,15 @@ def ask(
     return approval
 
 
-def close(approval: Approval, status: Approval.Status, *, by: Actor | None = None, note: str = "") -> None:
+def close(
+    approval: Approval, status: Approval.Status, *, by: Actor | None = None, note: str = "", private_note: str = ""
+) -> None:
     assert_locked(approval.fleet_id)
     approval.status, approval.note = status, storable(note)
     if by:
         approval.decided_by, approval.decided_by_account = by.name, by.user
-    approval.decided_at = clock.now()
-    approval.save(update_fields=["status", "decided_by", "decided_by_account", "note", "decided_at"])
+    approval.private_note, approval.decided_at = storable(private_note), clock.now()
+    approval.save(update_fields=["status", "decided_by", "decided_by_account", "note", "private_note", "decided_at"])
     _record_span(approval)
 
 

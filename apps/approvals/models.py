@@ -36,6 +36,7 @@ class Approval(models.Model):
     summary = VerbatimJSONField()  # customer, cause, amount, recommendation
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     note = models.TextField(blank=True)
+    private_note = models.TextField(blank=True, db_default="")  # never in the verdict, which the model reads
     decided_by = models.CharField(max_length=254, blank=True)
     decided_by_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     span_id = models.CharField(max_length=16)

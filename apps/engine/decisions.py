@@ -16,16 +16,17 @@ Status = Approval.Status
 MAX_NOTE_CHARACTERS = 10_000
 
 
-def decide(approval: Approval, *, approve: bool, actor: Actor, note: str = "") -> Approval:
-    if len(note) > MAX_NOTE_CHARACTERS:
-        raise Invalid(f"note: it has {len(note):,} characters, and may have {MAX_NOTE_CHARACTERS:,}.")
+def decide(approval: Approval, *, approve: bool, actor: Actor, note: str = "", private_note: str = "") -> Approval:
+    for field, text in (("note", note), ("private note", private_note)):
+        if len(text) > MAX_NOTE_CHARACTERS:
+            raise Invalid(f"{field}: it has {len(text):,} characters, and may have {MAX_NOTE_CHARACTERS:,}.")
     if approval.expires_at <= clock.now():
         expire(approval)
     with locked_fleet(approval.fleet) as fleet:
         approval = fleet.approvals.get(pk=approval.pk)
         if approval.status != Status.PENDING:
             raise Conflict(f"This approval is {approval.status} already.")
-        _settle(approval, Status.APPROVED if approve else Status.REJECTED, actor, note)
+        _settle(approval, Status.APPROVED if approve else Status.REJECTED, actor, note, private_note)
     return approval
 
 
@@ -35,9 +36,9 @@ def expire(approval: Approval) -> None:
             _settle(pending, Status.EXPIRED, SYSTEM, "")
 
 
-def _settle(approval: Approval, status: Status, actor: Actor, note: str) -> None:
+def _settle(approval: Approval, status: Status, actor: Actor, note: str, private_note: str = "") -> None:
     fleet, run = approval.fleet, approval.run
-    inbox.close(approval, status, by=actor, note=note)
+    inbox.close(approval, status, by=actor, note=note, private_note=private_note)
     audit.record(
         actor, "approval.decide", fleet=fleet.slug, subject=str(approval.id), before="pending", after=status, note=note
     )

@@ -54,6 +54,8 @@ document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
   showError(explained ? xhr.responseText : `That did not work (error ${xhr.status}). Reload the page and try again.`);
 });
 
+document.addEventListener("fleetdash:error", ({ detail }) => showError(detail));
+
 function showError(text) {
   const toast = document.getElementById("error-toast").content.cloneNode(true);
   toast.querySelector("span").textContent = text;

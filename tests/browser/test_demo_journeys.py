@@ -116,7 +116,7 @@ def test_the_refund_of_900_is_approved_in_the_inbox_and_paid_exactly_once(demo, 
     assert paid() == []
 
     request.get_by_role("button", name="Approve").click()
-    expect(page.get_by_text("Nothing waits for a decision")).to_be_visible()
+    expect(request).to_contain_text("Approved by")
     case = demo.finished(demo.runs("support-router", "/fleets/support")[-1])
     assert "refunded €900" in case["output"]
     assert paid() == [900]

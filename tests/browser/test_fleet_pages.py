@@ -41,10 +41,10 @@ def test_a_chat_is_answered_live_and_forked(page, office):
 def test_a_typed_note_survives_a_new_request(page, office):
     first = office.crew.run("billing").approvals.get()
     page.goto("/fleets/crew/approvals/")
-    page.get_by_label("Note").fill("Checked the order.")
+    page.get_by_label("Note to the agent").fill("Checked the order.")
     office.crew.run("billing")
-    expect(page.get_by_label("Note")).to_have_count(2, timeout=10_000)
-    expect(page.get_by_label("Note").first).to_be_focused()
+    expect(page.get_by_label("Note to the agent")).to_have_count(2, timeout=10_000)
+    expect(page.get_by_label("Note to the agent").first).to_be_focused()
     page.get_by_role("button", name="Approve").first.click()
-    expect(page.get_by_text("You approved refund.")).to_be_visible()
+    expect(page.get_by_text("You approved refund")).to_be_visible()
     assert Approval.objects.get(pk=first.pk).note == "Checked the order."

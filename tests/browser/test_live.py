@@ -45,13 +45,13 @@ def test_rows_keep_their_state_while_others_come_and_go(page, crew, outside):
     page.locator(f"{opened} summary").click()
     scrolled = page.locator(f"{opened} pre, {typed_in} pre")
     scrolled.evaluate_all("all => all.forEach(text => text.scrollTop = 40)")
-    page.locator(typed_in).get_by_label("Note").fill("Half a thought")
+    page.locator(typed_in).get_by_label("Note to the agent").fill("Half a thought")
     page.locator(focused).get_by_role("button", name="Approve").focus()
 
     controls.cancel(runs[3], actor=TESTER)
-    expect(page.locator(f"#history {leaving}")).to_be_visible(timeout=15_000)
+    expect(page.locator(f"#pending {leaving} .verdict")).to_be_visible(timeout=15_000)
 
-    expect(page.locator(typed_in).get_by_label("Note")).to_have_value("Half a thought")
+    expect(page.locator(typed_in).get_by_label("Note to the agent")).to_have_value("Half a thought")
     expect(page.locator(focused).get_by_role("button", name="Approve")).to_be_focused()
     expect(page.locator("#history details[open]")).to_have_id(opened[1:])
     assert scrolled.evaluate_all("all => all.map(text => text.scrollTop)") == [40, 40]

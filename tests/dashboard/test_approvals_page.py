@@ -2,6 +2,7 @@ import pytest
 
 from apps.approvals.models import Approval
 from apps.engine import decisions
+from apps.runs.models import Step
 from tests.support.crew import TESTER, drain
 from tests.support.outside import calls, says, tool
 from tests.support.pages import MARKUP, OWNER, post, shows_as_text, sign_in, sign_in_as_viewer
@@ -59,3 +60,42 @@ def test_a_huge_input_is_cut_and_can_be_downloaded(approval, client):
     assert len(html) < 100_000
     assert f"{PAGE}{approval.id}/download/" in html
     assert len(client.get(f"{PAGE}{approval.id}/download/").json()["input"]["text"]) == 5_000_000
+
+
+@pytest.mark.parametrize(("decision", "word"), [("approve", "approved"), ("reject", "rejected")])
+def test_the_message_names_the_customer_and_the_amount(approval, client, decision, word):
+    assert f"You {word} refund for c-17, amount 900." in decide(client, approval, decision=decision)
+    assert "refund for c-17, amount 900 has already been decided." in decide(client, approval, decision=decision)
+
+
+def test_a_decided_request_keeps_its_place_until_the_page_is_opened_anew(approval, client, crew):
+    later = crew.run("billing").approvals.get()
+    here = client.get(PAGE).context["here"]
+    decisions.decide(approval, approve=True, actor=TESTER)
+
+    page = client.get(here)
+    assert (list(page.context["requests"]), list(page.context["history"])) == ([approval, later], [])
+    assert ("Approved by a test." in page.text, page.text.count(" inert>")) == (True, 1)
+    for address in (PAGE, f"{PAGE}?opened=yesterday", f"{PAGE}?opened=2020-01-01"):
+        context = client.get(address).context
+        assert (list(context["requests"]), list(context["history"])) == ([later], [approval])
+
+
+def test_the_form_says_what_the_model_reads_and_a_private_note_stays_on_the_page(approval, client):
+    assert "the model reads this note and your name" in client.get(PAGE).text
+    html = decide(client, approval, decision="reject", note="Not this time.", private_note=f"A fraud? {MARKUP}")
+    assert "A fraud?" in html
+    assert shows_as_text(html)
+    drain()
+    journal = str(list(Step.objects.values_list("content", "value")))
+    assert f"Rejected by {OWNER}: Not this time." in journal
+    assert (
+        "A fraud?"
+        not in journal + client.get(f"/fleets/crew/traces/{approval.run.trace_id}/otlp.json").getvalue().decode()
+    )
+
+
+def test_signing_in_after_a_decision_leads_back_to_the_page(approval, client):
+    client.logout()
+    response = client.post(f"{PAGE}{approval.id}/decide/", headers={"Referer": f"http://testserver{PAGE}"})
+    assert response.url == f"/sign-in/?next={PAGE}"
