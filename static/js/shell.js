@@ -29,7 +29,9 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => target.closest("form[data-submit-on-change]")?.requestSubmit());
 
-for (const toast of document.querySelectorAll(".toast.good")) setTimeout(() => toast.remove(), TOAST_MILLISECONDS);
+// Not from under the pointer: a press meant for Dismiss would reach the button beneath.
+const expire = (toast) => setTimeout(() => (toast.matches(":hover") ? expire(toast) : toast.remove()), TOAST_MILLISECONDS);
+document.querySelectorAll(".toast.good").forEach(expire);
 
 async function copy(button) {
   const text = button.dataset.copy || location.href;

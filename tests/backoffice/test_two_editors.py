@@ -47,6 +47,17 @@ def test_a_lowered_cap_outlives_the_other_edit(owner, fleet, change, budgets):
     assert [(each.usd, each.tokens) for each in saved_after(second.send(change), fleet).budgets] == budgets
 
 
+def test_an_older_page_does_not_switch_a_user_back_on(administrator, owner):
+    url = f"/admin/accounts/user/{owner.user.pk}/change/"
+    first, second = (Form(administrator, url).values for _ in range(2))
+    del first["is_active"]
+    administrator.post(url, first)
+    answer = administrator.post(url, second | {"name": "Renamed"}, follow=True, headers={"Referer": url})
+    assert "Not saved: this was changed after you opened the page." in answer.text
+    owner.user.refresh_from_db()
+    assert (owner.user.is_active, owner.user.name) == (False, "")
+
+
 @pytest.mark.parametrize(
     ("newest", "base", "mine", "merged"),
     [

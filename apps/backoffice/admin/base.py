@@ -13,8 +13,8 @@ from apps.accounts import audit
 from apps.accounts.models import User
 from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice.editors.base import Editor
-from apps.core.errors import Invalid, NotFound
-from apps.core.text import storable
+from apps.core.errors import Conflict, Invalid, NotFound
+from apps.core.text import digest, storable
 from apps.fleets import permissions
 from apps.fleets.definitions import Applied
 
@@ -129,6 +129,18 @@ class AdministratorsAdmin(ScopedAdmin):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_view_permission(request)
 
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        context["opened_with"] = request.POST.get("opened_with") or _version(context["adminform"].form)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        """An older page would put back every field that someone has changed since."""
+        if change and request.POST.get("opened_with") not in (None, _version(form)):
+            raise Conflict(
+                "Not saved: this was changed after you opened the page. Check it, and make your change again."
+            )
+        return super().save_form(request, form, change)
+
     def construct_change_message(self, request: HttpRequest, form: Any, formsets: Any, add: bool = False) -> Any:
         names = list(form.fields) if add else form.changed_data
         before = None if add else {name: _plain(form.initial.get(name)) for name in names}
@@ -145,6 +157,10 @@ class AdministratorsAdmin(ScopedAdmin):
         for row in queryset:
             before = {name: _plain(getattr(row, name)) for name in self.fields}
             audit.record(actor_of(request), f"{self.noun}.delete", subject=str(row), before=before)
+
+
+def _version(form: Any) -> str:
+    return digest(repr([_plain(form.initial.get(name)) for name in form.fields]))
 
 
 def _plain(value: Any) -> Any:
