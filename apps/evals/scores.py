@@ -157,7 +157,8 @@ def _by_day(fleet: Fleet, versions: dict[int, RoleVersion], days: int) -> list[t
 
 
 def _sample_sizes(grades: QuerySet[Grade], *columns: str) -> QuerySet:
-    return grades.filter(status__in=GRADED).values_list(*columns).annotate(Count("run", distinct=True))
+    counted = Q(status__in=GRADED) | Q(kind=Grade.Kind.CHECK, status=Grade.Status.UNGRADED)
+    return grades.filter(counted).values_list(*columns).annotate(Count("run", distinct=True))
 
 
 def _grades(days: int) -> QuerySet[Grade]:

@@ -18,7 +18,7 @@ class Tally:
     passed: int = 0
     ungraded: int = 0
     pending: int = 0
-    runs: int = 0  # those with at least one grade: the sample size
+    runs: int = 0  # those with at least one grade that counts: the sample size
     failures: Counter[str] = field(default_factory=Counter)  # by eval
 
     @classmethod
@@ -27,7 +27,7 @@ class Tally:
         for grade in grades:
             if grade.kind == kind:
                 tally.add(grade.name, grade.status)
-                if grade.status in GRADED:
+                if grade.status in GRADED or (kind, grade.status) == (Grade.Kind.CHECK, Grade.Status.UNGRADED):
                     run_ids.add(grade.run_id)
         tally.runs = len(run_ids)
         return tally

@@ -90,6 +90,8 @@ def _reason(error: BaseException) -> str:
         return f"there is no field {missing[1]!r}"
     if "does not support field selection" in text:
         return "it reads a field of something that is not an object"
+    if text == "return error for overflow":
+        return "a value cannot be converted, or is out of range"
     if "overload" in text:
         return "an operator or function was given a value of the wrong kind"
     return clip(text.partition(" (in activation")[0], 300)

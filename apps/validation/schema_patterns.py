@@ -26,7 +26,10 @@ _LARGEST_CACHED = 1000
 
 # `regex` would read the braces of /users/{id} as a request for a fuzzy match.
 _ESCAPE_OR_PLAIN_BRACE = re.compile(r"\\[NpP]\{[^}]*\}|\\.|\{(?![0-9]+\}|[0-9]*,[0-9]*\})", re.DOTALL)
-_TOKEN = re.compile(r"\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|\\.|\[\^?\]?(?:\\.|[^]\\])*+\]|\S", re.DOTALL)
+_COMMENT_OR_FLAGS = r"(?P<ignored>\(\?(?:#[^()]*+|[a-zA-Z-]++)\))"
+_TOKEN = re.compile(
+    _COMMENT_OR_FLAGS + r"|\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|\\.|\[\^?\]?(?:\\.|[^]\\])*+\]|\S", re.DOTALL
+)
 _ABOUT_OTHER_FIELDS = {"additionalProperties", "unevaluatedProperties"}
 
 _seconds_used: ContextVar[float | None] = ContextVar("seconds_used", default=None)
@@ -69,8 +72,11 @@ def written_out_size(pattern: str) -> int:
     """`(ab){3,}` counts as `ababab(ab)*`. It stops counting once it is past the limit."""
     size, last, group_starts = 0, 0, []
     for token in _TOKEN.finditer(pattern):
+        if token["ignored"]:
+            continue
         if token[0] == "(":
             group_starts.append(size)
+            size += 2
         elif token[0] == ")" and group_starts:
             last = size - group_starts.pop()
         elif token["least"] or token[0] == "+":

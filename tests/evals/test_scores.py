@@ -215,3 +215,11 @@ def test_an_edit_that_changes_nothing_is_seldom_called_a_drop():
 def test_a_fall_from_90_to_50_percent_is_found():
     assert share_called_a_drop(0.9, 0.5, runs_before=50) > 0.95
     assert share_called_a_drop(0.9, 0.5, runs_before=5) > 0.5
+
+
+def test_a_check_that_errs_on_some_runs_is_not_at_100(crew, writer):
+    role = writer({"name": "number", "check": "int(output) > 3"})
+    run_all(crew, "7", "seven")
+    score = scores.for_role(role).current
+    assert (score.percent, score.checks.sample) == (50, "1 of 2 checks in 2 runs, 1 ungraded")
+    assert score.evals[0].error.endswith("a value cannot be converted, or is out of range.")

@@ -200,3 +200,17 @@ def test_too_many_events_in_a_request(fleet_id, monkeypatch):
     monkeypatch.setattr("apps.traces.otlp.wire.MAX_EVENTS_IN_A_REQUEST", 5)
     response = ingest(fleet_id, body(span(1, events=[{}] * 3), span(2, links=[{}] * 3)), JSON)
     assert (response.status, Span.objects.count()) == (413, 0)
+
+
+@pytest.mark.parametrize("encoding", [JSON, PROTOBUF])
+@pytest.mark.parametrize(
+    ("events", "name", "status"), [(1, '\\",[{' * 500, 200), (200, "", 413)], ids=["text", "values"]
+)
+def test_a_body_with_too_many_values_is_not_parsed(fleet_id, monkeypatch, encoding, events, name, status):
+    monkeypatch.setattr("apps.traces.otlp.counting.MAX_JSON_MARKS", 100)
+    monkeypatch.setattr("apps.traces.otlp.counting.MAX_PROTOBUF_FIELDS", 100)
+    inner = [{"name": name, "attributes": [{}] * events}]
+    request = ExportTraceServiceRequest.FromString(binary("step"))
+    request.resource_spans[0].scope_spans[0].spans[0].MergeFrom(ProtobufSpan(events=inner))
+    sent = body(span(1, events=inner)) if encoding == JSON else request.SerializeToString()
+    assert ingest(fleet_id, sent, encoding).status == status

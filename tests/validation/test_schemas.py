@@ -150,7 +150,17 @@ def test_a_storage_key_is_found_behind_a_reference_to_the_whole_schema():
     assert storage_keys(schema, {"key": "a", "next": {"key": "b"}}) == [("key", "a"), ("next.key", "b")]
 
 
-@pytest.mark.parametrize("pattern", ["(a{1000}){1000}", "a{1000000}", "((a{100}){100,}b){100}", r"([)]{999}\)){999}"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "(a{1000}){1000}",
+        "a{1000000}",
+        "((){999}){999}",
+        "(a{999})(?#x){999}",
+        "((a{100}){100,}b){100}",
+        r"([)]{999}\)){999}",
+    ],
+)
 def test_a_pattern_that_would_fill_the_memory_is_not_compiled(pattern):
     [violation] = violations({"not": {"pattern": pattern}}, "a")
     assert "more than 50,000 characters when its repeats are written out" in violation.message

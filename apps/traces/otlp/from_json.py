@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from apps.core.errors import Invalid
+from apps.traces.otlp import counting
 from apps.traces.otlp.wire import MAX_ATTRIBUTES, MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan, source, trim_resource
 
 T = TypeVar("T")
@@ -16,7 +17,9 @@ _KINDS = {spelling: number for name, number in Span.SpanKind.items() for spellin
 
 def decode(body: bytes, charset: str) -> Batch:
     try:
-        request = json.loads(body.decode(charset, "replace").removeprefix("\ufeff"), strict=False)
+        text = body.decode(charset, "replace").removeprefix("\ufeff")
+        counting.check_json(text)
+        request = json.loads(text, strict=False)
     except RecursionError as error:
         raise Invalid("The body is nested too deeply.") from error
     except (ValueError, LookupError) as error:

@@ -12,6 +12,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from apps.core.errors import Invalid
+from apps.traces.otlp import counting
 from apps.traces.otlp.wire import MAX_ATTRIBUTES, MAX_DEPTH, TOO_DEEP, Batch, WireSpan, source, trim_resource
 
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
@@ -19,6 +20,7 @@ _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 
 def decode(body: bytes) -> Batch:
     request_type, span_type = _lenient_types()
+    counting.check_protobuf(body, request_type)
     try:
         request = request_type.FromString(body)
     except DecodeError as error:
@@ -30,6 +32,7 @@ def decode(body: bytes) -> Batch:
             batch.make_room(len(scoped.spans))
             origin = source(resource, _text(scoped.scope.name), _text(scoped.scope.version))
             for encoded in scoped.spans:
+                counting.check_protobuf(encoded, span_type)
                 try:
                     batch.spans.append(_span(span_type.FromString(encoded), origin, batch))
                 except DecodeError:
