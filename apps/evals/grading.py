@@ -1,4 +1,4 @@
-"""Grades a run that has succeeded: its checks at once, and its judges as rows for a worker to take up."""
+"""Grades a run that has succeeded: its checks at once, and its judges and slow checks as rows for a worker."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from apps.runs.states import Status
 from apps.validation import expressions
 
 JUDGE_TASK = "fleetdash.judge"
+SECONDS_UNDER_THE_LOCK = 0.1
 
 
 def grade(run: Run) -> None:
@@ -24,12 +25,12 @@ def grade(run: Run) -> None:
         return
     common = {"run": run, "role_version": run.role_version, "trial": run.is_trial, "at": run.ended_at}
     grades = [
-        Grade(name=spec.name, **common, **(_checked(run, spec.check) if spec.check else _to_judge(run, spec)))
+        Grade(name=spec.name, **common, **(_checked_at_once(run, spec.check) if spec.check else _to_judge(run, spec)))
         for spec in chosen
     ]
     Grade.objects.bulk_create(grades, ignore_conflicts=True)
-    for spec in chosen:
-        if spec.judge:
+    for each in grades:
+        if each.status == Grade.Status.PENDING:
             tasks.enqueue(JUDGE_TASK, run.id)
 
 
@@ -39,13 +40,19 @@ def _is_sampled(run: Run, spec: EvalSpec) -> bool:
     return draw < spec.sample
 
 
-def _checked(run: Run, check: str) -> dict[str, Any]:
+def checked(run: Run, check: str, *, seconds: float | None = None) -> dict[str, Any]:
+    """The fields of its grade. Given fewer `seconds` than it needs, it is left pending."""
     try:
-        holds = expressions.holds(check, variables.of_answer(run, check))
-        status, reason = Grade.Status.PASSED if holds else Grade.Status.FAILED, ""
+        holds = expressions.holds(check, variables.of_answer(run, check), seconds=seconds)
     except expressions.ExpressionError as error:
-        status, reason = Grade.Status.UNGRADED, storable(f"The check could not be evaluated: {error}.")
-    return {"kind": Grade.Kind.CHECK, "status": status, "reason": reason}
+        if seconds and isinstance(error, expressions.TooSlow):
+            return {"status": Grade.Status.PENDING, "due_at": clock.now()}
+        return {"status": Grade.Status.UNGRADED, "reason": storable(f"The check could not be evaluated: {error}.")}
+    return {"status": Grade.Status.PASSED if holds else Grade.Status.FAILED}
+
+
+def _checked_at_once(run: Run, check: str) -> dict[str, Any]:
+    return {"kind": Grade.Kind.CHECK, **checked(run, check, seconds=SECONDS_UNDER_THE_LOCK)}
 
 
 def _to_judge(run: Run, spec: EvalSpec) -> dict[str, Any]:

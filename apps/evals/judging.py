@@ -17,7 +17,7 @@ from apps.core.db import write_transaction
 from apps.core.text import clip, storable
 from apps.engine.models import Process
 from apps.evals import rubric
-from apps.evals.grading import JUDGE_TASK
+from apps.evals.grading import JUDGE_TASK, checked
 from apps.evals.models import Grade
 from apps.llm import client, hosts
 from apps.llm.failures import ErrorKind, ModelFailure, back_off
@@ -74,6 +74,9 @@ def judge(grade: Grade) -> None:
     if not _change(grade, due(), attempt=grade.attempt + 1, due_at=heartbeat.lease_expiry()):
         return
     grade.attempt += 1
+    if check := grade.spec.check:  # it was too slow to be evaluated under the fleet's lock
+        _change(grade, **checked(grade.run, check), due_at=None)
+        return
     try:
         if grade.attempt > MAX_ATTEMPTS:
             raise rubric.Ungradable(f"Judging was begun {MAX_ATTEMPTS} times, and the last try was interrupted.")

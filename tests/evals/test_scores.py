@@ -9,7 +9,7 @@ from apps.accounts.models import AuditEntry, User
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
 from apps.engine.execution import execute
-from apps.evals import drops, grading, ratings, scores
+from apps.evals import drops, grading, judging, ratings, scores
 from apps.evals.models import Grade
 from apps.evals.tally import Tally
 from apps.fleets import tokens
@@ -223,3 +223,12 @@ def test_a_check_that_errs_on_some_runs_is_not_at_100(crew, writer):
     score = scores.for_role(role).current
     assert (score.percent, score.checks.sample) == (50, "1 of 2 checks in 2 runs, 1 ungraded")
     assert score.evals[0].error.endswith("a value cannot be converted, or is out of range.")
+
+
+def test_a_slow_check_is_left_for_a_worker_outside_the_lock(crew, writer, monkeypatch):
+    writer(SHORT)
+    monkeypatch.setattr("apps.evals.grading.SECONDS_UNDER_THE_LOCK", 1e-9)
+    grades = crew.run("writer", "no").grades.values_list("kind", "status")
+    assert grades.get() == ("check", "pending")
+    judging.judge_due()
+    assert grades.get() == ("check", "passed")
