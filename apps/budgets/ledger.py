@@ -25,6 +25,7 @@ def charge(run: Run, model: str, usage: Usage, purpose: Spend.Purpose = Spend.Pu
         run=run,
         charged_roles=f"/{'/'.join(map(str, sorted(role_ids)))}/",
         purpose=purpose,
+        mode=run.mode,
         model=model[:200],
         cost=cost,
         **asdict(usage),

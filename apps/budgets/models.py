@@ -5,6 +5,7 @@ from apps.accounts.models import Team
 from apps.core import clock
 from apps.fleets.models import Fleet, Role
 from apps.runs.models import Run
+from apps.runs.states import Mode
 
 
 class Spend(models.Model):
@@ -22,6 +23,7 @@ class Spend(models.Model):
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="spend")
     charged_roles = models.TextField()  # the ids of its role and its callers' roles, as /3/7/
     purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.TURN)
+    mode = models.CharField(max_length=10, default=Mode.REAL.value, db_default=Mode.REAL.value)  # outlives its run
     model = models.CharField(max_length=200)
     fresh_input = models.PositiveBigIntegerField()
     cache_read = models.PositiveBigIntegerField()

@@ -1,18 +1,19 @@
-"""A role's runs, spend, duration and score over a period, by version and by day. Trial runs add only to its spend."""
+"""A role's runs, spend, duration and score over a period, by version and by day. Only its spend includes trials."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
 from django.db.models import Count, F, Q, Sum
 from django.utils.translation import gettext as _
 
-from apps.core import clock
 from apps.core.local_dates import LocalDate
 from apps.dashboard import formats, statuses
+from apps.dashboard.spend import periods, usage
+from apps.dashboard.spend.periods import Period
 from apps.dashboard.spend.usage import Amount
 from apps.evals import scores
 from apps.evals.scores import Score
@@ -26,7 +27,8 @@ class Totals:
     troubled: int = 0  # failed, or finished with errors
     timed_runs: int = 0
     seconds: float = 0
-    spend: Amount = field(default_factory=Amount)
+    priced_runs: int = 0
+    cost: Decimal = Decimal()  # as the runs themselves show it, so without judging
 
     @property
     def duration(self) -> float | None:
@@ -34,8 +36,8 @@ class Totals:
 
     @property
     def cost_of_a_run(self) -> str:
-        is_known = self.runs and not self.spend.unpriced_calls
-        return formats.money(self.spend.known_cost / self.runs) if is_known else formats.NOTHING
+        is_known = self.runs and self.priced_runs == self.runs
+        return formats.money(self.cost / self.runs) if is_known else formats.NOTHING
 
 
 class Bar(NamedTuple):
@@ -59,6 +61,8 @@ class Trend:
 class Figures:
     days: list[date]
     total: Totals
+    spend: Amount
+    spend_by_purpose: list[tuple[str, Amount]]
     score: Score
     versions: list[tuple[RoleVersion, Totals, Score | None]]
     trends: list[Trend]
@@ -67,20 +71,22 @@ class Figures:
 
 def of_role(role: Role, period_days: int) -> Figures:
     zone = role.fleet.zone
-    today = clock.now().astimezone(zone).date()
-    days = [today - timedelta(days=back) for back in reversed(range(period_days))]
-    since = datetime.combine(days[0], time(), zone)
-    total, by_day, by_version = _totals(role, since)
+    period = periods.last_days(period_days, zone)
+    days, lines = period.days, usage.lines_of_role(role, period)
+    total, by_day, by_version = _totals(role, period)
     graded = scores.for_role(role, period_days)
     score_of = {score.version.pk: score for score in graded.versions}
-    relevant = Q(pk__in=[*score_of, *filter(None, by_version)]) | Q(created_at__gte=since)
+    relevant = Q(pk__in=[*score_of, *by_version]) | Q(created_at__gte=period.since)
     versions = list(role.versions.filter(relevant, draft=False).order_by("-number"))
     began = {version.created_at.astimezone(zone).date(): version.number for version in reversed(versions)}
     shown = [each for each in versions if each.pk in by_version or each.pk in score_of]
-    spend = {day: float(totals.spend.known_cost) for day, totals in by_day.items() if totals.spend.known_cost}
+    spend_by_day = usage.grouped(lines, lambda line: line.day)
+    spend = {day: float(amount.known_cost) for day, amount in spend_by_day.items() if amount.known_cost}
     return Figures(
         days,
         total,
+        usage.total(lines),
+        list(usage.grouped(lines, lambda line: usage.purpose_in_words(line.purpose)).items()),
         graded.latest,
         [(each, by_version[each.pk], score_of.get(each.pk)) for each in shown],
         [
@@ -92,24 +98,26 @@ def of_role(role: Role, period_days: int) -> Figures:
     )
 
 
-def _totals(role: Role, since: datetime) -> tuple[Totals, dict[date, Totals], dict[int | None, Totals]]:
-    zone, now, total = role.fleet.zone, clock.now(), Totals()
+def _totals(role: Role, period: Period) -> tuple[Totals, dict[date, Totals], dict[int, Totals]]:
+    total = Totals()
     by_day: dict[date, Totals] = defaultdict(Totals)
-    by_version: dict[int | None, Totals] = defaultdict(Totals)
-    runs = role.runs.filter(created_at__gte=since, ended_at__isnull=False, mode=Mode.REAL)
-    groups = runs.annotate(day=LocalDate("created_at", zone, since, now)).values_list("day", "role_version")
-    counts = groups.annotate(Count("pk"), troubled=Count("pk", filter=statuses.TROUBLED), timed=Count("started_at"))
-    for day, version, count, troubled, timed, length in counts.annotate(length=Sum(F("ended_at") - F("started_at"))):
+    by_version: dict[int, Totals] = defaultdict(Totals)
+    groups = (
+        role.runs.filter(created_at__gte=period.since, ended_at__isnull=False, mode=Mode.REAL)
+        .annotate(day=LocalDate("created_at", role.fleet.zone, period.since, period.until))
+        .values_list("day", "role_version")
+        .annotate(count=Count("pk"), troubled=Count("pk", filter=statuses.TROUBLED))
+        .annotate(timed=Count("started_at"), length=Sum(F("ended_at") - F("started_at")))
+        .annotate(priced=Count("cost"), known_cost=Sum("cost"))
+    )
+    for day, version, count, troubled, timed, length, priced, cost in groups:
         for totals in (total, by_day[day], by_version[version]):
             totals.runs += count
             totals.troubled += troubled
             totals.timed_runs += timed
             totals.seconds += length.total_seconds() if length else 0
-    calls = role.fleet.spend.filter(at__gte=since, role=role).annotate(day=LocalDate("at", zone, since, now))
-    costs = calls.values_list("day", "run__role_version", "run__mode")
-    for day, version, mode, cost, count, priced in costs.annotate(Sum("cost"), Count("pk"), Count("cost")):
-        for totals in (total, by_day[day], by_version[version if mode == Mode.REAL else None]):
-            totals.spend += Amount(count, count - priced, known_cost=cost or Decimal())
+            totals.priced_runs += priced
+            totals.cost += cost or 0
     return total, by_day, by_version
 
 

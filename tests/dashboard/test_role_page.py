@@ -18,8 +18,7 @@ def test_figures_are_by_version_and_leave_out_trials_and_older_runs(office, clie
     old.spend.update(at=old.created_at)
     figures = client.get(PAGE).context["figures"]
     rows = [
-        (v.number, totals.runs, totals.duration, totals.spend.known_cost, s.percent)
-        for v, totals, s in figures.versions
+        (v.number, totals.runs, totals.duration, round(totals.cost, 9), s.percent) for v, totals, s in figures.versions
     ]
     assert rows == [(2, 1, 30, second.cost, 0), (1, 1, 10, first.cost, 100)]
     assert [len(trend.bars) for trend in figures.trends] == [1, 1, 1]
@@ -29,7 +28,7 @@ def test_figures_are_by_version_and_leave_out_trials_and_older_runs(office, clie
 def test_an_unknown_price_is_not_shown_as_free(office, client):
     office.crew.run("writer")
     Spend.objects.update(cost=None)
-    assert client.get(PAGE).context["figures"].total.spend.cost_in_words == "price unknown"
+    assert client.get(PAGE).context["figures"].spend.cost_in_words == "price unknown"
 
 
 def test_a_score_from_judges_alone_is_marked(office, client):

@@ -6,7 +6,13 @@ import pytest
 
 from apps.budgets.models import Spend
 from apps.core import clock
+from apps.dashboard import formats
+from apps.dashboard.spend import breakdown
+from apps.evals import judging
+from apps.retention import chains
+from apps.runs.locking import locked_fleet
 from apps.traces.writer import write_spans
+from tests.support.judges import GROUNDED, rules
 from tests.support.newsroom import texts
 from tests.traces.spans import agent, record
 
@@ -20,10 +26,10 @@ def _wednesday():
         yield
 
 
-def charge(fleet, role, dollars, at=NOW, model="claude"):
+def charge(fleet, role, dollars, at=NOW, model="claude", **fields):
     role, unused = fleet.roles.get(name=role), {"cache_write_5m": 0, "cache_write_1h": 0}
     tokens = {"fresh_input": 75, "cache_read": 25, "output": 10}
-    Spend.objects.create(fleet=fleet, role=role, model=model, cost=dollars, at=at, **tokens, **unused)
+    Spend.objects.create(fleet=fleet, role=role, model=model, cost=dollars, at=at, **tokens, **unused, **fields)
 
 
 def exported(client, **query):
@@ -47,6 +53,52 @@ def test_it_adds_own_and_ingested_usage_and_compares_with_the_period_before(news
     ]
     assert texts(page, '[aria-label="By model"] tbody th') == ["claude", "other"]
     assert texts(page, ".budgets .bad") == ["This fleet Spent $61.00 of $50 this month", "Spent"]
+
+
+def test_judging_trials_and_any_other_mode_have_rows_that_add_up(newsroom, crew, client):
+    charge(crew.fleet, "scout", 20)
+    charge(crew.fleet, "writer", 8)
+    charge(crew.fleet, "writer", 3, purpose="judge")
+    charge(crew.fleet, "writer", 1, purpose="judge", mode="trial")
+    charge(crew.fleet, "writer", 2, mode="trial")
+    charge(crew.fleet, "writer", 1, mode="rehearsal")
+    page = client.get(URL)
+
+    assert texts(page, '[aria-label="By role"] :is(.fill, b)') == [
+        *("scout", "$20.00", "writer", "$15.00"),
+        *("writer: Runs", "$8.00", "writer: Judging", "$4.00", "writer: Trials", "$2.00", "writer: Rehearsal", "$1.00"),
+        *("Total", "$35.00"),
+    ]
+    assert texts(page, '[aria-label="By purpose"] :is(.fill, b)') == [
+        *("Runs", "$28.00", "Judging", "$4.00", "Trials", "$2.00", "Rehearsal", "$1.00", "Total", "$35.00")
+    ]
+    rows = [(row["purpose"], row["cost_usd"]) for row in exported(client) if row["role"] == "writer"]
+    assert rows == [("judging", "4.0"), ("rehearsal", "1.0"), ("run", "8.0"), ("trial", "2.0")]
+    assert texts(client.get("/fleets/crew/roles/writer/"), "#spend") == [
+        "Spend, without sub-agents $15.00 Runs $8.00 Judging $4.00 Trials $2.00 Rehearsal $1.00"
+    ]
+
+
+def test_the_rows_are_what_the_runs_cost_also_once_those_are_deleted(crew, outside, admin_client):
+    outside.role("judge", rules("pass"))
+    fleet = crew.apply({"a": outside.role("a", evals=[GROUNDED])})
+    run, trial = crew.run("a"), crew.run("a", trial=True)
+    judging.judge_due()
+    [(_version, totals, _score)] = admin_client.get("/fleets/crew/roles/a/").context["figures"].versions
+    assert totals.cost_of_a_run == formats.money(run.cost)
+
+    with locked_fleet(fleet):
+        chains.delete(fleet, [run.trace_id, trial.trace_id])
+    costs = {row["purpose"]: Decimal(row["cost_usd"]) for row in exported(admin_client)}
+    assert costs.pop("judging") > 0
+    assert costs == {"run": run.cost, "trial": trial.cost}
+
+
+def test_the_rows_that_do_not_fit_are_summed(newsroom, crew, client, monkeypatch):
+    monkeypatch.setattr(breakdown, "MAX_ROWS", 2)
+    for dollars, role in enumerate(("scout", "writer", "desk", "checker"), 1):
+        charge(crew.fleet, role, dollars)
+    assert texts(client.get(URL), '[aria-label="By role"] b') == ["$4.00", "$3.00", "$3.00", "$10.00"]
 
 
 def test_an_unknown_price_is_never_shown_as_free(newsroom, crew, client):

@@ -6,8 +6,10 @@ that act. To check something more, add a test that takes `upgraded`, or a page t
 
 import gzip
 import json
+from collections import Counter
 from contextlib import closing
 from datetime import datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import psycopg
@@ -118,6 +120,15 @@ def findings(diagnosis):
     return diagnosis["verdict"], [(cause["code"], cause["role"]) for cause in diagnosis["causes"][:1]]
 
 
+def summed(lines):
+    """The release had one line where there is now one for each purpose."""
+    sums = Counter()
+    for line in lines:
+        for column in line.keys() - {"day", "role", "model", "source", "purpose"}:
+            sums[line["day"], line["role"], line["model"], line["source"], column] += Decimal(line[column])
+    return sums
+
+
 def test_the_api_answers_as_the_release_did(upgraded):
     changed = []
     for path, before in upgraded.release["answers"].items():
@@ -130,7 +141,9 @@ def test_the_api_answers_as_the_release_did(upgraded):
 
 def test_the_spend_is_the_same(upgraded):
     assert {line["source"] for line in upgraded.release["spend"]} == {"own", "ingested"}
-    assert list(differences(upgraded.release["spend"], spend(upgraded))) == []
+    now = spend(upgraded)
+    assert summed(now) == summed(upgraded.release["spend"])
+    assert {line["role"] for line in now if line["purpose"] == "trial"} == {"scan", "checker", "writer"}
 
 
 def test_trials_stay_trials(upgraded):

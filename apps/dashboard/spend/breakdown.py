@@ -1,8 +1,10 @@
-"""A period's spend by role or by model, against the period before."""
+"""A period's spend by role, model or purpose, against the period before."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+
+from django.utils.translation import gettext as _
 
 from apps.dashboard import formats
 from apps.dashboard.spend import usage
@@ -18,6 +20,7 @@ class Row:
     amount: Amount
     before: Amount
     whole: Decimal
+    parts: list["Row"] = field(default_factory=list)
 
     @property
     def share(self) -> str:
@@ -31,11 +34,23 @@ class Row:
 @dataclass(frozen=True)
 class Breakdown:
     rows: list[Row]
-    left_out: int
+    others: Row | None  # the sum of the rows that did not fit
+    total: Row
 
 
 def by_role(lines: list[Line], lines_before: list[Line]) -> Breakdown:
-    return _compared(lines, lines_before, lambda line: (line.role, line.ingested))
+    """A role that spent on more than its real runs has a part for each purpose."""
+    table = _compared(lines, lines_before, lambda line: (line.role, line.ingested))
+    mixed = {(line.role, line.ingested) for line in [*lines, *lines_before] if line.purpose != usage.RUN}
+    for row in table.rows:
+        if (row.name, row.ingested) in mixed:
+            parts = by_purpose(_own_lines(lines, row.name), _own_lines(lines_before, row.name))
+            row.parts.extend(replace(part, whole=row.whole) for part in parts.rows)
+    return table
+
+
+def by_purpose(lines: list[Line], lines_before: list[Line]) -> Breakdown:
+    return _compared(lines, lines_before, lambda line: (usage.purpose_in_words(line.purpose), line.ingested))
 
 
 def by_model(lines: list[Line], lines_before: list[Line]) -> Breakdown:
@@ -53,7 +68,18 @@ def change(now: Amount, before: Amount) -> str:
     return (sign if growth else "±") + formats.percent(abs(growth))
 
 
+def _own_lines(lines: list[Line], role: str) -> list[Line]:
+    return [line for line in lines if line.role == role and not line.ingested]
+
+
 def _compared(lines: list[Line], lines_before: list[Line], key: Callable[[Line], tuple[str, bool]]) -> Breakdown:
     now, before, whole = usage.grouped(lines, key), usage.grouped(lines_before, key), usage.total(lines).known_cost
     rows = [Row(*group, now.get(group, Amount()), before.get(group, Amount()), whole) for group in now | before]
-    return Breakdown(rows[:MAX_ROWS], max(0, len(rows) - MAX_ROWS))
+    rest = rows[MAX_ROWS:]
+    others = _sum(_("{count:,} more, which the CSV has").format(count=len(rest)), rest, whole) if rest else None
+    return Breakdown(rows[:MAX_ROWS], others, _sum(_("Total"), rows, whole))
+
+
+def _sum(name: str, rows: list[Row], whole: Decimal) -> Row:
+    amount, before = sum((row.amount for row in rows), Amount()), sum((row.before for row in rows), Amount())
+    return Row(name, False, amount, before, whole)

@@ -6,18 +6,24 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple, TypeVar
+from zoneinfo import ZoneInfo
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Case, Count, Q, QuerySet, Sum, Value, When
+from django.utils.translation import gettext_lazy as _
 
+from apps.budgets.models import Spend
 from apps.core.local_dates import LocalDate
 from apps.dashboard import formats
 from apps.dashboard.spend.periods import Period
-from apps.fleets.models import Fleet
+from apps.fleets.models import Fleet, Role
 from apps.llm.usage import Usage
+from apps.runs.states import Mode
 from apps.traces.models import USAGE_COLUMNS
 from apps.traces.reading import ingested_usage
 
 UNNAMED = "(unnamed)"
+RUN, JUDGING = "run", "judging"
+_PURPOSES = {RUN: _("Runs"), JUDGING: _("Judging"), Mode.TRIAL: _("Trials")}
 
 Key = TypeVar("Key")
 
@@ -61,28 +67,47 @@ class Line(NamedTuple):
     role: str
     model: str
     ingested: bool
+    purpose: str  # a real run, judging, or the mode of any other run
     amount: Amount
 
 
 def lines(fleet: Fleet, period: Period) -> list[Line]:
-    ledger = (
-        fleet.spend.filter(at__gte=period.since, at__lt=period.until)
-        .annotate(day=LocalDate("at", fleet.zone, period.since, period.until))
-        .values_list("day", "role__name", "model")
-        .annotate(calls=Count("id"), unpriced=Count("id", filter=Q(cost=None)), known=Sum("cost"))
-        .annotate(**{f"sum_{column}": Sum(column) for column in USAGE_COLUMNS})
-    )
-    found = [
-        Line(day, role, model, False, Amount.of(Usage(*counts), calls, unpriced, cost))
-        for day, role, model, calls, unpriced, cost, *counts in ledger
-    ]
+    found = _from_ledger(fleet.spend.all(), fleet.zone, period)
     groups = ingested_usage(
         fleet.pk, since=period.since, until=period.until, by=("day", "role", "model"), zone=fleet.zone
     )
     for row in groups:
-        amount = Amount.of(row.usage, row.calls, row.unpriced_calls, row.known_cost)
-        found.append(Line(row.day or period.since.date(), row.role or UNNAMED, row.model or UNNAMED, True, amount))
-    return sorted(found, key=lambda line: line[:4])
+        day, amount = (
+            row.day or period.since.date(),
+            Amount.of(row.usage, row.calls, row.unpriced_calls, row.known_cost),
+        )
+        found.append(Line(day, row.role or UNNAMED, row.model or UNNAMED, True, RUN, amount))
+    return sorted(found, key=lambda line: line[:-1])
+
+
+def lines_of_role(role: Role, period: Period) -> list[Line]:
+    return _from_ledger(role.fleet.spend.filter(role=role), role.fleet.zone, period)
+
+
+def _from_ledger(entries: QuerySet[Spend], zone: ZoneInfo, period: Period) -> list[Line]:
+    purpose = Case(
+        When(purpose=Spend.Purpose.JUDGE, then=Value(JUDGING)), When(mode=Mode.REAL, then=Value(RUN)), default="mode"
+    )
+    groups = (
+        entries.filter(at__gte=period.since, at__lt=period.until)
+        .annotate(day=LocalDate("at", zone, period.since, period.until), spent_on=purpose)
+        .values_list("day", "role__name", "model", "spent_on")
+        .annotate(calls=Count("id"), unpriced=Count("id", filter=Q(cost=None)), known=Sum("cost"))
+        .annotate(**{f"sum_{column}": Sum(column) for column in USAGE_COLUMNS})
+    )
+    return [
+        Line(day, role, model, False, spent_on, Amount.of(Usage(*counts), calls, unpriced, cost))
+        for day, role, model, spent_on, calls, unpriced, cost, *counts in groups
+    ]
+
+
+def purpose_in_words(purpose: str) -> str:
+    return str(_PURPOSES.get(purpose, purpose.capitalize()))
 
 
 def total(found: Iterable[Line]) -> Amount:

@@ -14,7 +14,9 @@ from apps.runs.models import Run
 
 SHOWN_REPEATS = 50
 COSTLIEST_RUNS = 3
-_COLUMNS = "day role model source calls input_tokens cached_input_tokens output_tokens cost_usd calls_without_price"
+_COLUMNS = (
+    "day role model source calls input_tokens cached_input_tokens output_tokens cost_usd calls_without_price purpose"
+)
 
 
 def spend(request: HttpRequest, slug: str) -> HttpResponse:
@@ -39,6 +41,7 @@ def spend(request: HttpRequest, slug: str) -> HttpResponse:
         "run_budgets": [budget for budget in fleet.spec.budgets if budget.per == "run"],
         "costliest": _costliest_runs(fleet, period),
         "by_role": breakdown.by_role(lines, lines_before),
+        "by_purpose": breakdown.by_purpose(lines, lines_before),
         "by_model": breakdown.by_model(lines, lines_before),
         "by_day": sorted(usage.grouped(lines, lambda line: line.day).items(), reverse=True),
         "fetches": fetches,
@@ -64,7 +67,7 @@ def _cells(line: Line) -> list[Any]:
     used, source = line.amount, "ingested" if line.ingested else "own"
     counts = [used.calls, used.input, used.cached, used.output]
     cost = "" if used.cost is None else float(used.cost)
-    return [line.day, line.role, line.model, source, *counts, cost, used.unpriced_calls]
+    return [line.day, line.role, line.model, source, *counts, cost, used.unpriced_calls, line.purpose]
 
 
 def _costliest_runs(fleet: Fleet, period: periods.Period) -> list[Run]:
