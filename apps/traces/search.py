@@ -11,11 +11,17 @@ CATCH_UP_SECONDS = 2  # a search first indexes what no worker has got to yet
 
 
 def search_spans(
-    fleet_id: int, query: str, *, trace_id: str = "", before: int | None = None, limit: int = 50
+    fleet_id: int,
+    query: str,
+    *,
+    trace_id: str = "",
+    of_runs: bool | None = None,
+    before: int | None = None,
+    limit: int = 50,
 ) -> list[Span]:
     """Spans that hold every word, the last stored first. For the next page, pass the last span's pk as `before`.
 
-    Only their ids and names are loaded.
+    `of_runs` keeps only the spans of our runs, or only the others. Only their ids and names are loaded.
     """
     wanted = list(words(query))[:MAX_QUERY_WORDS]
     if not wanted:
@@ -23,14 +29,19 @@ def search_spans(
     index_backlog(CATCH_UP_SECONDS)
     wanted.append(scope(fleet_id, "".join(words(trace_id))[:32]) if trace_id else scope(fleet_id))
     if connection.vendor == "sqlite":
+        key = "traces_search.rowid"
         matches = "SELECT rowid FROM traces_search WHERE traces_search MATCH %s AND rowid < %s"
         terms = " ".join(f'"{word}"' for word in wanted)
     else:
+        key = "traces_spanwords.span_id"
         matches = (
             "SELECT span_id FROM traces_spanwords"
             " WHERE array_to_tsvector(string_to_array(words, ' ')) @@ %s::tsquery AND span_id < %s"
         )
         terms = " & ".join(f"'{word}'" for word in wanted)
+    if of_runs is not None:  # before the limit, or one kind would crowd out the other
+        run = f"(SELECT run_id FROM traces_span WHERE id = {key})"
+        matches += f" AND {run} IS NOT NULL" if of_runs else f" AND {run} IS NULL"
     found = (
         "SELECT id, trace_id, span_id, run_id, name FROM traces_span"
         f" WHERE id IN ({matches} ORDER BY 1 DESC LIMIT %s) ORDER BY id DESC"

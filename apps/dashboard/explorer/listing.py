@@ -94,7 +94,7 @@ class TraceFilters(_Listing):
 
 @dataclass(frozen=True)
 class SearchHits:
-    """The newest spans that hold the text. A search reads a fixed number of them, whatever the history's size."""
+    """The newest spans that hold the text. A search loads a fixed number of them, whatever the history's size."""
 
     spans: list[Span]
 
@@ -109,7 +109,8 @@ class SearchHits:
 
 def find(fleet: Fleet, filters: _Listing) -> SearchHits:
     text, before = filters.get("q") or "", filters.get("before")
-    return SearchHits(search.search_spans(fleet.pk, text, before=before, limit=SEARCHED_SPANS))
+    of_runs = isinstance(filters, RunFilters)
+    return SearchHits(search.search_spans(fleet.pk, text, of_runs=of_runs, before=before, limit=SEARCHED_SPANS))
 
 
 def runs(fleet: Fleet, filters: RunFilters, found: SearchHits) -> tuple[QuerySet[Run], datetime | None]:

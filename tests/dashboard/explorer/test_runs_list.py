@@ -8,7 +8,7 @@ from apps.runs.models import Run
 from apps.runs.states import Trigger
 from apps.traces.writer import write_spans
 from tests.support.watchlist import run_watchlist
-from tests.traces.spans import agent, record
+from tests.traces.spans import TRACE, agent, record
 
 RUNS, TRACES = "/fleets/crew/runs/", "/fleets/crew/traces/"
 
@@ -58,6 +58,18 @@ def test_a_search_with_many_matches_goes_on_further_back(reader, crew, fleet, mo
     first, second, third = (crew.start("a", "needle") for _ in range(3))
     assert reader.ids("run", RUNS, q="needle") == ids(third, second)
     assert reader.ids("run", RUNS + reader.link(RUNS, "Search further back", q="needle")) == ids(first)
+
+
+def test_runs_and_ingested_traces_do_not_crowd_each_other_out_of_a_search(reader, crew, fleet, monkeypatch):
+    run = crew.start("a", "needle")
+    write_spans(fleet.pk, [record(number, name="needle") for number in range(1, listing.SEARCHED_SPANS + 2)])
+    assert reader.ids("run", RUNS, q="needle") == ids(run)
+    assert "further back" not in reader.text(RUNS, q="needle")
+
+    monkeypatch.setattr(listing, "SEARCHED_SPANS", 1)
+    crew.start("b", "needle")
+    assert reader.ids("trace", TRACES, q="needle") == [TRACE]
+    assert "No match among the newest runs" in reader.text(RUNS, q="needle", role="a")
 
 
 def test_a_rare_combination_is_looked_for_a_stretch_at_a_time(reader, crew, fleet, monkeypatch):
