@@ -179,6 +179,18 @@ class Pane:
         return self.look == statuses.BROKEN_INPUT
 
     @property
+    def turn_number(self) -> int | None:
+        """As the conversation's page counts, so with the turns that a fork or a restart inherited."""
+        if not (self.run and self.run.conversation and self.run.conversation_turn):
+            return None
+        return len(self.run.conversation.inherited_run_ids) + self.run.conversation_turn
+
+    @cached_property
+    def turn_before(self) -> Run | None:
+        earlier = runs_before(self.run) if self.run else []
+        return Run.objects.filter(id__in=earlier[-1:]).only("trace_id", "span_id").first()
+
+    @property
     def waited(self) -> timedelta | None:
         return self.run.started_at - self.run.created_at if self.run and self.run.started_at else None
 

@@ -32,6 +32,16 @@ def test_a_fork_shows_the_turns_that_it_inherited(reader, crew, outside):
     assert reader.html(reader.link(pane(span), "Download")).count("An old answer.") == 300
 
 
+def test_a_forks_turns_are_counted_on_from_those_that_it_inherited(reader, crew, fleet):
+    first, second, _third = (crew.run("a", conversation="main") for _ in range(3))
+    conversations.fork(first.conversation, "other", turn=2, actor=TESTER)
+    forked = crew.run("a", conversation="other")
+    assert "other, turn 3" in reader.text(pane(forked))
+    assert reader.link(pane(forked), "the turn before") + "pane/" == pane(second)
+    assert "main, turn 1 " in reader.text(pane(first))
+    assert "the turn before" not in reader.text(pane(first))
+
+
 def test_the_fallback_is_named(reader, crew, outside):
     script = in_order(api_error(404, "not_found_error"), says("Done."))
     crew.apply({"a": outside.role("a", script, fallback_model="claude-haiku-5-5")})
