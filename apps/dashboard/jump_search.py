@@ -1,26 +1,20 @@
 """What Ctrl-K finds."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
-from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from apps.dashboard import statuses
+from apps.dashboard import statuses, typed_ids
 from apps.fleets.models import Fleet
 from apps.memory.models import Entry
-from apps.runs.models import Run
 from apps.traces.models import Trace
 
 SHOWN = 12
 EACH_KIND = 6
 SEARCHED_ENTRIES = 20_000  # of these, the newest, any part of the key matches; an older one is found by its whole key
-
-_ID = re.compile(r"[0-9a-f]{4,32}")
-_WHOLE_ID = re.compile(r"\b[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")  # also inside a link or a traceparent
 
 
 class Result(NamedTuple):
@@ -84,17 +78,13 @@ def _defined(fleet: Fleet) -> Iterator[Result]:
 
 
 def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Result]:
-    whole = _WHOLE_ID.search(typed)
-    start = (whole[0] if whole else typed).replace("-", "")
-    if not _ID.fullmatch(start):
+    ids = typed_ids.id_range(typed)
+    if ids is None:
         return
-    low, high = start.ljust(32, "0"), start.ljust(32, "f")  # a range, which an index can answer
-    # Adding 0 keeps the database from walking the fleet's index, which holds its whole history.
-    runs = Run.objects.alias(of=F("fleet_id") + 0).filter(id__range=(UUID(low), UUID(high)), of__in=slugs)
-    for run in runs.select_related("role").defer("input", "output").order_by("id")[:EACH_KIND]:
+    for run in typed_ids.runs_within(ids, slugs).select_related("role").defer("input", "output")[:EACH_KIND]:
         name = f"{run.short_id} · {run.role.name} · {statuses.of_run(run).word}"
         yield Result("runs", name, _("Run"), slugs[run.fleet_id], "run", (run.id,))
-    for trace in Trace.objects.filter(fleet_id__in=slugs, trace_id__range=(low, high))[:EACH_KIND]:
+    for trace in Trace.objects.filter(fleet_id__in=slugs, trace_id__range=ids)[:EACH_KIND]:
         slug = slugs[trace.fleet_id]
         yield Result("trace", f"{trace.trace_id[:8]} · {trace.name}", _("Trace"), slug, "trace", (slug, trace.trace_id))
 

@@ -1,23 +1,33 @@
 """Two runs side by side."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from apps.core.text import as_text
+from apps.agents.schemas.translation import original_input
+from apps.core.text import as_text, clip
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer.messages import decoded
 from apps.privacy.personal_data import redact
+from apps.runs import transcript
 from apps.runs.models import Run, Step, ToolCall
 
 MAX_CALLS = 300
 RECENT_RUNS = 30
 SEARCHED_RUNS = 200  # of the role, in each direction, for a good one
 MAX_COMPARED_CHARACTERS = 200_000
+INPUT_CHARACTERS = 300
+
+# How two calls can be alike, the closest first.
+_LIKENESSES: tuple[Callable[[ToolCall], object], ...] = (
+    lambda call: (call.request_digest, call.state, call.result_digest),
+    lambda call: call.request_digest,
+    lambda call: (call.name, call.subject) if call.subject else call,  # without a subject, it is like no other
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class Figure:
 class CallPair:
     before: ToolCall | None
     after: ToolCall | None
+    inputs: list[str]  # the one that both had, or each one's
 
     @property
     def call(self) -> ToolCall | None:
@@ -42,11 +53,11 @@ class CallPair:
         """A tone and some words. Both are empty where nothing changed."""
         if not self.before or not self.after:
             return ("info", _("New")) if self.after else ("warn", _("Not made"))
+        if self.before.request_digest != self.after.request_digest:
+            return "idle", _("Other input")
         failed = ToolCall.State.ERROR
         if (self.before.state == failed) != (self.after.state == failed):
             return ("bad", _("Fails now")) if self.after.state == failed else ("good", _("Works now"))
-        if self.before.request_digest != self.after.request_digest:
-            return "idle", _("Other input")
         return ("idle", _("Other result")) if self.before.result_digest != self.after.result_digest else ("", "")
 
 
@@ -116,14 +127,38 @@ class Comparison:
 
     @cached_property
     def calls(self) -> list[CallPair]:
-        """In order, with calls of the same tool about the same thing on one line."""
+        """In this run's order, then those that it did not make."""
         before, after = self._calls
-        keys = [[(call.name, call.subject) for call in side] for side in self._calls]
-        pairs: list[CallPair] = []
-        for change, i, i_end, j, j_end in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes():
-            if change == "equal":
-                pairs += map(CallPair, before[i:i_end], after[j:j_end])
-            else:
-                pairs += [CallPair(call, None) for call in before[i:i_end]]
-                pairs += [CallPair(None, call) for call in after[j:j_end]]
-        return pairs
+        partners = _partners(before, after)
+        matched = set(partners.values())
+        pairs: list[tuple[ToolCall | None, ToolCall | None]] = [(partners.get(call), call) for call in after]
+        pairs += [(call, None) for call in before if call not in matched]
+        inputs = _inputs(self.before, before) | _inputs(self.after, after)
+        return [CallPair(*pair, list(dict.fromkeys(inputs[call] for call in pair if call in inputs))) for pair in pairs]
+
+
+def _partners(before: list[ToolCall], after: list[ToolCall]) -> dict[ToolCall, ToolCall]:
+    """For calls of `after`, the closest one of `before`, wherever it stands. None is used twice."""
+    partners: dict[ToolCall, ToolCall] = {}
+    for likeness in _LIKENESSES:
+        taken = set(partners.values())
+        free: defaultdict[object, deque[ToolCall]] = defaultdict(deque)
+        for call in before:
+            if call not in taken:
+                free[likeness(call)].append(call)
+        for call in after:
+            if call not in partners and (alike := free[likeness(call)]):
+                partners[call] = alike.popleft()
+    return partners
+
+
+def _inputs(run: Run, calls: list[ToolCall]) -> dict[ToolCall, str]:
+    """The beginning of each, where it says more than the call's subject does."""
+    by_place = {(call.turn, call.position): call for call in calls}
+    inputs = {}
+    for reply in run.steps.filter(kind=Step.Kind.REPLY, turn__in={call.turn for call in calls}):
+        for position, use in enumerate(transcript.tool_uses(reply), 1):
+            call, given = by_place.get((reply.turn, position)), original_input(use, run.setup)
+            if call and given and not (isinstance(given, dict) and list(given.values()) == [call.subject]):
+                inputs[call] = clip(as_text(redact(given)), INPUT_CHARACTERS)
+    return inputs
