@@ -1,10 +1,13 @@
 """A press does what its person saw, once, and what they typed outlives a sign-in."""
 
+import threading
+
 import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from apps.engine import controls, decisions
+from apps.engine import controls, decisions, triggers
+from apps.submissions import middleware
 from tests.support.crew import TESTER
 from tests.support.outside import calls, says, tool
 
@@ -82,6 +85,25 @@ def test_a_list_waits_for_the_pointer_and_a_press_meant_for_another_row_does_not
     page.mouse.down(click_count=2)  # the second half of a double click that began on the page before
     page.mouse.up(click_count=2)
     page.evaluate("fetch('/jump/').then(() => null)")
+    assert len(crew.runs("a")) == 2
+
+
+def test_two_clicks_while_the_first_is_running_start_one_run(page, crew, outside, monkeypatch):
+    second_waits, retry = threading.Event(), triggers.retry
+
+    def slowly(*args, **kwargs):
+        assert second_waits.wait(20)
+        return retry(*args, **kwargs)
+
+    monkeypatch.setattr(triggers, "retry", slowly)
+    monkeypatch.setattr(middleware, "release_connection", second_waits.set)
+    crew.apply({"a": outside.role("a", says("Done."))})
+    controls.cancel(crew.start("a"), actor=TESTER)
+    page.goto("/fleets/crew/runs/")
+    page.get_by_role("button", name="Retry").evaluate(
+        "button => { button.click(); setTimeout(() => button.click(), 500) }"
+    )
+    expect(page.get_by_text("a is queued again")).to_have_count(1, timeout=15_000)
     assert len(crew.runs("a")) == 2
 
 
