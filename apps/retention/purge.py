@@ -47,7 +47,7 @@ def _purge_submissions() -> None:
     """A form is remembered for as long as the session that sent it can last."""
     _delete(Submission.objects.filter(created_at__lt=clock.now() - timedelta(seconds=settings.SESSION_COOKIE_AGE)))
     with write_transaction():
-        Submission.objects.filter(created_at__lt=clock.now() - FORM_RESULTS_KEPT, result__gt=b"").update(result=b"")
+        Submission.objects.filter(created_at__lt=clock.now() - FORM_RESULTS_KEPT).exclude(result="").update(result="")
 
 
 def _cutoffs(retention: Retention) -> tuple[datetime, datetime]:

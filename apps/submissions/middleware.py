@@ -48,8 +48,8 @@ class SubmitOnceMiddleware:
             if first is None and _claim(fingerprint):
                 vars(request)["claimed_form"] = fingerprint
                 return None
-            if first and first.result is not None:
-                return _repeat(request, bytes(first.result), fingerprint)
+            if first and first.finished:
+                return _repeat(request, first.result, fingerprint)
             if time.monotonic() >= deadline:
                 return render(request, "sent_already.html", {"unfinished": True}, status=409)
             release_connection()
@@ -77,10 +77,10 @@ def _finish(fingerprint: str, request: HttpRequest, response: HttpResponse) -> N
         return
     result = Result.of(request, response).encrypt(fingerprint)
     with write_transaction():
-        row.update(result=result)
+        row.update(finished=True, result=result)
 
 
-def _repeat(request: HttpRequest, stored: bytes, fingerprint: str) -> HttpResponse:
+def _repeat(request: HttpRequest, stored: str, fingerprint: str) -> HttpResponse:
     if stored and (result := Result.decrypt(stored, fingerprint)).is_for(request):
         return result.response()
     return render(request, "sent_already.html", status=409)

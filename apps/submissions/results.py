@@ -34,11 +34,11 @@ class Result:
         )
 
     @classmethod
-    def decrypt(cls, stored: bytes, fingerprint: str) -> Self:
+    def decrypt(cls, stored: str, fingerprint: str) -> Self:
         return cls(**json.loads(zlib.decompress(_cipher(fingerprint).decrypt(stored))))
 
-    def encrypt(self, fingerprint: str) -> bytes:
-        return _cipher(fingerprint).encrypt(zlib.compress(json.dumps(asdict(self)).encode()))
+    def encrypt(self, fingerprint: str) -> str:
+        return _cipher(fingerprint).encrypt(zlib.compress(json.dumps(asdict(self)).encode())).decode()
 
     def is_for(self, request: HttpRequest) -> bool:
         """Only the browser that sent the form gets it again, and a page only while its reader is signed in."""

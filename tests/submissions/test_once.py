@@ -1,5 +1,6 @@
 import re
 import threading
+from base64 import urlsafe_b64decode
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from datetime import timedelta
@@ -119,7 +120,7 @@ def test_a_repeat_waits_for_the_first_and_gets_its_answer(transactional_db, flee
 
 def test_a_form_whose_process_died_is_not_run_again(fleet, client, monkeypatch):
     post(client, RUN, form_key="k")
-    Submission.objects.update(result=None)
+    Submission.objects.update(finished=False, result="")
     monkeypatch.setattr(middleware, "WAIT_SECONDS", 0)
     assert "It has not finished, or was interrupted." in post(client, RUN, form_key="k")
     assert Run.objects.count() == 1
@@ -138,7 +139,7 @@ def test_a_reload_shows_the_same_token_which_is_not_stored_in_the_clear(client, 
     assert (first.text, first["Cache-Control"]) == (second.text, second["Cache-Control"])
     prefix, row = ApiToken.objects.get().prefix, Submission.objects.get()
     assert prefix in second.text
-    assert prefix.encode() not in bytes(row.result)
+    assert prefix.encode() not in urlsafe_b64decode(row.result)
     assert token_form["form_key"][0] not in row.pk
 
 

@@ -15,7 +15,8 @@ class Migration(migrations.Migration):
             name="Submission",
             fields=[
                 ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("result", models.BinaryField(null=True)),
+                ("finished", models.BooleanField(default=False)),
+                ("result", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(db_index=True, default=apps.core.clock.now)),
             ],
         ),
