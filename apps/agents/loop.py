@@ -154,8 +154,7 @@ class Agent:
         if stop := self._summarise(self.journal.history, tag=""):
             return stop
         # The summary is written from a shortened history, and must not stand in for the task.
-        task = next(step for step in self.journal.steps if step.kind == Kind.PROMPT)
-        self.journal.append(Kind.PROMPT, [*text_blocks(prompts.TASK_AGAIN), *task.content], tag="repeated")
+        self.journal.append(Kind.PROMPT, text_blocks(prompts.TASK_AGAIN, prompts.task(self.run)), tag="repeated")
         return None
 
     def _summarise(self, steps: list[Step], *, tag: str) -> Ending | None:

@@ -63,12 +63,13 @@ def _branch(source: Conversation, name: str, actor: Actor, *, turn: int | None, 
             raise Conflict(f"The messages of {source.name!r} have expired, so there is nothing to go on from.")
         own = run_ids[len(source.inherited_run_ids) :]
         summarised = Step.objects.filter(run_id__in=own, kind=Step.Kind.SUMMARY, tag=RESTART).exists()
+        after_the_restart = turn is None or bool(own)
         branch = fleet.conversations.create(
             role_id=source.role_id,
             name=name,
             source=source,
             inherited_run_ids=run_ids,
-            restarted=restart or (source.restarted and turn is None and not summarised),
+            restarted=restart or (source.restarted and after_the_restart and not summarised),
         )
         action = "conversation.restart" if restart else "conversation.fork"
         audit.record(actor, action, fleet=fleet.slug, subject=name, before=source.name)

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 from uuid import UUID
+
+from django.db.models import Exists, OuterRef
 
 from apps.core import rows
 from apps.llm.replies import Block
 from apps.runs import spans
 from apps.runs.models import Run, Step, ToolCall
+from apps.runs.states import Status
 from apps.traces.records import Kind as SpanKind
 
 
@@ -27,12 +30,16 @@ def steps_of(run_ids: Sequence[UUID]) -> list[Step]:
 
 
 def runs_before(run: Run) -> list[UUID]:
-    """In its conversation."""
+    """In its conversation, without an attempt that came to nothing and was asked again at once."""
     conversation = run.conversation
     if conversation is None:
         return []
     own = conversation.runs.filter(conversation_turn__lt=run.conversation_turn).order_by("conversation_turn")
-    return [*map(UUID, conversation.inherited_run_ids), *own.values_list("id", flat=True)]
+    run_ids = [*map(UUID, conversation.inherited_run_ids), *own.values_list("id", flat=True)]
+    summaries = Step.objects.filter(run=OuterRef("pk"), kind=Step.Kind.SUMMARY)
+    fruitless = Run.objects.filter(~Exists(summaries), id__in=run_ids, calls=None).exclude(status=Status.SUCCEEDED)
+    retried = set(fruitless.values_list("id", "retries"))
+    return [earlier for earlier, later in pairwise([*run_ids, run.id]) if (earlier, later) not in retried]
 
 
 def steps_since_expiry(run_ids: list[UUID]) -> list[Step]:
@@ -62,6 +69,12 @@ class Journal:
     @cached_property
     def earlier_steps(self) -> list[Step]:
         return steps_since_expiry(self.earlier_run_ids)
+
+    @cached_property
+    def last_asked(self) -> Run | None:
+        """The earlier run whose message the model saw last."""
+        prompts = [step for step in self.earlier_steps if step.kind == Step.Kind.PROMPT]
+        return Run.objects.only("status", "effect_key").get(id=prompts[-1].run_id) if prompts else None
 
     @property
     def history(self) -> list[Step]:

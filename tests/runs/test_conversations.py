@@ -1,10 +1,10 @@
 import pytest
 
 from apps.core.errors import Conflict, Invalid
-from apps.engine import controls
+from apps.engine import controls, triggers
 from apps.memory import eviction
 from apps.runs import conversations
-from tests.support.crew import TESTER, claim_next
+from tests.support.crew import TESTER, claim_next, drain
 from tests.support.outside import Answer, api_error, calls, in_order, says, tool
 
 THOUGHTFUL = Answer([{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, *says("Noted.").content], "end_turn")
@@ -121,3 +121,51 @@ def test_a_resumed_conversation_is_told_what_changed_in_memory(crew, outside):
     crew.run("a", conversation="main")
     notice = outside.requests["a"][-1].messages[-1]["content"][0]["text"].splitlines()[1:]
     assert notice == ["- n/changed has a new version", "- n/gone no longer exists", "- n/new exists now"]
+
+
+BROKEN = api_error(400, "invalid_request_error")
+
+
+def ask_again(crew):
+    triggers.retry(crew.runs("a")[-1], actor=TESTER)
+    drain()
+
+
+def test_a_question_that_is_asked_again_is_sent_once(say, crew, outside):
+    say("one")
+    outside.scripts["a"] = in_order(BROKEN, BROKEN, says("Noted."))
+    crew.run("a", "two", conversation="main")
+    ask_again(crew)
+    ask_again(crew)
+    assert asked(outside.requests["a"][-1]) == ["one", "two"]
+    assert asked(say("three")) == ["one", "two", "three"]
+
+
+def test_asking_again_keeps_what_the_failed_attempt_did(crew, outside):
+    crew.apply({"a": outside.role("a", tools=["pay"])}, tools={"pay": outside.http_tool("pay", {}, {"id": "PAID-7"})})
+    outside.scripts["a"] = in_order(calls(tool("pay")), BROKEN, says("Paid."))
+    crew.run("a", "Pay the bill.", conversation="main")
+    ask_again(crew)
+    request = outside.requests["a"][-1]
+    assert (request.text.count("Pay the bill."), "PAID-7" in str(request.messages)) == (1, True)
+    assert request.messages[-1]["content"][0]["text"].startswith("Your work on the user's last message broke off.")
+
+
+def test_a_stopped_message_is_marked_as_withdrawn(crew, outside):
+    escalate = calls(tool("escalate", customer="c", cause="?", recommendation="!"))
+    crew.apply({"a": outside.role("a", escalate, says("Ok."), tools=["escalate"])})
+    controls.cancel(crew.run("a", "Delete everything.", conversation="main"), actor=TESTER)
+    crew.run("a", "Hello.", conversation="main")
+    mark, message = (block["text"] for block in outside.requests["a"][-1].messages[-1]["content"])
+    assert ("that message is withdrawn" in mark, message) == (True, "Hello.")
+
+
+@pytest.mark.parametrize("turn", [None, 2])
+def test_the_fork_of_a_restart_that_failed_begins_from_the_summary(say, crew, outside, turn):
+    outside.scripts[""] = in_order(BROKEN, says("THE SUMMARY"))
+    say("the old detail")
+    clean = conversations.restart(main(crew), "clean", actor=TESTER)
+    assert crew.run("a", "one", conversation="clean").status == "failed"
+    conversations.fork(clean, "branch", turn=turn, actor=TESTER)
+    request = say("two", "branch")
+    assert ("THE SUMMARY" in request.text, "the old detail" in request.text) == (True, False)
