@@ -14,13 +14,19 @@ from apps.core import clock
 from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
+from apps.runs.states import FollowUp
 
 BATCH = 5  # fleets in one turn, so that a due time which hundreds share delays no other periodic job
 REVIEW_INTERVAL = timedelta(minutes=1)  # between two reviews of a fleet that is merely at work
 
 # Outcomes first: "the briefing is missing, because the scan failed" says more than "the scan failed".
 _SOURCES = (outcomes, failures, budgets, scores)
-AFTER_RUN: list[Callable[[Run], None]] = [source.update_after_run for source in _SOURCES]
+AFTER_RUN: dict[str, Callable[[Run], None]] = {
+    FollowUp.OUTCOME_ALERTS: outcomes.update_after_run,
+    FollowUp.RUN_ALERTS: failures.update_after_run,
+    FollowUp.BUDGET_ALERTS: budgets.update_after_run,
+    FollowUp.SCORE_ALERTS: scores.update_after_run,
+}
 
 
 def update_due_fleets() -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from apps.agents.schemas.translation import original_input
+from apps.dashboard import call_inputs
 from apps.llm.replies import text_of
 from apps.runs import transcript
 from apps.runs.models import Conversation, Run, Step, ToolCall
@@ -15,7 +16,7 @@ class Reply(NamedTuple):
     """One reply on the way to the answer: what the role said, and the tools that it called."""
 
     text: str
-    calls: list[ToolCall]
+    calls: list[tuple[ToolCall, str]]  # each with its subject or input
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,11 @@ def between(conversation: Conversation, first: int, last: int) -> list[Turn]:
     steps: defaultdict[UUID, list[Step]] = defaultdict(list)
     for step in Step.objects.filter(run__in=ids, kind__in=(Step.Kind.REPLY, Step.Kind.SUMMARY)).order_by("turn"):
         steps[step.run_id].append(step)
-    calls: defaultdict[tuple[UUID, int], list[ToolCall]] = defaultdict(list)
-    for call in ToolCall.objects.filter(run__in=ids).order_by("position"):
-        calls[call.run_id, call.turn].append(call)
+    made = ToolCall.objects.filter(run__in=ids).order_by("position")
+    inputs = call_inputs.of_calls(made)
+    calls: defaultdict[tuple[UUID, int], list[tuple[ToolCall, str]]] = defaultdict(list)
+    for call in made:
+        calls[call.run_id, call.turn].append((call, inputs.get(call.span_id, "")))
 
     turns, forkable = [], True
     for number, run_id in enumerate(ids, first):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from django.urls import reverse
+from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
@@ -69,8 +70,7 @@ class Buttons:
         route = _ROUTES[link.to]
         if route.needs != Permission.VIEW and not self._may(route.needs, link):
             return None
-        query = {"model": str(link.target[0])} if link.to == Page.ENTER_PRICE else None
-        url = reverse(route.name, args=self._arguments(link), query=query)
+        url = reverse(route.name, args=self._arguments(link)) + _place_on_the_page(link)
         confirm = _("Cancel that run? Its work so far is rolled back.") if link.to == Action.CANCEL else ""
         return Button(link.label, url, route.icon, isinstance(link.to, Action), confirm)
 
@@ -91,8 +91,17 @@ class Buttons:
                 return [self._roles[str(name)].pk, *version]
             case Page.EDIT_CONTRACT | Page.RESTORE_CONTRACT, (name, *version):
                 return [self.fleet.contracts.get(name=name).pk, *version]
-            case Page.EDIT_FLEET, ():
+            case Page.EDIT_FLEET, _:
                 return [self.fleet.pk]
             case Page.EDIT_SHARED_BUDGETS | Page.ENTER_PRICE, _:
                 return []
         return [self.fleet.slug, *link.target]
+
+
+def _place_on_the_page(link: Link) -> str:
+    match link.to, link.target:
+        case Page.ENTER_PRICE, (model,):
+            return "?" + urlencode({"model": str(model)})
+        case Page.EDIT_FLEET, (tab, field):
+            return f"?tab={tab}#id_{field}" if field else f"?tab={tab}"
+    return ""

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from apps.diagnosis.assessment import Assessment, State, Verdict
+from apps.diagnosis.explain import Diagnosis
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.states import UNFINISHED, Reason, Status
@@ -22,11 +23,13 @@ class Look(NamedTuple):
 # What it takes to show a run's look and its times. A run has fifty columns, and lists are quicker with only these.
 RUN_COLUMNS = (
     *("status", "unrecovered", "broken_input", "lease_expires_at", "wait_reason"),
+    *("unsent", "follow_up_errors", "delivered_again"),
     *("created_at", "started_at", "ended_at"),
 )
 # The runs that count as failed or as having had errors.
-TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0)
+TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0) | Q(unsent=True)
 WORKER_LOST = Look("bad", "warning", _("Worker lost"))
+FIXED = Look("good", "check-circle", _("Fixed"))
 BROKEN_INPUT = Look("warn", "warning", _("Ran on broken input"))
 
 _STATES = {
@@ -52,7 +55,11 @@ def of_state(state: str) -> Look:
 
 
 def of_run(run: Run) -> Look:
-    """A run that succeeded on broken input is never plain green."""
+    """A run that succeeded on broken input, or whose answer did not go out, is never plain green."""
+    if run.status == Status.SUCCEEDED and run.is_undelivered:
+        return Look("warn", "warning", _("Not delivered"))
+    if run.status != Status.SUCCEEDED and run.delivered_again:
+        return Look("warn" if run.unrecovered else "idle", "retry", _("Failed, then delivered"))
     if run.status == Status.SUCCEEDED and run.unrecovered:
         word = ngettext("Finished with {count:,} error", "Finished with {count:,} errors", run.unrecovered)
         return Look("warn", "warning", word.format(count=run.unrecovered))
@@ -77,7 +84,10 @@ def of_handoff(handoff: Handoff) -> Look:
     return of_state("delivered" if handoff.item_count else "warning")._replace(word=word)
 
 
-def of_outcome(state: State | None, verdict: Verdict) -> Look:
+def of_outcome(found: Assessment | Diagnosis) -> Look:
+    state, verdict = found.state, found.verdict
+    if found.saved_baselines:
+        return Look("idle", "check-circle", _("Baselines saved"))
     if verdict == Verdict.NOTHING_TO_REPORT:
         return Look("idle", "check-circle", verdict.label)
     if state == State.PENDING and verdict == Verdict.EXPLAINED:
@@ -92,5 +102,5 @@ def severity(look: Look) -> int:
 
 
 def worst_first(outcomes: list[Assessment]) -> list[tuple[Assessment, Look]]:
-    judged = [(outcome, of_outcome(outcome.state, outcome.verdict)) for outcome in outcomes]
+    judged = [(outcome, of_outcome(outcome)) for outcome in outcomes]
     return sorted(judged, key=lambda pair: severity(pair[1]), reverse=True)

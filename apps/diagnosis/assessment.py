@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.db import models
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
 
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
@@ -63,8 +63,25 @@ class Assessment:
         return next((skip.due_at for skip in self.lineage.skips if skip.due_at), self.overdue_at)
 
     @cached_property
-    def causes(self) -> list[Cause]:
+    def faults(self) -> list[Cause]:
         return find_causes(self.lineage)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """The faults that explain its state. That an answer was not delivered is never why it is empty."""
+        run = self.run
+        only_undelivered = self.faults and all(fault.code == Code.DELIVERY_FAILED for fault in self.faults)
+        if only_undelivered and run and run.status == Status.SUCCEEDED and self.lineage.expectation.problem_with(run):
+            return []
+        return self.faults
+
+    @cached_property
+    def saved_baselines(self) -> bool:
+        """Whether it has no news because it had nothing to compare its pages with."""
+        if self.causes or self.state not in (State.EMPTY, State.GOOD):
+            return False
+        alone = self.state == State.EMPTY and not self.lineage.handoffs
+        return (self.lineage.is_quiet or alone) and self.lineage.first_visits > 0
 
     @cached_property
     def state(self) -> State:
@@ -85,20 +102,26 @@ class Assessment:
     def verdict(self) -> Verdict:
         if self.causes:
             return Verdict.EXPLAINED
-        if self.state == State.EMPTY and self.lineage.is_quiet:
+        if self.state == State.EMPTY and (self.lineage.is_quiet or self.saved_baselines):
             return Verdict.NOTHING_TO_REPORT
         return Verdict.HEALTHY if self.state == State.GOOD else Verdict.UNKNOWN
 
     @property
     def headline(self) -> str:
         """Such as: The briefing is empty: the scan could not reach 3 of 8 sites."""
+        if self.saved_baselines:
+            return ngettext(
+                "Baselines saved: {count:,} page was read for the first time, so changes show from the next run on.",
+                "Baselines saved: {count:,} pages were read for the first time, so changes show from the next run on.",
+                self.lineage.first_visits,
+            ).format(count=self.lineage.first_visits)
         return self._because(self.causes[0].clause if self.causes else self._without_a_cause)
 
     @property
     def summary(self) -> str:
         """The headline with its particulars, and with what stopped the chain if that is another cause."""
         if not self.causes:
-            return self.headline
+            return " ".join([self.headline, *(sentence(fault.statement) for fault in self.faults)])
         root, *others = self.causes
         reason = root.statement
         stopped = (cause for cause in others if cause.stage <= Stage.ENDING and not cause.suspect)
@@ -144,6 +167,8 @@ class Assessment:
             return _("everything worked, and there was nothing to report")
         if self.lineage.is_under_way:
             return self._progress
+        if self.run and self.run.delivered_again and self.state == State.MISSING:
+            return _("its payload was rejected at first, and has been delivered since")
         if self.state == State.NONE:
             return _("the {role} has not run").format(role=self.role)
         if self.overdue_at and not self.start:

@@ -135,6 +135,10 @@ def edit_role(name: str, label: str = "") -> Link:
     return Link(label or _("Edit {role}").format(role=name), Page.EDIT_ROLE, (name,), name)
 
 
+def edit_fleet(label: str, tab: str, field: str = "") -> Link:
+    return Link(label, Page.EDIT_FLEET, (tab, field))
+
+
 def start_link(role: str) -> Link:
     return Link(_("Run {role} now").format(role=role), Action.START, (role,), role)
 

@@ -7,14 +7,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Invalid
-from apps.diagnosis import changes, outcomes, questions, steps
+from apps.diagnosis import changes, outcomes, questions, reruns, steps
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.questions import Choice
 from apps.diagnosis.steps import Step
-from apps.diagnosis.topology import leading_to, starters
+from apps.diagnosis.topology import starters
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
 from apps.runs.creation import active_role
@@ -25,6 +25,14 @@ from apps.traces.models import Trace
 EXPIRED = gettext_noop(
     "The payloads of this chain have expired, so its messages and tool results can no longer be opened."
 )
+
+
+@dataclass(frozen=True)
+class Rerun:
+    run: Run
+    sentence: str
+    fixed: bool
+    under_way: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class Diagnosis:
     ruled_out: list[str] = field(default_factory=list)
     remedies: list[Link] = field(default_factory=list)  # what can be done where no cause offers a fix
     evidence_expired: bool = False
+    saved_baselines: bool = False
+    rerun: Rerun | None = None  # what came of trying again
     choices: list[Choice] = field(default_factory=list)  # for a question that named nothing, or too much
 
 
@@ -91,11 +101,14 @@ def answer(fleet: Fleet, question: str) -> Diagnosis:
 
 def explain(assessment: Assessment) -> Diagnosis:
     lineage, summary, ruled_out = assessment.lineage, [assessment.summary], steps.ruled_out(assessment)
-    unexplained = assessment.verdict == Verdict.UNKNOWN and not lineage.is_under_way
+    rerun = _rerun(assessment)
+    unexplained = assessment.verdict == Verdict.UNKNOWN and not lineage.is_under_way and not rerun
     if unexplained and ruled_out:
         summary.append(_("Ruled out: {checks}.").format(checks="; ".join(ruled_out)))
     if assessment.verdict == Verdict.HEALTHY:
         summary += [step.text for node in lineage.nodes for step in steps.queue_waits(lineage, node)][-1:]
+    if rerun:
+        summary.append(rerun.sentence)
     traces = {node.run.trace_id for node in lineage.nodes}
     if expired := Trace.objects.filter(fleet=lineage.fleet, trace_id__in=traces, payloads_expired=True).exists():
         summary.append(_(EXPIRED))
@@ -116,11 +129,26 @@ def explain(assessment: Assessment) -> Diagnosis:
         ruled_out=[sentence(note) for note in [*ruled_out, *steps.recovered(lineage)]],
         remedies=_remedies(assessment) if unexplained else [],
         evidence_expired=expired,
+        saved_baselines=assessment.saved_baselines,
+        rerun=rerun,
     )
+
+
+def _rerun(assessment: Assessment) -> Rerun | None:
+    later = reruns.latest(assessment)
+    if later is None or (run := later.run or later.start) is None:
+        return None
+    fixed, under_way = reruns.is_fixed(later), later.lineage.is_under_way
+    text = _("It has been tried again since. {headline}")
+    if fixed:
+        text = _("This has been fixed since. {headline}")
+    elif under_way:
+        text = _("It is being tried again. {headline}")
+    return Rerun(run, text.format(headline=later.headline), fixed, under_way)
 
 
 def _remedies(assessment: Assessment) -> list[Link]:
     if run := assessment.run or assessment.start:
         return retry_links(assessment.lineage.records.root_of(run.id))
-    spec = assessment.lineage.fleet.spec
-    return [start_link(role) for role in starters(spec, leading_to(spec, assessment.role))]
+    fleet, expectation = assessment.lineage.fleet, assessment.lineage.expectation
+    return [start_link(role) for role in starters(fleet.spec, expectation.starting_roles(fleet))]

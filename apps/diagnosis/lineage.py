@@ -6,8 +6,10 @@ from datetime import datetime
 from functools import cached_property
 from uuid import UUID
 
+from django.db.models import Count
 from django.utils.translation import gettext as _
 
+from apps.agents.tools.pages import WatchPage
 from apps.approvals.models import Approval
 from apps.diagnosis import memory_misses
 from apps.diagnosis.expectations import Expectation
@@ -18,8 +20,9 @@ from apps.diagnosis.skipped_starts import SkippedStart
 from apps.engine.admission import Admission, decide
 from apps.engine.models import Process
 from apps.handoffs.models import Handoff
-from apps.runs.models import Run, Wait
-from apps.runs.states import Fault, Status
+from apps.memory.models import Event
+from apps.runs.models import Run, Step, ToolCall, Wait
+from apps.runs.states import Fault, Mode, Status
 
 MAX_KEYS_COMPARED = 1000
 
@@ -110,13 +113,9 @@ class Lineage:
         return [handoff for node in self.nodes for handoff in self.handoffs_of(node)]
 
     def handoffs_of(self, node: Node) -> list[Handoff]:
-        """For each contract on the way, the payload that counts: the one that went through, or else the last."""
-        last: dict[int, Handoff] = {}
-        for handoff in self.records.handoffs[node.run.id] if node.until is None else []:
-            known = last.get(handoff.contract_id)
-            if not known or known.status not in (Handoff.Status.DELIVERED, Handoff.Status.HELD):
-                last[handoff.contract_id] = handoff
-        return [handoff for handoff in last.values() if self._is_on_the_way(node, handoff)]
+        """The payload that counts for each contract on the way."""
+        payloads = self.records.payloads_of(node.run) if node.until is None else []
+        return [handoff for handoff in payloads if self._is_on_the_way(node, handoff)]
 
     def empty_handoff_effect(self, node: Node) -> str:
         """The effect of a failed call, where the run went on to hand over an empty payload."""
@@ -145,6 +144,32 @@ class Lineage:
         for wait in Wait.objects.filter(run__in=found).order_by("started_at"):
             found[wait.run_id].append(wait)
         return found
+
+    @cached_property
+    def keys_written(self) -> dict[UUID | None, int]:
+        """How many by each run, with the diffs that `watch_page` saved."""
+        writes = Event.objects.filter(run__in=self._nodes, op=Event.Op.WRITE)
+        return dict(writes.values_list("run").annotate(Count("key", distinct=True)))
+
+    @cached_property
+    def first_visits(self) -> int:
+        """How many pages it watched, if none of its roles had watched a page before."""
+        watched = [(node.run, call.subject) for node in self.nodes for call in node.calls if _watched_a_page(call)]
+        if not watched:
+            return 0
+        runs = [run for run, _url in watched]
+        began = min(run.baseline_at or run.created_at for run in runs)
+        earlier = Run.objects.filter(role__in={run.role_id for run in runs}, mode=Mode.REAL, created_at__lt=began)
+        earlier = earlier.filter(status=Status.SUCCEEDED).exclude(trace_id__in={run.trace_id for run in runs})
+        if earlier.filter(calls__name=WatchPage.kind, calls__state=ToolCall.State.OK).exists():
+            return 0
+        return len({url for _run, url in watched})
+
+    @cached_property
+    def failed_model_calls(self) -> dict[UUID, Step]:
+        """Each run's last call that gave no reply, or one that was of no use."""
+        steps = Step.objects.filter(run__in=self._nodes, kind__in=(Step.Kind.FAILED, Step.Kind.DISCARDED))
+        return {step.run_id: step for step in steps.defer("content").order_by("turn")}
 
     @cached_property
     def admission(self) -> Admission:
@@ -225,3 +250,7 @@ class Lineage:
             if handoff.status == Handoff.Status.REJECTED and run.is_finished:
                 at = handoff.judged_at
                 yield from (MemoryMiss(run, key, at, handoff.span_id, in_payload=True) for key in handoff.missing_keys)
+
+
+def _watched_a_page(call: ToolCall) -> bool:
+    return call.name == WatchPage.kind and call.state == ToolCall.State.OK

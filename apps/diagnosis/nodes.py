@@ -6,12 +6,14 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Cause, Code, Link, Stage, retry_links, run_link, span_link
 from apps.diagnosis.records import Records
 from apps.memory.models import Event
 from apps.runs import faults
-from apps.runs.models import Run, ToolCall
+from apps.runs.models import Run, Step, ToolCall
 from apps.runs.states import Fault, Status
 
 
@@ -70,6 +72,12 @@ class Node:
             "evidence": [span_link(self.run, call.span_id, call.subject or call.name) for call in linked],
         }
         return self.cause(code, stage=Stage.CALL, **defaults | fields)
+
+    def cause_in_model_call(self, code: Code, call: Step | None, **fields: Any) -> Cause:
+        if call is None or not call.span_id:  # it has expired
+            return self.cause(code, **fields)
+        evidence = [run_link(self.run), span_link(self.run, call.span_id, _("The failed call"))]
+        return self.cause(code, span_id=call.span_id, evidence=evidence, **fields)
 
     def failed(self, *kinds: Fault) -> list[ToolCall]:
         return [call for call in self.failed_calls if call.fault in kinds]

@@ -28,10 +28,10 @@ def current(fleet: Fleet) -> list[Assessment]:
 
 
 def newest(fleet: Fleet, expectation: Expectation, records: Records | None = None) -> Assessment:
-    records, roles = records or Records(fleet), topology.leading_to(fleet.spec, expectation.role)
-    start_id = _starts(fleet, roles).values_list("id", flat=True).first()
+    records, roles = records or Records(fleet), expectation.starting_roles(fleet)
+    start_id = _starts(fleet, expectation).values_list("id", flat=True).first()
     start = records.run(start_id) if start_id else None
-    chain = _chain(records, expectation, start) if start else None
+    chain = beginning_with(records, expectation, start) if start else None
     due_at = _missed_due_time(fleet, expectation, chain)
     if skipped := skipped_starts.latest(fleet, roles, after=start.created_at if start else None):
         return Assessment(Lineage(records, expectation, skips=[skipped]), overdue_at=due_at)
@@ -44,11 +44,11 @@ def newest(fleet: Fleet, expectation: Expectation, records: Records | None = Non
 
 
 def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID) -> Assessment:
-    if not _starts(fleet, topology.leading_to(fleet.spec, expectation.role)).filter(id=start_id).exists():
+    if not _starts(fleet, expectation).filter(id=start_id).exists():
         message = _("No chain that leads to {role} began with run {id}.")
         raise NotFound(message.format(role=expectation.role, id=start_id))
     records = Records(fleet)
-    return _chain(records, expectation, records.run(start_id))
+    return beginning_with(records, expectation, records.run(start_id))
 
 
 def of_run(run: Run, records: Records | None = None) -> Assessment:
@@ -57,15 +57,15 @@ def of_run(run: Run, records: Records | None = None) -> Assessment:
     return Assessment(Lineage(records, Expectation.of_run(run), results=[run]), start=run, of_one_run=True)
 
 
-def of_trace(fleet: Fleet, any_run_id: UUID) -> Assessment:
+def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> Assessment:
     """A trace is assessed by its newest run, or by the one that is worst off where it has several branches."""
-    records = Records(fleet)
+    records = records or Records(fleet)
 
     def rank(run: Run) -> tuple[object, ...]:
-        failed = run.has_lost_its_worker or (run.is_finished and run.status != Status.SUCCEEDED)
-        last_payloads = {handoff.contract_id: handoff.status for handoff in records.handoffs[run.id]}
-        stuck = any(status in (Handoff.Status.HELD, Handoff.Status.REJECTED) for status in last_payloads.values())
-        return failed, not run.is_finished, stuck, run.unrecovered > 0 or run.broken_input, run.created_at
+        ended_badly = run.is_finished and run.status != Status.SUCCEEDED and not run.delivered_again
+        stuck = any(it.status in (Handoff.Status.HELD, Handoff.Status.REJECTED) for it in records.payloads_of(run))
+        had_errors = run.unrecovered > 0 or run.broken_input or run.is_undelivered
+        return ended_badly or run.has_lost_its_worker, not run.is_finished, stuck, had_errors, run.created_at
 
     runs = records.chain(records.run(any_run_id).trace_id)
     return of_run(max((run for run in runs if not run.parent_id), key=rank), records)
@@ -75,9 +75,9 @@ def archive(
     fleet: Fleet, expectation: Expectation, *, before: datetime | None, limit: int
 ) -> tuple[list[Assessment], datetime | None]:
     """Chains and skipped starts, newest first, and the `before` of the next page if there is one."""
-    records, roles = Records(fleet), topology.leading_to(fleet.spec, expectation.role)
+    records, roles = Records(fleet), expectation.starting_roles(fleet)
     before = before or clock.now()
-    starts = _starts(fleet, roles).filter(created_at__lt=before).values_list("created_at", "id")[: limit + 1]
+    starts = _starts(fleet, expectation).filter(created_at__lt=before).values_list("created_at", "id")[: limit + 1]
     skipped = skipped_starts.recorded(fleet, roles, before=before, limit=limit + 1)
     entries: list[tuple[datetime, UUID | SkippedStart]] = [*starts, *((it.due_at, it) for it in skipped if it.due_at)]
     entries.sort(key=lambda entry: entry[0], reverse=True)
@@ -86,22 +86,23 @@ def archive(
     found = []
     for entry in page:
         if isinstance(entry, UUID):
-            found.append(_chain(records, expectation, records.run(entry)))
+            found.append(beginning_with(records, expectation, records.run(entry)))
         else:
             found.append(Assessment(Lineage(records, expectation, skips=[entry])))
     return found, entries[limit - 1][0] if len(entries) > limit else None
 
 
-def _starts(fleet: Fleet, roles: set[str]) -> QuerySet[Run]:
-    """The first run of each chain on these roles, newest first. A retry begins a chain of its own."""
+def _starts(fleet: Fleet, expectation: Expectation) -> QuerySet[Run]:
+    """The first run of each of its chains, newest first. A retry begins a chain of its own."""
+    roles = topology.leading_to(fleet.spec, expectation.role)
     runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL).exclude(trigger=Trigger.HANDOFF)
-    return runs.exclude(parent__role__name__in=roles).order_by("-created_at")
+    return expectation.without_questions(runs).exclude(parent__role__name__in=roles).order_by("-created_at")
 
 
-def _chain(records: Records, expectation: Expectation, start: Run) -> Assessment:
+def beginning_with(records: Records, expectation: Expectation, start: Run) -> Assessment:
     roles = topology.leading_to(records.fleet.spec, expectation.role)
     runs = [run for run in records.chain(start.trace_id) if run.role.name in roles]
-    results = [run for run in runs if run.role.name == expectation.role]
+    results = [run for run in runs if expectation.applies_to(run)]
     # Of several sub-agents in the role, the last decides; the others count if their caller needed them.
     results = [run for run in results if not run.parent_id] or results[-1:]
     others = [run for run in runs if run not in results and (run == start or not run.parent_id)]

@@ -35,6 +35,15 @@ class Records:
     def chain(self, trace_id: str) -> list[Run]:
         return [run for run in self.runs.values() if run.trace_id == trace_id]
 
+    def payloads_of(self, run: Run) -> list[Handoff]:
+        """For each contract, the payload that counts: the one that went through, or else the last."""
+        last: dict[int, Handoff] = {}
+        for handoff in self.handoffs[run.id]:
+            known = last.get(handoff.contract_id)
+            if not known or known.status not in (Handoff.Status.DELIVERED, Handoff.Status.HELD):
+                last[handoff.contract_id] = handoff
+        return list(last.values())
+
     def load(self, run_ids: Iterable[UUID]) -> None:
         """Reads the chains that these runs belong to, oldest run first."""
         if not (wanted := set(run_ids) - self.runs.keys()):

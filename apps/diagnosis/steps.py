@@ -14,8 +14,9 @@ from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long, listing, role_listing, sentence, when
 from apps.handoffs.models import Handoff
+from apps.runs import faults
 from apps.runs.models import ToolCall
-from apps.runs.states import Fault, Status, Trigger
+from apps.runs.states import SENDING, Fault, FollowUp, Status, Trigger
 
 NOTABLE_WAIT = timedelta(seconds=1)
 MAX_STEPS_WITHOUT_A_CAUSE = 30
@@ -32,7 +33,7 @@ class Step:
 
 def build(assessment: Assessment) -> list[Step]:
     lineage = assessment.lineage
-    causes = [(it.run, Step(it.text, it.at, it.evidence, it.remedies, it)) for it in assessment.causes]
+    causes = [(it.run, Step(it.text, it.at, it.evidence, it.remedies, it)) for it in assessment.faults]
     steps = [step for run, step in causes if run is None]
     for node in lineage.nodes:
         own = [step for run, step in causes if run == node.run]
@@ -41,7 +42,7 @@ def build(assessment: Assessment) -> list[Step]:
             steps += [*queue_waits(lineage, node), *own]
             if not faulty or (node.run == lineage.result and node.run.status == Status.SUCCEEDED):
                 steps.append(_ending(lineage, node))
-            steps += _handoffs(lineage, node)
+            steps += [*_handoffs(lineage, node), *_failed_follow_up(node)]
     return steps
 
 
@@ -58,13 +59,17 @@ def ruled_out(assessment: Assessment) -> list[str]:
     pages = {page for node in nodes for page in node.pages}
     reads = sum(event.version_id is not None for node in nodes for event in node.reads)
     passed = any(handoff.status == Handoff.Status.DELIVERED for handoff in lineage.handoffs)
+    payloads = [handoff for node in nodes for handoff in lineage.records.handoffs[node.run.id]]
+    fitted = _("every hand-off fitted its contract")
+    if any(node.run.delivered_again for node in nodes) or any(it.status == Handoff.Status.REJECTED for it in payloads):
+        fitted = _("every hand-off fitted its contract in the end")
     no_tool_failed = _("no tool failed or was denied")
     if Code.SOURCE_UNREACHABLE in found or _MEMORY & found:
         no_tool_failed = _("no other tool failed or was denied")
     checks: list[tuple[object, set[Code], str]] = [
         (done and pages, {Code.SOURCE_UNREACHABLE}, _("every site was reached ({count:,})").format(count=len(pages))),
         (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, no_tool_failed),
-        (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, _("every hand-off fitted its contract")),
+        (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, fitted),
         (done and reads, _MEMORY, _("every read of memory found its entry ({count:,})").format(count=reads)),
         (done, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, _("no run was stuck in the queue or paused")),
         (done, {Code.BUDGET_EXCEEDED, Code.TIMED_OUT, Code.MAX_TURNS}, _("no run hit its budget, time or turn limit")),
@@ -76,11 +81,16 @@ def ruled_out(assessment: Assessment) -> list[str]:
 def recovered(lineage: Lineage) -> Iterator[str]:
     """Faults that show in the trace and are not to blame."""
     for node in lineage.nodes:
-        unrecovered = {call.subject or call.name for call in node.failed_calls}
-        failed = [call for call in node.calls if call.fault and (call.subject or call.name) not in unrecovered]
+        worked = [call for call in node.calls if call.state == ToolCall.State.OK]
+        failed = [call for call in node.calls if call.fault and _was_made_good(call, worked)]
         if failed and node.run.is_finished:
             failures = listing(_failure(call).format(tool=call.name, subject=call.subject) for call in failed)
             yield _("the {role} recovered from {failures}").format(role=node.role, failures=failures)
+
+
+def _was_made_good(failed: ToolCall, worked: list[ToolCall]) -> bool:
+    later = (call for call in worked if (call.turn, call.position) > (failed.turn, failed.position))
+    return any(faults.makes_good(call, failed) for call in later)
 
 
 def _failure(call: ToolCall) -> str:
@@ -123,6 +133,8 @@ def _how_it_ended(lineage: Lineage, node: Node) -> str:
         who = _("the {role}, as a sub-agent,").format(role=node.role)
     if not run.is_finished:
         return _("{who} is {status}").format(who=who, status=status)
+    if run.status != Status.SUCCEEDED and run.delivered_again:
+        return _("{who} ended as {status}, and a person then had its payload delivered").format(who=who, status=status)
     if run.status != Status.SUCCEEDED and node.until is None:
         text = _("{who} ended as {status}: {error}") if run.error else _("{who} ended as {status}")
         return text.format(who=who, status=status, error=run.error)
@@ -132,17 +144,17 @@ def _how_it_ended(lineage: Lineage, node: Node) -> str:
             "{who} gave an answer of {count:,} characters, {problem}",
             len(run.output),
         ).format(who=who, count=len(run.output), problem=problem)
-    work = listing([*_work(node), _("gave its answer") if run == lineage.result else ""])
+    work = listing([*_work(lineage, node), _("gave its answer") if run == lineage.result else ""])
     return _("{who} {did_this}").format(who=who, did_this=work) if work else _("{who} did its work").format(who=who)
 
 
-def _work(node: Node) -> Iterator[str]:
+def _work(lineage: Lineage, node: Node) -> Iterator[str]:
     done = [call for call in node.calls if call.state == ToolCall.State.OK]
     if count := len(node.pages & {call.subject for call in done}):
         yield ngettext("read {count:,} site", "read {count:,} sites", count).format(count=count)
     if read := [event.key for event in node.reads if event.version_id]:
         yield _("read {keys} from memory").format(keys=listing(read))
-    if count := len({call.subject for call in done if call.name == "memory_write"}):
+    if count := lineage.keys_written.get(node.run.id, 0):
         yield ngettext("wrote {count:,} memory entry", "wrote {count:,} memory entries", count).format(count=count)
     if asked := [call.subject for call in done if call.child_id]:
         yield _("asked {roles}").format(roles=role_listing(asked))
@@ -165,6 +177,17 @@ def _handoffs(lineage: Lineage, node: Node) -> Iterator[Step]:
                 text = _("The hand-off {contract} with {items} will be released {when}.")
             text = text.format(contract=handoff.contract, items=items, when=when(handoff.release_at, lineage.fleet))
             yield Step(text, handoff.created_at, evidence, [Link(_("Release it now"), Action.RELEASE, (handoff.id,))])
+
+
+def _failed_follow_up(node: Node) -> Iterator[Step]:
+    """Those that the answer does not depend on. The others are causes."""
+    run = node.run
+    text = _("{step} failed with an error inside fleetdash ({error}), and is no longer tried.")
+    if run.follow_up_again_at:
+        text = _("{step} failed with an error inside fleetdash ({error}), and is still being tried.")
+    for name, error in run.follow_up_errors.items():
+        if name not in SENDING:
+            yield Step(text.format(step=FollowUp(name).label, error=error), run.ended_at, [run_link(run)])
 
 
 _MEMORY = {Code.MEMORY_EVICTED, Code.MEMORY_NEVER_WRITTEN, Code.MEMORY_DENIED}

@@ -16,6 +16,10 @@ def starters(spec: FleetSpec, roles: set[str]) -> list[str]:
     return [name for name, role in spec.roles.items() if name in roles and (role.triggers or name not in fed)]
 
 
+def is_fed_by_handoffs(spec: FleetSpec, role: str) -> bool:
+    return bool(_producers(spec, role))
+
+
 def _producers(spec: FleetSpec, role: str) -> list[str]:
     return [handoff.producer for handoff in spec.handoffs if role in handoff.consumer]
 

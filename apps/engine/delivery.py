@@ -13,6 +13,7 @@ from apps.fleets.spec import HandoffSpec
 from apps.handoffs import contracts
 from apps.handoffs.models import Handoff
 from apps.memory import publishing
+from apps.runs import faults
 from apps.runs.creation import active_role, create_consumer
 from apps.runs.locking import assert_locked, locked_fleet
 from apps.runs.states import Status as RunStatus
@@ -59,14 +60,21 @@ def release(handoff: Handoff, *, actor: Actor) -> Handoff:
     return handoff
 
 
-def deliver_again(handoff: Handoff, *, actor: Actor) -> Handoff:
+def deliver_again(handoff: Handoff, *, actor: Actor, anyway: bool = False) -> Handoff:
     """For a rejected payload, once the contract is fixed. What its producer wrote to memory is published with it."""
     with locked_fleet(handoff.fleet) as fleet:
         handoff = fleet.handoffs.get(pk=handoff.pk)
         fleet.require_not_archived()
         _check_can_deliver_again(handoff)
-        if handoff.producer_run.status != RunStatus.SUCCEEDED:
-            publishing.restore(handoff.producer_run)
+        producer = handoff.producer_run
+        if not anyway and handoff.newer.filter(producer_run__input=producer.input).exists():
+            raise Conflict(
+                f"A newer payload exists: {producer.role} has run again with the same input, and handed over "
+                f"{handoff.contract}. Delivering this one too would do the work twice. To do that, deliver it anyway."
+            )
+        if producer.status != RunStatus.SUCCEEDED:
+            publishing.restore(producer)
+        _make_good(handoff)
         handoff.release_at = None
         deliver(handoff)
         if handoff.status == Status.REJECTED:  # raising also takes back what was restored
@@ -74,6 +82,15 @@ def deliver_again(handoff: Handoff, *, actor: Actor) -> Handoff:
         audit.record(actor, "handoff.deliver_again", fleet=fleet.slug, subject=str(handoff.id))
         dispatch(fleet)
     return handoff
+
+
+def _make_good(handoff: Handoff) -> None:
+    """The rejections no longer count against the producer, so its consumers' input is not broken."""
+    producer = handoff.producer_run
+    if handoff.approval:  # it fitted when a person was asked
+        return
+    failed = faults.unrecovered(producer.calls.filter(subject=handoff.contract.name))
+    producer.change(delivered_again=True, unrecovered=max(producer.unrecovered - len(failed), 0))
 
 
 def _check_can_deliver_again(handoff: Handoff) -> None:

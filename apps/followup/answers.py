@@ -7,12 +7,13 @@ from django.urls import reverse
 
 from apps.core.db import OUTAGE
 from apps.diagnosis.assessment import State
+from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.explain import explain_run
 from apps.fleets.spec import Destination
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.runs.models import Run
-from apps.runs.states import Status
+from apps.runs.states import Status, Trigger
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ _NO_ANSWER: dict[str, str] = {
     Status.TURNED_AWAY: "I could not start in time.",
     Status.CANCELLED: "This was cancelled before I had an answer.",
 }
+_UNATTENDED = (Trigger.CRON, Trigger.WEBHOOK)
 
 
 def reply(run: Run) -> None:
@@ -54,8 +56,12 @@ def deliver(run: Run) -> None:
     destinations = run.role_version.spec.deliver
     if not destinations or run.status != Status.SUCCEEDED or run.parent_id or run.is_trial:
         return
-    warning = _warning(run)
-    title = next((name for name, outcome in run.fleet.spec.outcomes.items() if outcome.role == run.role.name), run.role)
+    of_its_role = [expectation for expectation in Expectation.of_fleet(run.fleet) if expectation.role == run.role.name]
+    outcomes = [expectation.outcome for expectation in of_its_role if expectation.applies_to(run)]
+    is_aside = bool(of_its_role) and not outcomes
+    if run.first_trigger == Trigger.CHAT or (is_aside and run.first_trigger not in _UNATTENDED):
+        return  # it is for whoever asked
+    warning, title = _warning(run), next(iter(outcomes), run.role)
     for destination in destinations:
         enqueue(
             run.fleet,

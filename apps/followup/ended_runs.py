@@ -1,6 +1,7 @@
 """What is due once a run has ended. The steps share one transaction with the mark that they were taken."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Container
 from datetime import timedelta
 from uuid import UUID
 
@@ -9,24 +10,28 @@ from django.db import transaction
 from apps.alerts import monitoring
 from apps.background.batches import each
 from apps.core import clock
-from apps.core.db import thread_lock
+from apps.core.db import OUTAGE, thread_lock
 from apps.evals import grading
 from apps.fleets.models import Fleet
 from apps.followup import answers, span_export
 from apps.privacy import logs
-from apps.runs.locking import locked_fleet, run_of
+from apps.runs.locking import locked_fleet, locked_run, run_of
 from apps.runs.models import Run
+from apps.runs.states import FollowUp
+
+logger = logging.getLogger(__name__)
 
 # Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
-STEPS: list[Callable[[Run], None]] = [
-    answers.reply,
-    answers.deliver,
-    grading.grade,
-    span_export.note,
-    *monitoring.AFTER_RUN,
-]
+STEPS: dict[str, Callable[[Run], None]] = {
+    FollowUp.REPLY: answers.reply,
+    FollowUp.DELIVERY: answers.deliver,
+    FollowUp.GRADING: grading.grade,
+    FollowUp.EXPORT: span_export.note,
+    **monitoring.AFTER_RUN,
+}
 
 OVERDUE_AFTER = timedelta(seconds=2)
+BACK_OFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 3600, 4 * 3600, 18 * 3600)]
 BATCH = 100
 
 
@@ -38,12 +43,41 @@ def follow_up(run_id: UUID) -> None:
     with thread_lock(("follow-up", found.pk)), locked_fleet(found) as fleet:
         run = run_of(fleet, run_id)
         if not run.followed_up:
-            with logs.about(fleet=fleet, run_id=run.id, trace_id=run.trace_id):
-                each(STEPS, lambda step: transaction.atomic()(step)(run))
-            run.change(followed_up=True)
+            _take_steps(run, STEPS)
 
 
 def catch_up(older_than: timedelta = OVERDUE_AFTER) -> None:
-    """For runs whose message was lost."""
+    """For runs whose message was lost, and for steps that raised."""
     overdue = Run.objects.filter(followed_up=False, ended_at__lte=clock.now() - older_than).order_by("ended_at")
     each(overdue.values_list("id", flat=True)[:BATCH], follow_up)
+    due = Run.objects.filter(follow_up_again_at__lte=clock.now()).order_by("follow_up_again_at")
+    each(due.defer("input", "output")[:BATCH], _try_again)
+
+
+def _try_again(run: Run) -> None:
+    with locked_run(run) as run:
+        if run.follow_up_again_at and run.follow_up_again_at <= clock.now():
+            _take_steps(run, run.follow_up_errors)
+
+
+def _take_steps(run: Run, names: Container[str]) -> None:
+    """One that raises holds up no other, and it alone is tried again."""
+    with logs.about(fleet=run.fleet, run_id=run.id, trace_id=run.trace_id):
+        errors = {name: error for name in STEPS if name in names and (error := _take_step(run, name))}
+    tries, again_at = run.follow_up_tries, None
+    if errors and tries < len(BACK_OFF):
+        again_at = clock.now() + BACK_OFF[tries]
+    run.change(followed_up=True, follow_up_errors=errors, follow_up_tries=tries + 1, follow_up_again_at=again_at)
+
+
+def _take_step(run: Run, name: str) -> str:
+    """Gives the kind of error, if there was one. Its message may hold anything, and stays in the log."""
+    try:
+        with transaction.atomic():
+            STEPS[name](run)
+    except OUTAGE:
+        raise
+    except Exception as error:
+        logger.exception("The follow-up step %s failed", name)
+        return type(error).__name__
+    return ""

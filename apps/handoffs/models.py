@@ -55,6 +55,13 @@ class Handoff(models.Model):
         return "; ".join(": ".join(filter(None, (error["field"], error["message"]))) for error in self.errors)
 
     @property
+    def newer(self) -> "models.QuerySet[Handoff]":
+        """The payloads of its contract that have been handed over since, the newest first."""
+        later = Handoff.objects.filter(contract=self.contract_id, created_at__gt=self.created_at)
+        passed = later.filter(status__in=(self.Status.DELIVERED, self.Status.HELD))
+        return passed.exclude(producer_run=self.producer_run_id).defer("payload").order_by("-created_at")
+
+    @property
     def was_refused(self) -> bool:
         """Whether it lacks a person's approval, as against breaking its contract."""
         undecided_or_given = (Approval.Status.PENDING, Approval.Status.APPROVED)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
+from django.utils.translation import ngettext
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
@@ -61,7 +62,9 @@ def enforce_size_caps(run: Run) -> None:
     for namespace, policy in run.fleet.spec.memory.items():
         if policy.max_entries:
             newest_first = run.fleet.memory_entries.filter(keys.within(namespace)).order_by("-published_at", "-version")
-            rule = f"{namespace} holds at most {policy.max_entries:,} entries"
+            most = policy.max_entries
+            rule = ngettext("{namespace} holds at most 1 entry", "{namespace} holds at most {most:,} entries", most)
+            rule = rule.format(namespace=namespace, most=most)
             _evict(run.fleet, newest_first[policy.max_entries :], Event.Reason.MAX_ENTRIES, rule, run)
 
 

@@ -8,6 +8,7 @@ from apps.background import heartbeat
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.core.text import clip, storable
+from apps.outbox import answers
 from apps.outbox.carriers.base import Undelivered
 from apps.outbox.models import Message
 from apps.privacy.secrets import mask
@@ -33,6 +34,7 @@ def claim(message: Message) -> bool:
         message.attempts.filter(ended_at=None).update(ended_at=clock.now(), error=INTERRUPTED)
         if message.tries >= MAX_TRIES:  # it may be what kills its workers
             _change(message, status=Message.Status.FAILED, error=INTERRUPTED, ended_at=clock.now())
+            answers.update_run(message)
             return False
         _change(message, attempt=message.attempt + 1, tries=message.tries + 1)
         message.attempts.create(number=message.attempt)
@@ -67,6 +69,7 @@ def _end_attempt(message: Message, error: str, **fields: object) -> None:
     with write_transaction():
         if _change(message, error=error, **fields):
             message.attempts.filter(number=message.attempt).update(ended_at=clock.now(), error=error)
+            answers.update_run(message)
 
 
 def _change(message: Message, among: QuerySet[Message] | None = None, /, **fields: object) -> bool:

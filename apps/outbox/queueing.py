@@ -9,6 +9,7 @@ from apps.core.errors import Conflict
 from apps.core.text import clip, digest, one_line, storable
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
+from apps.outbox import answers
 from apps.outbox.models import Message
 from apps.privacy.secrets import mask
 from apps.runs.models import Run
@@ -81,6 +82,7 @@ def send_again(message: Message, *, actor: Actor) -> None:
             fields |= {} if address == message.address else {"parts_sent": 0}
         if not Message.objects.filter(pk=message.pk, status=Message.Status.FAILED).update(**fields):
             raise Conflict("This message has been sent, or is on its way.")
+        answers.update_run(message)
         before = message.recipient
         message.refresh_from_db(fields=list(fields))
         fleet = message.fleet.slug if message.fleet else ""

@@ -9,10 +9,10 @@ from apps.core.errors import NotFound
 from apps.core.text import did_you_mean, storable
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.privacy.secrets import mask
-from apps.runs import spans
+from apps.runs import faults, spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Run
-from apps.runs.states import SOMEONE_WAITS, Mode, Trigger
+from apps.runs.states import SOMEONE_WAITS, Fault, Mode, Trigger
 from apps.traces.records import new_span_id, new_trace_id
 
 
@@ -62,7 +62,7 @@ def create_retry(original: Run, role: Role, *, requested_by: Actor) -> Run:
 
 def create_consumer(producer: Run, role: Role, payload: str, *, below_span: str) -> Run:
     run = _new(role, Trigger.HANDOFF, payload)
-    run.broken_input = producer.broken_input or producer.unrecovered > 0
+    run.broken_input = producer.broken_input or _had_lasting_errors(producer)
     run.parent_span_id = below_span
     _copy(producer, run, "trace_id", "triggered_at")
     return _insert(run)
@@ -77,6 +77,14 @@ def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, eff
     run.begun = True
     _copy(caller, run, "mode", "root_id", "trace_id", "triggered_at", "baseline_at")
     return _insert(run)
+
+
+def _had_lasting_errors(producer: Run) -> bool:
+    """What another contract rejected takes nothing from the payload that went through."""
+    if not producer.unrecovered or producer.delivered_again:  # which has taken its rejections off the count
+        return producer.unrecovered > 0
+    failed = faults.unrecovered(producer.calls.all())
+    return producer.unrecovered > sum(call.fault == Fault.CONTRACT_VIOLATED for call in failed)
 
 
 def _new(role: Role, trigger: Trigger, text: str, conversation: Conversation | None = None) -> Run:

@@ -10,7 +10,7 @@ from apps.accounts.models import User
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role, RoleVersion
-from apps.runs.states import UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
+from apps.runs.states import SENDING, UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
 
 class Conversation(models.Model):
@@ -101,6 +101,11 @@ class Run(models.Model):
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.DecimalField(max_digits=18, decimal_places=9, null=True, default=Decimal)  # null: price unknown
     followed_up = models.BooleanField(default=False)  # whether what is due after its end has been done
+    follow_up_errors = models.JSONField(default=dict)  # by the step that raised, until it works
+    follow_up_tries = models.PositiveIntegerField(default=0)
+    follow_up_again_at = models.DateTimeField(null=True)
+    unsent = models.BooleanField(default=False)  # the last attempt to send its answer somewhere failed
+    delivered_again = models.BooleanField(default=False)  # a person passed on its rejected payload
     payloads_expired = models.BooleanField(default=False)
     expired_output_length = models.PositiveIntegerField(default=0)  # of an answer that retention has removed
 
@@ -127,6 +132,9 @@ class Run(models.Model):
             models.Index(fields=["fleet", "trigger", "created_at"], name="run_by_trigger"),
             models.Index(fields=["fleet", "status", "created_at"], condition=Q(unrecovered__gt=0), name="run_degraded"),
             models.Index(fields=["ended_at"], condition=Q(followed_up=False), name="run_not_followed_up"),
+            models.Index(
+                fields=["follow_up_again_at"], condition=Q(follow_up_again_at__isnull=False), name="run_to_follow_up"
+            ),
             models.Index(fields=["fleet", "created_at"], condition=Q(payloads_expired=False), name="run_with_payloads"),
         ]
 
@@ -150,6 +158,23 @@ class Run(models.Model):
         """True until a scheduler puts it back in the queue, which never happens if that died too."""
         expiry = self.lease_expires_at
         return self.status == Status.RUNNING and expiry is not None and expiry < clock.now()
+
+    @property
+    def is_undelivered(self) -> bool:
+        return self.unsent or any(step in self.follow_up_errors for step in SENDING)
+
+    @property
+    def was_handed_its_input(self) -> bool:
+        """Whether a hand-off started it, or the run that it retries."""
+        return self.trigger == Trigger.HANDOFF or bool(self.retry_of_id and self.producers)
+
+    @property
+    def first_trigger(self) -> str:
+        """A retry is started by hand, on behalf of whatever started the first attempt."""
+        run = self
+        while run.retry_of:
+            run = run.retry_of
+        return run.trigger
 
     @property
     def duration(self) -> timedelta | None:

@@ -97,6 +97,22 @@ class Fault(models.TextChoices):
     INTERNAL_ERROR = "internal_error"
 
 
+class FollowUp(models.TextChoices):
+    """The steps that are due once a run has ended."""
+
+    REPLY = "reply", "Replying to whoever asked"
+    DELIVERY = "delivery", "Delivering the answer"
+    GRADING = "grading", "Grading the answer"
+    EXPORT = "export", "Exporting the spans"
+    OUTCOME_ALERTS = "outcome_alerts", "Updating the alerts about outcomes"
+    RUN_ALERTS = "run_alerts", "Updating the alerts about failed runs"
+    BUDGET_ALERTS = "budget_alerts", "Updating the alerts about budgets"
+    SCORE_ALERTS = "score_alerts", "Updating the alerts about scores"
+
+
+SENDING = (FollowUp.REPLY, FollowUp.DELIVERY)
+
+
 @dataclass(frozen=True)
 class Ending:
     status: Status

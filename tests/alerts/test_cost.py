@@ -19,7 +19,7 @@ from tests.support.work import sqlite_instructions
 
 
 def after(run):
-    for look_up in monitoring.AFTER_RUN:
+    for look_up in monitoring.AFTER_RUN.values():
         look_up(run)
 
 

@@ -132,7 +132,7 @@ def test_an_empty_listing_leads_to_the_eviction_and_to_who_deleted(watchlist, cr
     diagnosis = explain_run(crew.run("responder"))
 
     assert found(diagnosis) == [("memory_evicted", "responder")]
-    assert "which had been deleted from memory (by a test on " in diagnosis.summary
+    assert "needed a memory entry that a test had deleted." in diagnosis.summary
 
 
 def test_a_payload_whose_key_expired_while_it_was_held_is_blamed_on_the_eviction(watchlist, crew):

@@ -50,14 +50,19 @@ def list_handoffs(request: HttpRequest, fleet: str, query: Query[HandoffFilter])
 
 
 @router.post("/fleets/{fleet}/handoffs/{handoff_id}/deliver", response=HandoffOut)
-def deliver_handoff(request: HttpRequest, fleet: str, handoff_id: str) -> Any:
-    """Delivers a rejected payload again, or releases one that is held for its time."""
+def deliver_handoff(request: HttpRequest, fleet: str, handoff_id: str, anyway: bool = False) -> Any:
+    """Delivers a rejected payload again, or releases one that is held for its time.
+
+    It takes `anyway` if a newer run with the same input has handed over since.
+    """
     handoffs = _handoffs(fleet_for(request, fleet, Action.RUN)).filter(id=parse_id(handoff_id))
     handoff = handoffs.first()
     if handoff is None:
         raise NotFound(f"{fleet} has no hand-off {handoff_id}.")
-    act = delivery.release if handoff.status == Handoff.Status.HELD else delivery.deliver_again
-    act(handoff, actor=actor(request))
+    if handoff.status == Handoff.Status.HELD:
+        delivery.release(handoff, actor=actor(request))
+    else:
+        delivery.deliver_again(handoff, actor=actor(request), anyway=anyway)
     return _describe(handoffs.get())
 
 

@@ -14,7 +14,7 @@ from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
 from apps.core.text import as_text, clip
-from apps.dashboard import statuses
+from apps.dashboard import call_inputs, statuses
 from apps.dashboard.explorer import comparison, decisions, ingested_messages, labels, messages
 from apps.dashboard.explorer.decisions import Decision
 from apps.dashboard.explorer.messages import Message, Transcript, decoded
@@ -122,18 +122,17 @@ class Pane:
         call = self.call
         if call is None or not call.fault:
             return None
-        about = Q(subject=call.subject) if call.subject else Q(name=call.name)
-        later = ToolCall.objects.filter(about, run=call.run_id, turn__gt=call.turn, state=ToolCall.State.OK)
-        return next(
-            (each for each in later.order_by("turn")[:MAX_LISTED] if not faults.unrecovered([call, each])), None
-        )
+        after = Q(turn__gt=call.turn) | Q(turn=call.turn, position__gt=call.position)
+        later = ToolCall.objects.filter(after, run=call.run_id, state=ToolCall.State.OK).order_by("turn", "position")
+        return next((each for each in later if faults.makes_good(each, call)), None)
 
     @cached_property
     def last_worked(self) -> ToolCall | None:
         """For a failed call, the same call in the role's last good run."""
         if not (self.run and self.call and self.call.fault and (good := comparison.last_good_run(self.run))):
             return None
-        return good.calls.filter(name=self.call.name, subject=self.call.subject, state=ToolCall.State.OK).first()
+        same = Q(subject=self.call.subject) if self.call.subject else Q(request_digest=self.call.request_digest)
+        return good.calls.filter(same, name=self.call.name, state=ToolCall.State.OK).first()
 
     @cached_property
     def reaction(self) -> list[Message]:
@@ -195,14 +194,16 @@ class Pane:
         return self.run.started_at - self.run.created_at if self.run and self.run.started_at else None
 
     @cached_property
-    def unrecovered(self) -> list[ToolCall]:
-        if self.run is None or (self.run.status == Status.SUCCEEDED and not self.run.unrecovered):
+    def unrecovered(self) -> list[tuple[ToolCall, str]]:
+        """Each with its subject or input."""
+        if self.run is None or (self.run.is_finished and not self.run.unrecovered):
             return []
         # Its own, and those of its sub-agents that succeeded, as `run.unrecovered` counts them.
         family = Run.objects.filter(root_id=self.run.root_id, unrecovered__gt=0).only("status", "ancestor_ids")
         below = [it.id for it in family if it.status == Status.SUCCEEDED and str(self.run.id) in it.ancestor_ids]
         calls = faults.unrecovered(ToolCall.objects.filter(run__in=[self.run.id, *below]))
-        return sorted(calls, key=lambda call: call.started_at)
+        inputs = call_inputs.of_calls(calls)
+        return [(call, inputs.get(call.span_id, "")) for call in sorted(calls, key=lambda call: call.started_at)]
 
     @cached_property
     def tools(self) -> list[ToolUse]:

@@ -8,13 +8,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.core import clock
-from apps.dashboard import formats
+from apps.dashboard import call_inputs, formats
 from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.axis import Axis
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.dashboard.explorer.matches import MAX_MATCHES, matching_spans
 from apps.dashboard.statuses import Look
-from apps.privacy.personal_data import redact
 from apps.runs.models import Run, ToolCall
 from apps.traces import reading, tree
 from apps.traces.models import Span, Trace
@@ -137,7 +136,7 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
     runs = Run.objects.select_related("role_version").defer("input", "output", "role_version__definition")
     runs_by_id = runs.in_bulk(run_ids)
     calls = ToolCall.objects.filter(run__in=run_ids, span_id__in=[node.span.span_id for node in nodes])
-    subjects = dict(calls.values_list("span_id", "subject"))
+    subjects = call_inputs.of_calls(calls)
     rows = []
     for node, branches in zip(nodes, _red_branches(nodes), strict=True):
         span = node.span
@@ -146,7 +145,7 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
         row = Row(
             node,
             title,
-            note=_note(node, run, redact(subjects.get(span.span_id, "")), title),
+            note=_note(node, run, subjects.get(span.span_id, ""), title),
             icon=labels.ICONS[span.kind],
             look=labels.look_of_span(span, run),
             left=f"{left:.2%}",

@@ -64,8 +64,15 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
 def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:
     newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__mode=Mode.REAL).order_by("-created_at")
     ids = fleet.contracts.filter(archived=False).values(last=Subquery(newest.values("id")[:1]))
-    handoffs = Handoff.objects.filter(id__in=ids).select_related("contract").defer("payload")
-    return {handoff.contract.name: handoff for handoff in handoffs}
+    handoffs = Handoff.objects.select_related("contract").defer("payload")
+    last = {handoff.contract.name: handoff for handoff in handoffs.filter(id__in=ids)}
+    # Of a run's attempts, the one that was delivered again counts. It need not be the last.
+    producers = {name: it.producer_run_id for name, it in last.items() if it.status == Handoff.Status.REJECTED}
+    for attempt in handoffs.filter(producer_run__in=list(producers.values())):
+        passed = attempt.status in (Handoff.Status.DELIVERED, Handoff.Status.HELD)
+        if passed and producers.get(attempt.contract.name) == attempt.producer_run_id:
+            last[attempt.contract.name] = attempt
+    return last
 
 
 def observed_roles(fleet: Fleet) -> list[Any]:

@@ -166,7 +166,7 @@ class FleetMap:
     def _add_outcomes(self, outcomes: Iterable[Assessment]) -> None:
         for outcome in outcomes:
             key, url = f"outcome {outcome.name}", self._url("outcome", outcome.name)
-            look = statuses.of_outcome(outcome.state, outcome.verdict)
+            look = statuses.of_outcome(outcome)
             self.nodes.append(Node("outcome", key, "outcome", outcome.name, url, look))
             tone = look.tone if look.tone in ("warn", "bad") else "idle"
             title = _("{role} makes {outcome}").format(role=outcome.role, outcome=outcome.name)

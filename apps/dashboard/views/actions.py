@@ -57,7 +57,8 @@ def set_role_paused(request: HttpRequest, slug: str, name: str, paused: bool) ->
 
 @require_POST
 def deliver_again(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
-    handoff = delivery.deliver_again(access.handoff_for(request, slug, handoff_id, Action.RUN), actor=actor_of(request))
+    handoff = access.handoff_for(request, slug, handoff_id, Action.RUN)
+    handoff = delivery.deliver_again(handoff, actor=actor_of(request), anyway="anyway" in request.POST)
     message = _("{contract} now fits its contract, and is {status}.")
     return back_with(request, message.format(contract=handoff.contract, status=handoff.status))
 

@@ -61,6 +61,7 @@ def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
         "tables": tabulate(found.payload, schema, found.errors, lambda key: placeholders.expand(key, producer)),
         "consumers": consumers[:SHOWN_CONSUMER_RUNS],
         "fixed": producer.handoffs.filter(contract=found.contract, status__in=handed_over).only("id").first(),
+        "newer": found.newer.first() if found.status == Handoff.Status.REJECTED else None,
     }
     return render(request, "dashboard/handoffs/handoff.html", context)
 

@@ -28,7 +28,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     if "download" in request.GET and shown.run:
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
     archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
-    look = statuses.of_outcome(shown.state, shown.verdict)
+    look = statuses.of_outcome(shown)
     query = {"outcome": name, "chain": str(chain)} if chain else {"outcome": name}
     context = {
         "expectation": expectation,
@@ -37,7 +37,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "notice_tone": "info" if look.tone == "idle" else look.tone,
         "why_url": reverse("dashboard:why", args=[slug], query=query),
         "pinned": chain is not None,
-        "archive": [(assessment, statuses.of_outcome(assessment.state, assessment.verdict)) for assessment in archive],
+        "archive": [(assessment, statuses.of_outcome(assessment)) for assessment in archive],
         "before": before,
         "older": older.isoformat() if older else "",
         "due": cron.describe(expectation.due) if expectation.due else "",

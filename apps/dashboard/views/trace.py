@@ -109,7 +109,7 @@ def _page(request: HttpRequest, fleet: Fleet, shown: Trace, span_id: str) -> Htt
 def _verdict(fleet: Fleet, chain: Chain) -> dict[str, Any]:
     """What Why says of the trace, and the span and the top-level run in which its first cause lies."""
     found = outcomes.of_trace(fleet, chain.runs[0].id) if chain.runs else explain_ingested(chain.trace)
-    look = statuses.of_outcome(found.state, found.verdict)
+    look = statuses.of_outcome(found)
     if not chain.runs and not found.causes:
         look = labels.HAD_ERRORS if chain.trace.error_count else labels.look_of_trace(chain.trace)
     # A cause may also lie in another chain, whose write to memory this one missed.

@@ -10,8 +10,9 @@ from django.urls import reverse
 from apps.accounts.signed_in import user_of
 from apps.core.text import storable
 from apps.dashboard import access, filtering, statuses
-from apps.dashboard.fixes import Buttons
+from apps.dashboard.fixes import Button, Buttons
 from apps.diagnosis import explain, questions
+from apps.diagnosis.causes import Link
 from apps.diagnosis.explain import Diagnosis
 from apps.diagnosis.traces import explain_trace
 from apps.fleets.models import Fleet
@@ -30,8 +31,7 @@ def why(request: HttpRequest, slug: str) -> HttpResponse:
 
 def run_why(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id)
-    retry = run.fleet.runs.filter(retry_of__trace_id=run.trace_id).select_related("role").order_by("created_at").last()
-    return _page(request, run.fleet, explain.explain_run(run), pinned=True, retry=retry)
+    return _page(request, run.fleet, explain.explain_run(run), pinned=True)
 
 
 def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
@@ -41,15 +41,22 @@ def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
 
 def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: Any) -> HttpResponse:
     buttons, root = Buttons(user_of(request), fleet), next(iter(diagnosis.causes), None)
+    rerun = diagnosis.rerun
+    fixed, being_fixed = bool(rerun and rerun.fixed), bool(rerun and rerun.under_way)
+
+    def offer(remedies: list[Link]) -> list[Button]:
+        """Pressing one of them now would do the work twice."""
+        return [] if fixed or being_fixed else buttons.of(remedies)
+
     context |= {
         "diagnosis": diagnosis,
-        "look": statuses.of_outcome(diagnosis.state, diagnosis.verdict),
+        "look": statuses.FIXED if fixed else statuses.of_outcome(diagnosis),
         "root": root,
-        "remedies": buttons.of(root.remedies if root else diagnosis.remedies),
-        "steps": [(step, buttons.of(step.evidence), buttons.of(step.remedies)) for step in diagnosis.steps],
+        "remedies": offer(root.remedies if root else diagnosis.remedies),
+        "steps": [(step, buttons.of(step.evidence), offer(step.remedies)) for step in diagnosis.steps],
         "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
         "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
-        "settled": not diagnosis.under_way,
+        "settled": not (diagnosis.under_way or being_fixed),
         "longest_question": questions.MAX_QUESTION_CHARACTERS,
     }
     return render(request, "dashboard/why/page.html", context)

@@ -15,14 +15,19 @@ from apps.diagnosis.causes import (
     edit_role,
 )
 from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import listing, particulars
+from apps.outbox import answers
 from apps.outbox.models import Message
+from apps.runs.states import SENDING
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    answers = Message.objects.filter(run__in=lineage.results, purpose__in=("delivery", "reply")).defer("text")
-    unsent = list(answers.exclude(status=Message.Status.SENT).exclude(error="").order_by("created_at"))
+    unsent = list(answers.unsent().filter(run__in=lineage.results).defer("text").order_by("created_at"))
     for node in lineage.nodes:
+        if node.run in lineage.results and any(step in node.run.follow_up_errors for step in SENDING):
+            yield _never_queued(node)
+            continue
         if messages := [message for message in unsent if message.run_id == node.run.id]:
             given_up = [message for message in messages if message.status == Message.Status.FAILED]
             resend = [_resend_link(message, node.role) for message in given_up if not message.payloads_expired]
@@ -40,6 +45,20 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 remedies=[*resend, edit_role(node.role, _("Edit the destination"))],
                 stage=Stage.AFTER,
             )
+
+
+def _never_queued(node: Node) -> Cause:
+    run = node.run
+    errors = listing(run.follow_up_errors.get(step, "") for step in SENDING)
+    return node.cause(
+        Code.DELIVERY_FAILED,
+        clause=_("the answer of the {role} could not be sent").format(role=node.role),
+        aside=_("an error inside fleetdash: {errors}").format(errors=errors),
+        detail=_("It is still being tried.") if run.follow_up_again_at else _("It is no longer tried."),
+        fix=_("Pass the answer on by hand if it is urgent. The worker's log has the whole error."),
+        remedies=[] if run.follow_up_again_at else node.retry_links,  # or the answer could go out twice
+        stage=Stage.AFTER,
+    )
 
 
 def _resend_link(message: Message, role: str) -> Link:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from apps.diagnosis.causes import Cause, Code, Link, Page
+from apps.diagnosis.causes import Cause, Code, edit_fleet
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.wording import role_listing
 from apps.runs.states import Fault
@@ -20,5 +20,8 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 clause=_("the {role} could not delegate to {others}").format(role=node.role, others=others),
                 aside=refused[0].error,
                 fix=_("Raise max_delegation_depth, or have the role do the task itself, then run it again."),
-                remedies=[Link(_("Raise the limit"), Page.EDIT_FLEET), *node.retry_links],
+                remedies=[
+                    edit_fleet(_("Raise the limit"), "limits", "limits__max_delegation_depth"),
+                    *node.retry_links,
+                ],
             )

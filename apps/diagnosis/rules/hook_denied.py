@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from apps.approvals.models import Approval
-from apps.diagnosis.causes import Cause, Code, Link, Page, Stage
+from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, edit_fleet
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.wording import listing, particulars
 from apps.runs.states import Fault
@@ -28,7 +28,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 aside=reasons,
                 effect=lineage.empty_handoff_effect(node),
                 fix=_("If the call should have been allowed, change the rule and run it again."),
-                remedies=[Link(_("Edit the rules"), Page.EDIT_FLEET), *node.retry_links],
+                remedies=[edit_fleet(_("Edit the rules"), "hooks"), *node.retry_links],
             )
         elif rejected:
             tools = listing(asked.tool for asked in rejected)

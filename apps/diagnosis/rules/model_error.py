@@ -6,7 +6,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.text import clip
-from apps.diagnosis.causes import Cause, Code, edit_role, run_link, span_link
+from apps.diagnosis.causes import Cause, Code, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.llm.failures import ErrorKind
 from apps.runs.models import Step
@@ -64,21 +64,16 @@ _FIXABLE_IN_THE_ROLE = {
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    nodes = lineage.ended_by(Fault.MODEL_ERROR)
-    steps = Step.objects.filter(run__in=[node.run for node in nodes]).defer("content").order_by("turn", "position")
-    last_steps = {step.run_id: step for step in steps}
-    for node in nodes:
-        kind, evidence, remedies = "", [run_link(node.run)], node.retry_links
-        if (last := last_steps.get(node.run.id)) and last.kind == Step.Kind.FAILED:
-            kind = last.tag
-            evidence.append(span_link(node.run, last.span_id, str(_("The failed call"))))
+    for node in lineage.ended_by(Fault.MODEL_ERROR):
+        call, remedies = lineage.failed_model_calls.get(node.run.id), node.retry_links
+        kind = call.tag if call and call.kind == Step.Kind.FAILED else ""
         if kind in _FIXABLE_IN_THE_ROLE:
             remedies.append(edit_role(node.role))
-        yield node.cause(
+        yield node.cause_in_model_call(
             Code.MODEL_ERROR,
+            call,
             clause=_("the {role} got no usable answer from the model").format(role=node.role),
             aside=clip(node.run.error, 300),
             fix=str(_FIXES.get(kind, _GENERAL)),
-            evidence=evidence,
             remedies=remedies,
         )

@@ -11,8 +11,9 @@ from apps.runs.states import Fault
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     for node in lineage.ended_by(Fault.MODEL_REFUSED):
-        yield node.cause(
+        yield node.cause_in_model_call(
             Code.MODEL_REFUSED,
+            lineage.failed_model_calls.get(node.run.id),
             clause=_("the model refused the task of the {role}").format(role=node.role),
             aside=node.run.error.removeprefix("The model refused.").strip(),
             fix=_("Reword the prompt or the input, then run it again."),

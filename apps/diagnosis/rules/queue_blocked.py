@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Action, Cause, Code, Link, Page, run_link
+from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Action, Cause, Code, Link, Page, edit_fleet, run_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.blocked_runs import blocked_runs
 from apps.diagnosis.wording import listing
@@ -30,7 +30,8 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         aside, fix = "", _("Wait for the earlier answer, or cancel its run.")
         if blocked.reason != Reason.CONVERSATION_BUSY:
             aside, fix = _taken_by(holders), _("Raise the limit, or cancel a run that holds a slot.")
-            remedies.insert(0, Link(_("Raise the limit"), Page.EDIT_FLEET))
+            limit = "max_parallel_runs" if blocked.reason == Reason.FLEET_LIMIT else "max_parallel_runs_per_role"
+            remedies.insert(0, edit_fleet(_("Raise the limit"), "limits", f"limits__{limit}"))
         yield blocked.cause(
             Code.QUEUE_BLOCKED,
             subjects=blocked.holder_ids,

@@ -23,6 +23,8 @@ def redelivery_links(handoff: Handoff) -> list[Link]:
     if handoff.contract.archived or handoff.payloads_expired:
         return []
     again = Link(_("Deliver again"), Action.DELIVER_AGAIN, (handoff.id,))
+    if handoff.newer.exists():  # the payload's own page warns of it, and can deliver anyway
+        again = Link(_("A newer payload exists"), Page.HANDOFF, (handoff.id,))
     return [again, Link(_("Edit the contract"), Page.EDIT_CONTRACT, (handoff.contract.name,))]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from apps.diagnosis import edits
-from apps.diagnosis.causes import Cause, Code, Link, Page, edit_role
+from apps.diagnosis.causes import Cause, Code, Link, Page, edit_fleet, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.wording import listing, when
 from apps.runs.states import Fault
@@ -18,7 +18,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             subjects=[node.role],
             clause=_("the {role} was removed from the fleet while its run was queued").format(role=node.role),
             fix=_("Put the role back in the fleet file, then run it again."),
-            remedies=[Link(_("Edit the fleet"), Page.EDIT_FLEET)],
+            remedies=[edit_fleet(_("Edit the fleet"), "file")],
         )
     if lineage.is_under_way:
         return

@@ -1,0 +1,23 @@
+"""Whether a run's answer has gone out. The run keeps a mark of it, since every list of runs shows it."""
+
+from django.db.models import QuerySet
+
+from apps.outbox.models import Message
+from apps.runs.models import Run
+
+_PURPOSES = (Message.Purpose.DELIVERY, Message.Purpose.REPLY)
+
+
+def unsent() -> QuerySet[Message]:
+    """Those whose last attempt failed."""
+    return Message.objects.filter(purpose__in=_PURPOSES).exclude(status=Message.Status.SENT).exclude(error="")
+
+
+def update_run(message: Message) -> None:
+    """In the transaction that changed the message's error."""
+    if message.run_id is None or message.purpose not in _PURPOSES:
+        return
+    run = Run.objects.filter(pk=message.run_id)
+    marked = run.select_for_update(no_key=True).values_list("unsent", flat=True).first()  # its senders take turns
+    if marked != unsent().filter(run=message.run_id).exists():
+        run.update(unsent=not marked)
