@@ -1,7 +1,7 @@
 """An incident's life: opened by its first symptom, joined by later ones, closed when all have cleared."""
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
@@ -68,6 +68,20 @@ def report(fleet: Fleet, finding: Finding) -> None:
     for symptom in new:
         symptom.incident = incident
     Symptom.objects.bulk_create(new, ignore_conflicts=True)
+
+
+def report_missed(finding: Finding, due_at: datetime, *, due_before: datetime) -> None:
+    """After `report`. Notifies people anew if all they know of is an earlier due time."""
+    symptom = Symptom.objects.select_related("incident").get(key=finding.symptom.key)
+    incident = symptom.incident
+    prefix = f"due:{incident.fleet_id}:{finding.symptom.outcome}:"
+    key = f"{prefix}{due_at.timestamp():.0f}"
+    if symptom.cleared or is_known(key):
+        return
+    missed_before = incident.symptoms.filter(key__startswith=prefix).exists()
+    incident.symptoms.create(key=key, outcome=finding.symptom.outcome, at=finding.symptom.at)
+    if missed_before or incident.created_at < due_before:
+        notifications.remind(incident)
 
 
 def is_known(key: str) -> bool:

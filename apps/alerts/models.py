@@ -13,7 +13,7 @@ from apps.runs.models import Run
 
 
 class Incident(models.Model):
-    """One cause, from when it first showed until it has gone. People are notified once."""
+    """One cause, from when it first showed until it has gone. People are notified once for each due time."""
 
     class Kind(models.TextChoices):
         OUTCOME = "outcome", gettext_lazy("Outcome")
@@ -43,6 +43,7 @@ class Incident(models.Model):
     acknowledged_by = models.CharField(max_length=254, blank=True)
     acknowledged_by_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     escalate_at = models.DateTimeField(null=True)  # none once nobody else is to be notified
+    reminders = models.PositiveIntegerField(default=0)  # how often people were notified anew
     messages = models.ManyToManyField(Message, related_name="+")
 
     class Meta:

@@ -48,6 +48,15 @@ def send_alerts(incident: Incident, *, administrators_too: bool = False) -> None
         incident.save(update_fields=["escalate_at"])
 
 
+def remind(incident: Incident) -> None:
+    """As if it were new: an acknowledgement was for the last time, and who is away may have changed."""
+    incident.reminders += 1
+    incident.acknowledged_at, incident.acknowledged_by, incident.acknowledged_by_account = None, "", None
+    incident.save(update_fields=["reminders", "acknowledged_at", "acknowledged_by", "acknowledged_by_account"])
+    incident.notices.all().delete()
+    send_alerts(incident)
+
+
 def notify_requester(run: Run) -> None:
     """Notifies whoever asked in Slack that a person must decide first. Only they see it: a mention gets one reply."""
     requester = run.reply_to or {}
@@ -95,6 +104,7 @@ def _notify(incident: Incident, user: User | None, capacity: Capacity, why: str 
 def _send(incident: Incident, destination: Destination, footer: str = "") -> None:
     """An address that is both an owner's and a destination gets one mail."""
     address = destination.email.lower() if destination.email else destination.slack or destination.webhook
+    reminder = f":{incident.reminders}" if incident.reminders else ""
     message = enqueue(
         incident.fleet,
         destination,
@@ -102,7 +112,7 @@ def _send(incident: Incident, destination: Destination, footer: str = "") -> Non
         text="\n\n".join(_escape_markdown(part) for part in [*incident.text.split("\n"), footer] if part),
         link=incident.link,
         purpose=Message.Purpose.ALERT,
-        key=f"alert:{incident.id}:{address}",
+        key=f"alert:{incident.id}:{address}{reminder}",
         run=incident.run,
     )
     incident.messages.add(message)

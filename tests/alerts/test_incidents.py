@@ -4,7 +4,8 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from apps.alerts import monitoring, notifications
+from apps.accounts.models import User
+from apps.alerts import incidents, monitoring, notifications
 from apps.alerts.models import Incident, Watch
 from apps.alerts.sources import approvals, budgets
 from apps.approvals.models import Approval
@@ -203,7 +204,46 @@ def test_an_outcome_that_nothing_started_is_missing_at_its_due_time(desk):
             tick()
     [incident] = still_open()
     assert "nothing started it" in incident.title
-    assert (incident.times, mails()) == (2, 1)
+    assert (incident.times, mails()) == (2, 2)
+
+
+@pytest.mark.parametrize("outcome", [WEEKLY["outcome"], {}])
+def test_each_missed_week_is_told_anew_although_the_last_was_acknowledged(desk, outcome):
+    with at():
+        fleet = desk.apply(scan=WEEKLY["scan"], outcome=outcome)
+        desk.break_model("scan")
+    for week in range(3):
+        for minutes in (60, 91):
+            with at(weeks=week, minutes=minutes):
+                drain()
+        [incident] = still_open()
+        assert (incident.acknowledged_at, mails()) == (None, week + 1)
+        incidents.acknowledge(incident, actor=TESTER)
+        if week == 1:
+            User.objects.filter(pk=fleet.owner_id).update(away_until=MONDAY + timedelta(weeks=9))
+    assert Message.objects.filter(address="backup@example.com").count() == 1
+
+
+def test_a_scheduled_scan_that_is_cancelled_is_told_once(desk, crew):
+    with at():
+        desk.apply(**WEEKLY)
+    with at(minutes=60):
+        tick()
+        controls.cancel(crew.runs("scan")[0], actor=TESTER)
+    with at(minutes=91):
+        tick()
+    assert (Incident.objects.get().title, mails()) == ("The briefing is missing: the run of the scan was cancelled.", 1)
+
+
+def test_a_run_by_hand_that_is_cancelled_is_told_once_the_outcome_is_due(desk, crew):
+    with at():
+        desk.apply(outcome=WEEKLY["outcome"])
+        controls.cancel(crew.start("scan"), actor=TESTER)
+        tick()
+    assert mails() == 0
+    with at(minutes=91):
+        tick()
+    assert mails() == 1
 
 
 def test_a_start_that_a_pause_skipped_is_told(desk):

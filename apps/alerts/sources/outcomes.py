@@ -1,7 +1,9 @@
 """An outcome that is missing, late or empty."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime, time, timedelta
+from typing import NamedTuple
 
 from django.db.models import Q
 from django.urls import reverse
@@ -12,6 +14,7 @@ from apps.alerts.models import Incident, Symptom
 from apps.alerts.sources import failures
 from apps.approvals.models import Approval
 from apps.core import clock, cron
+from apps.core.errors import NotFound
 from apps.diagnosis import outcomes, topology
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.expectations import Expectation
@@ -31,14 +34,17 @@ def update_after_run(run: Run) -> None:
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
     chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed
     for expectation in Expectation.of_fleet(fleet):
-        if expectation.role == run.role.name and expectation.is_met_by(run):
+        if expectation.applies_to(run) and expectation.is_met_by(run):
             incidents.clear(fleet, Q(outcome=expectation.outcome))
+            continue
+        if expectation.role == run.role.name and not expectation.applies_to(run):
             continue
         roles = topology.leading_to(fleet.spec, expectation.role)
         on_the_way = [row for row in chain if row["role__name"] in roles]
         start = next((row for row in on_the_way if row["trigger"] != Trigger.HANDOFF), None)
         if start and all(row["ended_at"] for row in on_the_way):
-            _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
+            with suppress(NotFound):  # it began with a question to the outcome's role
+                _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
 
 
 def update_incidents(fleet: Fleet) -> None:
@@ -63,21 +69,59 @@ def next_review(fleet: Fleet) -> datetime | None:
 
 def _report_or_clear(assessment: Assessment) -> None:
     fleet, this_outcome = assessment.lineage.fleet, Q(outcome=assessment.name)
-    if assessment.state in (State.GOOD, State.DEGRADED):
+    if assessment.state in (State.GOOD, State.DEGRADED) or assessment.saved_baselines:
         incidents.clear(fleet, this_outcome & Q(at__lte=assessment.at))
     elif assessment.state == State.NONE:  # its due time was taken away
         incidents.clear(fleet, this_outcome)
-    elif assessment.state != State.PENDING and not _was_cancelled(assessment):
+    elif assessment.state != State.PENDING and not _was_called_off(assessment):
         finding = _finding(assessment)
         if finding.kind == Incident.Kind.QUIET:  # everything worked this time
             earlier = Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause)
             incidents.clear(fleet, this_outcome & earlier)
         incidents.report(fleet, finding)
+        if finding.kind == Incident.Kind.OUTCOME and (period := _missed_period(assessment)):
+            incidents.report_missed(finding, period.end, due_before=period.start)
 
 
-def _was_cancelled(assessment: Assessment) -> bool:
+class _Period(NamedTuple):
+    start: datetime
+    end: datetime
+
+
+def _missed_period(assessment: Assessment) -> _Period | None:
+    """Up to the due time that it misses. A schedule without a due time misses each day at most once."""
+    due, zone = assessment.lineage.expectation.due, assessment.lineage.fleet.zone
+    scheduled_at = _scheduled_at(assessment)
+    if due:
+        end = cron.previous_tick(due, zone, clock.now())
+        if scheduled_at and scheduled_at > end:  # it cannot be there by the coming one
+            end = cron.next_tick(due, zone, scheduled_at)
+        return _Period(cron.previous_tick(due, zone, end), end)
+    if scheduled_at:
+        midnight = datetime.combine(scheduled_at.astimezone(zone).date(), time.min, zone)
+        return _Period(midnight, midnight + timedelta(days=1))
+    return None
+
+
+def _scheduled_at(assessment: Assessment) -> datetime | None:
+    if start := assessment.start:
+        return start.triggered_at if start.trigger == Trigger.CRON else None
+    return next((skip.due_at for skip in assessment.lineage.skips if skip.due_at), None)
+
+
+def _was_called_off(assessment: Assessment) -> bool:
+    """Whether a person cancelled it, and no schedule or due time was counting on it."""
     runs = [assessment.run] if assessment.run else _own_runs(assessment)
-    return any(run.status == Status.CANCELLED and not run.parent_id for run in runs)
+    start, lineage = assessment.start, assessment.lineage
+    if start is None or not any(run.status == Status.CANCELLED and not run.parent_id for run in runs):
+        return False
+    if _scheduled_at(assessment):
+        return False
+    period = _missed_period(assessment)
+    if period is None or period.end < start.created_at:
+        return True
+    good = lineage.expectation.last_good(lineage.fleet, clock.now())
+    return good is not None and good.created_at > period.start
 
 
 def _finding(assessment: Assessment) -> Finding:
