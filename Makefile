@@ -19,7 +19,7 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/deployment $(ARGS)
 
-# The wheel, and the Compose file's commands. It needs PostgreSQL's and Redis's programs.
+# The wheel, and the Compose file's commands. It needs the programs of PostgreSQL, Redis, nginx and PgBouncer.
 test-deployment: install
 	$(BIN)/pytest tests/deployment --timeout 900 $(ARGS)
 

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import redis
@@ -13,10 +14,10 @@ LEASE_SECONDS = 4
 
 # The database itself notes how many runs hold a slot at each claim, so no peak slips between two samples.
 WATCH_SLOTS = """
-CREATE TABLE chaos_peak (in_fleet bigint, in_role bigint);
+CREATE TABLE chaos_peak (fleet_id bigint, in_fleet bigint, in_role bigint);
 CREATE FUNCTION note_peak() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     PERFORM pg_advisory_xact_lock(NEW.fleet_id);
-    INSERT INTO chaos_peak SELECT count(*), count(*) FILTER (WHERE role_id = NEW.role_id)
+    INSERT INTO chaos_peak SELECT NEW.fleet_id, count(*), count(*) FILTER (WHERE role_id = NEW.role_id)
         FROM runs_run WHERE fleet_id = NEW.fleet_id AND status = 'running';
     RETURN NULL;
 END $$;
@@ -26,15 +27,16 @@ CREATE TRIGGER watch_slots AFTER UPDATE OF status ON runs_run
 
 
 class Cluster:
-    def __init__(self, home, model_url, database, broker, dice):
-        self.database, self.broker, self.dice = database, broker, dice
+    def __init__(self, home, outside, database, broker, dice):
+        self.outside, self.database, self.broker, self.dice = outside, database, broker, dice
         environment = {"DATABASE_URL": database.url, "REDIS_URL": broker.url, "FLEETDASH_WORKER_THREADS": "3"}
-        self.product = Product(home, model_url, FLEETDASH_LEASE_SECONDS=str(LEASE_SECONDS), **environment)
+        self.product = Product(home, outside.url, FLEETDASH_LEASE_SECONDS=str(LEASE_SECONDS), **environment)
         self.faults = [
             self.kill_worker,
             self.freeze_worker,
             self.stop_worker,
             self.kill_scheduler,
+            self.freeze_redis,
             self.flush_redis,
             self.restart_redis,
             self.restart_postgres,
@@ -92,6 +94,16 @@ class Cluster:
     def kill_scheduler(self):
         self.schedulers.pop(0).kill()
         self.schedulers.append(self.product.spawn("scheduler"))
+
+    def freeze_redis(self):
+        """For longer than its clients' timeouts. A request that waited for it would outlast the client's own."""
+        limits = {"max_parallel_runs": 20, "max_parallel_runs_per_role": 20, "queue_timeout": "1h"}
+        self.product.apply("bystander", {"caller": self.outside.role("caller")}, limits=limits)
+        with self.broker.frozen(), ThreadPoolExecutor(20) as callers:
+            accepted = list(callers.map(lambda _: self.product.start("bystander", "caller"), range(20)))
+            assert self.product.http.get("/healthz").is_success
+            time.sleep(6)
+        assert {self.product.finished(run)["status"] for run in accepted} == {"succeeded"}
 
     def flush_redis(self):
         with redis.Redis.from_url(self.broker.url) as client:

@@ -14,8 +14,9 @@ from tests.support.product import eventually
 from tests.support.services import Postgres, Redis
 
 RUNS = int(os.environ.get("CHAOS_RUNS", 40))
-FAULTS = int(os.environ.get("CHAOS_FAULTS", 7))
+FAULTS = int(os.environ.get("CHAOS_FAULTS", 8))
 SEED = int(os.environ.get("CHAOS_SEED", 1))
+IN_THE_FLEET = "fleet_id = (SELECT id FROM fleets_fleet WHERE slug = 'chaos')"  # the frozen Redis brings another
 
 pytestmark = [
     pytest.mark.skipif(not (Postgres.available() and Redis.available()), reason="needs PostgreSQL and Redis installed"),
@@ -26,7 +27,7 @@ pytestmark = [
 @pytest.fixture
 def cluster(tmp_path, outside):
     with Postgres() as database, Redis() as broker:
-        cluster = Cluster(tmp_path, outside.url, database, broker, random.Random(SEED))
+        cluster = Cluster(tmp_path, outside, database, broker, random.Random(SEED))
         try:
             cluster.start()
             yield cluster
@@ -79,7 +80,9 @@ def hurt(cluster, users):
 
 
 def check_no_run_is_lost(cluster, users):
-    runs = cluster.query("SELECT id::text, status, fault, crashes, parent_id FROM runs_run WHERE trigger != 'cron'")
+    runs = cluster.query(
+        f"SELECT id::text, status, fault, crashes, parent_id FROM runs_run WHERE trigger != 'cron' AND {IN_THE_FLEET}"
+    )
     assert {run_id for _, run_id in users.jobs} <= {run["id"] for run in runs}
     # The only other way to end is the documented one: a run whose worker died three times, and its sub-agents.
     given_up = [run for run in runs if run["status"] != "succeeded"]
@@ -95,7 +98,7 @@ def check_no_run_is_lost(cluster, users):
 def check_no_step_is_repeated(cluster, outside):
     stamps = defaultdict(set)
     for role, requests in outside.requests.items():
-        for request in requests if role != "clock" else []:
+        for request in requests if role in workload.ROLES_WITH_JOBS else []:
             job = re.search(r"job-\d+(-\w)?", request.text)[0]
             for turn, message in enumerate(request.messages[1::2]):
                 stamps[role, job, turn].add(message["content"][0]["text"])
@@ -124,6 +127,6 @@ def check_each_hand_off_is_delivered_once(cluster):
 
 
 def check_the_limits_held(cluster):
-    [peak] = cluster.query("SELECT max(in_fleet) AS fleet, max(in_role) AS role FROM chaos_peak")
+    [peak] = cluster.query(f"SELECT max(in_fleet) AS fleet, max(in_role) AS role FROM chaos_peak WHERE {IN_THE_FLEET}")
     assert peak == {"fleet": workload.FLEET_LIMIT, "role": workload.ROLE_LIMIT}
     return peak

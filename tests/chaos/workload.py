@@ -11,6 +11,7 @@ from tests.support.outside import calls, says, tool
 
 FLEET_LIMIT, ROLE_LIMIT = 5, 2
 RUNS_FOR_EACH_JOB = {"producer": 2, "router": 3, "cashier": 1}
+ROLES_WITH_JOBS = {*RUNS_FOR_EACH_JOB, "consumer", "specialist"}
 CAP = {"name": "cap", "event": "pre_tool_use", "tool": "pay", "when": "input.amount > 500", "decision": "ask"}
 
 
