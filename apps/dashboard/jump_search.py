@@ -7,7 +7,9 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from apps.accounts.models import User
 from apps.dashboard import statuses, typed_ids
+from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.memory.models import Entry
 from apps.traces.models import Trace
@@ -23,20 +25,20 @@ class Result(NamedTuple):
     kind: str
     fleet: str
     route: str
-    args: tuple[object, ...]
+    args: tuple[object, ...] = ()
 
     @property
     def url(self) -> str:
-        return reverse(f"dashboard:{self.route}", args=self.args)
+        return reverse(self.route if ":" in self.route else f"dashboard:{self.route}", args=self.args)
 
 
-def find(fleets: list[Fleet], text: str, *, current: str = "") -> list[Result]:
+def find(user: User, fleets: list[Fleet], text: str, *, current: str = "") -> list[Result]:
     """Among these fleets alone. Exact names come first, then beginnings; and the current fleet before the others."""
     typed, words = text.casefold(), text.casefold().split()
     results = [result for fleet in fleets for result in _defined(fleet)]
     if not words:
         return [result for result in results if result.route == "overview" or result.fleet == current][:SHOWN]
-    results = [result for result in results if _matches(result, words)]
+    results = [result for result in [*results, *_places(user, fleets)] if _matches(result, words)]
     slugs = {fleet.pk: fleet.slug for fleet in fleets}
     results += [*_by_id(slugs, typed), *_entries(slugs, text)]
 
@@ -49,9 +51,9 @@ def find(fleets: list[Fleet], text: str, *, current: str = "") -> list[Result]:
 
 def _matches(result: Result, words: list[str]) -> bool:
     """Words may name the fleet, as in "support queue", but one of them must be in the name of the result."""
-    route = result.route if result.kind == _("Page") else ""
+    other_name = {_("Page"): result.route, _("Settings"): result.kind}.get(result.kind, "")
     slug = result.fleet if result.route == "overview" else ""
-    name = f"{result.name} {route} {slug}".casefold()
+    name = f"{result.name} {other_name} {slug}".casefold()
     return any(word in name for word in words) and all(word in name or word in result.fleet for word in words)
 
 
@@ -75,6 +77,32 @@ def _defined(fleet: Fleet) -> Iterator[Result]:
     }
     yield from (Result(route, name, _("Page"), slug, route, (slug,)) for route, name in pages.items())
     yield Result("chat", _("Conversations"), _("Page"), slug, "conversations", (slug,))
+    yield Result("trace", _("Ingested traces"), _("Page"), slug, "traces", (slug,))
+
+
+def _places(user: User, fleets: list[Fleet]) -> Iterator[Result]:
+    """The settings and the pages outside a fleet, as far as this person may open them."""
+    page, setting = _("Page"), _("Settings")
+    yield Result("home", _("Home"), page, "", "home")
+    yield Result("alerts", _("Alerts"), page, "", "alerts")
+    managed = set(permissions.managed_fleets(user).values_list("pk", flat=True))
+    for fleet in fleets:
+        yield Result("people", _("People"), setting, fleet.slug, "backoffice:people", (fleet.slug,))
+        if fleet.pk in managed:
+            yield Result("settings", _("Fleet settings"), setting, fleet.slug, "admin:fleets_fleet_change", (fleet.pk,))
+    yield Result("person", _("Your profile"), setting, "", "accounts:profile")
+    yield Result("key", _("Admin"), setting, "", "admin:index")
+    is_administrator = permissions.is_administrator(user)
+    if managed or is_administrator:
+        yield Result("key", _("API tokens"), setting, "", "admin:fleets_apitoken_changelist")
+        yield Result("document", _("Audit log"), setting, "", "admin:accounts_auditentry_changelist")
+        yield Result("plus", _("New fleet"), _("Admin"), "", "backoffice:new_fleet")
+    if is_administrator:
+        yield Result("slack", "Slack", setting, "", "slack:settings")
+        yield Result("person", _("Users"), setting, "", "admin:accounts_user_changelist")
+        yield Result("people", _("Teams"), setting, "", "admin:accounts_team_changelist")
+        yield Result("spend", _("Shared budgets"), setting, "", "admin:budgets_sharedbudget_changelist")
+        yield Result("model", _("Model prices"), setting, "", "admin:llm_modelprice_changelist")
 
 
 def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Result]:

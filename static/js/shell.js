@@ -27,7 +27,27 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
-document.addEventListener("change", ({ target }) => target.closest("form[data-submit-on-change]")?.requestSubmit());
+// A choice made with the pointer applies at once. Each key changes a list or a date too, so keys wait for Enter.
+let byKeyboard = false;
+const filterFormOf = (field) => field.closest("form[data-submit-on-change]");
+
+document.addEventListener("pointerdown", () => (byKeyboard = false));
+
+document.addEventListener("keydown", (event) => {
+  byKeyboard = true;
+  if (event.key === "Enter" && event.target.matches("select") && filterFormOf(event.target)) {
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (!byKeyboard && target.type !== "search") filterFormOf(target)?.requestSubmit();
+});
+
+// Not scrollIntoView, after which Tab would begin there and pass the skip link.
+const here = document.querySelector(".nav-pages [aria-current]");
+if (here) here.parentElement.scrollTop = here.offsetTop + 2 * here.offsetHeight - here.parentElement.clientHeight;
 
 // Not from under the pointer: a press meant for Dismiss would reach the button beneath.
 const expire = (toast) => setTimeout(() => (toast.matches(":hover") ? expire(toast) : toast.remove()), TOAST_MILLISECONDS);

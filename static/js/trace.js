@@ -119,6 +119,8 @@ function selectRow(row) {
 }
 
 function step(by) {
+  const isFiltered = tools.elements.failed.checked || tools.elements.q.value.trim();
+  if (isFiltered && !selectedRow()) return redraw(by > 0 ? "next" : "previous"); // the filter may hide it
   const all = rows();
   selectRow(all[Math.min(all.length - 1, Math.max(0, all.indexOf(selectedRow()) + by))]);
 }
@@ -176,9 +178,11 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog")) return;
   if (key === "Escape" && explorer.contains(target) && !target.closest(".menu")) return tree.focus();
   if (target.matches("input:not([type=checkbox]), textarea, select")) return;
-  const command = LETTERS[key] ?? (target === tree || target === document.body ? IN_TREE[key] : null);
+  const onControl = key !== "Enter" && target.closest(".tree-side") && !target.closest(".menu");
+  const command = LETTERS[key] ?? (target === tree || target === document.body || onControl ? IN_TREE[key] : null);
   if (!command) return;
   event.preventDefault();
+  if (onControl) tree.focus({ preventScroll: true });
   COMMANDS[command]();
 });
 

@@ -48,3 +48,60 @@ def test_the_pages_pass_axe_and_fit_a_phone(newsroom, crew, open_page, assert_ac
         assert_accessible(page)
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == 390, url
+
+
+def test_filters_wait_for_enter_from_the_keyboard_but_not_from_the_pointer(newsroom, open_page):
+    page = open_page(newsroom.owner)
+    page.goto(f"{newsroom.url}runs/")
+    loads = []
+    page.on("request", lambda request: request.is_navigation_request() and loads.append(request.url))
+    page.get_by_label("On this day").press_sequentially("03032026")
+    page.get_by_role("searchbox").press_sequentially("acme")
+    for key in ("Tab", "ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_url("**/runs/?q=acme&role=desk&*&day=2026-03-03")
+    assert len(loads) == 1
+    page.get_by_role("heading", level=1).click()
+    page.get_by_label("Status").select_option("failed")
+    page.wait_for_url("**status=failed*")
+
+
+def test_arrows_move_among_the_errors_after_errors_only(newsroom, crew, open_page):
+    run, page = newsroom.bad_week(), open_page(newsroom.owner)
+    hidden = crew.spans(run, kind="model")[0]
+    page.goto(f"{newsroom.url}traces/{run.trace_id}/spans/{hidden.span_id}/")
+    page.get_by_label("Errors only").check()
+    expect(page.locator(f"#span-{hidden.span_id}")).to_have_count(0)
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("fetch_page")
+    page.keyboard.press("ArrowUp")
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("scout")
+
+
+OUTSIDE_THEIR_BOXES = """[...document.querySelectorAll(".map-desk .node text")].filter((text) => {
+    const { x, width } = text.getBBox();
+    return x + width > text.closest(".node").querySelector("rect").getBBox().width - 3;
+}).map((text) => text.textContent)"""
+TOO_SMALL = """[...document.querySelectorAll(".button, select, .segments a, .tabs a")]
+    .filter((each) => each.checkVisibility() && each.offsetHeight < 44).map((each) => each.textContent)"""
+CUT_OFF = """[document.documentElement, ...document.querySelectorAll(".scroll:not(.map)")]
+    .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.ariaLabel)"""
+
+
+def test_names_settings_and_buttons_have_room(newsroom, crew, open_page):
+    newsroom.good_week()
+    run = newsroom.bad_week()
+    names = ("maximum-momentum-www-summaries", "announcement_and_handbook_guru")
+    roles = {name: {"prompt": "Go.", "memory": {"write": [name]}} for name in names}
+    definitions.edit(crew.fleet, lambda fleet: fleet["roles"].update(roles), actor=SYSTEM)
+    page = open_page(newsroom.owner, width=1280, height=800)
+    page.goto(newsroom.url)
+    page.evaluate("""document.documentElement.style.setProperty("--font", '"DejaVu Sans", Verdana, sans-serif')""")
+    assert page.evaluate(OUTSIDE_THEIR_BOXES) == []
+    for name in ("briefing", "Knowledge", "People", "Admin"):
+        expect(page.get_by_role("navigation", name="Main").get_by_role("link", name=name)).to_be_in_viewport(ratio=1)
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    for url in (newsroom.url, f"{newsroom.url}runs/", f"/runs/{run.id}/", f"/runs/{run.id}/compare/"):
+        page.goto(url)
+        assert (page.evaluate(TOO_SMALL), page.evaluate(CUT_OFF)) == ([], []), url

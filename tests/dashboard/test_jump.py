@@ -1,6 +1,8 @@
+import pytest
+
 from apps.accounts.models import User
 from apps.dashboard import jump_search
-from tests.support.newsroom import links
+from tests.support.newsroom import links, texts
 
 
 def found(client, text, **query):
@@ -44,3 +46,17 @@ def test_odd_text_finds_nothing_but_the_search_of_runs(newsroom, client):
     for text in ["\x00", "%", "_", "----", "<b>x", "f" * 5000, "z " * 2000]:
         [search] = found(client, text, fleet="crew")
         assert search.startswith("/fleets/crew/runs/?q=")
+
+
+@pytest.mark.parametrize("who", ["administrator", "owner", "viewer"])
+def test_it_finds_the_sidebars_pages_and_no_setting_that_is_closed(newsroom, crew, client, who):
+    if who != "owner":
+        user = User.objects.create_user("someone@example.com", is_superuser=who == "administrator")
+        user.memberships.create(fleet=crew.fleet, level="viewer")
+        client.force_login(user)
+    page, pages = client.get("/fleets/crew/queue/"), ".nav-settings a, .nav-pages a:nth-child(-n+2)"
+    for name, url in zip(texts(page, pages), links(page, pages), strict=True):
+        assert found(client, name)[0] == url
+    settings = found(client, "settings")
+    assert len(settings) == {"administrator": 11, "owner": 6, "viewer": 3}[who]
+    assert {client.get(url).status_code for url in [*settings, *found(client, "new fleet")]} == {200}

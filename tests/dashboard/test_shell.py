@@ -81,3 +81,9 @@ def test_the_policy_allows_no_inline_script_and_no_eval(newsroom, client):
 def test_all_our_scripts_together_are_under_100_kb_compressed(settings):
     scripts = [Path(finders.find("django_htmx/htmx-2.min.js")), *(settings.RESOURCES / "static").rglob("*.js")]
     assert sum(len(gzip.compress(script.read_bytes())) for script in scripts) < 100_000
+
+
+def test_the_sidebar_begins_with_the_outcomes_and_groups_the_rest(newsroom, client):
+    page = client.get(newsroom.url)
+    assert texts(page, ".nav-heading") == ["Outcomes", "Fleet", "Activity", "Data", "Roles"]
+    assert texts(page, ".nav-pages a")[:4] == ["Home", "Alerts", "briefing", "Overview"]

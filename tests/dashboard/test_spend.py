@@ -75,7 +75,7 @@ def test_judging_trials_and_any_other_mode_have_rows_that_add_up(newsroom, crew,
     rows = [(row["purpose"], row["cost_usd"]) for row in exported(client) if row["role"] == "writer"]
     assert rows == [("judging", "4.0"), ("rehearsal", "1.0"), ("run", "8.0"), ("trial", "2.0")]
     assert texts(client.get("/fleets/crew/roles/writer/"), "#spend") == [
-        "Spend, without sub-agents $15.00 Runs $8.00 Judging $4.00 Trials $2.00 Rehearsal $1.00"
+        "Own spend $15.00 Runs $8.00 Judging $4.00 Trials $2.00 Rehearsal $1.00"
     ]
 
 

@@ -89,6 +89,7 @@ class TokenAdmin(ScopedAdmin):
         if not self.has_add_permission(request):
             raise Forbidden("Only a fleet's owners may create a token.")
         form = TokenForm(request.POST or None, user_of(request))
+        form.initial = {name: request.GET.get(name) for name in ("fleet", "access")}
         try:
             text = tokens.create_token(**form.cleaned_data, actor=actor_of(request))[1] if form.is_valid() else None
         except Invalid as error:

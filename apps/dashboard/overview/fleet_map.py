@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 from apps.core import clock, cron
 from apps.core.text import clip
 from apps.dashboard import formats, memory_usage, statuses
-from apps.dashboard.overview import current_state, layout
+from apps.dashboard.overview import current_state, layout, text_width
 from apps.dashboard.overview.current_state import RoleState
 from apps.dashboard.statuses import Look
 from apps.diagnosis.assessment import Assessment
@@ -24,7 +24,9 @@ from apps.runs.states import Reason, Status, Trigger
 
 DESK_WIDTH, PHONE_WIDTH = 1240, 400
 SMALLEST_SCALE = 0.7  # below this the text is too small, and the map scrolls instead
-_LETTER_WIDTH, _LONGEST_NAME, _BESIDE_NAME = 7, 30, 46
+_LONGEST_NAME = 30
+_NAME_SIZE, _TEXT_SIZE = 13, 12  # as in overview.css
+_BESIDE_ICON, _WITHOUT_ICON = 39, 18  # what a line of a box cannot use for text
 _NARROWEST = {"role": 222, "observed": 212, "contract": 160, "outcome": 152, "trigger": 124}
 
 
@@ -46,8 +48,7 @@ class Node:
 
     @property
     def box(self) -> layout.Box:
-        wide_letters = sum(letter.isdigit() or letter.isupper() for letter in self.label) * 2
-        width = max(_NARROWEST.get(self.kind, 116), _BESIDE_NAME + _LETTER_WIDTH * len(self.label) + wide_letters)
+        width = max(_NARROWEST.get(self.kind, 116), _BESIDE_ICON + text_width.width(self.label, _NAME_SIZE, bold=True))
         return layout.Box(self.key, width, 76 if self.kind in ("role", "observed") else 56, self.kind == "outcome")
 
     @property
@@ -56,7 +57,13 @@ class Node:
 
     @property
     def short_detail(self) -> str:
-        return clip(self.detail, (self.box.width - (36 if self.look else 16)) // 6)
+        return text_width.fitted(
+            self.detail, self.box.width - (_BESIDE_ICON if self.look else _WITHOUT_ICON), _TEXT_SIZE
+        )
+
+    @property
+    def short_state(self) -> str:
+        return text_width.fitted(str(self.look.word), self.box.width - _BESIDE_ICON, _TEXT_SIZE) if self.look else ""
 
 
 @dataclass(frozen=True)

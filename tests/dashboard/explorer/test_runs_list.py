@@ -2,11 +2,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from apps.accounts.models import User
 from apps.core import clock
 from apps.dashboard.explorer import listing
 from apps.runs.models import Run
 from apps.runs.states import Trigger
 from apps.traces.writer import write_spans
+from tests.support.newsroom import texts
 from tests.support.watchlist import run_watchlist
 from tests.traces.spans import TRACE, agent, record
 
@@ -113,3 +115,15 @@ def test_ingested_traces_have_their_own_tab_with_their_roles(reader, crew, fleet
     assert reader.ids("trace", TRACES) == [bad, good]
     assert reader.ids("trace", TRACES, status="failed") == [bad]
     assert reader.ids("trace", TRACES + reader.link(TRACES, "planner")) == [good]
+
+
+def test_without_ingested_traces_the_page_leads_to_a_token_for_them(reader, fleet):
+    assert texts(reader.client.get(reader.link(TRACES, "Make a token")), "option[selected]") == [
+        "crew",
+        "ingest: only send traces",
+    ]
+    viewer = User.objects.create_user("viewer@example.com")
+    viewer.memberships.create(fleet=fleet, level="viewer")
+    reader.client.force_login(viewer)
+    assert "Make a token" not in reader.text(TRACES)
+    assert reader.link(TRACES, "the fleet's owners") == "/fleets/crew/people/"
