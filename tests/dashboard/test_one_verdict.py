@@ -152,6 +152,7 @@ def test_the_page_of_an_alert_says_when_running_again_has_fixed_it(owner, watchl
     drain()
     answer = read(owner, link).css_first(".answer")
     assert (answer.attributes["class"], answer.css("form")) == ("answer good", [])
+    assert button(answer, "Open the briefing") == "/fleets/crew/outcomes/briefing/"
     assert answer.css_first("h2").text().startswith("This has been fixed since. The briefing is there")
 
 
