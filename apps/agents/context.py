@@ -34,7 +34,7 @@ def clear_ahead(journal: Journal, setup: Setup, *, room: int) -> None:
         _clear(journal, setup, share=room / tokens)
 
 
-def was_refused(journal: Journal) -> bool:
+def was_too_long(journal: Journal) -> bool:
     return bool(_refusals(journal))
 
 

@@ -1,4 +1,7 @@
-"""The fleet's hard rules, applied before and after each tool call. Each ruling is a span."""
+"""The fleet's hard rules, applied before and after each tool call. Each ruling is a span.
+
+A Python hook or a slow expression runs outside the fleet's lock, so `before` and `after` may commit.
+"""
 
 import copy
 from collections.abc import Callable
@@ -37,7 +40,7 @@ class Hooks:
         """Rewrites the call's input, raises if any rule denies, and returns the rules that ask, with their reasons."""
         hooks = self._matching("pre_tool_use")
         rulings = self._apply([hook for hook in hooks if hook.set], self._rewrite)
-        rulings += self._apply([hook for hook in hooks if hook.python], self._consult)
+        rulings += self._apply([hook for hook in hooks if hook.python], self._commit_and_run_extension)
         rulings += self._apply([hook for hook in hooks if hook.decision], self._decide)
         _raise_if_denied(rulings, "The call was denied.")
         return {name: ruling.reason for name, ruling in rulings if ruling.decision == "ask"}
@@ -46,7 +49,7 @@ class Hooks:
         """The output as the model is to see it."""
         hooks, self.output = self._matching("post_tool_use"), output
         rulings = self._apply([hook for hook in hooks if hook.set], self._rewrite)
-        rulings += self._apply([hook for hook in hooks if hook.python], self._consult)
+        rulings += self._apply([hook for hook in hooks if hook.python], self._commit_and_run_extension)
         _raise_if_denied(rulings, "The tool ran, but its result is withheld.")
         return self.output
 
@@ -89,7 +92,7 @@ class Hooks:
     def _decide(self, hook: HookSpec, use: ToolUse) -> Ruling:
         return Ruling(hook.decision, hook.reason)
 
-    def _consult(self, hook: HookSpec, use: ToolUse) -> Ruling | None:
+    def _commit_and_run_extension(self, hook: HookSpec, use: ToolUse) -> Ruling | None:
         return self.lease.commit_and_call((*self.call.key, hook.name), lambda: _run_extension(hook, copy.deepcopy(use)))
 
     def _record(self, hook: HookSpec, ruling: Ruling) -> None:

@@ -58,17 +58,17 @@ class Agent:
                 return runner.answer_all()
             return guards.after_tool_calls(self.journal) or self._ask_model()
         # Tool results always get a reply. Nothing else is worth another call once a budget is spent.
-        if last.kind not in (Kind.FAILED, Kind.CLEARING, Kind.FALLBACK) and (stop := self._over_budget()):
+        if last.kind not in (Kind.FAILED, Kind.CLEARING, Kind.FALLBACK) and (stop := self._end_if_over_budget()):
             return stop
         if self._context_is_full():
             return self._go_on_from_summary()
-        if context.was_refused(self.journal):
+        if context.was_too_long(self.journal):
             return self._make_room()
         return self._ask_model()
 
     def _start(self) -> Stop | None:
         journal, conversation = self.journal, self.run.conversation
-        if stop := self._over_budget():
+        if stop := self._end_if_over_budget():
             return stop
         if conversation and conversation.restarted and journal.earlier_steps:
             inherited = set(conversation.inherited_run_ids)
@@ -146,7 +146,7 @@ class Agent:
         if context.clear_after_refusal(journal, self.setup):
             return None
         if context.is_worth_summarising(journal):
-            return self._over_budget() or self._go_on_from_summary()
+            return self._end_if_over_budget() or self._go_on_from_summary()
         error = f"{text_of(journal.failures[-1].content)} (Nothing was left to clear.)"
         return Ending.failure(Fault.MODEL_ERROR, error, journal.model)
 
@@ -170,16 +170,16 @@ class Agent:
 
     def _recover(self, failure: ModelFailure) -> Stop | None:
         # A stream that breaks off is paid for, and could do so until the deadline.
-        if failure.usage and len(self.journal.failures) > 1 and (ending := self._over_budget()):
+        if failure.usage and len(self.journal.failures) > 1 and (ending := self._end_if_over_budget()):
             return ending
         model = self.journal.model
         if stop := retries.after_failure(self.lease, self.journal, failure):
             return stop
         if self.journal.model != model and not has_price(self.journal.model):
-            return self._over_budget()
+            return self._end_if_over_budget()
         return None
 
-    def _over_budget(self) -> Ending | None:
+    def _end_if_over_budget(self) -> Ending | None:
         block = enforcement.find_block(self.run, self.journal.model)
         if block is None:
             return None

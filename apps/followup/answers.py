@@ -29,7 +29,7 @@ _NO_ANSWER: dict[str, str] = {
 _UNATTENDED = (Trigger.CRON, Trigger.WEBHOOK)
 
 
-def reply(run: Run) -> None:
+def queue_reply(run: Run) -> None:
     """Exactly one, however the run ended. `slack.mentions` fills in `Run.reply_to`."""
     if not run.reply_to or run.is_trial:
         return
@@ -51,7 +51,7 @@ def reply(run: Run) -> None:
     )
 
 
-def deliver(run: Run) -> None:
+def queue_deliveries(run: Run) -> None:
     """An answer that is empty, or rests on something that failed, goes out only together with the reason."""
     destinations = run.role_version.spec.deliver
     if not destinations or run.status != Status.SUCCEEDED or run.parent_id or run.is_trial:

@@ -23,8 +23,8 @@ logger = logging.getLogger(__name__)
 
 # Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
 STEPS: dict[str, Callable[[Run], None]] = {
-    FollowUp.REPLY: answers.reply,
-    FollowUp.DELIVERY: answers.deliver,
+    FollowUp.REPLY: answers.queue_reply,
+    FollowUp.DELIVERY: answers.queue_deliveries,
     FollowUp.GRADING: grading.grade,
     FollowUp.EXPORT: span_export.note,
     **monitoring.AFTER_RUN,

@@ -31,7 +31,7 @@ def hooked(outside):
 
 def test_an_answer_goes_once_to_each_destination(brief, slack, outside):
     run = brief(says("Pro costs 59."))
-    answers.deliver(run)
+    answers.queue_deliveries(run)
     send_due()
     link = f"http://127.0.0.1:8000/runs/{run.id}/"
     assert slack.texts == [f"*crew: briefing*\n\nPro costs 59.\n\n<{link}|Open in fleetdash>"]

@@ -53,7 +53,7 @@ def test_a_mention_is_answered_once_in_its_thread(responder, send, slack):
     settle()
     assert send(mention(edited={"ts": "1700000009.000000"}) | {"event_id": "EvOther"}).status_code == 200
     run = Run.objects.get()
-    answers.reply(run)
+    answers.queue_reply(run)
     settle()
     [post] = slack.posts
     assert (post["channel"], post["thread_ts"]) == ("C1", "1700000000.000010")
