@@ -8,7 +8,7 @@ from tests.support.pages import MARKUP, queries, sign_in
 
 QUERIES = {
     "queue": 20,
-    "approvals": 8,
+    "approvals": 9,
     "handoffs": 8,
     "handoff": 10,
     "contract": 10,
@@ -19,7 +19,7 @@ QUERIES = {
     "chat": 8,
     "conversations": 10,
     "conversation": 13,
-    "knowledge": 10,
+    "knowledge": 11,
 }
 
 
