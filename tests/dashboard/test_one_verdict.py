@@ -191,6 +191,16 @@ def test_a_question_to_the_outcomes_role_is_not_the_outcome(watchlist, crew, tri
     assert not Message.objects.filter(purpose="delivery").exists()
 
 
+def test_a_chat_with_the_outcomes_role_leaves_its_box_on_the_map(watchlist, crew):
+    watchlist.week()
+    [briefing] = crew.runs("writer")
+    crew.run("writer", "What is new?", trigger=Trigger.CHAT)
+    assert current_state.roles(crew.fleet)["writer"].last == briefing
+    again = triggers.retry(briefing, actor=TESTER)
+    drain()
+    assert current_state.roles(crew.fleet)["writer"].last == again
+
+
 def test_a_chat_turn_is_not_delivered_even_when_it_is_asked_again(crew, outside):
     crew.apply({"writer": outside.role("writer", **MAILED["writer"])})
     triggers.retry(crew.run("writer", trigger=Trigger.CHAT, conversation="c"), actor=TESTER)

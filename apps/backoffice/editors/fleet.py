@@ -62,7 +62,8 @@ class BudgetRow(RowForm):
 
     def item(self) -> Section:
         typed = self.cleaned_data
-        return {typed["unit"]: typed["amount"], "per": typed["per"], "role": typed["role"]}
+        amount = int(typed["amount"]) if typed["amount"].is_integer() else typed["amount"]
+        return {typed["unit"]: amount, "per": typed["per"], "role": typed["role"]}
 
     def field_at(self, path: Path) -> str:
         return super().field_at(path) or "amount"

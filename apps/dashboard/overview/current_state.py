@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Exists, Min, OuterRef, Subquery
+from django.db.models import Count, Exists, Min, OuterRef, Q, Subquery
 
 from apps.dashboard import statuses
 from apps.dashboard.spend.reuse import FETCHING_TOOLS, source_of
+from apps.diagnosis.topology import is_fed_by_handoffs
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
-from apps.runs.states import UNFINISHED, Mode, Status
+from apps.runs.states import SOMEONE_WAITS, UNFINISHED, Mode, Status, Trigger
 from apps.traces.models import Trace
 
 OBSERVED_ROLES = 30
@@ -45,7 +46,8 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
         else:
             state.queued_since = min(since, state.queued_since or since)
 
-    finished = Run.objects.filter(role=OuterRef("pk"), mode=Mode.REAL, ended_at__isnull=False).order_by("-created_at")
+    finished = Run.objects.filter(role=OuterRef("pk"), mode=Mode.REAL, ended_at__isnull=False)
+    finished = finished.exclude(_questions_to_outcome_roles(fleet)).order_by("-created_at")
     last_ids = fleet.roles.filter(archived=False).values(last=Subquery(finished.values("id")[:1]))
     for run in Run.objects.filter(id__in=last_ids).select_related("role").only("role__name", *statuses.RUN_COLUMNS):
         states[run.role.name].last = run
@@ -59,6 +61,13 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
     for name, key in Event.objects.filter(run__in=last_ids, op=Event.Op.MISS).values_list("role__name", "key"):
         states[name].missed_keys.append(key)
     return dict(states)
+
+
+def _questions_to_outcome_roles(fleet: Fleet) -> Q:
+    """Where hand-offs feed such a role, an answer to someone's question must not turn its box green."""
+    fed = [outcome.role for outcome in fleet.spec.outcomes.values() if is_fed_by_handoffs(fleet.spec, outcome.role)]
+    received = Handoff.objects.filter(consumer_runs=OuterRef("pk"))
+    return Q(~Exists(received), role__name__in=fed, trigger__in=(*SOMEONE_WAITS, Trigger.MANUAL))
 
 
 def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:
