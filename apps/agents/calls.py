@@ -52,7 +52,8 @@ class CallRunner:
                 if self._is_due(call):
                     self._catching_errors(call, self._advance)
             if self.in_flight:
-                for key in self.lease.commit_and_wait(list(self.in_flight)):
+                # A tool's result that is lost becomes a question to a person, while a model is only asked again.
+                for key in self.lease.commit_and_wait(list(self.in_flight), urgent=True):
                     self._catching_errors(self.in_flight.pop(key), self._finish_call)
             elif self.has_open_calls and not self._any_became_ready():
                 pending = self.run.approvals.filter(status=Approval.Status.PENDING)

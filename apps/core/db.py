@@ -50,7 +50,7 @@ def thread_lock(key: Hashable) -> Iterator[None]:
 
 @contextmanager
 def going_first() -> Iterator[None]:
-    """For a short write on behalf of the threads in line, which must not wait behind them all."""
+    """For a short write that must not wait behind all the threads in line."""
     token = _going_first.set(True)
     try:
         yield

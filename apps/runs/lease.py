@@ -9,11 +9,11 @@ import contextvars
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from apps.core import clock, rows
-from apps.core.db import release_connection
+from apps.core.db import going_first, release_connection
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 
@@ -78,8 +78,11 @@ class Lease:
     def knows(self, key: Hashable) -> bool:
         return key in self._planned or key in self._started
 
-    def commit_and_wait(self, keys: Collection[Hashable]) -> list[Any]:
-        """Commits, waits until one of these calls is done, and begins again. Returns the keys that are done."""
+    def commit_and_wait(self, keys: Collection[Hashable], *, urgent: bool = False) -> list[Any]:
+        """Commits, waits until one of these calls is done, and begins again. Returns the keys that are done.
+
+        A worker that is stopping records `urgent` results before all others.
+        """
         self._transaction.close()
         release_connection()
         while self._taken:
@@ -90,13 +93,14 @@ class Lease:
             if self._done(keys) or self.abandoned.is_set() or self.seconds_left <= 0:
                 break
             self._wakeup.wait(min(self.seconds_left, 1))
-        self._begin()
+        with going_first() if urgent and self.draining else nullcontext():
+            self._begin()
         if done := self._done(keys):
             return done
         if self.abandoned.is_set():
             raise LeaseLost
         self.check_deadline()
-        return self.commit_and_wait(keys)  # its clock stood still meanwhile
+        return self.commit_and_wait(keys, urgent=urgent)  # its clock stood still meanwhile
 
     def take(self, key: Hashable) -> Any:
         """The result of a call that is done; raises what it raised."""

@@ -129,11 +129,11 @@ def while_a_call_is_in_flight(monkeypatch, action):
     """Does it once, in the worker's own thread, just before the worker first waits for a tool."""
     wait = Lease.commit_and_wait
 
-    def wait_after_action(lease, keys):
+    def wait_after_action(lease, keys, **options):
         if any(key[0] == "tool" for key in keys):
             monkeypatch.setattr(Lease, "commit_and_wait", wait)
             action()
-        return wait(lease, keys)
+        return wait(lease, keys, **options)
 
     monkeypatch.setattr(Lease, "commit_and_wait", wait_after_action)
 
