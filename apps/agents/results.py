@@ -88,6 +88,5 @@ def _record_span(call: Call, *, result: str | None) -> None:
 
 
 def _preview(value: object) -> str:
-    return clip(
-        as_text(personal_data.redact(value)), PREVIEW_CHARACTERS
-    )  # masked first, or the cut could leave half a match
+    redacted = personal_data.redact(value)  # first, or the cut could leave half a match
+    return clip(as_text(redacted), PREVIEW_CHARACTERS)
