@@ -36,6 +36,8 @@ def grade(run: Run) -> None:
 
 def _is_sampled(run: Run, spec: EvalSpec) -> bool:
     """By the run's id, so that evals with the same share see the same runs. A trial has too few runs to skip any."""
+    if spec.required:
+        return True
     draw = 0 if run.is_trial else int(digest(str(run.id))[:8], 16) / 16**8
     return draw < spec.sample
 

@@ -105,6 +105,7 @@ Channel = Annotated[Word, AfterValidator(channel_id)]
 Email = Annotated[Word, AfterValidator(str.lower)]
 Cron = Annotated[str, AfterValidator(lambda line: " ".join(line.split()))]
 OneOrMany = Annotated[list[Word], BeforeValidator(_listed), AfterValidator(lambda names: list(dict.fromkeys(names)))]
+Emails = Annotated[list[Email], BeforeValidator(_listed), AfterValidator(lambda names: list(dict.fromkeys(names)))]
 NewValue = Annotated[str, BeforeValidator(lambda source: "null" if source is None else source)]
 JsonSchema = Annotated[dict[str, Any], BeforeValidator(lambda schema: typed_schema(schema))]
 INHERIT_OR_LIST = WrapValidator(_inherit_or_list)

@@ -26,6 +26,7 @@ from apps.fleets.fields import (
     Cron,
     Duration,
     Email,
+    Emails,
     JsonSchema,
     KeepFor,
     NewValue,
@@ -95,6 +96,12 @@ class Destination(Section):
     secret: Text | None = None  # signs a webhook
 
 
+class DeliverySpec(Destination):
+    subject: Word | None = None
+    approval: bool = False
+    approvers: Emails = []
+
+
 class TriggerSpec(Section):
     cron: Cron | None = None
     slack: Channel | None = None
@@ -114,6 +121,7 @@ class EvalSpec(Section):
     judge: Text | None = None
     model: Word | None = None
     sample: Amount = Field(default=1, ge=0, le=1)
+    required: bool = False
 
 
 class SourceSpec(Section):
@@ -154,7 +162,7 @@ class RoleSpec(Section):
     delegates: OneOrMany = []
     knowledge: OneOrMany = []
     triggers: list[TriggerSpec] = []
-    deliver: list[Destination] = []
+    deliver: list[DeliverySpec] = []
     evals: list[EvalSpec] = []
     paused: bool = False
 
@@ -186,6 +194,7 @@ class HandoffSpec(Section):
     description: str = ""
     optional: bool = False
     approval: bool = False
+    approvers: Emails = []
     not_before: Cron | None = None
     shorthand: dict[str, Any] | None = Field(default=None, alias="schema")  # pydantic has a `schema` of its own
     json_schema: JsonSchema | None = None
@@ -208,6 +217,8 @@ class OutcomeSpec(Section):
     role: str
     due: Cron | None = None
     expect: str | None = None
+    hold: bool = False
+    sourced: bool = False
 
 
 class HttpSpec(Section):
@@ -243,6 +254,7 @@ class HookSpec(Section):
     when: str | None = None
     decision: Literal["allow", "ask", "deny"] | None = None
     reason: str = ""
+    approvers: Emails = []
     set: dict[str, NewValue] = {}
     python: Word | None = None  # the name of a hook registered through fleetdash.extend
 

@@ -16,13 +16,15 @@ roles:
     <<: *sorter
     tools: [crm__find, count]
     triggers: [{cron: "30 2 L * 5#2", input: Go.}, {webhook: tickets, secret: "${SIGNING}"}, {slack: C0123456}]
-    evals: [{name: polite, judge: It is polite., sample: 0.5}, {name: short, check: 'output.matches("^a+$")'}]
+    evals: [{name: polite, judge: It is polite., sample: 0.5}, {name: short, check: 'output.matches("^a+$")', required: true}]
+    deliver: [{email: team@example.com, subject: "Draft of {date}", approval: true, approvers: [lead@example.com]}]
 handoffs:
   - handoff: ticket
     producer: sorter
     consumer: [drafter]
     not_before: "*/5 8-17 * JAN-JUN MON-FRI"
     approval: true
+    approvers: lead@example.com
     json_schema:
       $schema: https://json-schema.org/draft/2020-12/schema
       $id: https://example.com/ticket
@@ -33,11 +35,11 @@ handoffs:
       patternProperties: {"^x-": true}
       required: [tags]
 memory: {notes/old: {ttl: 1d, max_entries: 5}}
-outcomes: {draft: {role: drafter, due: "0 9 29 2 *", expect: "succeeded.exists(name, name == 'count')"}}
+outcomes: {draft: {role: drafter, hold: true, sourced: true, due: "0 9 29 2 *", expect: "succeeded.exists(name, name == 'count')"}}
 tools:
   crm: {mcp: {url: "https://crm.example/mcp", headers: {X-Key: "${CRM}"}}, timeout: 5s}
   count: {python: count_words}
   find: {http: {method: GET, url: "https://example.com/"}, input: {"day?": date, kinds: ["enum[a, 'b, c']"]}}
 hooks:
-  - {name: own, event: pre_tool_use, tool: ["crm__*", "c[a-o]unt"], python: check}
+  - {name: own, event: pre_tool_use, tool: ["crm__*", "c[a-o]unt"], python: check, approvers: [lead@example.com]}
   - {name: tidy, event: post_tool_use, when: has(output.day), set: {day: iso_date(output.day), gone: null}}

@@ -47,6 +47,8 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_cron, texts(data, "roles.*.triggers.*.cron", "handoffs.*.not_before", "outcomes.*.due")),
         (_expression, texts(data, *EXPRESSIONS)),
         (_email, texts(data, "owner", "backup_owner", "roles.*.owner", *(f"{at}.email" for at in DESTINATIONS))),
+        (_email, texts(data, "hooks.*.approvers.*", "handoffs.*.approvers.*", "roles.*.deliver.*.approvers.*")),
+        (_subject, texts(data, "roles.*.deliver.*.subject")),
         (_channel, texts(data, "roles.*.triggers.*.slack")),
         (_url, texts(data, "roles.*.sources.*", "roles.*.sources.*.url")),
         (_selector, texts(data, "roles.*.sources.*.select", "roles.*.sources.*.ignore.*")),
@@ -125,6 +127,10 @@ def _email(text: str) -> str | None:
     except ValidationError:
         return "is not an email address."
     return _at_most(254)(text)
+
+
+def _subject(text: str) -> str | None:
+    return _at_most(200)(text) if len(text.strip().splitlines()) < 2 else "is not a subject, which has one line."
 
 
 def _channel(text: str) -> str | None:
