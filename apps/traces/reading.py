@@ -16,7 +16,6 @@ from apps.core.local_dates import LocalDate
 from apps.core.text import storable
 from apps.llm.usage import Usage
 from apps.traces.models import USAGE_COLUMNS, HourlyUsage, ObservedRole, Span, SpanPayload, Trace
-from apps.traces.otlp import conventions
 from apps.traces.records import Status
 from apps.traces.store.sql import chunks
 from apps.traces.store.summaries import TOTAL_COLUMNS
@@ -34,17 +33,6 @@ class Detail:
     @property
     def events(self) -> list[dict[str, Any]]:
         return self.otlp.get("events", [])
-
-    @property
-    def input(self) -> Any:
-        return self._first(conventions.INPUT_CONTENT)
-
-    @property
-    def output(self) -> Any:
-        return self._first(conventions.OUTPUT_CONTENT)
-
-    def _first(self, names: tuple[str, ...]) -> Any:
-        return next((self.attributes[name] for name in names if name in self.attributes), None)
 
 
 @dataclass(frozen=True, slots=True)

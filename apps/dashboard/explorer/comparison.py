@@ -11,10 +11,10 @@ from django.utils.translation import gettext as _
 from apps.agents.schemas.translation import original_input
 from apps.core.text import as_text, clip
 from apps.dashboard import formats, statuses
-from apps.dashboard.explorer.messages import decoded
 from apps.privacy.personal_data import redact
 from apps.runs import transcript
 from apps.runs.models import Run, Step, ToolCall
+from apps.traces.messages import decoded
 
 MAX_CALLS = 300
 RECENT_RUNS = 30

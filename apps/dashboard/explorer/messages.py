@@ -1,6 +1,5 @@
-"""A conversation as the pane shows it, and how a run's journal becomes one."""
+"""A conversation as the pane shows it, and how a run's journal or a span from elsewhere becomes one."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -12,6 +11,10 @@ from apps.privacy.personal_data import redact
 from apps.runs import journal, transcript
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.transcript import Entry
+from apps.traces import content
+from apps.traces.messages import Message as SpanMessage
+from apps.traces.messages import decoded
+from apps.traces.reading import Detail
 
 PAGE_MESSAGES = 30
 MAX_PARTS = 50
@@ -59,14 +62,20 @@ class Transcript:
     earlier: int | None = None  # asks for the page before this one
 
 
-def decoded(value: Any) -> Any:
-    """Attributes and tool results often hold JSON inside a string."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
+def of_span(detail: Detail, *, before: int | None = None) -> Transcript:
+    """The last messages that a span from elsewhere was sent, or those before the one at index `before`."""
+    found = content.sent(detail)[:before]
+    start = max(0, len(found) - PAGE_MESSAGES)
+    return Transcript([_shown(message) for message in found[start:]], start or None)
+
+
+def replies_of_span(detail: Detail) -> list[Message]:
+    return [_shown(message) for message in content.replied(detail)[-PAGE_MESSAGES:]]
+
+
+def _shown(message: SpanMessage) -> Message:
+    parts = [Part("data" if part.kind == "result" else part.kind, part.value, part.name) for part in message.parts]
+    return Message(message.role, parts, message.name)
 
 
 def from_journal(run: Run, *, before: int | None = None) -> Transcript:
@@ -127,9 +136,9 @@ def _result(entry: Entry, name: str, source: dict[str, Any]) -> Message:
     )
 
 
-def _parts(content: list[Block], call_spans: Iterator[str]) -> Iterator[Part]:
-    has_citations = bool(searches.citations(content))
-    for is_text, group in groupby(content, key=lambda block: block["type"] == "text"):
+def _parts(reply: list[Block], call_spans: Iterator[str]) -> Iterator[Part]:
+    has_citations = bool(searches.citations(reply))
+    for is_text, group in groupby(reply, key=lambda block: block["type"] == "text"):
         if is_text and has_citations:  # citations split a text in mid-sentence
             blocks = list(group)
             yield Part("text", text_of(blocks))

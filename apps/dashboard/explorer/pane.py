@@ -15,9 +15,9 @@ from apps.core import clock
 from apps.core.errors import NotFound
 from apps.core.text import as_text, clip
 from apps.dashboard import call_inputs, statuses
-from apps.dashboard.explorer import comparison, decisions, ingested_messages, labels, messages
+from apps.dashboard.explorer import comparison, decisions, labels, messages
 from apps.dashboard.explorer.decisions import Decision
-from apps.dashboard.explorer.messages import Message, Transcript, decoded
+from apps.dashboard.explorer.messages import Message, Transcript
 from apps.dashboard.statuses import Look
 from apps.llm.replies import text_of
 from apps.memory.models import Event
@@ -26,7 +26,8 @@ from apps.runs import faults, transcript
 from apps.runs.journal import runs_before
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.states import Status
-from apps.traces import reading
+from apps.traces import content, reading
+from apps.traces.messages import decoded
 from apps.traces.models import Trace
 from apps.traces.records import Kind
 
@@ -71,7 +72,7 @@ class Pane:
     def transcript(self, before: int | None = None) -> Transcript:
         """A run's whole conversation, or what one model call was sent."""
         if self.run is None:
-            return ingested_messages.sent(self.detail, before=before)
+            return messages.of_span(self.detail, before=before)
         if self.is_run:
             return messages.from_journal(self.run, before=before)
         if self.detail.attributes.get("fleetdash.purpose") != Spend.Purpose.TURN:  # a judge is sent something else
@@ -82,7 +83,7 @@ class Pane:
     @cached_property
     def replies(self) -> list[Message]:
         if self.run is None:
-            return ingested_messages.replied(self.detail)
+            return messages.replies_of_span(self.detail)
         return messages.of_steps(self.run, [self._step]) if self.span.kind == Kind.MODEL and self._step else []
 
     @cached_property
@@ -100,7 +101,7 @@ class Pane:
         if self.call and (reply := Step.objects.filter(run=self.call.run_id, turn=self.call.turn, position=0).first()):
             for use in transcript.tool_uses(reply)[self.call.position - 1 :]:
                 return redact(original_input(use, self.call.run.setup))
-        return decoded(self.detail.input)
+        return content.input_of(self.detail)
 
     @cached_property
     def output(self) -> Any:
@@ -108,7 +109,7 @@ class Pane:
             return redact(self.run.output)
         if self.call and self._step and self._step.content:
             return redact(decoded(self._step.content[0]["content"]))
-        return decoded(self.detail.output)
+        return decoded(content.answer(self.detail))
 
     @cached_property
     def call(self) -> ToolCall | None:

@@ -80,13 +80,38 @@ USAGE_EVENT = "metadata"  # Monocle reports usage on an event
 ERROR = ("exception.message", "error.message", "error", "exception.type", "error.type")
 HTTP_STATUS = ("http.response.status_code", "http.status_code")
 
-INPUT_CONTENT = (
-    *("gen_ai.input.messages", "gen_ai.tool.call.arguments", "input.value", "traceloop.entity.input"),
-    *("ai.prompt.messages", "ai.prompt", "ai.toolCall.args", "gcp.vertex.agent.tool_call_args"),
-    *("gcp.vertex.agent.llm_request", "gen_ai.tool.args", "tool_arguments", "user_prompt"),
+# Content, which `traces.content` reads when it is asked for.
+
+SENT = ("gen_ai.input.messages", "ai.prompt.messages", "llm.input_messages", "gen_ai.prompt")
+REPLIED = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
+SYSTEM_PROMPT = ("gen_ai.system_instructions", "system_prompt", "system_prompt_preview")
+REPLY_TEXT = ("ai.response.text", "ai.response.object", "response.model_output")
+REQUEST_BODY = ("gcp.vertex.agent.llm_request", "input.value")
+RESPONSE_BODY = ("gcp.vertex.agent.llm_response", "gen_ai.output", "output.value")
+WHOLE_HISTORY = "pydantic_ai.all_messages"
+
+INPUT = ("input.value", "traceloop.entity.input", "ai.prompt", "user_prompt", "gen_ai.prompt", *SENT)
+OUTPUT_VALUE = ("final_result", "output.value", "traceloop.entity.output", "gen_ai.output", "gen_ai.completion")
+
+TOOL_NAME = ("gen_ai.tool.name", "tool.name", "tool_name", "ai.toolCall.name", "traceloop.entity.name", "entity.1.name")
+TOOL_CALL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "tool_use_id", "ai.toolCall.id")
+TOOL_ARGUMENTS = (
+    *("gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input", "gcp.vertex.agent.tool_call_args"),
+    *("gen_ai.tool.args", "tool_arguments", "tool_input", "input.value", "traceloop.entity.input"),
 )
-OUTPUT_CONTENT = (
-    *("gen_ai.output.messages", "gen_ai.tool.call.result", "output.value", "traceloop.entity.output"),
-    *("ai.response.text", "ai.response.toolCalls", "ai.toolCall.result", "gcp.vertex.agent.tool_response"),
-    *("gcp.vertex.agent.llm_response", "gen_ai.output", "tool_response", "final_result"),
+TOOL_RESULT = (
+    *("gen_ai.tool.call.result", "ai.toolCall.result", "ai.toolCall.output", "gcp.vertex.agent.tool_response"),
+    *("gen_ai.output", "tool_response", "output.value", "traceloop.entity.output"),
 )
+# Without a tool's whole input, Claude Code gives its chief argument.
+CLAUDE_TOOL_ARGUMENTS = {
+    "full_command": "command",
+    "file_path": "file_path",
+    "skill_name": "skill",
+    "subagent_type": "subagent_type",
+}
+
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+REPLY_EVENTS = ("gen_ai.choice",)
+CONTENT_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+WITHHELD = ("<REDACTED>", "__REDACTED__")  # in place of content that the sender was told not to record
