@@ -83,6 +83,9 @@ def answer(fleet: Fleet, question: str) -> Diagnosis:
     """Without a question, the outcome that is worst off."""
     if len(question) > questions.MAX_QUESTION_CHARACTERS:
         raise Invalid(_("A question has at most {limit:,} characters.").format(limit=questions.MAX_QUESTION_CHARACTERS))
+    if not fleet.spec.roles:
+        nothing = _("This fleet has no roles yet, so there is nothing to explain.")
+        return Diagnosis(Verdict.UNKNOWN, nothing, headline=nothing)
     if not question.strip() and fleet.spec.outcomes:
         return explain(min(outcomes.current(fleet), key=lambda assessment: list(State).index(assessment.state)))
     match questions.match(fleet.spec, question):

@@ -25,7 +25,7 @@ def match(spec: FleetSpec, question: str) -> list[Choice]:
     """The best matches: one, several that are equally good, or none."""
     words, named = _words(question), choices(spec)
     scores = {choice: _score(choice, words) for choice in named}
-    best = max(scores.values())
+    best = max(scores.values(), default=(0, False))
     return [choice for choice in named if scores[choice] == best] if best[0] else []
 
 

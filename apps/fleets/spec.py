@@ -239,6 +239,7 @@ class ToolSpec(Section):
     http: HttpSpec | None = None
     mcp: McpSpec | None = None
     python: Word | None = None  # the name of a tool registered through fleetdash.extend
+    read_only: bool | None = None
     idempotent: bool | None = None
     timeout: Duration = timedelta(seconds=60)
 

@@ -97,6 +97,11 @@ class Tool:
         raise NotImplementedError
 
     @property
+    def read_only(self) -> bool:
+        """Whether it changes nothing."""
+        return False
+
+    @property
     def idempotent(self) -> bool:
         """Whether it may run again after a crash without asking."""
         return True
@@ -197,6 +202,15 @@ def listed_tools(run: Run) -> list[str]:
 def fleet_tools(run: Run) -> dict[str, ToolSpec]:
     """The tools that the fleet defines and the role lists."""
     return {name: spec for name in listed_tools(run) if (spec := run.fleet.spec.tools.get(name))}
+
+
+def effects(spec: ToolSpec, *, read_only: bool, idempotent: bool = False) -> dict[str, bool]:
+    """For an offer's config. What the fleet file says overrules what the tool says of itself."""
+    if spec.read_only is not None:
+        read_only = spec.read_only
+    if spec.idempotent is not None:
+        return {"read_only": read_only, "idempotent": spec.idempotent}
+    return {"read_only": read_only, "idempotent": read_only or idempotent}
 
 
 def from_outside(text: str) -> str:

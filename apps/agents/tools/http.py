@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, effects, fleet_tools
 from apps.core.text import as_text, clip
 from apps.privacy import secrets
 from apps.runs.lease import Lease
-from apps.runs.states import Origin
-from apps.web import http
+from apps.runs.states import Fault, Origin
+from apps.web import http, url_fields
 
 
 class HttpTool(Tool):
@@ -20,9 +20,17 @@ class HttpTool(Tool):
     def offers(cls, lease: Lease) -> Iterator[Offer]:
         for name, spec in fleet_tools(lease.run).items():
             if spec.http:
-                idempotent = spec.http.method == "GET" if spec.idempotent is None else spec.idempotent
-                config = spec.http.model_dump() | {"idempotent": idempotent, "timeout": spec.timeout.total_seconds()}
+                config = spec.http.model_dump() | effects(spec, read_only=spec.http.method == "GET")
+                config["timeout"] = spec.timeout.total_seconds()
+                named = url_fields.named_in(url_fields.split(spec.http.url).path)
+                config["path_fields"] = [
+                    field for field in named if field in spec.compiled_schema.get("properties", {})
+                ]
                 yield Offer.translated(cls.kind, name, spec.description, spec.compiled_schema, config)
+
+    @property
+    def read_only(self) -> bool:
+        return self.offer.config.get("read_only", self.offer.config["method"] == "GET")
 
     @property
     def idempotent(self) -> bool:
@@ -32,16 +40,21 @@ class HttpTool(Tool):
         return Blocking(lambda: self._send(call))
 
     def _send(self, call: Call) -> Any:
-        name, config = self.offer.name, self.offer.config
+        name, config, rest = self.offer.name, self.offer.config, dict(call.input)
+        segments = {field: rest.pop(field, None) for field in config.get("path_fields", [])}
+        try:
+            url = url_fields.fill(config["url"], {field: _for_path(value) for field, value in segments.items()})
+        except url_fields.BadSegment as error:
+            raise ToolError(str(error), Fault.BAD_CALL) from None
         if config["method"] == "GET":
-            data: dict[str, Any] = {"params": {field: _for_query(value) for field, value in call.input.items()}}
+            data: dict[str, Any] = {"params": {field: _for_query(value) for field, value in rest.items()}}
         else:
-            data = {"json": call.input}
+            data = {"json": rest}
         try:
             headers = {header: call.secrets.expand(value) for header, value in config["headers"].items()}
             response = http.request(
                 config["method"],
-                call.secrets.expand(config["url"]),
+                call.secrets.expand(url),
                 headers={"Idempotency-Key": call.effect_key, **headers},
                 timeout=config["timeout"],
                 **data,
@@ -59,3 +72,7 @@ class HttpTool(Tool):
 
 def _for_query(value: Any) -> str | list[str]:
     return [as_text(item) for item in value] if isinstance(value, list) else as_text(value)
+
+
+def _for_path(value: Any) -> str:
+    return "" if value is None else as_text(value)

@@ -22,6 +22,10 @@ class SearchKnowledge(Tool):
             schema = object_schema({"query": text_field("Words that the passage would contain.")})
             yield Offer(cls.kind, cls.kind, description, schema, collections)
 
+    @property
+    def read_only(self) -> bool:
+        return True
+
     def begin(self, call: Call) -> Result:
         hits = search(call.run.fleet, self.offer.config, call.input["query"])
         passages = [

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from apps.agents import mcp_client
 from apps.agents.mcp_client import McpFailure, Server
 from apps.agents.schemas.translation import translate
-from apps.agents.tools.base import Blocking, Call, Offer, Result, Schema, Tool, ToolError, listed_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Result, Schema, Tool, ToolError, effects, listed_tools
 from apps.core import clock
 from apps.core.text import as_text, clip, did_you_mean, digest, storable
 from apps.fleets.checks.values import MAX_NAME
@@ -62,13 +62,17 @@ class McpTool(Tool):
             yield from offers
 
     @property
+    def read_only(self) -> bool:
+        return self.offer.config.get("read_only", False)  # an older setup does not say
+
+    @property
     def idempotent(self) -> bool:
         return self.offer.config["idempotent"]
 
     @property
     def runs_in_trials(self) -> bool:
-        """Writing or deleting a file is idempotent too. An older setup does not say whether the tool only reads."""
-        return self.idempotent and self.offer.config.get("read_only", False)
+        """Writing or deleting a file is idempotent too."""
+        return self.idempotent and self.read_only
 
     @property
     def schema(self) -> Schema:
@@ -152,13 +156,9 @@ def _choose(key: str, spec: ToolSpec, wanted: list[str], listed: "list[Listed]")
 
 def _offer(name: str, spec: ToolSpec, tool: "Listed") -> Offer:
     hints = tool.annotations
-    hinted = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
-    config = {
-        "server": asdict(_server(spec)),
-        "tool": tool.name,
-        "idempotent": hinted if spec.idempotent is None else spec.idempotent,
-        "read_only": bool(hints and hints.read_only_hint),
-    }
+    config = {"server": asdict(_server(spec)), "tool": tool.name} | effects(
+        spec, read_only=bool(hints and hints.read_only_hint), idempotent=bool(hints and hints.idempotent_hint)
+    )
     description = mask(storable("\n\n".join(filter(None, [tool.description, spec.description]))))
     schema = mask(storable(tool.input_schema)) | {"type": "object"}
     return Offer.translated(McpTool.kind, name, clip(description, MAX_DESCRIPTION_LENGTH), schema, config)

@@ -45,6 +45,10 @@ class MemoryTool(Tool):
             object_schema({"key": _KEY, "value": {"description": "Any JSON value."}}),
         )
 
+    @property
+    def read_only(self) -> bool:
+        return self.offer.name != "memory_write"
+
     def subject(self, call: Call) -> str:
         return placeholders.expand(text_input(call, "key") or text_input(call, "prefix"), call.run)
 

@@ -60,6 +60,10 @@ class FetchPage(Tool):
             schema = object_schema({"url": text_field("The page's full address.")}, {"offset": _OFFSET})
             yield Offer(cls.kind, cls.kind, cls.description, schema)
 
+    @property
+    def read_only(self) -> bool:
+        return True
+
     def subject(self, call: Call) -> str:
         return text_input(call, "url")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, fleet_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, effects, fleet_tools
 from apps.fleets import extensions
 from apps.runs.lease import Lease
 from apps.runs.states import Origin
@@ -27,14 +27,18 @@ class ExtensionTool(Tool):
             if not spec.python:
                 continue
             found = extensions.find_tool(spec.python)
-            idempotent = bool(found and found.idempotent) if spec.idempotent is None else spec.idempotent
+            config = {"function": spec.python, "timeout": spec.timeout.total_seconds()}
             yield Offer.translated(
                 cls.kind,
                 name,
                 spec.description or (found.description if found else ""),
                 found.input_schema if found else {"type": "object"},
-                {"function": spec.python, "idempotent": idempotent, "timeout": spec.timeout.total_seconds()},
+                config | effects(spec, read_only=False, idempotent=bool(found and found.idempotent)),
             )
+
+    @property
+    def read_only(self) -> bool:
+        return self.offer.config.get("read_only", False)
 
     @property
     def idempotent(self) -> bool:

@@ -57,6 +57,10 @@ class WebSearch(Tool):
         if cls.kind in listed_tools(run) and cls.kind not in run.fleet.spec.tools:  # a fleet's own tool wins
             yield Offer(cls.kind, cls.kind, _DESCRIPTION, object_schema({"query": text_field("What to search for.")}))
 
+    @property
+    def read_only(self) -> bool:
+        return True
+
     def subject(self, call: Call) -> str:
         return text_input(call, "query")
 

@@ -33,7 +33,7 @@ _NAMING_A_ROLE = (
 
 
 def problems(data: dict[str, Any]) -> Iterator[Problem]:
-    if roles := {name for _, name in keys(data, "roles")}:
+    if isinstance(roles := data.get("roles"), dict):
         for path, name in texts(data, *_NAMING_A_ROLE):
             if name not in roles:
                 yield Problem(path, f"{show(name)} is not a role of this fleet.{did_you_mean(name, roles)}")

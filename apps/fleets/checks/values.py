@@ -62,8 +62,6 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
     for path, name in texts(data, "fleet"):
         if slug is not None and name != slug:
             yield Problem(path, f"{show(name)} is not the fleet that is being changed, {show(slug)}.")
-    if data.get("roles") == {}:
-        yield Problem(("roles",), "is empty. A fleet needs at least one role.")
 
 
 def _at_most(limit: int) -> Rule:
