@@ -38,7 +38,7 @@ def over_budget(error: str, subjects: list[str], *, output: str) -> Ending:
 def owed_handoffs(run: Run, tools: dict[str, Tool]) -> dict[str, str]:
     """The required contracts that have no payload yet, by their tool's name."""
     required = {
-        spec.handoff for spec in run.fleet.spec.handoffs if spec.producer == run.role.name and not spec.optional
+        spec.handoff for spec in run.fleet_spec.handoffs if spec.producer == run.role.name and not spec.optional
     }
     offered = {name: tool.contract for name, tool in tools.items() if isinstance(tool, HandoffTool)}
     if not offered:

@@ -61,7 +61,7 @@ def system(run: Run, *, reads_outside_data: bool) -> str:
     parts = [placeholders.expand(spec.prompt, run)]
     if spec.sources:
         parts.append("Sources:\n" + "\n".join(f"- {source}" for source in spec.sources))
-    for handoff in run.fleet.spec.handoffs:
+    for handoff in run.fleet_spec.handoffs:
         if run.role.name in handoff.consumer:
             parts.append(f"{handoff.producer} hands you {handoff.handoff} as a message that holds only JSON.")
     if reads_outside_data:

@@ -13,7 +13,7 @@ from apps.privacy.secrets import Secrets
 
 
 @lru_cache(maxsize=256)
-def _fleet_spec(definition: str) -> FleetSpec:
+def parsed_spec(definition: str) -> FleetSpec:
     """Keyed by content and not by revision, which a rolled-back transaction would use twice."""
     return FleetSpec.model_validate(json.loads(definition))
 
@@ -42,7 +42,7 @@ class Fleet(models.Model):
     def spec(self) -> FleetSpec:
         """Shared between instances and threads: never change what it holds."""
         if self._parsed is None or self._parsed[0] is not self.definition:
-            self._parsed = (self.definition, _fleet_spec(json.dumps(self.definition)))
+            self._parsed = (self.definition, parsed_spec(json.dumps(self.definition)))
         return self._parsed[1]
 
     def require_not_archived(self) -> None:
@@ -108,6 +108,7 @@ class Version(models.Model):
     """One edit. Versions are never changed."""
 
     number = models.PositiveIntegerField()
+    draft = models.BooleanField(default=False)  # for trials and replays only; its number is 0
     definition = VerbatimJSONField()
     author = models.CharField(max_length=254)
     author_account = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
@@ -122,7 +123,6 @@ class RoleVersion(Version):
     """A role's definition, less `paused` and `owner`, which do not change what it does."""
 
     role = models.ForeignKey(Role, models.CASCADE, related_name="versions")
-    draft = models.BooleanField(default=False)  # for trial runs only; its number is 0
 
     class Meta:
         constraints = [
@@ -152,7 +152,11 @@ class ContractVersion(Version):
     schema = VerbatimJSONField()  # JSON Schema, compiled from the definition
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["contract", "number"], name="one_contract_version")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["contract", "number"], condition=models.Q(draft=False), name="one_contract_version"
+            )
+        ]
 
     @cached_property
     def spec(self) -> HandoffSpec:

@@ -57,7 +57,7 @@ def save(handoff: Handoff, status: Handoff.Status) -> None:
     """Stores the hand-off and brings its span up to date."""
     handoff.status = status
     handoff.save()
-    spec = handoff.producer_run.fleet.spec.handoff(handoff.contract.name)
+    spec = handoff.producer_run.fleet_spec.handoff(handoff.contract.name)
     attributes = {
         "gen_ai.transfer.target.name": ", ".join(spec.consumer) if spec else None,
         "fleetdash.handoff.id": str(handoff.id),

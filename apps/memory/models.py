@@ -4,7 +4,7 @@ from django.db.models import Q
 from apps.core import clock
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import Fleet, Role
-from apps.runs.models import Run
+from apps.runs.models import Replay, Run
 
 MAX_KEY_LENGTH = 500
 
@@ -16,6 +16,7 @@ class Version(models.Model):
         STAGED = "staged"
         PUBLISHED = "published"
         ROLLED_BACK = "rolled_back"
+        REPLAYED = "replayed"  # in place of being published: the rest of its replay sees it
 
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="+", db_index=False)
     key = models.CharField(max_length=MAX_KEY_LENGTH)
@@ -24,6 +25,7 @@ class Version(models.Model):
     state = models.CharField(max_length=12, choices=State, default=State.STAGED)
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="memory_writes")
     holder = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")  # the writer, then its callers
+    replay = models.ForeignKey(Replay, models.CASCADE, null=True, related_name="memory_writes", db_index=False)
     trace_id = models.CharField(max_length=32)
     span_id = models.CharField(max_length=16)
     written_at = models.DateTimeField(default=clock.now)
@@ -32,6 +34,7 @@ class Version(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["fleet", "key", "number"], name="one_memory_version")]
+        indexes = [models.Index(fields=["replay", "key"], condition=Q(replay__isnull=False), name="version_by_replay")]
 
 
 class Entry(models.Model):
@@ -72,6 +75,7 @@ class Event(models.Model):
     key = models.CharField(max_length=MAX_KEY_LENGTH)
     role = models.ForeignKey(Role, models.CASCADE, null=True, related_name="+")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="memory_events")
+    replay = models.ForeignKey(Replay, models.CASCADE, null=True, related_name="+", db_index=False)
     other_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")  # whose write was overwritten
     version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="events")
     reason = models.CharField(max_length=20, choices=Reason, blank=True)
@@ -85,6 +89,7 @@ class Event(models.Model):
             models.Index(fields=["fleet", "at"]),
             models.Index(fields=["fleet", "key", "at"]),
             models.Index(fields=["fleet", "op", "at"]),
+            models.Index(fields=["replay"], condition=Q(replay__isnull=False), name="memory_event_by_replay"),
         ]
 
 

@@ -1,3 +1,4 @@
+import json
 import uuid
 from datetime import timedelta
 from decimal import Decimal
@@ -9,7 +10,8 @@ from django.db.models import Q
 from apps.accounts.models import User
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
-from apps.fleets.models import Fleet, Role, RoleVersion
+from apps.fleets.models import ContractVersion, Fleet, Role, RoleVersion, parsed_spec
+from apps.fleets.spec import FleetSpec
 from apps.runs.states import SENDING, UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
 
@@ -40,6 +42,34 @@ class Setup(models.Model):
     tools = VerbatimJSONField()
 
 
+class Replay(models.Model):
+    """A finished chain, run again in the world as it was. Its runs are a chain of their own."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="replays")
+    original = models.ForeignKey("Run", models.CASCADE, related_name="replays")  # the chain's first run
+    recorded_definition = VerbatimJSONField()  # the fleet as the original ran on it
+    later_definition = VerbatimJSONField(null=True)  # the fleet of its own day, if the changes were made to that
+    definition = VerbatimJSONField()  # what it goes by
+    role_versions = models.ManyToManyField(RoleVersion, related_name="replays")
+    contract_versions = models.ManyToManyField(ContractVersion, related_name="replays")
+    results = VerbatimJSONField(default=dict)  # other results of tool calls, as `shown` and `value`, by span id
+    evals = VerbatimJSONField(default=dict)  # beside the roles' own, by role
+    created_at = models.DateTimeField(default=clock.now)
+
+    @cached_property
+    def spec(self) -> FleetSpec:
+        return parsed_spec(json.dumps(self.definition))
+
+    @cached_property
+    def recorded_spec(self) -> FleetSpec:
+        return parsed_spec(json.dumps(self.recorded_definition))
+
+    @property
+    def recorded_runs(self) -> "models.QuerySet[Run]":
+        return Run.objects.filter(trace_id=self.original.trace_id)
+
+
 class Run(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="runs", db_index=False)
@@ -68,6 +98,10 @@ class Run(models.Model):
     span_id = models.CharField(max_length=16)
     parent_span_id = models.CharField(max_length=16, blank=True)
     linked_span = models.JSONField(null=True)  # the run that it retries, or the conversation's turn before
+
+    # In a replay
+    replay = models.ForeignKey(Replay, models.CASCADE, null=True, related_name="runs", db_index=False)
+    original = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replayed_as", db_index=False)
 
     # What a retry keeps
     triggered_at = models.DateTimeField()  # when its chain began; {week} and {date} come from this
@@ -136,6 +170,8 @@ class Run(models.Model):
                 fields=["follow_up_again_at"], condition=Q(follow_up_again_at__isnull=False), name="run_to_follow_up"
             ),
             models.Index(fields=["fleet", "created_at"], condition=Q(payloads_expired=False), name="run_with_payloads"),
+            models.Index(fields=["replay"], condition=Q(replay__isnull=False), name="run_by_replay"),
+            models.Index(fields=["original"], condition=Q(original__isnull=False), name="run_by_original"),
         ]
 
     def __str__(self) -> str:
@@ -148,6 +184,16 @@ class Run(models.Model):
     @property
     def is_trial(self) -> bool:
         return self.mode == Mode.TRIAL
+
+    @property
+    def is_real(self) -> bool:
+        """Whether what it does may be published, delivered, alerted and scored."""
+        return self.mode == Mode.REAL
+
+    @property
+    def fleet_spec(self) -> FleetSpec:
+        """The definition that it goes by: the fleet's, or its replay's. Limits and budgets are always the fleet's."""
+        return self.replay.spec if self.replay else self.fleet.spec
 
     @property
     def is_finished(self) -> bool:
@@ -220,6 +266,7 @@ class Step(models.Model):
     content = VerbatimJSONField()  # Messages API content blocks
     value = VerbatimJSONField(null=True)  # a tool's result before it was worded or cut for the model
     request_digest = models.CharField(max_length=32, blank=True)  # of the model request that led to it
+    copied_from = models.PositiveBigIntegerField(null=True)  # in a replay, the id of the recorded step
     context_tokens = models.PositiveBigIntegerField(null=True)  # of the history up to this reply, by its usage
     span_id = models.CharField(max_length=16, blank=True)
     at = models.DateTimeField(default=clock.now)
@@ -246,6 +293,7 @@ class ToolCall(models.Model):
     origin = models.CharField(max_length=10, choices=Origin, blank=True)  # of its result's text
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
     ready = models.BooleanField(default=False)  # what it waited for has happened
+    live = models.BooleanField(null=True)  # a replay made it, because it was not on record
     child = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="delegated_by")
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     fault_subjects = models.JSONField(default=list)

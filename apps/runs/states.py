@@ -38,6 +38,7 @@ SOMEONE_WAITS = (Trigger.API, Trigger.SLACK, Trigger.CHAT)
 class Mode(models.TextChoices):
     REAL = "real"
     TRIAL = "trial"  # it publishes and delivers nothing
+    REPLAY = "replay"  # nor does this, and it takes what it can from another chain's record
 
 
 class Origin(models.TextChoices):

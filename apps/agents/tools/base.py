@@ -201,7 +201,7 @@ def listed_tools(run: Run) -> list[str]:
 
 def fleet_tools(run: Run) -> dict[str, ToolSpec]:
     """The tools that the fleet defines and the role lists."""
-    return {name: spec for name in listed_tools(run) if (spec := run.fleet.spec.tools.get(name))}
+    return {name: spec for name in listed_tools(run) if (spec := run.fleet_spec.tools.get(name))}
 
 
 def effects(spec: ToolSpec, *, read_only: bool, idempotent: bool = False) -> dict[str, bool]:

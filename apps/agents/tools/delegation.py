@@ -24,7 +24,7 @@ class Delegate(Tool):
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
-        roles = lease.run.fleet.spec.roles
+        roles = lease.run.fleet_spec.roles
         if names := [name for name in lease.run.role_version.spec.delegates if name in roles]:
             specialists = "\n".join(f"- {name}: {roles[name].description}".removesuffix(": ") for name in names)
             task = text_field("The goal, with every finding and source that it needs.")
@@ -40,7 +40,7 @@ class Delegate(Tool):
             raise ToolError("The task is blank. Say what the specialist is to do.", Fault.BAD_CALL)
 
     def begin(self, call: Call) -> Deferred:
-        run, limit = call.run, call.run.fleet.spec.limits.max_delegation_depth
+        run, limit = call.run, call.run.fleet_spec.limits.max_delegation_depth
         if len(run.ancestor_ids) >= limit:
             message = f"Delegation may go to a depth of {limit} and no further. Do this task yourself."
             raise ToolError(message, Fault.DEPTH_EXCEEDED, brief=f"the limit is a depth of {limit}")

@@ -21,7 +21,7 @@ class HandoffTool(Tool):
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
-        for spec in lease.run.fleet.spec.handoffs:
+        for spec in lease.run.fleet_spec.handoffs:
             if spec.producer == lease.run.role.name:
                 duty = "Call it only if there is something to hand over." if spec.optional else _REQUIRED
                 description = f"Hands your result over to {', '.join(spec.consumer)}. {duty} {spec.description}"

@@ -39,7 +39,7 @@ class McpTool(Tool):
         run, started_at = lease.run, clock.now()
         wanted = {
             key: (spec, names)
-            for key, spec in run.fleet.spec.tools.items()
+            for key, spec in run.fleet_spec.tools.items()
             if spec.mcp and (names := [name for name in listed_tools(run) if f"{name}__".startswith(f"{key}__")])
         }
         for key, (spec, _) in wanted.items():

@@ -54,7 +54,7 @@ class WebSearch(Tool):
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
         run = lease.run
-        if cls.kind in listed_tools(run) and cls.kind not in run.fleet.spec.tools:  # a fleet's own tool wins
+        if cls.kind in listed_tools(run) and cls.kind not in run.fleet_spec.tools:  # a fleet's own tool wins
             yield Offer(cls.kind, cls.kind, _DESCRIPTION, object_schema({"query": text_field("What to search for.")}))
 
     @property
@@ -99,7 +99,7 @@ class WebSearch(Tool):
 
 
 def is_hooked(run: Run) -> bool:
-    patterns = (pattern for hook in run.fleet.spec.hooks for pattern in hook.tool or ["*"])
+    patterns = (pattern for hook in run.fleet_spec.hooks for pattern in hook.tool or ["*"])
     return any(fnmatchcase(searches.NAME, pattern) for pattern in patterns)
 
 

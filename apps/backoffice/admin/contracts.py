@@ -53,7 +53,7 @@ class ContractAdmin(DefinitionAdmin):
     def edit(self, request: HttpRequest, pk: int, number: int | None = None) -> HttpResponse:
         """Takes two posts: the first says what the change would do, and the second saves just that change."""
         contract = _managed(request, pk)
-        old = None if number is None else get_object_or_404(contract.versions, number=number)
+        old = None if number is None else get_object_or_404(contract.versions, draft=False, number=number)
         editor = ContractEditor(contract, user_of(request))
         review: dict[str, Any] = {}
         if request.method != "POST":
@@ -75,7 +75,7 @@ class ContractAdmin(DefinitionAdmin):
 
     def history(self, request: HttpRequest, pk: int) -> HttpResponse:
         contract = _managed(request, pk)
-        versions = history_page(contract.versions.all(), request.GET.get("page"))
+        versions = history_page(contract.versions.filter(draft=False), request.GET.get("page"))
         context: dict[str, Any] = {"subject": contract, "fleet": contract.fleet, "versions": versions}
         return self.page(request, "contract_history", contract.name, **context)
 

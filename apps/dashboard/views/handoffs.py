@@ -45,7 +45,7 @@ def contract(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "spec": spec,
         "fields": to_yaml(spec.json_schema or spec.shorthand or {}).rstrip(),
         "not_before": spec.not_before and cron.describe(spec.not_before),
-        **edits.history(request, found.versions.all()),
+        **edits.history(request, found.versions.filter(draft=False)),
         **_payloads(request, found.handoffs.all()),
     }
     return render(request, "dashboard/handoffs/contract.html", context)
