@@ -49,7 +49,7 @@ class Records:
         if not (wanted := set(run_ids) - self.runs.keys()):
             return
         traces = Run.objects.filter(id__in=wanted).values("trace_id")
-        found = Run.objects.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
+        found = self.fleet.runs.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
         # The join gives a run once for each hand-off that it received.
         rows = found.annotate(producer_id=F("received_handoffs__producer_run"))
         runs = {run.id: run for run in _in_order(rows, "created_at") if run.id not in self.runs}

@@ -9,7 +9,7 @@ from apps.engine import endings
 from apps.engine.dispatch import dispatch
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
-from apps.runs.creation import active_role
+from apps.runs.creation import active_role, require_not_observed
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
 from apps.runs.states import Ending, Fault, Status
@@ -46,7 +46,7 @@ def set_role_paused(fleet: Fleet, role_name: str, paused: bool, *, actor: Actor)
         definition["roles"][role_name]["paused"] = paused
 
     with locked_fleet(fleet) as fleet:
-        active_role(fleet, role_name)
+        require_not_observed(active_role(fleet, role_name))
         if fleet.spec.roles[role_name].paused != paused:
             fleet = definitions.edit(fleet, change, actor=actor).fleet
             action = "role.pause" if paused else "role.resume"

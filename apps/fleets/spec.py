@@ -13,6 +13,8 @@ from pydantic import (
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
+    TypeAdapter,
+    ValidationError,
     field_validator,
     model_serializer,
     model_validator,
@@ -146,8 +148,19 @@ class SourceSpec(Section):
         return {key: value for key, value in as_mapping(self).items() if value}
 
 
+class ObservedSpec(Section):
+    """In a file it is `true`, unless the spans know the agent by another name than its role's."""
+
+    agent: Word | None = None
+
+    @model_serializer(mode="wrap")
+    def _true_where_possible(self, as_mapping: SerializerFunctionWrapHandler) -> Any:
+        return as_mapping(self) if self.agent else True
+
+
 class RoleSpec(Section):
-    prompt: Text
+    prompt: str = ""  # only a role that runs elsewhere has none
+    observed: ObservedSpec | None = None
     description: str = ""
     owner: Email | None = None
     model: Word = DEFAULT_MODEL
@@ -170,6 +183,16 @@ class RoleSpec(Section):
         """The source at this address. A model may drop a final slash."""
         alike = [source for source in self.sources if identity(source.url) == identity(url)]
         return min(alike, key=lambda source: source.url != url, default=None)
+
+    @field_validator("observed", mode="before")
+    @classmethod
+    def _true_as_a_mapping(cls, observed: Any) -> Any:
+        if observed is None or isinstance(observed, dict):
+            return observed
+        try:
+            return {} if TypeAdapter(bool).validate_python(observed) else None
+        except ValidationError:
+            raise ValueError("is neither true nor a mapping such as {agent: NAME}") from None
 
     @field_validator("sources", mode="before")
     @classmethod
@@ -202,6 +225,11 @@ class HandoffSpec(Section):
     @cached_property
     def compiled_schema(self) -> dict[str, Any]:
         return _compiled(self.shorthand or {}, self.json_schema)
+
+    @property
+    def has_schema(self) -> bool:
+        """A hand-off between roles that run elsewhere needs none."""
+        return self.shorthand is not None or self.json_schema is not None
 
     @property
     def tool_name(self) -> str:
@@ -281,6 +309,14 @@ class FleetSpec(Section):
     outcomes: dict[str, OutcomeSpec] = {}
     tools: dict[str, ToolSpec] = {}
     hooks: list[HookSpec] = []
+
+    @cached_property
+    def observed_agents(self) -> dict[str, str]:
+        """The roles that run elsewhere, by the name that each has in the spans."""
+        return {role.observed.agent or name: name for name, role in self.roles.items() if role.observed}
+
+    def is_observed(self, role: str) -> bool:
+        return role in self.roles and self.roles[role].observed is not None
 
     def handoff(self, name: str) -> HandoffSpec | None:
         return next((handoff for handoff in self.handoffs if handoff.handoff == name), None)

@@ -10,7 +10,7 @@ from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.outbox.models import Message
 from apps.runs.locking import assert_locked
-from apps.runs.models import Run, Step
+from apps.runs.models import Step
 from apps.runs.states import Mode
 
 _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": ""}
@@ -19,7 +19,7 @@ _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": 
 def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     """Empties what was said, and leaves what happened, which is all that a diagnosis reads."""
     assert_locked(fleet.pk)
-    runs = Run.objects.filter(trace_id__in=chains, payloads_expired=False)
+    runs = fleet.runs.filter(trace_id__in=chains, payloads_expired=False)
     Step.objects.filter(run__in=runs).update(content=[], value=None)
     Handoff.objects.filter(producer_run__in=runs).update(payload=None, payloads_expired=True)
     Approval.objects.filter(run__in=runs).update(input=None, summary=_NO_SUMMARY, payloads_expired=True)
@@ -38,4 +38,4 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
 def delete(fleet: Fleet, chains: Collection[str]) -> None:
     """The ledger of spend, and what they wrote to memory, stay without them."""
     assert_locked(fleet.pk)
-    Run.objects.filter(trace_id__in=chains).only("pk").delete()
+    fleet.runs.filter(trace_id__in=chains).only("pk").delete()

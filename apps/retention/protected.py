@@ -37,7 +37,7 @@ def newest_chains(fleet: Fleet) -> set[str]:
 
 def still_needed(fleet: Fleet, chains: Collection[str], *, quiet_since: datetime) -> set[str]:
     """Those with anything recent or unfinished in them, or with a turn of a conversation that is in use."""
-    runs, its_run = Run.objects.filter(trace_id__in=chains), OuterRef("pk")
+    runs, its_run = fleet.runs.filter(trace_id__in=chains), OuterRef("pk")
     recent = Run.objects.filter(Q(ended_at=None) | Q(ended_at__gte=quiet_since) | Q(followed_up=False))
     in_use = fleet.conversations.filter(
         Q(created_at__gte=quiet_since) | Exists(recent.filter(conversation=OuterRef("pk")))

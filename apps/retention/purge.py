@@ -63,7 +63,7 @@ def _purge_unless_edited(fleet: Fleet) -> None:
 def _purge_fleet(fleet: Fleet) -> None:
     payloads_before, runs_before = _cutoffs(fleet.spec.retention)
     last_good = cache(lambda: protected.last_good_chains(fleet))  # looked for only once something is due
-    its_runs = Run.objects.filter(trace_id=OuterRef("trace_id"))
+    its_runs = fleet.runs.filter(trace_id=OuterRef("trace_id"))
 
     _old_chains(fleet, fleet.runs.filter(payloads_expired=False), payloads_before, last_good, chains.expire_payloads)
     whole = its_runs.filter(payloads_expired=False).values_list("trace_id", flat=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from apps.accounts.audit import Actor
 from apps.core import clock, rows
-from apps.core.errors import NotFound
+from apps.core.errors import Conflict, NotFound
 from apps.core.text import did_you_mean, storable
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.privacy.secrets import mask
@@ -21,6 +21,11 @@ def active_role(fleet: Fleet, name: str) -> Role:
         return fleet.roles.select_related("current").get(name=storable(name), archived=False)
     except Role.DoesNotExist:
         raise NotFound(f"{fleet} has no role {name!r}.{did_you_mean(name, fleet.spec.roles)}") from None
+
+
+def require_not_observed(role: Role) -> None:
+    if role.fleet.spec.is_observed(role.name):
+        raise Conflict(f"{role} runs elsewhere, so fleetdash can only watch it. Start or stop it in its own program.")
 
 
 def create_run(
@@ -89,6 +94,7 @@ def _had_lasting_errors(producer: Run) -> bool:
 
 def _new(role: Role, trigger: Trigger, text: str, conversation: Conversation | None = None) -> Run:
     assert role.current
+    require_not_observed(role)
     now, run_id = clock.now(), uuid.uuid4()
     run = Run(
         id=run_id,

@@ -90,11 +90,12 @@ class Run(models.Model):
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     root_id = models.UUIDField(db_index=True)  # the top of its delegation tree, which may be itself
     ancestor_ids = models.JSONField(default=list)  # its callers, the root first
+    predecessor_ids = models.JSONField(default=list)  # if it ran elsewhere, the runs just before it in its trace
     broken_input = models.BooleanField(default=False)  # a run before it in the chain finished with lasting errors
     retry_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="retries")
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
     conversation_turn = models.PositiveIntegerField(null=True)
-    trace_id = models.CharField(max_length=32, db_index=True)
+    trace_id = models.CharField(max_length=32)  # a sender chooses its own, so it names a chain only within a fleet
     span_id = models.CharField(max_length=16)
     parent_span_id = models.CharField(max_length=16, blank=True)
     linked_span = models.JSONField(null=True)  # the run that it retries, or the conversation's turn before
@@ -130,6 +131,7 @@ class Run(models.Model):
     error = models.TextField(blank=True)
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     fault_subjects = models.JSONField(default=list)
+    gaps = models.JSONField(default=list)  # if it ran elsewhere, each `Gap` in its spans
     unrecovered = models.PositiveIntegerField(default=0)  # failed calls, its sub-agents' too, that were not made good
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
@@ -162,6 +164,7 @@ class Run(models.Model):
             models.Index(fields=["status", "fleet", "-begun", "created_at"], name="run_queue_order"),
             models.Index(fields=["fleet", "created_at"], name="run_by_fleet"),
             models.Index(fields=["role", "created_at"], name="run_by_role"),
+            models.Index(fields=["trace_id", "fleet", "created_at"], name="run_by_trace"),
             models.Index(fields=["fleet", "status", "created_at"], name="run_by_status"),
             models.Index(fields=["fleet", "trigger", "created_at"], name="run_by_trigger"),
             models.Index(fields=["fleet", "status", "created_at"], condition=Q(unrecovered__gt=0), name="run_degraded"),
@@ -194,6 +197,11 @@ class Run(models.Model):
     def fleet_spec(self) -> FleetSpec:
         """The definition that it goes by: the fleet's, or its replay's. Limits and budgets are always the fleet's."""
         return self.replay.spec if self.replay else self.fleet.spec
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether it ran elsewhere, and was made from its spans."""
+        return self.trigger == Trigger.OBSERVED
 
     @property
     def is_finished(self) -> bool:
@@ -233,8 +241,11 @@ class Run(models.Model):
 
     @cached_property
     def producers(self) -> list["Run"]:
-        """The runs whose hand-offs are its input."""
-        producers = Run.objects.filter(handoffs__consumer_runs=self).select_related("role").distinct()
+        """The runs whose hand-offs are its input, and those that ran just before it elsewhere."""
+        producers = Run.objects.filter(handoffs__consumer_runs=self).distinct()
+        if self.predecessor_ids:
+            producers = Run.objects.filter(id__in=[*self.predecessor_ids, *producers.values_list("id", flat=True)])
+        producers = producers.select_related("role")
         return list(producers.only("role__name", "trace_id", "span_id", "parent", "created_at").order_by("created_at"))
 
     def change(self, **fields: object) -> None:
@@ -242,6 +253,17 @@ class Run(models.Model):
         for name, value in fields.items():
             setattr(self, name, value)
         rows.update(self, *fields)
+
+
+class Precedence(models.Model):
+    """That one role which runs elsewhere has been seen to begin before another, in the same trace."""
+
+    earlier = models.ForeignKey(Role, models.CASCADE, related_name="+")
+    later = models.ForeignKey(Role, models.CASCADE, related_name="+", db_index=False)
+    last_seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["later", "earlier"], name="each_precedence_once")]
 
 
 class Step(models.Model):

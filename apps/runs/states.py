@@ -30,6 +30,7 @@ class Trigger(models.TextChoices):
     CHAT = "chat", "Chat"
     HANDOFF = "handoff", "Hand-off"
     DELEGATE = "delegate", "Delegation"
+    OBSERVED = "observed", "Ran elsewhere"
 
 
 SOMEONE_WAITS = (Trigger.API, Trigger.SLACK, Trigger.CHAT)
@@ -96,6 +97,20 @@ class Fault(models.TextChoices):
     WORKER_LOST = "worker_lost"
     CANCELLED = "cancelled"
     INTERNAL_ERROR = "internal_error"
+    PROGRAM_FAILED = "program_failed"  # the code around an agent that runs elsewhere
+
+
+class Gap(models.TextChoices):
+    """What the spans of a run that ran elsewhere do not show."""
+
+    NO_ANSWER = "no_answer"  # the sender did not record it, so a blank `output` means nothing
+    NO_INPUT = "no_input"
+    NO_RESULTS = "no_results"  # of some of its tool calls
+    NO_CALLS = "no_calls"  # it has no span of a model or a tool
+    NO_ROOT = "no_root"
+    NO_PRODUCER = "no_producer"  # a hand-off feeds its role, and no run was found that it came from
+    TOO_LARGE = "too_large"  # only a part was read
+    MORE_EXPECTED = "more_expected"  # the rest of its chain may still arrive
 
 
 class FollowUp(models.TextChoices):

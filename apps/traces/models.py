@@ -85,6 +85,13 @@ class SearchBacklog(models.Model):
     span_pks = models.TextField()  # a JSON list
 
 
+class ChangedTraces(models.Model):
+    """The traces that one batch from elsewhere added to, whose runs are yet to be made or corrected."""
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    trace_ids = models.TextField()  # a JSON list
+
+
 class Totals(Counts):
     known_cost = models.DecimalField(max_digits=30, decimal_places=10, default=0)
     calls = models.BigIntegerField(default=0)  # model calls that reported usage
@@ -100,7 +107,7 @@ class Totals(Counts):
 
 class Trace(Totals):
     trace_id = models.CharField(max_length=32)
-    ingested = models.BooleanField()  # none of its spans is ours
+    ingested = models.BooleanField()  # it began elsewhere
     root_span_id = models.CharField(max_length=16, blank=True)  # blank until a span without a parent has come
     name = models.CharField(max_length=NAME_LENGTH, blank=True)
     status = models.CharField(max_length=16, choices=Status)  # the root's

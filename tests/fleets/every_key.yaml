@@ -18,6 +18,8 @@ roles:
     triggers: [{cron: "30 2 L * 5#2", input: Go.}, {webhook: tickets, secret: "${SIGNING}"}, {slack: C0123456}]
     evals: [{name: polite, judge: It is polite., sample: 0.5}, {name: short, check: 'output.matches("^a+$")', required: true}]
     deliver: [{email: team@example.com, subject: "Draft of {date}", approval: true, approvers: [lead@example.com]}]
+  scout: {observed: true}
+  editor: {observed: {agent: Chief Editor}}
 handoffs:
   - handoff: ticket
     producer: sorter
@@ -34,6 +36,7 @@ handoffs:
         size: {anyOf: [{type: number, multipleOf: 0.5}, {enum: [small, 1, null]}]}
       patternProperties: {"^x-": true}
       required: [tags]
+  - {handoff: leads, producer: scout, consumer: editor}
 memory: {notes/old: {ttl: 1d, max_entries: 5}}
 outcomes: {draft: {role: drafter, hold: true, sourced: true, due: "0 9 29 2 *", expect: "succeeded.exists(name, name == 'count')"}}
 tools:

@@ -17,7 +17,7 @@ def matching_spans(trace: Trace, text: str) -> set[str]:
     named = reading.scan_of_trace(trace).filter(name__icontains=text).order_by("started_at")
     found = {span.span_id for span in indexed} | set(named.values_list("span_id", flat=True)[:MAX_MATCHES])
     if not trace.ingested and redact(text) == text:  # the journal is not masked, and a match would tell
-        runs = Run.objects.filter(trace_id=trace.trace_id).values("id")
+        runs = Run.objects.filter(trace_id=trace.trace_id, fleet=trace.fleet_id).values("id")
         steps = Step.objects.filter(run__in=runs).exclude(span_id="").alias(text=Cast("content", TextField()))
         found.update(steps.filter(text__icontains=text).values_list("span_id", flat=True)[:MAX_MATCHES])
     return found

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from apps.fleets.checks.select import sections
+from apps.fleets.checks import observed
+from apps.fleets.checks.select import sections, texts
 from apps.fleets.checks.values import DESTINATIONS
 from apps.fleets.problems import Problem
 from apps.validation.schemas import show
@@ -31,10 +32,12 @@ _NEVER_TOGETHER = [
 
 
 def problems(data: dict[str, Any]) -> Iterator[Problem]:
+    elsewhere = observed.names(data)
+    need_no_schema = {path[:2] for path, name in texts(data, "handoffs.*.producer") if name in elsewhere}
     for patterns, kinds in _EXACTLY_ONE:
         for path, section in sections(data, *patterns):
             present = [kind for kind in kinds if section.get(kind) is not None]
-            if len(present) != 1:
+            if len(present) != 1 and (present or path not in need_no_schema):
                 has = " and ".join(present) or "none"
                 yield Problem(path, f"needs exactly one of {', '.join(kinds)}, and has {has}.")
     for patterns, key, kind in _ONLY_WITH:

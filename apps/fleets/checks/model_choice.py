@@ -47,7 +47,8 @@ def unpriced(spec: FleetSpec, *earlier: FleetSpec) -> Iterator[Problem]:
 
 def named(spec: FleetSpec) -> Iterator[tuple[Path, str]]:
     for name, role in spec.roles.items():
-        yield ("roles", name, "model"), role.model
+        if not role.observed or any(each.judge for each in role.evals):
+            yield ("roles", name, "model"), role.model
         if role.fallback_model:
             yield ("roles", name, "fallback_model"), role.fallback_model
         for index, each in enumerate(role.evals):

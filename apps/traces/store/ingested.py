@@ -15,7 +15,7 @@ from apps.traces.records import Kind
 from apps.traces.shape import depth_first
 from apps.traces.store import sql, summaries
 from apps.traces.store.rollups import Rollups
-from apps.traces.store.rows import SPAN_KEY, SPAN_VALUES, Prepared, queue_for_search
+from apps.traces.store.rows import SPAN_KEY, SPAN_VALUES, Prepared, queue_for_runs, queue_for_search
 from apps.traces.store.summaries import TraceChange
 
 
@@ -63,6 +63,7 @@ def write(
         _revise(cursor, revisions, changes, rollups)
         _store(cursor, fleet_id, fresh)
         summaries.save(cursor, fleet_id, [change for change in changes.values() if change.spans])
+        queue_for_runs(cursor, fleet_id, [trace_id for trace_id, change in changes.items() if change.spans])
         rollups.save(cursor, fleet_id)
 
 

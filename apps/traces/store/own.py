@@ -42,12 +42,13 @@ def _subtract_earlier(cursor: CursorWrapper, fleet_id: int, change: TraceChange,
         earlier = f"SELECT found.* FROM unnest(%s::text[]) AS wanted, LATERAL ({_EARLIER} = wanted LIMIT 1) AS found"
         parameters, lock = [span_ids, *key], "FOR UPDATE OF trace"
     cursor.execute(
-        "SELECT root_span_id, name, trace.status, earlier.*"
+        "SELECT ingested, root_span_id, name, trace.status, earlier.*"
         f" FROM traces_trace AS trace LEFT JOIN ({earlier}) AS earlier ON true"
         f" WHERE fleet_id = %s AND trace_id = %s {lock}",
         [*parameters, *key],
     )
-    for root_span_id, name, root_status, status, counted, cost, *counts in cursor.fetchall():
+    for ingested, root_span_id, name, root_status, status, counted, cost, *counts in cursor.fetchall():
+        change.ingested = bool(ingested)  # a judge adds its span to a trace from elsewhere
         change.root_span_id, change.name, change.status = root_span_id, name, root_status
         if status:
             change.count(status, -1)

@@ -107,3 +107,9 @@ def prepare(records: Sequence[SpanRecord]) -> list[Prepared]:
 
 def queue_for_search(cursor: CursorWrapper, span_pks: Sequence[int]) -> None:
     sql.insert(cursor, "traces_searchbacklog", ["span_pks"], [[_to_json(list(pks))] for pks in sql.chunks(span_pks)])
+
+
+def queue_for_runs(cursor: CursorWrapper, fleet_id: int, trace_ids: Sequence[str]) -> None:
+    """For traces that got spans, or content, from elsewhere. Their runs are made after the sender has its answer."""
+    rows = [[fleet_id, _to_json(list(ids))] for ids in sql.chunks(trace_ids)]
+    sql.insert(cursor, "traces_changedtraces", ["fleet_id", "trace_ids"], rows)
