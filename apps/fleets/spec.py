@@ -173,6 +173,7 @@ class RoleSpec(Section):
     tools: Annotated[list[str] | Literal["inherit"], INHERIT_OR_LIST] = []
     memory: Grants = Grants()
     delegates: OneOrMany = []
+    join: Literal["all", "available"] | None = None
     knowledge: OneOrMany = []
     triggers: list[TriggerSpec] = []
     deliver: list[DeliverySpec] = []
@@ -219,6 +220,8 @@ class HandoffSpec(Section):
     approval: bool = False
     approvers: Emails = []
     not_before: Cron | None = None
+    each: Word | None = None  # the payload's list, for each of whose items a consumer starts
+    when: str | None = None
     shorthand: dict[str, Any] | None = Field(default=None, alias="schema")  # pydantic has a `schema` of its own
     json_schema: JsonSchema | None = None
 

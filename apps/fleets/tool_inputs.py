@@ -34,7 +34,7 @@ def of_role(spec: FleetSpec, name: str) -> Iterator[ToolInput]:
     role = spec.roles[name]
     for tool in [] if role.tools == "inherit" else role.tools:
         if own := spec.tools.get(tool):
-            yield ToolInput(tool, _example_or_none(own.compiled_schema) if own.http else None)
+            yield ToolInput(tool, example_or_none(own.compiled_schema) if own.http else None)
         elif tool != "web_search":  # the API runs it, so no hook sees it
             yield ToolInput(tool, _BUILT_IN.get(tool))
     has_memory = role.memory.read or role.memory.write
@@ -43,10 +43,10 @@ def of_role(spec: FleetSpec, name: str) -> Iterator[ToolInput]:
     yield from (ToolInput(tool, _BUILT_IN.get(tool)) for tool, grant in granted.items() if grant)
     for handoff in spec.handoffs:
         if handoff.producer == name:
-            yield ToolInput(handoff.tool_name, _example_or_none(handoff.compiled_schema))
+            yield ToolInput(handoff.tool_name, example_or_none(handoff.compiled_schema))
 
 
-def _example_or_none(schema: dict[str, Any]) -> Any:
+def example_or_none(schema: dict[str, Any]) -> Any:
     try:
         return _example(schema)
     except _Unknown:

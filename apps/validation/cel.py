@@ -59,7 +59,8 @@ def check_names(tree: Any, variables: Collection[str] | None) -> None:
     if variables is not None and (unknown := sorted(_variables(tree) - bound - functions - set(variables))):
         name = unknown[0]
         hint = did_you_mean(name, variables)
-        hint = hint or f""" A field is read as input.{name}, and text needs quotes of its own, as in '"{name}"'"""
+        holder = next(iter(variables), "input")
+        hint = hint or f""" A field is read as {holder}.{name}, and text needs quotes of its own, as in '"{name}"'"""
         raise Failure(f"{name!r} is not one of its variables ({', '.join(variables)}).{hint}")
 
 

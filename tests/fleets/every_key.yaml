@@ -14,6 +14,7 @@ roles:
     max_tokens: 100
   drafter:
     <<: *sorter
+    join: available
     tools: [crm__find, count]
     triggers: [{cron: "30 2 L * 5#2", input: Go.}, {webhook: tickets, secret: "${SIGNING}"}, {slack: C0123456}]
     evals: [{name: polite, judge: It is polite., sample: 0.5}, {name: short, check: 'output.matches("^a+$")', required: true}]
@@ -24,6 +25,8 @@ handoffs:
   - handoff: ticket
     producer: sorter
     consumer: [drafter]
+    each: tags
+    when: item != 'spam' && has(payload.size)
     not_before: "*/5 8-17 * JAN-JUN MON-FRI"
     approval: true
     approvers: lead@example.com

@@ -63,6 +63,8 @@ class Terms(SectionForm):
     optional = forms.BooleanField(label="The producer may end without it", required=False)
     approval = forms.BooleanField(label="Hold each payload for a person", required=False)
     not_before = When(label="Hold payloads until", never="Do not hold them")
+    each = Line(label="Start a consumer for each item of", help_text="Optional. The name of a list in the payload.")
+    when = Line(label="Start consumers only when", help_text="Optional. A rule such as payload.size > 500.")
 
     def prepare(self) -> None:
         self.offer("producer", self.role_choices())

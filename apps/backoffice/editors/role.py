@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
@@ -84,6 +85,21 @@ class Abilities(SectionForm):
         if INHERIT in tools and len(tools) > 1:
             raise forms.ValidationError("A role either inherits its tools or has its own. Untick one of the two.")
         return INHERIT if tools == [INHERIT] else tools
+
+
+class Joining(SectionForm):
+    title = "Hand-offs that it receives"
+    wide = ("join",)
+
+    join = forms.ChoiceField(
+        label="It runs",
+        required=False,
+        choices=[
+            ("", "Once for each payload"),
+            ("all", "Once for all payloads, and waits until failed runs are retried"),
+            ("available", "Once for all payloads, without those of failed runs"),
+        ],
+    )
 
 
 class ScheduleRow(RowForm):
@@ -171,11 +187,15 @@ class CallerRow(AddressRow):
 
 
 class RoleEditor(Editor):
-    layout = (Instructions, Abilities, ScheduleRow, DeliveryRow, EvalRow, RunLimits, Access, CallerRow)
+    layout = (Instructions, Abilities, Joining, ScheduleRow, DeliveryRow, EvalRow, RunLimits, Access, CallerRow)
 
     def __init__(self, role: Role, user: User) -> None:
         super().__init__(role.fleet, user)
         self.role = role
+
+    def forms_for(self, values: Section, data: QueryDict | None) -> Iterable[type[SectionForm]]:
+        is_consumer = any(self.role.name in handoff.consumer for handoff in self.fleet.spec.handoffs)
+        return [form for form in self.layout if form is not Joining or is_consumer or "join" in values]
 
     def open_draft(self, trial: Trial) -> None:
         self.open(trial.draft.definition, base=version_definition(trial.base.spec), at=trial.created_at)

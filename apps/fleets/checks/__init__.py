@@ -6,7 +6,7 @@ They read plain data, and pass over whatever has the wrong shape, so one reading
 from collections.abc import Iterator
 from typing import Any
 
-from apps.fleets.checks import addresses, cycles, kinds, observed, references, schemas, sizes, values
+from apps.fleets.checks import addresses, cycles, kinds, observed, references, schemas, shapes, sizes, values
 from apps.fleets.problems import Problem
 
 
@@ -17,5 +17,5 @@ def problems(data: Any, slug: str | None) -> Iterator[Problem]:
         yield from too_large
         return
     yield from values.problems(data, slug)
-    for rules in (kinds, observed, references, cycles, schemas, addresses):
+    for rules in (kinds, observed, references, cycles, schemas, addresses, shapes):
         yield from rules.problems(data)

@@ -1,4 +1,4 @@
-"""Tries hooks, checks and outcomes on made-up values, to find those that parse and still cannot work.
+"""Tries hooks, checks, conditions and outcomes on made-up values, to find those that parse and still cannot work.
 
 A stored fleet must take unrelated edits, so only a change that brings such an expression in is refused.
 """
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from apps.fleets import tool_inputs
 from apps.fleets.extensions import ToolUse
 from apps.fleets.problems import Path, Problem
-from apps.fleets.spec import FleetSpec, HookSpec
+from apps.fleets.spec import FleetSpec, HandoffSpec, HookSpec
 from apps.fleets.tool_inputs import SOME_TEXT
 from apps.validation import expressions
 from apps.validation.schemas import show
@@ -22,6 +22,7 @@ _SECONDS_FOR_ONE = 0.1
 # With one of these, other values than the made-up ones may avoid the faulty part.
 _BRANCH = re.compile(r"\|\||&&|\?|\.\s*(all|exists|exists_one|filter|map)\s*\(")
 _ON_ANSWERS = "{source} cannot work: {error}. `output` is the answer as text, as in size(output) < 3000."
+_ON_PAYLOADS = "{source} cannot work on a payload that fits the schema: {error}."
 _ON_CALLS = (
     "{source} fails on a call of {tool}, which would be denied: {error}. "
     "Check the field's name, name the hook's tools, or ask first with has(), as in "
@@ -57,10 +58,24 @@ def _findings(spec: FleetSpec, earlier: tuple[FleetSpec, ...]) -> Iterator[Findi
             if error := expressions.mistake(source, answer, is_rule=True, seconds=_SECONDS_FOR_ONE):
                 message = _ON_ANSWERS.format(source=show(source), error=error)
                 yield Finding(Problem(path, message), not _BRANCH.search(source))
+    old_handoffs = [handoff for each in earlier for handoff in each.handoffs if handoff.when]
+    for index, handoff in enumerate(spec.handoffs):
+        if handoff.when and handoff not in old_handoffs and time.thread_time() < deadline:
+            yield from _on_payloads(handoff, handoff.when, ("handoffs", index, "when"))
     old_hooks = {_identity(hook) for each in earlier for hook in each.hooks}
     for index, hook in enumerate(spec.hooks):
         if _identity(hook) not in old_hooks and time.thread_time() < deadline:
             yield from _on_calls(spec, hook, ("hooks", index), _made_up_calls(spec, hook), deadline)
+
+
+def _on_payloads(handoff: HandoffSpec, source: str, path: Path) -> Iterator[Finding]:
+    payload = tool_inputs.example_or_none(handoff.compiled_schema)
+    if payload is None:
+        return
+    variables = {"payload": payload, "item": payload[handoff.each][0] if handoff.each else None}
+    if error := expressions.mistake(source, variables, is_rule=True, seconds=_SECONDS_FOR_ONE):
+        message = _ON_PAYLOADS.format(source=show(source), error=error)
+        yield Finding(Problem(path, message), not _BRANCH.search(source))
 
 
 def _deadline() -> float:
