@@ -1,13 +1,15 @@
 """OTLP/HTTP. Errors are in the protocol's own form, and a passing fault is 503, because a 500 loses the batch."""
 
+from urllib.parse import unquote
+
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
-from apps.api.access import BearerToken
 from apps.core import outages
 from apps.core.db import OUTAGE
 from apps.core.errors import Forbidden, Refused
-from apps.fleets import permissions
+from apps.fleets import permissions, tokens
+from apps.fleets.models import ApiToken
 from apps.fleets.permissions import Action
 
 
@@ -17,7 +19,7 @@ def receive_traces(request: HttpRequest) -> HttpResponse:
 
     content_type = request.headers.get("Content-Type", "")
     try:
-        token = BearerToken()(request)
+        token = _token(request)
         if token is None:
             answer = receive.refusal(401, "Send a token of access `ingest` as `Authorization: Bearer`.", content_type)
         elif token.fleet is None:
@@ -31,3 +33,9 @@ def receive_traces(request: HttpRequest) -> HttpResponse:
     except OUTAGE as error:
         answer = receive.refusal(503, f"{outages.explain(error)} Send the spans again.", content_type)
     return HttpResponse(answer.body, status=answer.status, content_type=answer.content_type)
+
+
+def _token(request: HttpRequest) -> ApiToken | None:
+    # The standard writes a space in OTEL_EXPORTER_OTLP_HEADERS as %20, and Claude Code sends that on undecoded.
+    scheme, _space, secret = unquote(request.headers.get("Authorization", "")).partition(" ")
+    return tokens.authenticate(secret) if scheme.lower() == "bearer" else None

@@ -118,11 +118,23 @@ class Visit:
         return json.loads(self.body)
 
 
+def _message(model, **fields):
+    return {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "model": model, "role": "assistant", **fields}
+
+
+def whole(answer, model):
+    """For a client that does not stream."""
+    content = [
+        {"id": f"toolu_{uuid.uuid4().hex}"} | block if block["type"] == "tool_use" else block
+        for block in answer.content
+    ]
+    message = _message(model, content=content, stop_reason=answer.stop_reason, usage=answer.usage)
+    return Raw(message, hold=answer.hold, delay=answer.delay)
+
+
 def stream_of(answer, model):
     usage = answer.usage | {"output_tokens": 1}
-    events = [
-        {"type": "message_start", "message": {"model": model, "role": "assistant", "content": [], "usage": usage}}
-    ]
+    events = [{"type": "message_start", "message": _message(model, content=[], usage=usage)}]
     for index, block in enumerate(answer.content):
         deltas = []
         if block["type"] == "text":
@@ -233,7 +245,8 @@ class Outside(ThreadingHTTPServer):
             return answer
         if self.strict:
             self.rules.remember(request.body, answer.content, answer.stop_reason)
-        return stream_of(answer, request.body["model"])
+        encode = stream_of if request.body.get("stream") else whole
+        return encode(answer, request.body["model"])
 
     def refusal(self, body, headers):
         if self.strict and (rule := self.rules.objection(body, headers)):
