@@ -8,6 +8,7 @@ from apps.core.loading import freeze_gc
 from apps.llm import client as model_client
 from tests.support import prepared
 from tests.support.crew import Crew
+from tests.support.leads import Leads
 from tests.support.newsroom import Newsroom
 from tests.support.office import Office
 from tests.support.outside import Outside
@@ -90,6 +91,11 @@ def outside(_outside_server, monkeypatch):
 @pytest.fixture
 def crew(db, outside, request):
     return Crew(periodic_jobs=not request.node.nodeid.startswith(WITHOUT_PERIODIC_JOBS))
+
+
+@pytest.fixture
+def leads(crew, outside):
+    return Leads(crew, outside)
 
 
 @pytest.fixture

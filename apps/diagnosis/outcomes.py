@@ -93,9 +93,9 @@ def archive(
 
 
 def _starts(fleet: Fleet, expectation: Expectation) -> QuerySet[Run]:
-    """The first run of each of its chains, newest first. A retry begins a chain of its own."""
+    """The first run of each of its chains, newest first. A retry begins a chain of its own, unless it has a key."""
     roles = topology.leading_to(fleet.spec, expectation.role)
-    runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL).exclude(trigger=Trigger.HANDOFF)
+    runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL, once_key="").exclude(trigger=Trigger.HANDOFF)
     return expectation.without_questions(runs).exclude(parent__role__name__in=roles).order_by("-created_at")
 
 

@@ -17,10 +17,11 @@ from apps.runs.models import Run
 from apps.runs.states import UNFINISHED, Reason, Status
 
 _DEMAND = """
-    SELECT sum(runs), max(runs), sum(queued_turns) FROM (
-        SELECT count(*) AS runs, count(conversation_id) FILTER (WHERE status = 'queued') AS queued_turns
+    SELECT sum(runs), max(runs), sum(in_line) FROM (
+        SELECT count(*) AS runs,
+            count(*) FILTER (WHERE status = 'queued' AND (conversation_id IS NOT NULL OR branch != '')) AS in_line
         FROM (
-            SELECT role_id, status, conversation_id FROM runs_run
+            SELECT role_id, status, conversation_id, branch FROM runs_run
             WHERE fleet_id = %s AND status IN ('queued', 'running') LIMIT %s
         ) AS wanting_a_slot GROUP BY role_id
     ) AS by_role
@@ -32,6 +33,8 @@ class Slot(NamedTuple):
     role_id: int
     rung_at: datetime | None
     wait_reason: str
+    begun: bool
+    branch: str
 
 
 class Obstacle(NamedTuple):
@@ -45,6 +48,7 @@ class Admission:
     fleet: Fleet
     running: list[Slot]
     admitted: list[Slot]  # queued, and free to be claimed
+    waiting_branches: list[Slot]  # their time is running, so no more of their role begin beside them
 
     def admits(self, run_id: UUID) -> bool:
         return any(slot.run_id == run_id for slot in self.admitted)
@@ -67,6 +71,8 @@ class Admission:
             if first != run.id:
                 return Obstacle(Reason.CONVERSATION_BUSY, [first])
         own = [slot.run_id for slot in taken if slot.role_id == run.role_id]
+        if run.branch and not run.begun:
+            own += [slot.run_id for slot in self.waiting_branches if slot.role_id == run.role_id]
         if len(own) >= limits.max_parallel_runs_per_role:
             return Obstacle(Reason.ROLE_LIMIT, own, limits.max_parallel_runs_per_role)
         if len(taken) >= limits.max_parallel_runs:
@@ -75,8 +81,8 @@ class Admission:
 
 
 def queued(fleet: Fleet) -> QuerySet[Run]:
-    """Work that has begun goes first, then the oldest."""
-    return fleet.runs.filter(status=Status.QUEUED).order_by("-begun", "created_at")
+    """Work that has begun goes first, then the oldest. Branches come last, by their place in their lists."""
+    return fleet.runs.filter(status=Status.QUEUED).order_by("-begun", "branch", "created_at")
 
 
 def open_turns(runs: list[Run]) -> dict[int, UUID]:
@@ -102,36 +108,44 @@ def all_fit(fleet: Fleet) -> bool:
     if fleet.paused or any(role.paused for role in fleet.spec.roles.values()):
         return False
     counts = rows.first(_DEMAND, fleet.pk, limits.max_parallel_runs + 1) or ()
-    in_all, of_one_role, queued_turns = (count or 0 for count in counts)
-    if queued_turns:  # a conversation's turn may wait for the one before it
+    in_all, of_one_role, in_line = (count or 0 for count in counts)
+    if in_line:  # a conversation's turn, or a branch, may wait for one that holds no slot
         return False
     return in_all <= limits.max_parallel_runs and of_one_role <= limits.max_parallel_runs_per_role
 
 
 def decide(fleet: Fleet) -> Admission:
     limits = fleet.spec.limits
+    per_role = limits.max_parallel_runs_per_role
+    with_a_clock = Q(status=Status.WAITING, deadline__isnull=False) & ~Q(branch="")
     running = slots(fleet.runs.filter(status=Status.RUNNING))
+    waiting = slots(fleet.runs.filter(with_a_clock)) if any(handoff.each for handoff in fleet.spec.handoffs) else []
     admitted: list[Slot] = []
     by_role = Counter(slot.role_id for slot in running)
+    waiting_by_role = Counter(slot.role_id for slot in waiting)
     free = limits.max_parallel_runs - len(running)
     while free > 0:
-        full = [role_id for role_id, count in by_role.items() if count >= limits.max_parallel_runs_per_role]
+        full = [role_id for role_id, count in by_role.items() if count >= per_role]
+        no_new_branch = [role_id for role_id, count in waiting_by_role.items() if count + by_role[role_id] >= per_role]
         passed_over = paused(fleet) | Q(role_id__in=full) | Q(id__in=[slot.run_id for slot in admitted])
+        if no_new_branch:
+            passed_over |= Q(role_id__in=no_new_branch, begun=False) & ~Q(branch="")
         turn_has_come = Q(conversation=None) | ~_behind_a_turn()
         candidates = slots(queued(fleet).filter(turn_has_come).exclude(passed_over)[:free])
         more_may_fit = len(candidates) == free
         for slot in candidates:
-            if by_role[slot.role_id] < limits.max_parallel_runs_per_role:
+            beside = waiting_by_role[slot.role_id] if slot.branch and not slot.begun else 0
+            if by_role[slot.role_id] + beside < per_role:
                 admitted.append(slot)
                 by_role[slot.role_id] += 1
                 free -= 1
         if not more_may_fit:
             break
-    return Admission(fleet, running, admitted)
+    return Admission(fleet, running, admitted, waiting)
 
 
 def slots(runs: QuerySet[Run]) -> list[Slot]:
-    return [Slot(*row) for row in runs.values_list("id", "role_id", "rung_at", "wait_reason")]
+    return [Slot(*row) for row in runs.values_list("id", "role_id", "rung_at", "wait_reason", "begun", "branch")]
 
 
 def _behind_a_turn() -> Exists:

@@ -6,7 +6,7 @@ from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
-from apps.engine import delivery, suspension
+from apps.engine import delivery, joins, suspension
 from apps.engine.dispatch import dispatch
 from apps.runs.locking import locked_fleet
 from apps.runs.states import Status as RunStatus
@@ -50,4 +50,6 @@ def _settle(approval: Approval, status: Status, actor: Actor, note: str, private
         delivery.deliver(fleet.handoffs.get(approval=approval))
     else:
         delivery.refuse(fleet.handoffs.get(approval=approval), approval.verdict)
+    if not approval.call_id:
+        joins.review(run)
     dispatch(fleet)

@@ -1,22 +1,21 @@
 """Takes a hand-off from its producer to its consumers."""
 
-import json
-
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.core import clock, cron
 from apps.core.errors import Conflict
+from apps.engine import consumers, joins
 from apps.engine.dispatch import dispatch
 from apps.fleets.spec import HandoffSpec
-from apps.handoffs import contracts
+from apps.handoffs import contracts, items
 from apps.handoffs.models import Handoff
 from apps.memory import publishing
 from apps.runs import faults
-from apps.runs.creation import active_role, create_consumer
 from apps.runs.locking import assert_locked, locked_fleet
 from apps.runs.states import Status as RunStatus
+from apps.validation.expressions import ExpressionError
 
 Status = Handoff.Status
 
@@ -29,6 +28,10 @@ def deliver(handoff: Handoff) -> None:
         contracts.save(handoff, Status.REJECTED)
     elif _closes_a_cycle(handoff):
         refuse(handoff, "This chain has passed through this hand-off already, and a cycle would never end.")
+    elif obstacle := _choose(handoff, spec):
+        refuse(handoff, obstacle)
+    elif handoff.left_out:  # so there is nothing to approve or to wait for
+        _start_consumers(handoff, spec)
     elif spec.approval and not (handoff.approval and handoff.approval.status == Approval.Status.APPROVED):
         handoff.approval = _ask_for_approval(handoff, spec)
         handoff.release_at = None  # if the rule came during a hold, the sweep would ask again at each turn
@@ -55,6 +58,7 @@ def release(handoff: Handoff, *, actor: Actor) -> Handoff:
         if handoff.release_at is None:
             raise Conflict("This hand-off waits for an approval. Decide that instead.")
         deliver(handoff)
+        joins.review(handoff.producer_run)
         audit.record(actor, "handoff.release", fleet=fleet.slug, subject=str(handoff.id))
         dispatch(fleet)
     return handoff
@@ -67,7 +71,7 @@ def deliver_again(handoff: Handoff, *, actor: Actor, anyway: bool = False) -> Ha
         fleet.require_not_archived()
         _check_can_deliver_again(handoff)
         producer = handoff.producer_run
-        if not anyway and handoff.newer.filter(producer_run__input=producer.input).exists():
+        if not anyway and _was_done_again(handoff):
             raise Conflict(
                 f"A newer payload exists: {producer.role} has run again with the same input, and handed over "
                 f"{handoff.contract}. Delivering this one too would do the work twice. To do that, deliver it anyway."
@@ -79,9 +83,19 @@ def deliver_again(handoff: Handoff, *, actor: Actor, anyway: bool = False) -> Ha
         deliver(handoff)
         if handoff.status == Status.REJECTED:  # raising also takes back what was restored
             raise Conflict(f"The payload still breaks the contract {handoff.contract}. {handoff.problems}")
+        joins.review(producer)
         audit.record(actor, "handoff.deliver_again", fleet=fleet.slug, subject=str(handoff.id))
         dispatch(fleet)
     return handoff
+
+
+def _was_done_again(handoff: Handoff) -> bool:
+    """Another branch of its own chain is other work, also where the list has the same item twice."""
+    producer = handoff.producer_run
+    newer = handoff.newer.filter(producer_run__input=producer.input)
+    if producer.branch:
+        newer = newer.exclude(producer_run__trace_id=producer.trace_id)
+    return newer.exists()
 
 
 def _make_good(handoff: Handoff) -> None:
@@ -99,6 +113,8 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
         raise Conflict(f"This hand-off is {handoff.get_status_display().lower()}, not rejected.")
     if handoff.payloads_expired:
         raise Conflict(f"This payload has expired, so it cannot be delivered again. Run {producer.role} anew.")
+    if producer.replaced:
+        raise Conflict(f"This run of {producer.role} has been retried, and the retry's payload counts instead.")
     if producer.is_trial:
         raise Conflict("This payload is from a trial run, which delivers nothing.")
     if handoff.fleet.runs.filter(id=producer.root_id, ended_at=None).exists():
@@ -138,7 +154,15 @@ def _ask_for_approval(handoff: Handoff, spec: HandoffSpec) -> Approval:
 def _start_consumers(handoff: Handoff, spec: HandoffSpec) -> None:
     handoff.delivered_at = clock.now()
     contracts.save(handoff, Status.DELIVERED)
-    payload = json.dumps(handoff.payload, ensure_ascii=False)
-    roles = [active_role(handoff.fleet, name) for name in spec.consumer]
-    consumers = [create_consumer(handoff.producer_run, role, payload, below_span=handoff.span_id) for role in roles]
-    handoff.consumer_runs.add(*consumers)
+    consumers.start(handoff, spec)
+
+
+def _choose(handoff: Handoff, spec: HandoffSpec) -> str:
+    """Notes on the hand-off what `each` and `when` let through, or gives the reason why it cannot go on."""
+    try:
+        handoff.chosen, handoff.left_out = items.choose(spec, handoff.payload)
+    except ExpressionError as error:
+        return f"Its condition ({spec.when}) could not be worked out: {error}."
+    if consumers.would_be_too_many(handoff, spec):
+        return f"Its items would take the chain past {consumers.MAX_RUNS_IN_A_CHAIN:,} runs."
+    return ""

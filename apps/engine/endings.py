@@ -7,7 +7,7 @@ from apps.approvals import inbox
 from apps.background import tasks
 from apps.core import clock
 from apps.core.durations import spell
-from apps.engine import deadlines, delivery, suspension, waits
+from apps.engine import deadlines, delivery, joins, suspension, waits
 from apps.engine.dispatch import dispatch
 from apps.handoffs import staging
 from apps.memory import eviction, publishing
@@ -37,6 +37,8 @@ def end(run: Run, ending: Ending) -> None:
     if caller:
         suspension.wake_caller(run, caller)
         deadlines.stop_or_start_clocks(caller)
+    elif not run.is_trial and joins.may_concern(run):
+        _go_on_to_joins(run)
     dispatch(run.fleet)
     tasks.enqueue(FOLLOW_UP_TASK, run.id)  # last, so that the next run's start does not queue behind it
 
@@ -86,6 +88,13 @@ def _cancel_sub_agents(run: Run) -> None:
             _save_ending(other, Ending(Status.CANCELLED, error=error, fault=Fault.CANCELLED))
             _roll_back(other)
             tasks.enqueue(FOLLOW_UP_TASK, other.id)
+
+
+def _go_on_to_joins(run: Run) -> None:
+    """A join also runs for a chain that had nothing to hand over, unless that only answered a message."""
+    if run.status == Status.SUCCEEDED and not run.conversation_id and not run.continues_a_chain:
+        joins.open_ahead_of(run)
+    joins.review(run)
 
 
 def _roll_back(run: Run) -> None:

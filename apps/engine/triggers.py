@@ -2,18 +2,17 @@
 
 from datetime import datetime
 
-from apps.accounts import audit
 from apps.accounts.audit import Actor
-from apps.core.errors import Conflict, Invalid, TooLarge, TooMany
+from apps.core.errors import Invalid, TooLarge, TooMany
 from apps.core.text import storable
-from apps.engine import admission
+from apps.engine import admission, retries
 from apps.engine.dispatch import dispatch
 from apps.fleets.models import Fleet, RoleVersion
 from apps.runs import conversations
-from apps.runs.creation import active_role, create_retry, create_run
+from apps.runs.creation import active_role, create_run
 from apps.runs.locking import locked_fleet, locked_run
 from apps.runs.models import Run
-from apps.runs.states import Mode, Trigger
+from apps.runs.states import SOMEONE_WAITS, Mode, Trigger
 
 MAX_QUEUE_DEPTH = 10_000
 MAX_INPUT_CHARACTERS = 1_000_000
@@ -49,7 +48,7 @@ def start_run(
         if key and (existing := keyed.filter(idempotency_key=key).first()):
             return existing
         fleet.require_not_archived()
-        _check_queue_depth(fleet)
+        _check_queue_depth(fleet, someone_waits=trigger in SOMEONE_WAITS)
         run = create_run(
             role,
             trigger,
@@ -70,20 +69,15 @@ def start_run(
 def retry(run: Run, *, actor: Actor) -> Run:
     """A new run with the same input, week, page baselines and idempotency keys, on the role's current version."""
     with locked_run(run) as run:
-        if not run.is_finished:
-            raise Conflict(f"This run is still {run.status}. Cancel it first, or wait for it.")
-        if run.parent_id:
-            raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
-        if run.payloads_expired:
-            raise Conflict("The payloads of this run have expired, so it cannot be retried. Start a new run.")
-        run.fleet.require_not_archived()
         _check_queue_depth(run.fleet)
-        again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor)
-        audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))
+        again = retries.queue(run, actor=actor)
         dispatch(run.fleet)
     return again
 
 
-def _check_queue_depth(fleet: Fleet) -> None:
-    if admission.queued(fleet).count() >= MAX_QUEUE_DEPTH:
+def _check_queue_depth(fleet: Fleet, *, someone_waits: bool = False) -> None:
+    queued = admission.queued(fleet)
+    if someone_waits:  # it goes ahead of the branches
+        queued = queued.filter(branch="")
+    if queued.count() >= MAX_QUEUE_DEPTH:
         raise TooMany(f"{fleet} has {MAX_QUEUE_DEPTH:,} runs in its queue, and takes no more until some have started.")

@@ -6,6 +6,7 @@ from typing import Any
 from apps.core import clock
 from apps.core.text import clip, storable
 from apps.fleets.models import Contract, ContractVersion
+from apps.handoffs import items
 from apps.handoffs.models import Handoff
 from apps.memory import access
 from apps.runs import placeholders, spans
@@ -23,6 +24,7 @@ def validate(handoff: Handoff) -> bool:
     assert version is not None
     broken = violations(version.schema, handoff.payload)
     handoff.fitted_version = _earlier_fit(handoff, version) if broken else None
+    broken = broken or items.violations(version.spec, handoff.payload)
     missing = _missing_keys(handoff, version.schema)
     broken += [Violation(field, f"there is no memory entry {clip(key, 100)!r}") for field, key in missing]
     handoff.missing_keys, handoff.judged_at = list(dict.fromkeys(key for _, key in missing)), clock.now()
@@ -65,6 +67,7 @@ def save(handoff: Handoff, status: Handoff.Status) -> None:
         "fleetdash.handoff.contract_version": handoff.contract_version.number,
         "fleetdash.handoff.status": status.value,
         "fleetdash.handoff.item_count": handoff.item_count,
+        "fleetdash.handoff.left_out": handoff.left_out or None,
         "fleetdash.handoff.errors": handoff.errors or None,
     }
     spans.record(

@@ -5,7 +5,7 @@ from django.db import models
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.verbatim import VerbatimJSONField
-from apps.fleets.models import Contract, ContractVersion, Fleet
+from apps.fleets.models import Contract, ContractVersion, Fleet, Role
 from apps.runs.models import Run
 
 
@@ -34,6 +34,8 @@ class Handoff(models.Model):
     producer_run = models.ForeignKey(Run, models.CASCADE, related_name="handoffs")
     holder = models.ForeignKey(Run, models.CASCADE, related_name="+")  # the producer, then its callers
     consumer_runs = models.ManyToManyField(Run, related_name="received_handoffs")
+    chosen = models.JSONField(null=True)  # with `each`, the positions of the items that were delivered
+    left_out = models.BooleanField(default=False)  # `when` let nothing through
     approval = models.OneToOneField(Approval, models.SET_NULL, null=True, related_name="handoff")
     release_at = models.DateTimeField(null=True)
     span_id = models.CharField(max_length=16)
@@ -66,3 +68,26 @@ class Handoff(models.Model):
         """Whether it lacks a person's approval, as against breaking its contract."""
         undecided_or_given = (Approval.Status.PENDING, Approval.Status.APPROVED)
         return self.approval is not None and self.approval.status not in undecided_or_given
+
+
+class Join(models.Model):
+    """What one chain has handed to a role with `join`, and what that role still waits for."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting", "Waiting"
+        WITHHELD = "withheld", "Withheld"
+        STARTED = "started", "Started"
+
+    role = models.ForeignKey(Role, models.CASCADE, related_name="joins")
+    trace_id = models.CharField(max_length=32)
+    status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
+    opened_by = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    # These two are as the fleet was when it opened, so that an edit cannot make it forget a branch.
+    mode = models.CharField(max_length=10)
+    feeders = models.JSONField()  # for each role on the way, the roles whose runs can lead to a run of it
+    handoffs = models.ManyToManyField(Handoff, related_name="joins")
+    missing = models.JSONField(default=list)  # each with role, run_id and error
+    run = models.OneToOneField(Run, models.CASCADE, null=True, related_name="join")  # its first attempt
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trace_id", "role"], name="one_join_for_each_chain")]

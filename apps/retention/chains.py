@@ -32,7 +32,7 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     answers.filter(output__regex=r"\S").update(expired_output_length=Length("output"), output="")
     judged_by_input = [outcome.role for outcome in outcomes if "input" in (outcome.expect or "")]
     runs.exclude(role__name__in=judged_by_input, mode=Mode.REAL).update(input="")
-    runs.update(payloads_expired=True)
+    runs.update(item="", payloads_expired=True)
 
 
 def delete(fleet: Fleet, chains: Collection[str]) -> None:

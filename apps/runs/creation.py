@@ -2,6 +2,7 @@
 
 import uuid
 from datetime import datetime
+from typing import NamedTuple
 
 from apps.accounts.audit import Actor
 from apps.core import clock, rows
@@ -14,6 +15,11 @@ from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Run
 from apps.runs.states import SOMEONE_WAITS, Fault, Mode, Trigger
 from apps.traces.records import new_span_id, new_trace_id
+
+
+class Item(NamedTuple):
+    position: int
+    name: str
 
 
 def active_role(fleet: Fleet, name: str) -> Role:
@@ -54,23 +60,42 @@ def create_run(
     return _insert(run)
 
 
-def create_retry(original: Run, role: Role, *, requested_by: Actor) -> Run:
+def create_retry(original: Run, role: Role, *, requested_by: Actor, in_chain: bool = False) -> Run:
     run = _new(role, Trigger.MANUAL, original.input, original.conversation)
     run.requested_by, run.requested_by_account = requested_by.name, requested_by.user
     run.retry_of = original
     run.linked_span = [original.trace_id, original.span_id]
     _copy(original, run, "mode", "reply_to", "broken_input", "triggered_at", "baseline_at", "effect_key")
+    if in_chain:
+        run.once_key = f"retry:{original.id.hex}"
+        _copy(original, run, "trace_id", "parent_span_id", "branch", "item")
     _insert(run)
     run.received_handoffs.set(original.received_handoffs.all())
     return run
 
 
-def create_consumer(producer: Run, role: Role, payload: str, *, below_span: str) -> Run:
-    run = _new(role, Trigger.HANDOFF, payload)
-    run.broken_input = producer.broken_input or _had_lasting_errors(producer)
-    run.parent_span_id = below_span
-    _copy(producer, run, "trace_id", "triggered_at")
+def create_consumer(
+    producer: Run, role: Role, payload: str, *, below_span: str, once_key: str = "", item: Item | None = None
+) -> Run:
+    run = _next_in_chain(producer, role, payload, below_span, once_key)
+    run.broken_input = _passes_on_errors(producer)
+    _copy(producer, run, "branch", "item", "replaced")
+    if item:
+        run.branch = branch_below(producer.branch, item.position)
+        run.item = " / ".join(filter(None, (producer.item, mask(item.name))))
     return _insert(run)
+
+
+def create_join(first: Run, role: Role, text: str, *, producers: list[Run], is_complete: bool) -> Run:
+    """It stands below `first`, from which the chain set out towards it, and belongs to no branch."""
+    run = _next_in_chain(first, role, text, first.span_id, f"join:{first.trace_id}")
+    run.broken_input = not is_complete or any(map(_passes_on_errors, producers))
+    return _insert(run)
+
+
+def branch_below(branch: str, position: int) -> str:
+    """Branches sort as text in the order of their lists."""
+    return f"{branch}.{position:04}".removeprefix(".")
 
 
 def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, effect_key: str) -> Run:
@@ -81,7 +106,19 @@ def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, eff
     run.effect_key = effect_key
     run.begun = True
     _copy(caller, run, "mode", "root_id", "trace_id", "triggered_at", "baseline_at")
+    _copy(caller, run, "branch", "item", "replaced")
     return _insert(run)
+
+
+def _next_in_chain(earlier: Run, role: Role, text: str, below_span: str, once_key: str) -> Run:
+    run = _new(role, Trigger.HANDOFF, text)
+    run.parent_span_id, run.once_key = below_span, once_key
+    _copy(earlier, run, "trace_id", "triggered_at")
+    return run
+
+
+def _passes_on_errors(producer: Run) -> bool:
+    return producer.broken_input or _had_lasting_errors(producer)
 
 
 def _had_lasting_errors(producer: Run) -> bool:

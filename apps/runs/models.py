@@ -104,6 +104,12 @@ class Run(models.Model):
     replay = models.ForeignKey(Replay, models.CASCADE, null=True, related_name="runs", db_index=False)
     original = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replayed_as", db_index=False)
 
+    # Its place in a chain that fans out or joins
+    branch = models.TextField(blank=True)  # the position of its item in each list on the way, such as 0012.0003
+    item = models.TextField(blank=True)  # what people call that item
+    once_key = models.CharField(max_length=64, blank=True)  # the item, join or retry that it is the only run for
+    replaced = models.BooleanField(default=False)  # a retry in its chain counts instead, of it or of a run before it
+
     # What a retry keeps
     triggered_at = models.DateTimeField()  # when its chain began; {week} and {date} come from this
     baseline_at = models.DateTimeField(null=True)  # pages are compared with what had been published by then
@@ -150,6 +156,9 @@ class Run(models.Model):
             models.UniqueConstraint(
                 fields=["role", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_run_for_each_key"
             ),
+            models.UniqueConstraint(
+                fields=["role", "once_key"], condition=~Q(once_key=""), name="one_run_for_each_item_or_join"
+            ),
             models.UniqueConstraint(fields=["conversation", "conversation_turn"], name="one_run_for_each_turn"),
             models.CheckConstraint(
                 condition=Q(status__in=UNFINISHED, ended_at=None)
@@ -161,7 +170,8 @@ class Run(models.Model):
             ),
         ]
         indexes = [
-            models.Index(fields=["status", "fleet", "-begun", "created_at"], name="run_queue_order"),
+            models.Index(fields=["status", "fleet", "-begun", "branch", "created_at"], name="run_queue_order"),
+            models.Index(fields=["trace_id", "role"], condition=Q(ended_at=None), name="run_under_way"),
             models.Index(fields=["fleet", "created_at"], name="run_by_fleet"),
             models.Index(fields=["role", "created_at"], name="run_by_role"),
             models.Index(fields=["trace_id", "fleet", "created_at"], name="run_by_trace"),
@@ -220,7 +230,12 @@ class Run(models.Model):
     @property
     def was_handed_its_input(self) -> bool:
         """Whether a hand-off started it, or the run that it retries."""
-        return self.trigger == Trigger.HANDOFF or bool(self.retry_of_id and self.producers)
+        return self.continues_a_chain or bool(self.retry_of_id and self.producers)
+
+    @property
+    def continues_a_chain(self) -> bool:
+        """Whether a hand-off started it, or it is a retry that stayed in its chain."""
+        return self.trigger == Trigger.HANDOFF or bool(self.once_key)
 
     @property
     def first_trigger(self) -> str:

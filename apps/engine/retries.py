@@ -1,0 +1,56 @@
+"""A retry begins a new chain, unless its chain fans out or joins. There it takes the earlier attempt's place."""
+
+from apps.accounts import audit
+from apps.accounts.audit import Actor
+from apps.core.errors import Conflict
+from apps.engine import joins
+from apps.runs.creation import active_role, create_retry
+from apps.runs.locking import assert_locked
+from apps.runs.models import Run
+from apps.runs.states import Status
+
+
+def queue(run: Run, *, actor: Actor) -> Run:
+    """Dispatch afterwards."""
+    assert_locked(run.fleet_id)
+    if run.replaced and not run.parent_id:
+        run = _newest_attempt(run)
+        if run.status == Status.SUCCEEDED or not run.is_finished:
+            return run
+    _check(run)
+    in_chain = run.continues_a_chain and (bool(run.branch) or (joins.may_concern(run) and joins.involve(run)))
+    again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor, in_chain=in_chain)
+    if in_chain:
+        _replace(run)
+        joins.review(again)
+    audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))
+    return again
+
+
+def _check(run: Run) -> None:
+    if not run.is_finished:
+        raise Conflict(f"This run is still {run.status}. Cancel it first, or wait for it.")
+    if run.parent_id:
+        raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
+    if run.payloads_expired:
+        raise Conflict("The payloads of this run have expired, so it cannot be retried. Start a new run.")
+    run.fleet.require_not_archived()
+
+
+def _newest_attempt(run: Run) -> Run:
+    while run.replaced:
+        later = run.retries.filter(trace_id=run.trace_id).first()
+        if later is None:
+            raise Conflict("A run before this one has been retried, and what follows from that retry counts instead.")
+        run = later
+    return run
+
+
+def _replace(run: Run) -> None:
+    """With its sub-agents and what followed from it, short of a join, which never runs again for a branch."""
+    roots = [run.id]
+    while roots:
+        trees = Run.objects.filter(root_id__in=roots)
+        trees.update(replaced=True)
+        consumers = Run.objects.filter(received_handoffs__producer_run__in=trees, trace_id=run.trace_id, replaced=False)
+        roots = list(consumers.exclude(role__joins__trace_id=run.trace_id).values_list("id", flat=True))

@@ -1,0 +1,46 @@
+"""The work on the way to a join that came to nothing."""
+
+from collections.abc import Collection, Iterator
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from apps.handoffs.models import Handoff
+from apps.runs import faults
+from apps.runs.models import Run, ToolCall
+from apps.runs.states import Status
+
+Missing = dict[str, str]  # role, run_id and error
+
+
+def find(trace_id: str, roles: Collection[str], contracts: Collection[str]) -> list[Missing]:
+    """Of these roles' runs, which have all ended, in the order of their lists."""
+    runs = Run.objects.filter(trace_id=trace_id, role__name__in=roles, replaced=False).select_related("role")
+    errors = {run: run.error or run.get_status_display() for run in _failed(runs.defer("input", "output"))}
+    for handoff in _rejected(runs, contracts):
+        errors[handoff.producer_run] = f"Its hand-off {handoff.contract} was rejected. {handoff.problems}"
+    in_order = sorted(errors, key=lambda run: (run.branch, run.created_at))
+    return [{"role": run.role.name, "run_id": str(run.id), "error": errors[run]} for run in in_order]
+
+
+def _failed(runs: QuerySet[Run]) -> Iterator[Run]:
+    """A sub-agent counts if its callers succeeded without making its failure good."""
+    failed = list(runs.exclude(status=Status.SUCCEEDED).filter(delivered_again=False))
+    yield from (run for run in failed if not run.parent_id)
+    sub_agents = [run for run in failed if run.parent_id]
+    if sub_agents:
+        roots = Run.objects.filter(id__in={run.root_id for run in sub_agents}, status=Status.SUCCEEDED)
+        callers = Run.objects.filter(root_id__in=roots.values("id"), status=Status.SUCCEEDED)
+        lost = {call.child_id for call in faults.unrecovered(ToolCall.objects.filter(run__in=callers))}
+        yield from (run for run in sub_agents if run.id in lost)
+
+
+def _rejected(runs: QuerySet[Run], contracts: Collection[str]) -> QuerySet[Handoff]:
+    """Of runs that succeeded all the same, and passed on no other payload for that contract."""
+    same = Handoff.objects.filter(producer_run=OuterRef("producer_run"), contract=OuterRef("contract"))
+    passed = same.exclude(status=Handoff.Status.REJECTED).exclude(status=Handoff.Status.ROLLED_BACK)
+    published = Run.objects.filter(id=OuterRef("producer_run__root_id"), status=Status.SUCCEEDED)
+    counts = Q(Exists(published), producer_run__status=Status.SUCCEEDED) | Q(producer_run__delivered_again=True)
+    rejected = Handoff.objects.filter(
+        counts, ~Exists(passed), producer_run__in=runs, status=Handoff.Status.REJECTED, contract__name__in=contracts
+    )
+    return rejected.select_related("contract", "producer_run__role").defer("payload").order_by("created_at")
