@@ -201,6 +201,7 @@ PROGRAMS = [
     ("GET", API_RUN + "/why", READ),
     ("POST", API_RUN + "/cancel", RUN),
     ("POST", API_RUN + "/retry", RUN),
+    ("POST", API_RUN + "/rating", RUN, {"good": True}),
     ("GET", A + "/queue", READ),
     ("GET", A + "/evals", READ),
     ("GET", A + "/why?outcome=briefing", READ),

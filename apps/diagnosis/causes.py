@@ -37,10 +37,14 @@ class Code(models.TextChoices):
     MAX_TURNS = "max_turns", _("Too many turns")
     DEPTH_EXCEEDED = "depth_exceeded", _("Delegation went too deep")
     ROLE_CHANGED = "role_changed", _("The role was changed")
-    ROLE_PAUSED = "role_paused", _("Stopped by a person")
+    ROLE_PAUSED = "role_paused", _("Paused by a person")
     SCHEDULE_MISSED = "schedule_missed", _("A scheduled run was missed")
     NO_WORKER = "no_worker", _("No worker ran it")
     DELIVERY_FAILED = "delivery_failed", _("Not delivered")
+    EVAL_FAILED = "eval_failed", _("A required eval did not pass")
+    RATED_BAD = "rated_bad", _("Rated as not useful")
+    RUN_CANCELLED = "run_cancelled", _("Cancelled")
+    INTERNAL_ERROR = "internal_error", _("An error inside fleetdash")
 
 
 class Stage(IntEnum):

@@ -6,8 +6,9 @@ from operator import attrgetter
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
 
+from apps.evals.models import Rating
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
@@ -21,6 +22,7 @@ class Records:
         self.fleet = fleet
         self.runs: dict[UUID, Run] = {}
         self.producer_ids: defaultdict[UUID, list[UUID]] = defaultdict(list)
+        self.rated_bad: set[UUID] = set()
         self.calls: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
         self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
@@ -52,6 +54,8 @@ class Records:
         found = self.fleet.runs.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
         # The join gives a run once for each hand-off that it received.
         rows = found.annotate(producer_id=F("received_handoffs__producer_run"))
+        rows = rows.annotate(rated_bad=Exists(Rating.objects.filter(run=OuterRef("pk"), good=False)))
+        self.rated_bad |= {row.id for row in rows if row.rated_bad}
         runs = {run.id: run for run in _in_order(rows, "created_at") if run.id not in self.runs}
         for row in rows:
             if row.producer_id and row.id in runs:

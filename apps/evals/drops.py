@@ -62,7 +62,7 @@ def drop_after_edit(role: Role) -> Drop | None:
     current = role.current
     if current is None or current.number == 1 or not current.spec.evals:
         return None
-    graded = Grade.objects.filter(role_version=OuterRef("pk"), trial=False, status__in=GRADED)
+    graded = Grade.objects.filter(role_version=OuterRef("pk"), trial=False, scored=True, status__in=GRADED)
     earlier = role.versions.filter(Exists(graded), number__lt=current.number).order_by("-number").first()
     return between(earlier, current) if earlier else None
 
@@ -106,7 +106,7 @@ def shared_evals(earlier: RoleVersion, later: RoleVersion) -> list[str]:
 
 
 def _newest_grades(version: RoleVersion, names: list[str]) -> list[Grade]:
-    grades = version.grades.filter(trial=False, status__in=GRADED, name__in=names).order_by("-at", "run")
+    grades = version.grades.filter(trial=False, scored=True, status__in=GRADED, name__in=names).order_by("-at", "run")
     rows = list(grades.defer("reason")[: MAX_RUNS * len(names)])
     newest_runs = set(list(dict.fromkeys(grade.run_id for grade in rows))[:MAX_RUNS])
     return [grade for grade in rows if grade.run_id in newest_runs]

@@ -9,7 +9,7 @@ from apps.evals import variables
 from apps.evals.models import Grade
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
-from apps.runs.states import Status
+from apps.runs.states import FollowUp, Status
 from apps.validation import expressions
 
 JUDGE_TASK = "fleetdash.judge"
@@ -60,3 +60,11 @@ def _checked_at_once(run: Run, check: str) -> dict[str, Any]:
 def _to_judge(run: Run, spec: EvalSpec) -> dict[str, Any]:
     model = spec.model or run.role_version.spec.model
     return {"kind": Grade.Kind.JUDGE, "status": Grade.Status.PENDING, "model": model, "due_at": clock.now()}
+
+
+def is_awaited(run: Run) -> bool:
+    """Whether one of its required evals has yet to give a result."""
+    required = [spec.name for spec in run.role_version.spec.evals if spec.required]
+    if not required or run.status != Status.SUCCEEDED or FollowUp.GRADING in run.follow_up_errors:
+        return False
+    return run.grades.filter(name__in=required).exclude(status=Grade.Status.PENDING).count() < len(required)

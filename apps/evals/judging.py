@@ -176,5 +176,7 @@ def _record(grade: Grade, call: Call) -> None:
 
 def _change(grade: Grade, among: QuerySet[Grade] | None = None, **fields: object) -> bool:
     rows = Grade.objects.filter(status=Grade.Status.PENDING) if among is None else among
+    if fields.get("status", Grade.Status.PENDING) != Grade.Status.PENDING and grade.spec.required:
+        fields["reviewed"] = False
     with write_transaction():
         return bool(rows.filter(pk=grade.pk, attempt=grade.attempt).update(**fields))

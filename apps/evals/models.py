@@ -6,7 +6,7 @@ from django.db.models import Q
 from apps.accounts.models import User
 from apps.core import clock
 from apps.core.verbatim import VerbatimJSONField
-from apps.fleets.models import Role, RoleVersion
+from apps.fleets.models import ApiToken, Role, RoleVersion
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
 
@@ -29,6 +29,8 @@ class Grade(models.Model):
     kind = models.CharField(max_length=5, choices=Kind)
     status = models.CharField(max_length=8, choices=Status)
     reason = models.TextField(blank=True)  # the judge's, or why there is no grade
+    scored = models.BooleanField(db_default=True)  # whether it says anything about how the role does its job
+    reviewed = models.BooleanField(db_default=True)  # false while a required eval's late result awaits its follow-up
 
     # Copied from the run, so that a score reads this table alone.
     role_version = models.ForeignKey(RoleVersion, models.CASCADE, related_name="grades", db_index=False)
@@ -46,6 +48,8 @@ class Grade(models.Model):
         indexes = [
             models.Index(fields=["role_version", "at"], name="grade_by_version"),
             models.Index(fields=["due_at"], condition=Q(status="pending"), name="grade_due"),
+            models.Index(fields=["run"], condition=Q(status="failed"), name="grade_failed"),
+            models.Index(fields=["at"], condition=Q(reviewed=False), name="grade_to_review"),
         ]
 
     def __str__(self) -> str:
@@ -57,16 +61,24 @@ class Grade(models.Model):
 
 
 class Rating(models.Model):
-    """One person's opinion of one run's answer."""
+    """One person's opinion of one run's answer, or one that a program passed on."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="ratings", db_index=False)
-    user = models.ForeignKey(User, models.CASCADE, related_name="ratings")
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="ratings")
+    token = models.ForeignKey(ApiToken, models.CASCADE, null=True, related_name="ratings")
     good = models.BooleanField()
     note = models.TextField(blank=True)
     at = models.DateTimeField(default=clock.now)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["run", "user"], name="one_rating_for_each_person")]
+        constraints = [
+            models.UniqueConstraint(fields=["run", "user"], name="one_rating_for_each_person"),
+            models.UniqueConstraint(fields=["run", "token"], name="one_rating_for_each_token"),
+        ]
+
+    @property
+    def rater(self) -> str:
+        return f"token {self.token}" if self.token else str(self.user)
 
 
 class Trial(models.Model):

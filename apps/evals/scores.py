@@ -162,7 +162,7 @@ def _sample_sizes(grades: QuerySet[Grade], *columns: str) -> QuerySet:
 
 
 def _grades(days: int) -> QuerySet[Grade]:
-    return Grade.objects.filter(trial=False, at__gte=_since(days))
+    return Grade.objects.filter(trial=False, scored=True, at__gte=_since(days))
 
 
 def _since(days: int) -> datetime:

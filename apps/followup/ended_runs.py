@@ -11,9 +11,8 @@ from apps.alerts import monitoring
 from apps.background.batches import each
 from apps.core import clock
 from apps.core.db import OUTAGE, thread_lock
-from apps.evals import grading
 from apps.fleets.models import Fleet
-from apps.followup import answers, span_export
+from apps.followup import answers, scoring, span_export
 from apps.privacy import logs
 from apps.runs.locking import locked_fleet, locked_run, run_of
 from apps.runs.models import Run
@@ -24,8 +23,8 @@ logger = logging.getLogger(__name__)
 # Each step only reads and writes rows. Whatever needs the network is a row for another task to act on.
 STEPS: dict[str, Callable[[Run], None]] = {
     FollowUp.REPLY: answers.queue_reply,
+    FollowUp.GRADING: scoring.grade,  # first, since a delivery says whether a required eval failed
     FollowUp.DELIVERY: answers.queue_deliveries,
-    FollowUp.GRADING: grading.grade,
     FollowUp.EXPORT: span_export.note,
     **monitoring.AFTER_RUN,
 }

@@ -7,8 +7,12 @@ raises `DoesNotFit` for a fleet whose shape has no position for it.
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
+from unittest.mock import patch
 
+from apps.accounts import users
+from apps.agents.loop import Agent
 from apps.engine import claims, controls
+from apps.followup import reviews
 from apps.memory import eviction
 from apps.outbox import sender
 from benchmarks.diagnosis.fleets import Scenario
@@ -184,6 +188,39 @@ def delivery_failed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
     scenario.run()
     sender.send_due()
     return scenario.last
+
+
+def eval_failed(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    role.definition["evals"] = [{"name": "too short", "check": "size(output) > 100000", "required": True}]
+    return _run(scenario, role)
+
+
+def rated_bad(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    scenario.run()
+    reviews.rate(scenario.crew.runs(scenario.last.name)[-1], users.invited("reader@example.com"), False, "Too thin.")
+    return scenario.last
+
+
+def run_cancelled(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    scenario.run_up_to(role)
+    lease = claims.claim(scenario.crew.runs(role.name)[-1].id, "busy")
+    assert lease
+    controls.cancel(lease.run, actor=TESTER)
+    drain()
+    return role
+
+
+def internal_error(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    """No scenario leads to one, so the loop is made to raise."""
+    advance = Agent.advance
+
+    def raise_in_role(agent: Agent) -> Any:
+        if agent.run.role.name == role.name:
+            raise RuntimeError("planted")
+        return advance(agent)
+
+    with patch.object(Agent, "advance", raise_in_role):
+        return _run(scenario, role)
 
 
 def _one_of(scenario: Scenario, roles: list[ScriptedRole]) -> ScriptedRole:

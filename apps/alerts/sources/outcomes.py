@@ -1,7 +1,8 @@
-"""An outcome that is missing, late or empty."""
+"""An outcome that is missing, late or empty, or that a required eval or a person found bad."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
@@ -15,8 +16,10 @@ from apps.alerts.sources import failures
 from apps.approvals.models import Approval
 from apps.core import clock, cron
 from apps.core.errors import NotFound
+from apps.core.text import digest
 from apps.diagnosis import outcomes, topology
 from apps.diagnosis.assessment import Assessment, State, Verdict
+from apps.diagnosis.causes import Cause, Code
 from apps.diagnosis.expectations import Expectation
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -26,15 +29,16 @@ from apps.runs.states import Status, Trigger
 GRACE = timedelta(seconds=5)  # for the scheduler to start or release what is due at the same moment
 
 
-def update_after_run(run: Run) -> None:
+def update_after_run(run: Run, *, reviewed: bool = False) -> None:
     """Judges the run's own chain, which need not be the newest, for each outcome that it has settled."""
     fleet = run.fleet
     if run.is_trial or run.parent_id or not fleet.spec.outcomes:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
     chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed
+    may_be_found_bad = reviewed or any(each.required for role in fleet.spec.roles.values() for each in role.evals)
     for expectation in Expectation.of_fleet(fleet):
-        if expectation.applies_to(run) and expectation.is_met_by(run):
+        if expectation.applies_to(run) and expectation.is_met_by(run) and not may_be_found_bad:
             incidents.clear(fleet, Q(outcome=expectation.outcome))
             continue
         if expectation.role == run.role.name and not expectation.applies_to(run):
@@ -45,6 +49,11 @@ def update_after_run(run: Run) -> None:
         if start and all(row["ended_at"] for row in on_the_way):
             with suppress(NotFound):  # it began with a question to the outcome's role
                 _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
+
+
+def update_after_review(run: Run) -> None:
+    """For a grade or a rating that came after the run's end."""
+    update_after_run(run.fleet.runs.get(id=run.root_id), reviewed=True)
 
 
 def update_incidents(fleet: Fleet) -> None:
@@ -69,7 +78,11 @@ def next_review(fleet: Fleet) -> datetime | None:
 
 def _report_or_clear(assessment: Assessment) -> None:
     fleet, this_outcome = assessment.lineage.fleet, Q(outcome=assessment.name)
-    if assessment.state in (State.GOOD, State.DEGRADED) or assessment.saved_baselines:
+    if found_bad := _found_bad(assessment):
+        finding = _finding_of_a_bad_answer(assessment, found_bad)
+        incidents.clear(fleet, this_outcome & Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause))
+        incidents.report(fleet, finding)
+    elif assessment.state in (State.GOOD, State.DEGRADED) or assessment.saved_baselines:
         incidents.clear(fleet, this_outcome & Q(at__lte=assessment.at))
     elif assessment.state == State.NONE:  # its due time was taken away
         incidents.clear(fleet, this_outcome)
@@ -81,6 +94,18 @@ def _report_or_clear(assessment: Assessment) -> None:
         incidents.report(fleet, finding)
         if finding.kind == Incident.Kind.OUTCOME and (period := _missed_period(assessment)):
             incidents.report_missed(finding, period.end, due_before=period.start)
+
+
+def _found_bad(assessment: Assessment) -> Cause | None:
+    causes = assessment.causes if assessment.state == State.DEGRADED else []
+    return next((cause for cause in causes if cause.code in (Code.EVAL_FAILED, Code.RATED_BAD)), None)
+
+
+def _finding_of_a_bad_answer(assessment: Assessment, cause: Cause) -> Finding:
+    """It is news of its own, also where the same chain was late before, or a bad rating was once taken back."""
+    finding = _finding(assessment)
+    finding.symptom.key = f"bad:{digest(finding.symptom.key, cause.code, str(cause.at))}"
+    return replace(finding, related=[])
 
 
 class _Period(NamedTuple):

@@ -61,6 +61,10 @@ def _has_recovered(good: RoleVersion, current: RoleVersion) -> bool:
     shared = drops.shared_evals(good, current)
     if current.definition == good.definition or not shared:
         return True
-    graded = current.grades.filter(trial=False, status__in=GRADED, name__in=shared).values("name").distinct()
-    waits_for = good.grades.filter(trial=False, status__in=GRADED, name__in=shared).exclude(name__in=graded)
+    graded = (
+        current.grades.filter(trial=False, scored=True, status__in=GRADED, name__in=shared).values("name").distinct()
+    )
+    waits_for = good.grades.filter(trial=False, scored=True, status__in=GRADED, name__in=shared).exclude(
+        name__in=graded
+    )
     return not waits_for.exists() and drops.between(good, current) is None

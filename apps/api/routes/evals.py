@@ -1,13 +1,18 @@
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
+from pydantic import ConfigDict, StrictBool
 
-from apps.api.access import fleet_for
+from apps.api.access import fleet_for, run_for, token_of
 from apps.api.lists import Listing, Paging, listing
 from apps.evals import scores
 from apps.evals.tally import Tally
 from apps.fleets.models import RoleVersion
+from apps.fleets.permissions import Action
+from apps.followup import reviews
 
 router = Router()
 
@@ -29,6 +34,26 @@ class ScoreOut(TallyOut):
     rated_good: int
     rated_bad: int
     errors: dict[str, str]
+
+
+class RatingIn(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    good: StrictBool
+    note: str | None = None
+
+
+class RatingOut(Schema):
+    run_id: UUID
+    good: bool
+    note: str
+    at: datetime
+
+
+@router.post("/runs/{run_id}/rating", response=RatingOut)
+def rate_run(request: HttpRequest, run_id: str, body: RatingIn) -> Any:
+    """A token has one rating for a run, and a second takes its place. 409 while the run is not finished."""
+    return reviews.rate(run_for(request, run_id, Action.RUN), token_of(request), body.good, body.note or "")
 
 
 @router.get("/fleets/{fleet}/evals", response=Listing[ScoreOut])

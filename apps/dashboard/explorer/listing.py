@@ -1,5 +1,6 @@
 """The runs list and the list of ingested traces: their filters, and the rows that pass them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, cast
@@ -16,6 +17,7 @@ from apps.core import clock
 from apps.core.text import clip
 from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.filters import Filters, TextFilter
+from apps.evals.models import Grade, Rating
 from apps.fleets.models import Fleet
 from apps.privacy.personal_data import redact
 from apps.runs import faults
@@ -36,6 +38,8 @@ _PERIODS |= {"30d": (_("Last 30 days"), 720)}
 _STATUSES: dict[str, tuple[Any, dict[str, Any]]] = {
     "unfinished": (_("Not finished"), {"status__in": UNFINISHED}),
     "degraded": (_("Finished with errors"), {"status": Status.SUCCEEDED, "unrecovered__gt": 0}),
+    "eval_failed": (_("Failed an eval"), {"id__in": Grade.objects.filter(status=Grade.Status.FAILED).values("run")}),
+    "rated_bad": (_("Rated as not useful"), {"id__in": Rating.objects.filter(good=False).values("run")}),
     **{status.value: (status.label, {"status": status}) for status in Status},
 }
 
@@ -151,6 +155,18 @@ def first_errors(runs: list[Run]) -> dict[UUID, str]:
     degraded = [run for run in runs if run.status == Status.SUCCEEDED and run.unrecovered]
     calls = faults.unrecovered(ToolCall.objects.filter(run__in=degraded))
     return {call.run_id: _describe(call) for call in reversed(calls)}
+
+
+def complaints(runs: list[Run], filters: RunFilters) -> dict[UUID, str]:
+    """For each run that an eval or a rating has put on the list, what that said."""
+    said = defaultdict(list)
+    if filters.get("status") == "eval_failed":
+        for grade in Grade.objects.filter(run__in=runs, status=Grade.Status.FAILED).order_by("name"):
+            said[grade.run_id].append(str(grade))
+    elif filters.get("status") == "rated_bad":
+        for rating in Rating.objects.filter(run__in=runs, good=False).select_related("user", "token").order_by("at"):
+            said[rating.run_id].append(": ".join(filter(None, [rating.rater, rating.note])))
+    return {run_id: clip(" · ".join(parts), ERROR_CHARACTERS) for run_id, parts in said.items()}
 
 
 def _describe(call: ToolCall) -> str:

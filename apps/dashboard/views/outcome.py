@@ -17,6 +17,7 @@ from apps.dashboard.responses import back_with, download
 from apps.diagnosis import outcomes
 from apps.diagnosis.expectations import Expectation
 from apps.evals import ratings
+from apps.followup import reviews
 
 ARCHIVE_PAGE_SIZE = 12
 
@@ -42,7 +43,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "older": older.isoformat() if older else "",
         "due": cron.describe(expectation.due) if expectation.due else "",
         "next_due": cron.next_tick(expectation.due, fleet.zone, clock.now()) if expectation.due else None,
-        "ratings": list(shown.run.ratings.select_related("user").order_by("at")) if shown.run else [],
+        "ratings": list(shown.run.ratings.select_related("user", "token").order_by("at")) if shown.run else [],
         "longest_note": ratings.MAX_NOTE_LENGTH,
         "settled": not shown.lineage.is_under_way,
     }
@@ -55,7 +56,7 @@ def rate(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run, opinion = access.run_for(request, run_id), request.POST.get("opinion")
     if opinion not in ("good", "bad"):
         raise Invalid(_("A rating is either good or bad."))
-    ratings.rate(run, user_of(request), opinion == "good", request.POST.get("note", ""))
+    reviews.rate(run, user_of(request), opinion == "good", request.POST.get("note", ""))
     return back_with(request, _("Your rating is saved."))
 
 

@@ -17,7 +17,7 @@ def runs(request: HttpRequest, slug: str) -> HttpResponse:
     found = listing.find(fleet, filters)
     passing, stopped_at = listing.runs(fleet, filters, found)
     page, matches = paginate(request, passing), found.by("run_id")
-    errors = listing.first_errors(page.rows)
+    errors = listing.first_errors(page.rows) | listing.complaints(page.rows, filters)
     context = {
         "filters": filters,
         "found": found,

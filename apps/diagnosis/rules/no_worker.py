@@ -24,7 +24,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         yield blocked.cause(Code.NO_WORKER, subjects=[str(run.id)], clause=clause, aside=aside, fix=fix)
     for node in lineage.nodes:
         run = node.run
-        if node.fault in (Fault.WORKER_LOST, Fault.INTERNAL_ERROR):
+        if node.fault == Fault.WORKER_LOST:
             clause = _("no worker could finish the {role}").format(role=node.role)
             detail, fix = run.error, _("Look in the worker's log for the reason, then run it again.")
         elif node.until is None and run.lease_expires_at and run.lease_expires_at < clock.now():

@@ -1,4 +1,4 @@
-"""A person stopped the work: they paused the role or the fleet, or cancelled the run."""
+"""A person paused the role or the fleet."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -15,7 +15,7 @@ from apps.diagnosis.rules.blocked_runs import blocked_runs
 from apps.diagnosis.wording import when
 from apps.engine.models import Tick
 from apps.fleets.models import Fleet
-from apps.runs.states import PAUSED, Fault
+from apps.runs.states import PAUSED
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
@@ -28,21 +28,10 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 effect = _("its run {when} was skipped").format(when=when(skip.due_at, fleet))
             fields = _describe_pause(fleet, skip.role, last_pause(skip.role, skip.due_at), [start_link(skip.role)])
             yield Cause(code=Code.ROLE_PAUSED, role=skip.role, at=skip.due_at, effect=effect, **fields)
-    held = list(blocked_runs(lineage, *PAUSED))
-    for blocked in held:
+    for blocked in blocked_runs(lineage, *PAUSED):
         node = blocked.node
         fields = _describe_pause(fleet, node.role, last_pause(node.role, node.run.ended_at), node.retry_links)
         yield blocked.cause(Code.ROLE_PAUSED, **fields)
-    for node in lineage.ended_by(Fault.CANCELLED):
-        run = node.run
-        if not lineage.ended_with_its_caller(run) and all(blocked.node is not node for blocked in held):
-            yield node.cause(
-                Code.ROLE_PAUSED,
-                subjects=[str(run.id)],
-                clause=_("the run of the {role} was cancelled").format(role=node.role),
-                aside=f"{run.error.removeprefix('Cancelled ').rstrip('.')} {when(run.ended_at or clock.now(), fleet)}",
-                fix=_("Run it again if its work is still wanted."),
-            )
 
 
 def _describe_pause(fleet: Fleet, role: str, entry: AuditEntry | None, then: list[Link]) -> dict[str, Any]:

@@ -54,7 +54,17 @@ def _findings(spec: FleetSpec, earlier: tuple[FleetSpec, ...]) -> Iterator[Findi
     old_rules = {(role, source) for each in earlier for _, role, source in _rules_for_answers(each)}
     for path, role, source in _rules_for_answers(spec):
         if (role, source) not in old_rules and time.thread_time() < deadline:
-            answer = {"input": SOME_TEXT, "output": SOME_TEXT, "role": role, "tool": "", "succeeded": []}
+            answer: dict[str, Any] = {
+                "input": SOME_TEXT,
+                "output": SOME_TEXT,
+                "role": role,
+                "tool": "",
+                "succeeded": [],
+            }
+            if "handoffs" in source:
+                answer["handoffs"] = payloads = _made_up_payloads(spec, role)
+                if None in payloads.values():
+                    continue
             if error := expressions.mistake(source, answer, is_rule=True, seconds=_SECONDS_FOR_ONE):
                 message = _ON_ANSWERS.format(source=show(source), error=error)
                 yield Finding(Problem(path, message), not _BRANCH.search(source))
@@ -94,6 +104,11 @@ def _rules_for_answers(spec: FleetSpec) -> Iterator[tuple[Path, str, str]]:
     for name, outcome in spec.outcomes.items():
         if outcome.expect:
             yield ("outcomes", name, "expect"), outcome.role, outcome.expect
+
+
+def _made_up_payloads(spec: FleetSpec, role: str) -> dict[str, Any]:
+    examples = dict(tool_inputs.of_role(spec, role))
+    return {each.handoff: examples.get(each.tool_name) for each in spec.handoffs if each.producer == role}
 
 
 def _made_up_calls(spec: FleetSpec, hook: HookSpec) -> list[ToolUse | None]:

@@ -25,7 +25,7 @@ Rule = Callable[[str], str | None]
 MAX_NAME = 64  # the Messages API's limit for a tool's name, too
 MAX_HANDOFF_NAME = MAX_NAME - len("handoff_")
 VARIABLES = ("input", "output", "role", "tool", "succeeded")
-EXPRESSIONS = ("hooks.*.when", "hooks.*.set.*", "roles.*.evals.*.check", "outcomes.*.expect")
+EXPRESSIONS = ("hooks.*.when", "hooks.*.set.*", "outcomes.*.expect")
 DESTINATIONS = ("alerts.*", "roles.*.deliver.*")
 URLS = ("tools.*.http.url", "tools.*.mcp.url", *(f"{place}.webhook" for place in DESTINATIONS))
 HEADERS = ("tools.*.http.headers", "tools.*.mcp.headers")
@@ -46,6 +46,7 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_zone, texts(data, "timezone")),
         (_cron, texts(data, "roles.*.triggers.*.cron", "handoffs.*.not_before", "outcomes.*.due")),
         (_expression, texts(data, *EXPRESSIONS)),
+        (_check, texts(data, "roles.*.evals.*.check")),
         (_email, texts(data, "owner", "backup_owner", "roles.*.owner", *(f"{at}.email" for at in DESTINATIONS))),
         (_email, texts(data, "hooks.*.approvers.*", "handoffs.*.approvers.*", "roles.*.deliver.*.approvers.*")),
         (_subject, texts(data, "roles.*.deliver.*.subject")),
@@ -111,12 +112,16 @@ def _cron(text: str) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _expression(text: str) -> str | None:
+def _expression(text: str, variables: tuple[str, ...] = VARIABLES) -> str | None:
     try:
-        expressions.check(text, VARIABLES)
+        expressions.check(text, variables)
     except expressions.ExpressionError as error:
         return f"is not a valid expression: {error}" + ("" if str(error).endswith("?") else ".")
     return None
+
+
+def _check(text: str) -> str | None:
+    return _expression(text, (*VARIABLES, "handoffs"))
 
 
 def _email(text: str) -> str | None:
