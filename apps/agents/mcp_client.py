@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,7 +11,7 @@ import httpx2
 
 from apps.core.text import clip
 from apps.privacy.secrets import MissingSecret, Secrets, mask
-from apps.web import http
+from apps.web import http, oauth
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -26,11 +27,16 @@ class McpFailure(Exception):
     """The exchange gave no result. The reason is safe to show."""
 
 
+class _Unauthorized(McpFailure):
+    pass
+
+
 @dataclass(frozen=True)
 class Server:
     url: str  # here and in the headers, ${NAME} is filled in only for the moment of connecting
     headers: dict[str, str]
     timeout: float  # for a whole exchange
+    oauth: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,19 @@ def _as_text(block: "ContentBlock") -> str:
 
 
 def _exchange(server: Server, secrets: Secrets, work: "Callable[[Client], Awaitable[T]]") -> T:
+    if server.oauth is None:
+        return _connect(server, secrets, {}, work)
+    try:
+        token = oauth.token_for(server.oauth, secrets, timeout=server.timeout)
+        with suppress(_Unauthorized):
+            return _connect(server, secrets, oauth.bearer(token), work)
+        token = oauth.token_for(server.oauth, secrets, timeout=server.timeout, refused=token)
+    except (http.HttpFailure, MissingSecret) as error:
+        raise McpFailure(str(error).rstrip(".")) from None
+    return _connect(server, secrets, oauth.bearer(token), work)
+
+
+def _connect(server: Server, secrets: Secrets, token: dict[str, str], work: "Callable[[Client], Awaitable[T]]") -> T:
     from mcp import Client
     from mcp.client.streamable_http import streamable_http_client
 
@@ -85,7 +104,7 @@ def _exchange(server: Server, secrets: Secrets, work: "Callable[[Client], Awaita
         headers = {name: secrets.expand(value) for name, value in server.headers.items()}
         async with httpx2.AsyncClient(
             transport=http.async_transport(),
-            headers={**headers, "Accept-Encoding": "identity"},  # so that the size on the wire is the size
+            headers={**headers, **token, "Accept-Encoding": "identity"},  # so that the size on the wire is the size
             event_hooks={"response": [watch.inspect]},
             timeout=None,
             trust_env=False,
@@ -104,7 +123,8 @@ def _exchange(server: Server, secrets: Secrets, work: "Callable[[Client], Awaita
     except Exception as error:
         if results:  # only the goodbye failed, and the tool has had its effect
             return results[0]
-        raise McpFailure(watch.refusal or _reason(error, server, watch.status)) from None
+        failure = _Unauthorized if watch.status == 401 else McpFailure
+        raise failure(watch.refusal or _reason(error, server, watch.status)) from None
 
 
 def _reason(error: BaseException, server: Server, status: int) -> str:

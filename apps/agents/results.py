@@ -28,7 +28,7 @@ def record_waiting(call: Call, state: ToolCall.State) -> None:
 
 def record_result(journal: Journal, call: Call, result: Result) -> None:
     call.record.state, call.record.subject, call.record.origin = ToolCall.State.OK, result.subject, result.origin
-    _record_end(journal, call, as_text(result.shown), result.value)
+    _record_end(journal, call, as_text(result.shown), result.value, result.note)
 
 
 def record_error(journal: Journal, call: Call, error: ToolError) -> None:
@@ -38,10 +38,12 @@ def record_error(journal: Journal, call: Call, error: ToolError) -> None:
     _record_end(journal, call, mask(storable(str(error))), None)
 
 
-def _record_end(journal: Journal, call: Call, text: str, value: Any) -> None:
+def _record_end(journal: Journal, call: Call, text: str, value: Any, note: str = "") -> None:
     record = call.record
     if (cut := len(text) - MAX_RESULT_CHARACTERS) > 0:
         text = f"{text[:MAX_RESULT_CHARACTERS]}\n{cut:,} more characters were left out."
+    if note:
+        text = f"{text}\n\n{storable(note)}"
     record.ready, record.ended_at, record.result_digest = False, clock.now(), digest(text)
     save_call(record)
     _record_span(call, result=text)

@@ -9,8 +9,10 @@ from apps.agents.tools.escalation import Escalate
 from apps.agents.tools.handoffs import HandoffTool
 from apps.agents.tools.http import HttpTool
 from apps.agents.tools.knowledge import SearchKnowledge
-from apps.agents.tools.mcp import McpTool, UnavailableTool
+from apps.agents.tools.listing import Listings, UnavailableTool
+from apps.agents.tools.mcp import McpTool
 from apps.agents.tools.memory import MemoryTool
+from apps.agents.tools.openapi import OpenApiTool
 from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.agents.tools.python import ExtensionTool
 from apps.agents.tools.web_search import WebSearch
@@ -19,22 +21,22 @@ from apps.runs.lease import Lease
 from apps.runs.models import Setup
 from apps.runs.states import Origin
 
+LISTINGS = Listings(McpTool, OpenApiTool)
+_OFFERING: tuple[type[Tool] | Listings, ...] = (
+    FetchPage,
+    WatchPage,
+    WebSearch,
+    HttpTool,
+    ExtensionTool,
+    LISTINGS,
+    SearchKnowledge,
+    MemoryTool,
+    Delegate,
+    Escalate,
+    HandoffTool,
+)
 KINDS: dict[str, type[Tool]] = {
-    tool.kind: tool
-    for tool in (
-        FetchPage,
-        WatchPage,
-        WebSearch,
-        HttpTool,
-        ExtensionTool,
-        McpTool,
-        UnavailableTool,
-        SearchKnowledge,
-        MemoryTool,
-        Delegate,
-        Escalate,
-        HandoffTool,
-    )
+    tool.kind: tool for tool in (*_OFFERING, *LISTINGS.kinds, UnavailableTool) if not isinstance(tool, Listings)
 }
 
 
@@ -43,7 +45,7 @@ def pin_setup(lease: Lease) -> Setup:
     run = lease.run
     if run.setup is not None:
         return run.setup
-    offers = [offer for kind in KINDS.values() for offer in kind.offers(lease)]
+    offers = [offer for source in _OFFERING for offer in source.offers(lease)]
     reads_outside_data = any(KINDS[offer.kind].origin in (Origin.WEB, Origin.KNOWLEDGE) for offer in offers)
     system = prompts.system(run, reads_outside_data=reads_outside_data)
     tools = [asdict(offer) for offer in offers]

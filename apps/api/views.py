@@ -23,6 +23,8 @@ def health(request: HttpRequest) -> HttpResponse:
 @with_api_errors
 def webhook(request: HttpRequest, fleet: str, name: str) -> HttpResponse:
     run = webhooks.receive(fleet, name, request.body, request.headers)
+    if run is None:
+        return JsonResponse({"status": "ok"})
     return JsonResponse({"id": run.id, "status": run.status}, status=202)
 
 

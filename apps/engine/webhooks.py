@@ -1,8 +1,11 @@
 """Runs that another system starts with a signed request."""
 
+import hmac
 import logging
 from collections.abc import Mapping
+from urllib.parse import unquote_plus
 
+from django.utils.crypto import constant_time_compare
 from standardwebhooks import WebhookVerificationError
 
 from apps.accounts.audit import Actor
@@ -43,19 +46,48 @@ def secret(fleet: Fleet, trigger: TriggerSpec) -> str:
     return signatures.derived_secret("in", fleet.slug, trigger.webhook or "")
 
 
-def receive(slug: str, name: str, body: bytes, headers: Mapping[str, str]) -> Run:
-    """The body is the run's input. A message that is sent again starts nothing new."""
+def receive(slug: str, name: str, body: bytes, headers: Mapping[str, str]) -> Run | None:
+    """The body is the run's input. A message that is sent again starts nothing new, and GitHub's ping nothing."""
     fleet = Fleet.objects.filter(slug=storable(slug)).first()
     if fleet is None or name not in triggers_of(fleet):
         raise BadSignature
     role_name, trigger = triggers_of(fleet)[name]
     try:
-        signatures.signer(secret(fleet, trigger)).verify(body, dict(headers), json_parse=False)
-    except WebhookVerificationError:
-        raise BadSignature from None
+        message_id = _VERIFIERS[trigger.verify or "standard"](secret(fleet, trigger), body, headers)
     except (MissingSecret, ValueError) as error:
         logger.error("The webhook %s of %s has no usable secret: %s", name, fleet, error)
         raise BadSignature from None
-    key = f"webhook:{digest(name, headers['webhook-id'])}"
     text = body.decode(errors="replace")
+    if trigger.verify == "github":
+        if headers.get("x-github-event") == "ping":
+            return None
+        if text.startswith("payload="):  # unless it is told otherwise, GitHub sends its JSON as a form
+            text = unquote_plus(text.removeprefix("payload="))
+    key = f"webhook:{digest(name, message_id)}" if message_id else ""
     return start_run(fleet, role_name, Trigger.WEBHOOK, text, actor=Actor(f"webhook {name}"), idempotency_key=key)
+
+
+# Each returns the message's id, if it has one.
+def _standard(secret: str, body: bytes, headers: Mapping[str, str]) -> str:
+    try:
+        signatures.signer(secret).verify(body, dict(headers), json_parse=False)
+    except WebhookVerificationError:
+        raise BadSignature from None
+    return headers["webhook-id"]
+
+
+def _token(secret: str, body: bytes, headers: Mapping[str, str]) -> str | None:
+    scheme, _, token = headers.get("authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), secret.strip()):
+        raise BadSignature
+    return headers.get("idempotency-key") or headers.get("webhook-id")
+
+
+def _github(secret: str, body: bytes, headers: Mapping[str, str]) -> str:
+    signature = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+    if not constant_time_compare(headers.get("x-hub-signature-256", ""), signature):
+        raise BadSignature
+    return headers.get("x-github-delivery") or signature
+
+
+_VERIFIERS = {"standard": _standard, "token": _token, "github": _github}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from apps.core.text import did_you_mean
 from apps.fleets import extensions
 from apps.fleets.checks.select import texts
-from apps.fleets.checks.values import WITH_SECRETS
+from apps.fleets.checks.values import CLIENT_SECRETS, WITH_SECRETS
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import FleetSpec
 from apps.privacy import secrets
@@ -22,6 +22,9 @@ def warnings(spec: FleetSpec, available: secrets.Secrets) -> Iterator[Problem]:
                 yield Problem(path, f"${{{name}}} is too short to be masked in records.")
         except secrets.MissingSecret as error:
             yield Problem(path, str(error))
+    for path, text in texts(spec.as_written(), *CLIENT_SECRETS):
+        if not secrets.REFERENCE.search(text):
+            yield Problem(path, "is stored with the fleet, and its owners can read it. Write ${NAME} in its place.")
     yield from missing_extensions(spec)
 
 

@@ -109,6 +109,7 @@ class TriggerSpec(Section):
     slack: Channel | None = None
     webhook: Word | None = None
     secret: Text | None = None  # verifies a webhook
+    verify: Literal["standard", "token", "github"] | None = None
     input: str = ""  # what a cron run is asked
 
 
@@ -252,15 +253,33 @@ class OutcomeSpec(Section):
     sourced: bool = False
 
 
+class OAuthSpec(Section):
+    token_url: Word
+    client_id: Word
+    client_secret: Text
+    scope: Word | None = None
+    audience: Word | None = None
+
+
 class HttpSpec(Section):
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
     url: str
     headers: dict[str, str] = {}
+    oauth: OAuthSpec | None = None
 
 
 class McpSpec(Section):
     url: str
     headers: dict[str, str] = {}
+    oauth: OAuthSpec | None = None
+
+
+class OpenApiSpec(Section):
+    url: str
+    operations: OneOrMany = []  # none means all
+    server: Word | None = None  # in place of the one that the document names
+    headers: dict[str, str] = {}
+    oauth: OAuthSpec | None = None
 
 
 class ToolSpec(Section):
@@ -269,6 +288,7 @@ class ToolSpec(Section):
     json_schema: JsonSchema | None = None
     http: HttpSpec | None = None
     mcp: McpSpec | None = None
+    openapi: OpenApiSpec | None = None
     python: Word | None = None  # the name of a tool registered through fleetdash.extend
     read_only: bool | None = None
     idempotent: bool | None = None
@@ -277,6 +297,11 @@ class ToolSpec(Section):
     @cached_property
     def compiled_schema(self) -> dict[str, Any]:
         return _compiled(self.input, self.json_schema)
+
+    @property
+    def lists_its_tools(self) -> bool:
+        """Whether it stands for several, each named `<its name>__<tool>`."""
+        return bool(self.mcp or self.openapi)
 
 
 class HookSpec(Section):

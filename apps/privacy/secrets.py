@@ -33,6 +33,8 @@ _KEYS = frozenset(
     }
 )
 
+_hidden: dict[tuple[str, str], tuple[str, ...]] = {}
+
 
 class MissingSecret(Refused):
     def __init__(self, name: str) -> None:
@@ -88,10 +90,17 @@ class _Masker:
         return any(spelling in encoded for spelling in self._in_json)
 
 
+def hide(holder: str, name: str, *values: str) -> None:
+    """From now on this process masks these as `${name}`, in place of what the same holder hid under that name."""
+    _hidden[holder, name] = values
+
+
 def mask(value: Any) -> Any:
     """Text or JSON, with `${NAME}` wherever a secret's value stood. It hides those of every fleet."""
     names = [name for name in os.environ if name.startswith(PREFIX) or name in _KEYS]
-    masker = _masker(tuple((name, os.environ.get(name, "").strip()) for name in names))
+    hidden = [(name, each) for (_, name), values in _hidden.copy().items() for each in values]
+    # The environment's come last, so that a value that is both keeps the name that the fleet gave it.
+    masker = _masker((*hidden, *((name, os.environ.get(name, "").strip()) for name in names)))
     return _mask(value, masker) if masker and masker.may_be_needed(value) else value
 
 

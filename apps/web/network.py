@@ -22,7 +22,9 @@ from django.conf import settings
 
 from apps.web.transports import AsyncTransport, Transport
 
-FailureKind = Literal["bad_url", "private_address", "unreachable", "timeout", "too_large", "too_many_redirects"]
+FailureKind = Literal[
+    "bad_url", "private_address", "unreachable", "timeout", "too_large", "too_many_redirects", "no_token"
+]
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")

@@ -15,6 +15,7 @@ from apps.agents.tools import mcp
 from apps.agents.tools.base import Offer
 from apps.diagnosis.explain import explain_run
 from apps.fleets.definitions import InvalidDefinition
+from apps.fleets.tool_names import names_for
 from apps.runs import faults
 from apps.web import http
 from tests.support.mcp_server import serving
@@ -321,7 +322,7 @@ def test_too_many_tools_are_refused(use, scripted_server, more, error):
 
 
 def test_names_fit_the_messages_api_and_stay_apart():
-    names = mcp.names_for("crm", ["a_b", "a.b", "a/b", "größe", "", "x" * 100, "x" * 101])
+    names = names_for("crm", ["a_b", "a.b", "a/b", "größe", "", "x" * 100, "x" * 101])
     assert (names["a_b"], names["größe"]) == ("crm__a_b", "crm__gr__e")
     assert len(set(names.values())) == 7
     assert all(re.fullmatch(r"crm__[A-Za-z0-9_-]{1,59}", name) for name in names.values())

@@ -1,9 +1,12 @@
+import json
+import re
+
 import pytest
 
 from apps.agents import toolbox
 from apps.fleets.models import Fleet
 from apps.fleets.problems import InvalidDefinition
-from tests.support.outside import calls, says, tool
+from tests.support.outside import Raw, calls, says, tool
 
 
 @pytest.fixture
@@ -83,3 +86,62 @@ def test_which_tools_only_read(crew, outside):
     reading = {name for name, each in offered.items() if each.read_only}
     assert reading == {"look", "query", "fetch_page", "memory_read", "memory_list"}
     assert {name for name in tools if offered[name].idempotent} == {"look", "query", "pay"}
+
+
+def follow(request):
+    """A model that does as the note at the end of each reply says."""
+    if not request.results:
+        return calls(tool("t", team="a b"))
+    told = request.results[0]["content"]
+    if field := re.search(r"one more field: (.*)$", told):
+        return calls(tool("t", team="a b", **json.loads(f"{{{field[1]}}}")))
+    if value := re.search(r"again with page set to (\d+)\.$", told):
+        return calls(tool("t", team="a b", page=int(value[1])))
+    return says("Done.")
+
+
+@pytest.mark.parametrize(
+    ("input", "second", "third"),
+    [
+        ({"page?": "integer"}, "?team=a+b&page=2", "?page=3&team=a%20b"),
+        ({}, "?page=2&key=open-sesame&team=a+b", "{url}/people?page=3;x"),
+        ({"page?": "integer"}, "/people/2", "3"),
+    ],
+)
+def test_a_model_can_get_every_page(crew, outside, monkeypatch, input, second, third):
+    monkeypatch.setenv("FLEETDASH_SECRET_KEY", "open-sesame")
+    links, seen = [second, third.format(url=outside.url)], []
+
+    def page(visit):
+        seen.append(visit.query)
+        link = f'</first>; rel="first", <{links.pop(0)}>; title="a=b"; rel="next last"' if links else ""
+        return Raw({"people": [len(seen)]}, headers={"Link": link})
+
+    url, *_ = (outside.serve(path, page) for path in ("/people", "/people/2", "/people/3"))
+    hook = {"name": "count", "event": "post_tool_use", "set": {"count": "size(output.people)"}}
+    people = get(url + "?key=${KEY}", {"team": "string"} | input)
+    crew.apply({"a": outside.role("a", follow, tools=["t"])}, tools={"t": people}, hooks=[hook])
+    run = crew.run("a")
+
+    values = [step.value for step in run.steps.filter(position=1).order_by("turn")]
+    assert values == [{"people": [number], "count": 1} for number in (1, 2, 3)]
+    assert [query["key"] for query in seen] == [["open-sesame"]] * 3
+    assert [query.get("page", [""])[0][:1] for query in seen] == (["", "2", "3"] if "page" in second else [""] * 3)
+    assert "open-sesame" not in outside.requests["a"][-1].text
+
+
+def test_a_next_page_cannot_be_made_up_or_taken_to_another_input(results, outside):
+    people = get(outside.serve("/people", [1], headers={"Link": "<?cursor=x>; rel=next"}), {"team": "string"})
+    [(told, _)] = results(people, {"team": "a"})
+    given = re.search(r'"next_page": "(.*)"', told)[1]
+    tries = [("a", given.replace("=x", "=y")), ("b", given), ("a", "/admin"), ("a", given)]
+    told = results(people, *[{"team": team, "next_page": page} for team, page in tries])
+    assert [failed for _, failed in told] == [True, True, True, False]
+    assert len(outside.visits["/people"]) == 2
+
+
+def test_a_next_page_on_another_host_is_told_and_not_offered(results, outside):
+    url = outside.serve("/people", [1], headers={"Link": '<https://elsewhere.example/2>; rel="next"'})
+    [(told, failed)] = results(get(url), {})
+    assert "https://elsewhere.example/2, which t cannot fetch" in told
+    assert not failed

@@ -71,6 +71,7 @@ class Result:
     shown: Any  # text or JSON, for the hooks and then the model
     subject: str
     origin: Origin
+    note: str = ""  # fleetdash's own words to the model, after the result
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ def _made_up_calls(spec: FleetSpec, hook: HookSpec) -> list[ToolUse | None]:
 
 def _may_be_a_server(spec: FleetSpec, tool: str, hook: HookSpec) -> bool:
     """An MCP server is listed by its own name, and only it knows the names of its tools."""
-    is_server = tool in spec.tools and spec.tools[tool].mcp is not None
+    is_server = tool in spec.tools and spec.tools[tool].lists_its_tools
     return is_server and any(re.search(r"__|[*?\[]", pattern) for pattern in hook.tool)
 
 

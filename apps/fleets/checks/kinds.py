@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from apps.fleets.checks import observed
-from apps.fleets.checks.select import sections, texts
-from apps.fleets.checks.values import DESTINATIONS
+from apps.fleets.checks.select import keys, sections, texts
+from apps.fleets.checks.values import DESTINATIONS, SERVICES
 from apps.fleets.problems import Problem
 from apps.validation.schemas import show
 
@@ -14,18 +14,21 @@ _EXACTLY_ONE = [
     (DESTINATIONS, ("slack", "email", "webhook")),
     (("budgets.*",), ("usd", "tokens")),
     (("roles.*.evals.*",), ("check", "judge")),
-    (("tools.*",), ("http", "mcp", "python")),
+    (("tools.*",), ("http", "mcp", "openapi", "python")),
     (("handoffs.*",), ("schema", "json_schema")),
 ]
 _ONLY_WITH = [
     (("roles.*.triggers.*", *DESTINATIONS), "secret", "webhook"),
     (("roles.*.triggers.*",), "input", "cron"),
+    (("roles.*.triggers.*",), "verify", "webhook"),
     (("roles.*.evals.*",), "model", "judge"),
 ]
 _NEVER_TOGETHER = [
     ("tools.*", "json_schema", "input"),
     ("tools.*", "input", "mcp"),
     ("tools.*", "json_schema", "mcp"),
+    ("tools.*", "input", "openapi"),
+    ("tools.*", "json_schema", "openapi"),
     ("hooks.*", "set", "python"),
     ("hooks.*", "decision", "python"),
 ]
@@ -48,6 +51,10 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
         for path, section in sections(data, pattern):
             if section.get(key) and section.get(other):
                 yield Problem((*path, key), f"cannot be used beside {other}.")
+    for path, service in sections(data, *SERVICES):
+        for place, name in keys(service, "headers"):
+            if service.get("oauth") and name.lower() == "authorization":
+                yield Problem((*path, *place), "cannot be used beside oauth, which sets that header.")
     for path, hook in sections(data, "hooks.*"):
         if not any(hook.get(action) for action in ("set", "decision", "python")):
             yield Problem(path, "does nothing. Give it set, decision or python.")

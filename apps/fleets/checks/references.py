@@ -10,6 +10,7 @@ from apps.fleets.checks.select import keys, sections, texts
 from apps.fleets.checks.values import MAX_NAME
 from apps.fleets.problems import Path, Problem
 from apps.fleets.spec import LISTABLE_TOOLS, handoff_tool_name
+from apps.fleets.tool_names import names_for
 from apps.validation.schemas import field_name, show
 
 MAX_SERVER_NAME = 40
@@ -23,6 +24,7 @@ _GRANTED_BY = {
     "delegate": "`delegates: [ROLE]`",
     "search_knowledge": "`knowledge: [COLLECTION]`",
 }
+_LISTING = ("tools.*.mcp", "tools.*.openapi")
 _NAMING_A_ROLE = (
     "handoffs.*.producer",
     "handoffs.*.consumer.*",
@@ -55,7 +57,7 @@ def _repeats(found: Iterable[tuple[Path, str]], identity: Callable[[str], str] =
 
 def _tools(data: dict[str, Any]) -> Iterator[Problem]:
     own = {name for _, name in keys(data, "tools")}
-    prefixes = tuple(f"{path[1]}__" for path, _ in sections(data, "tools.*.mcp"))
+    prefixes = tuple(f"{path[1]}__" for path, _ in sections(data, *_LISTING))
     handoffs = {handoff_tool_name(name) for _, name in texts(data, "handoffs.*.handoff")}
     granted = _GRANTED_BY | dict.fromkeys(handoffs, "being that hand-off's `producer`")
     listable = {*LISTABLE_TOOLS, *own}
@@ -64,9 +66,12 @@ def _tools(data: dict[str, Any]) -> Iterator[Problem]:
         if name in _RESERVED or name in granted or name.startswith("handoff_"):
             yield Problem(path, f"{show(name)} is kept for a built-in tool. Choose another name.")
         elif name.startswith(prefixes):
-            yield Problem(path, f"{show(name)} could be taken for a tool of an MCP server. Choose another name.")
+            yield Problem(
+                path,
+                f"{show(name)} could be taken for a tool of an MCP server or an OpenAPI document. Choose another name.",
+            )
 
-    for path, _ in sections(data, "tools.*.mcp"):
+    for path, _ in sections(data, *_LISTING):
         if len(str(path[1])) > MAX_SERVER_NAME:
             yield Problem(
                 path[:2], f"{show(path[1])} begins its tools' names, so {MAX_SERVER_NAME} characters is the most."
@@ -75,19 +80,31 @@ def _tools(data: dict[str, Any]) -> Iterator[Problem]:
     for path, name in texts(data, "roles.*.tools.*"):
         if name in granted:
             yield Problem(path, f"{show(name)} is not listed under tools: a role gets it by {granted[name]}.")
-        elif name not in listable and (path[-1], name) != ("tools", "inherit") and not _is_mcp_tool(name, prefixes):
+        elif name not in listable and (path[-1], name) != ("tools", "inherit") and not _is_listed_tool(name, prefixes):
             hint = did_you_mean(name, listable) or f" The tools are {', '.join(sorted(listable)[:20])}."
             yield Problem(path, f"{show(name)} is not a tool.{hint}")
+
+    yield from _operations(data)
 
     callable_tools = {name for name in (*listable, *granted) if f"{name}__" not in prefixes}
     for path, pattern in texts(data, "hooks.*.tool.*"):
         if f"{pattern}__" in prefixes:
-            yield Problem(path, f"{show(pattern)} is an MCP server. For all its tools, write '{pattern}__*'.")
+            yield Problem(path, f"{show(pattern)} stands for several tools. For all of them, write '{pattern}__*'.")
         elif not _may_match(pattern, callable_tools, prefixes):
             yield Problem(path, f"{show(pattern)} matches no tool.{did_you_mean(pattern, callable_tools)}")
 
 
-def _is_mcp_tool(name: str, prefixes: tuple[str, ...]) -> bool:
+def _operations(data: dict[str, Any]) -> Iterator[Problem]:
+    """A role can have only those of a document's operations that the tool picks."""
+    for path, document in sections(data, "tools.*.openapi"):
+        picked = list(names_for(str(path[1]), [name for _, name in texts(document, "operations.*")]).values())
+        for place, name in texts(data, "roles.*.tools.*"):
+            if picked and name.startswith(f"{path[1]}__") and name not in picked:
+                hint = did_you_mean(name, picked)
+                yield Problem(place, f"{show(name)} is not among the operations of {path[1]}.{hint}")
+
+
+def _is_listed_tool(name: str, prefixes: tuple[str, ...]) -> bool:
     return name.startswith(prefixes) and name not in prefixes and len(name) <= MAX_NAME
 
 

@@ -27,10 +27,16 @@ MAX_HANDOFF_NAME = MAX_NAME - len("handoff_")
 VARIABLES = ("input", "output", "role", "tool", "succeeded")
 EXPRESSIONS = ("hooks.*.when", "hooks.*.set.*", "outcomes.*.expect")
 DESTINATIONS = ("alerts.*", "roles.*.deliver.*")
-URLS = ("tools.*.http.url", "tools.*.mcp.url", *(f"{place}.webhook" for place in DESTINATIONS))
-HEADERS = ("tools.*.http.headers", "tools.*.mcp.headers")
+SERVICES = ("tools.*.http", "tools.*.mcp", "tools.*.openapi")
+URLS = (
+    *(f"{place}.{key}" for place in SERVICES for key in ("url", "server", "oauth.token_url")),
+    *(f"{place}.webhook" for place in DESTINATIONS),
+)
+HEADERS = tuple(f"{place}.headers" for place in SERVICES)
+CLIENT_SECRETS = tuple(f"{place}.oauth.client_secret" for place in SERVICES)
+CLIENTS = tuple(f"{place}.oauth.{key}" for place in SERVICES for key in ("client_id", "scope", "audience"))
 SIGNING_SECRETS = tuple(f"{place}.secret" for place in (*DESTINATIONS, "roles.*.triggers.*"))
-WITH_SECRETS = (*URLS, *SIGNING_SECRETS, *(f"{place}.*" for place in HEADERS))
+WITH_SECRETS = (*URLS, *SIGNING_SECRETS, *CLIENT_SECRETS, *CLIENTS, *(f"{place}.*" for place in HEADERS))
 
 
 def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
