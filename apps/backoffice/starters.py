@@ -19,7 +19,12 @@ from apps.fleets.spec import FleetSpec, SourceSpec
 from apps.fleets.validation import parse_file
 
 WATCHLIST = "competitor-watchlist"
-TITLES = {WATCHLIST: "Competitor watchlist", "support": "Customer support", "research": "Research"}
+TITLES = {
+    WATCHLIST: "Competitor watchlist",
+    "support": "Customer support",
+    "research": "Research",
+    "leads": "Lead enrichment",
+}
 SCAN, WRITER, RESPONDER = "competitor-watchlist-scan", "competitive-briefing-writer", "slack-question-responder"
 
 MAX_SITES = 50

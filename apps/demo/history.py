@@ -13,7 +13,7 @@ from apps.core import clock, cron
 from apps.core.errors import Refused
 from apps.core.text import digest
 from apps.demo import samples
-from apps.demo.samples import RESEARCH, RESPONDER, SUPPORT, WATCHLIST
+from apps.demo.samples import LEADS, RESEARCH, RESPONDER, SUPPORT, WATCHLIST
 from apps.demo.world import state
 from apps.demo.world.competitors import QUIET_WEEK
 from apps.demo.world.state import WEEK
@@ -89,6 +89,12 @@ def _episodes() -> Iterator[Episode]:
             yield monday + 2 * day, partial(_start, RESEARCH, "research-coordinator", question)
     yield mondays[-1] + hour, _ask("What exactly changed in Bolt's pricing?", conversation="Bolt's pricing")
     yield clock.now() - timedelta(minutes=20), _write_in(_REFUND_OF_900)
+    yield clock.now() - timedelta(minutes=10), _enrich_leads
+
+
+def _enrich_leads() -> None:
+    samples.install()  # a folder from an earlier release has lived through the rest without this fleet
+    _start(LEADS, "intake", "Go through the new leads.")
 
 
 def _set_outage(outage: bool) -> None:

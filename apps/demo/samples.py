@@ -11,7 +11,7 @@ from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.knowledge.documents import add_documents
 
-WATCHLIST, SUPPORT, RESEARCH = "competitor-watchlist", "support", "research"
+WATCHLIST, SUPPORT, RESEARCH, LEADS = "competitor-watchlist", "support", "research", "leads"
 SCAN, RESPONDER = "competitor-watchlist-scan", "slack-question-responder"
 OWNER_EMAIL, BACKUP_EMAIL = "owner@demo.example", "backup@demo.example"
 
@@ -30,7 +30,7 @@ def install() -> None:
     actor = Actor.of(owner())
     if not User.objects.filter(email=BACKUP_EMAIL).exists():
         User.objects.create_user(BACKUP_EMAIL, name="Demo backup")
-    for slug in (WATCHLIST, SUPPORT, RESEARCH):
+    for slug in (WATCHLIST, SUPPORT, RESEARCH, LEADS):
         if Fleet.objects.filter(slug=slug).exists():
             continue
         text = (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text()

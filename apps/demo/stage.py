@@ -9,7 +9,7 @@ from django.conf import settings
 
 from apps.demo import connections, loopback
 from apps.demo.model.wire import SimulatedModel
-from apps.demo.world import billing, hosts
+from apps.demo.world import billing, crm, hosts
 from apps.web import network
 from apps.worker.commands import LOOPBACK
 
@@ -23,6 +23,7 @@ def world() -> Iterator[None]:
     with loopback.serve(hosts.respond) as port:
         network.backends.update(dict.fromkeys(hosts.HOSTS, connections.Backend(port)))
         os.environ["FLEETDASH_SECRET_BILLING_TOKEN"] = billing.TOKEN
+        os.environ["FLEETDASH_SECRET_CRM_TOKEN"] = crm.TOKEN
         yield
 
 

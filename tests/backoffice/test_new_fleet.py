@@ -68,7 +68,7 @@ def test_too_many_pages_are_refused_before_any_is_read(administrator, outside):
     assert not outside.visits
 
 
-@pytest.mark.parametrize("template", ["support", "research"])
+@pytest.mark.parametrize("template", ["support", "research", "leads"])
 def test_another_template_needs_only_a_free_name(owner, fleet, template):
     form = Form(owner, f"/new-fleet/{template}/")
     assert "already" in form.send(name="Crew").errors["name"]

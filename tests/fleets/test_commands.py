@@ -75,3 +75,8 @@ def test_a_command_reads_and_prints_accents_under_an_ascii_locale(tmp_path):
     command = [sys.executable, "-c", "from fleetdash.cli import main; main()", "init", tmp_path / "Zürich"]
     done = subprocess.run(command, env=os.environ | ascii_only, capture_output=True, check=True)
     assert "Zürich/fleet.yaml" in done.stdout.decode()
+
+
+def test_init_can_begin_with_an_example(db, tmp_path):
+    run("init", tmp_path, "--example", "leads")
+    assert "Created the fleet leads" in run("apply", tmp_path / "fleet.yaml")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from apps.agents.prompts import SUMMARISE
 from apps.core.text import clip
-from apps.demo.model import briefing, questions, research, scan, support
+from apps.demo.model import briefing, leads, questions, research, scan, support
 from apps.demo.model.turn import Answer, Turn, json_object
 
 SUMMARY_LINES = 12
@@ -18,6 +18,8 @@ _BY_TOOL: dict[str, Callable[[Turn], Answer]] = {
     "search_knowledge": support.answer_from_knowledge,
     "search_library": research.search,
     "fetch_page": research.analyse,
+    "new_leads": leads.take_in,
+    "company": leads.enrich,
     "memory_read": questions.answer,
 }
 
@@ -27,8 +29,13 @@ def answer(turn: Turn) -> Answer:
         return _summarise(turn)
     if turn.system.startswith("You are a judge."):
         return _judge(turn)
-    if isinstance(json_object(turn.task).get("findings"), list):
-        return briefing.write(turn)
+    match json_object(turn.task):
+        case {"findings": list()}:
+            return briefing.write(turn)
+        case {"handoffs": {"enriched": list()}, "missing": list()}:
+            return leads.write_digest(turn)
+        case {"company": str(), "employees": int()}:
+            return leads.notify(turn)
     if "delegate" in turn.tools:
         return research.coordinate(turn) if "gap" in turn.system.lower() else support.route(turn)
     return next((rule for tool, rule in _BY_TOOL.items() if tool in turn.tools), _admit_ignorance)(turn)

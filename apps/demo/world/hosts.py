@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from apps.demo.loopback import Request, Response
-from apps.demo.world import billing, competitors, library
+from apps.demo.world import billing, competitors, crm, library
 
 HOSTS: dict[str, Callable[[Request], Response]] = {
     **dict.fromkeys(competitors.SITES, competitors.respond),
     billing.HOST: billing.respond,
+    crm.HOST: crm.respond,
     library.HOST: library.respond,
 }
 

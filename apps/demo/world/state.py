@@ -28,6 +28,7 @@ class World(BaseModel):
     outage: bool = False
     visits: dict[str, list[int]] = {}  # for each site, the week of each fetch
     payments: dict[str, Payment] = {}  # by idempotency key
+    unlocked_companies: list[str] = []
 
     @property
     def week(self) -> int:
