@@ -115,6 +115,9 @@ PAGES = [
     ("POST", RUN_PAGE + "/rate/", MEMBERS, {"opinion": "good"}),
     ("POST", RUN_PAGE + "/cancel/", ROLE_RUNNERS),
     ("POST", RUN_PAGE + "/retry/", ROLE_RUNNERS),
+    ("POST", RUN_PAGE + "/joins/writer/start/", ROLE_RUNNERS),
+    ("POST", F + "/retry/", ROLE_RUNNERS | {"owner of another role"}),  # each retries their own role's runs
+    ("POST", TRACE + "/retry/", ROLE_RUNNERS | {"owner of another role"}),
     ("GET", F + "/traces/", MEMBERS),
     ("GET", TRACE + "/", MEMBERS),
     ("GET", TRACE + "/why/", MEMBERS),
@@ -201,6 +204,8 @@ PROGRAMS = [
     ("GET", API_RUN + "/why", READ),
     ("POST", API_RUN + "/cancel", RUN),
     ("POST", API_RUN + "/retry", RUN),
+    ("POST", API_RUN + "/joins/writer/start", RUN),
+    ("POST", A + "/retries", RUN, {"run_ids": []}),
     ("POST", API_RUN + "/rating", RUN, {"good": True}),
     ("GET", A + "/queue", READ),
     ("GET", A + "/evals", READ),

@@ -93,6 +93,9 @@ urlpatterns = [
     path(f"{ROLE}/resume/", actions.set_role_paused, {"paused": False}, name="resume_role"),
     path(f"{RUN}/cancel/", actions.cancel_run, name="cancel_run"),
     path(f"{RUN}/retry/", actions.retry_run, name="retry_run"),
+    path(f"{FLEET}/retry/", actions.retry_runs, name="retry_runs"),
+    path(f"{TRACE}/retry/", actions.retry_branches, name="retry_branches"),
+    path(f"{RUN}/joins/<str:name>/start/", actions.start_join, name="start_join"),
     path(f"{HANDOFF}/deliver-again/", actions.deliver_again, name="deliver_again"),
     path(f"{HANDOFF}/release/", actions.release_handoff, name="release_handoff"),
 ]

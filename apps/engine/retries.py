@@ -1,13 +1,27 @@
 """A retry begins a new chain, unless its chain fans out or joins. There it takes the earlier attempt's place."""
 
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core.errors import Conflict
 from apps.engine import joins
+from apps.fleets.models import Fleet
 from apps.runs.creation import active_role, create_retry
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run
-from apps.runs.states import Status
+from apps.runs.states import FAILURES, Mode, Status
+
+
+def still_failed(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Those that did not succeed, that nobody has made good or retried, and that can be."""
+    untouched = ~Exists(Run.objects.filter(retry_of=OuterRef("pk"))) & Q(replaced=False, delivered_again=False)
+    return runs.filter(untouched, status__in=FAILURES, parent=None, payloads_expired=False, mode=Mode.REAL)
+
+
+def in_chain(fleet: Fleet, trace_id: str) -> QuerySet[Run]:
+    """The runs of a chain that fans out or joins, less its first, whose retry would do all the work again."""
+    return Run.objects.filter(~Q(once_key="") | ~Q(branch=""), trace_id=trace_id, fleet=fleet)
 
 
 def queue(run: Run, *, actor: Actor) -> Run:
@@ -18,9 +32,9 @@ def queue(run: Run, *, actor: Actor) -> Run:
         if run.status == Status.SUCCEEDED or not run.is_finished:
             return run
     _check(run)
-    in_chain = run.continues_a_chain and (bool(run.branch) or (joins.may_concern(run) and joins.involve(run)))
-    again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor, in_chain=in_chain)
-    if in_chain:
+    stays = run.continues_a_chain and (bool(run.branch) or (joins.may_concern(run) and joins.involve(run)))
+    again = create_retry(run, active_role(run.fleet, run.role.name), requested_by=actor, in_chain=stays)
+    if stays:
         _replace(run)
         joins.review(again)
     audit.record(actor, "run.retry", fleet=run.fleet.slug, subject=str(run.id), after=str(again.id))
@@ -52,5 +66,6 @@ def _replace(run: Run) -> None:
     while roots:
         trees = Run.objects.filter(root_id__in=roots)
         trees.update(replaced=True)
-        consumers = Run.objects.filter(received_handoffs__producer_run__in=trees, trace_id=run.trace_id, replaced=False)
-        roots = list(consumers.exclude(role__joins__trace_id=run.trace_id).values_list("id", flat=True))
+        consumers = Run.objects.filter(received_handoffs__producer_run__in=trees, replaced=False)
+        followers = consumers.exclude(role__joins__trace_id=run.trace_id).values_list("id", "trace_id")
+        roots = [run_id for run_id, trace_id in followers if trace_id == run.trace_id]

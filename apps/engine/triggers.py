@@ -1,9 +1,14 @@
 """The ways in which a chain begins."""
 
+from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from apps.accounts.audit import Actor
-from apps.core.errors import Invalid, TooLarge, TooMany
+from apps.core.errors import Invalid, Refused, TooLarge, TooMany
 from apps.core.text import storable
 from apps.engine import admission, retries
 from apps.engine.dispatch import dispatch
@@ -17,6 +22,14 @@ from apps.runs.states import SOMEONE_WAITS, Mode, Trigger
 MAX_QUEUE_DEPTH = 10_000
 MAX_INPUT_CHARACTERS = 1_000_000
 MAX_KEY_LENGTH = 255
+MAX_RETRIED_TOGETHER = 1000
+
+_NOT_FAILED = "It is no failed run of this fleet, or it is a sub-agent or a trial, or has expired or been retried."
+
+
+class Retried(NamedTuple):
+    runs: list[Run]
+    skipped: dict[UUID, str]  # with the reason
 
 
 def start_run(
@@ -73,6 +86,31 @@ def retry(run: Run, *, actor: Actor) -> Run:
         again = retries.queue(run, actor=actor)
         dispatch(run.fleet)
     return again
+
+
+def retryable_ids(runs: QuerySet[Run]) -> list[UUID]:
+    """Of those that are still failed, as many as can be retried together, the newest first."""
+    failed = retries.still_failed(runs).order_by("-created_at")
+    return list(failed.values_list("id", flat=True)[:MAX_RETRIED_TOGETHER])
+
+
+def retry_together(fleet: Fleet, run_ids: Collection[UUID], *, actor: Actor) -> Retried:
+    """Retries those of the runs that are still failed, so that asking twice starts nothing twice."""
+    if len(run_ids) > MAX_RETRIED_TOGETHER:
+        raise Invalid(f"These are {len(run_ids):,} runs. At most {MAX_RETRIED_TOGETHER:,} can be retried together.")
+    with locked_fleet(fleet) as fleet:
+        fleet.require_not_archived()
+        _check_queue_depth(fleet)
+        failed = retries.still_failed(fleet.runs.filter(id__in=run_ids))
+        queued, skipped = [], dict.fromkeys(run_ids, _NOT_FAILED)
+        for run in failed.select_related("role").order_by("created_at"):
+            try:
+                queued.append(retries.queue(run, actor=actor))
+                del skipped[run.id]
+            except Refused as refusal:
+                skipped[run.id] = str(refusal)
+        dispatch(fleet)
+    return Retried(queued, skipped)
 
 
 def _check_queue_depth(fleet: Fleet, *, someone_waits: bool = False) -> None:

@@ -41,6 +41,8 @@ def _describe(run: Run, sub_agents: list[Used]) -> dict[str, Any]:
         "trial": run.is_trial,
         "parent_id": run.parent_id,
         "retry_of": run.retry_of_id,
+        "item": run.item or None,
+        "replaced": run.replaced,
         "conversation": run.conversation.name if run.conversation else None,
         "trace_id": run.trace_id,
         "input": run.input,

@@ -19,6 +19,7 @@ class Status(models.TextChoices):
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+FAILURES = tuple(status for status in Status if status not in (*UNFINISHED, Status.SUCCEEDED))
 
 
 class Trigger(models.TextChoices):

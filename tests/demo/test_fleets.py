@@ -7,14 +7,16 @@ import pytest
 from django.conf import settings
 
 from apps.core import clock
-from apps.demo.samples import RESEARCH, RESPONDER, SCAN
+from apps.demo.samples import LEADS, RESEARCH, RESPONDER, SCAN
+from apps.demo.world import crm
 from apps.demo.world.state import WEEK
-from apps.engine import decisions
+from apps.engine import decisions, triggers
 from apps.evals import judging, rubric
 from apps.evals.models import Grade
 from apps.fleets import definitions
 from apps.llm import client
 from apps.runs import conversations
+from tests.support import leads
 from tests.support.crew import TESTER, Crew, drain
 
 WRITER = "competitive-briefing-writer"
@@ -124,3 +126,16 @@ def test_the_coordinator_delegates_again_for_a_gap_and_names_the_one_that_remain
     assert topics == ["pricing", "adoption", "discounts", "the public sector"]
     assert "saves 17% on average" in report
     assert report.endswith("No source covers the public sector.")
+
+
+def test_the_lead_digest_comes_once_the_two_locked_records_are_retried(fleets):
+    crew = Crew(LEADS, periodic_jobs=False)
+    crew.start("intake")
+    leads.drain()
+    failed = [run for run in crew.runs("enricher") if run.status == "failed"]
+    assert ([run.item for run in failed], crew.runs("digest-writer")) == (list(crm.LOCKED_AT_FIRST), [])
+    triggers.retry_together(crew.fleet, [run.id for run in failed], actor=TESTER)
+    leads.drain()
+    [digest] = crew.runs("digest-writer")
+    assert all(f"| {name} | {employees} |" in digest.output for name, (employees, _) in crm.COMPANIES.items())
+    assert [run.item for run in crew.runs("account-notifier")] == ["Copperline", "Harrow Foods"]

@@ -9,8 +9,9 @@ from pydantic import ConfigDict
 
 from apps.api.access import actor, fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
+from apps.core.errors import Invalid
 from apps.core.text import as_text, storable
-from apps.engine import controls, queue, triggers
+from apps.engine import controls, joins, queue, retries, triggers
 from apps.fleets.permissions import Action
 from apps.runs.serializers import describe
 from apps.runs.states import Status, Trigger
@@ -34,6 +35,8 @@ class RunOut(Schema):
     trial: bool
     parent_id: UUID | None
     retry_of: UUID | None
+    item: str | None
+    replaced: bool
     conversation: str | None
     trace_id: str
     input: str
@@ -66,6 +69,23 @@ class RunIn(Schema):
     conversation: str | None = None
     idempotency_key: str | None = None
     trial: bool = False
+
+
+class RetriesIn(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    run_ids: list[UUID] | None = None
+    trace_id: str | None = None
+
+
+class SkippedOut(Schema):
+    run_id: UUID
+    reason: str
+
+
+class RetriesOut(Schema):
+    runs: list[RunOut]
+    skipped: list[SkippedOut]
 
 
 class RunFilter(Paging):
@@ -112,6 +132,27 @@ def retry_run(request: HttpRequest, run_id: str) -> Any:
     """A new run with the same input, week and page baselines."""
     again = triggers.retry(run_for(request, run_id, Action.RUN), actor=actor(request))
     return ninja.Status(202, describe([again])[0])
+
+
+@router.post("/fleets/{fleet}/retries", response={202: RetriesOut})
+def retry_runs(request: HttpRequest, fleet: str, body: RetriesIn) -> Any:
+    """Retries the failed ones among `run_ids`, or the failed branches of the chain `trace_id`."""
+    found = fleet_for(request, fleet, Action.RUN)
+    if (body.run_ids is None) == (body.trace_id is None):
+        raise Invalid("Give either run_ids or trace_id.")
+    run_ids = body.run_ids or []
+    if body.trace_id:
+        run_ids = triggers.retryable_ids(retries.in_chain(found, storable(body.trace_id)))
+    runs, skipped = triggers.retry_together(found, run_ids, actor=actor(request))
+    reasons = [{"run_id": run_id, "reason": reason} for run_id, reason in skipped.items()]
+    return ninja.Status(202, {"runs": describe(runs), "skipped": reasons})
+
+
+@router.post("/runs/{run_id}/joins/{role}/start", response={202: RunOut})
+def start_join(request: HttpRequest, run_id: str, role: str) -> Any:
+    """Starts a join of the run's chain that is withheld, without the branches that failed."""
+    run = run_for(request, run_id, Action.RUN)
+    return ninja.Status(202, describe([joins.start_without_missing(run, role, actor=actor(request))])[0])
 
 
 @router.get("/fleets/{fleet}/queue", response=QueueOut)

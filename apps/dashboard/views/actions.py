@@ -3,15 +3,20 @@
 from uuid import UUID
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
 from apps.budgets import enforcement
+from apps.core.errors import Invalid
+from apps.core.text import storable
 from apps.dashboard import access
 from apps.dashboard.responses import back, back_with
-from apps.engine import controls, delivery, triggers
+from apps.engine import controls, delivery, joins, retries, triggers
+from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
@@ -39,6 +44,30 @@ def retry_run(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id, Action.RUN)
     again = triggers.retry(run, actor=actor_of(request))
     return _back_from_queuing(request, again, _("{role} is queued again, with the same input.").format(role=run.role))
+
+
+@require_POST
+def retry_runs(request: HttpRequest, slug: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    try:
+        run_ids = [UUID(text) for text in request.POST.get("runs", "").split()]
+    except ValueError:
+        raise Invalid(_("The list of runs is garbled. Load the page again.")) from None
+    return _retry_together(request, fleet, fleet.runs.filter(id__in=run_ids[: triggers.MAX_RETRIED_TOGETHER]))
+
+
+@require_POST
+def retry_branches(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug)
+    return _retry_together(request, fleet, retries.in_chain(fleet, storable(trace_id)))
+
+
+@require_POST
+def start_join(request: HttpRequest, run_id: UUID, name: str) -> HttpResponse:
+    run = access.run_for(request, run_id)
+    access.role_for(request, run.fleet.slug, name, Action.RUN)
+    started = joins.start_without_missing(run, name, actor=actor_of(request))
+    return _back_from_queuing(request, started, _("{role} is on its way, with what there is.").format(role=name))
 
 
 @require_POST
@@ -71,6 +100,20 @@ def release_handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpRe
         messages.error(request, message.format(contract=handoff.contract, problems=handoff.problems))
         return back(request)
     return back_with(request, _("{contract} is {status}.").format(contract=handoff.contract, status=handoff.status))
+
+
+def _retry_together(request: HttpRequest, fleet: Fleet, runs: QuerySet[Run]) -> HttpResponse:
+    """A role's owner retries that role's runs."""
+    if not (roles := access.runnable_roles(request, fleet)):
+        access.enter(request, fleet, Action.RUN)
+    run_ids = triggers.retryable_ids(runs.filter(role__in=roles))
+    queued, skipped = triggers.retry_together(fleet, run_ids, actor=actor_of(request))
+    for reason in set(skipped.values()):
+        messages.warning(request, _("Not all of them could be retried. {reason}").format(reason=reason))
+    if not queued:
+        return back_with(request, _("None of these runs is left for you to retry."))
+    message = ngettext("{count:,} run is queued again.", "{count:,} runs are queued again.", len(queued))
+    return _back_from_queuing(request, queued[0], message.format(count=len(queued)))
 
 
 def _back_from_queuing(request: HttpRequest, run: Run, if_all_is_well: str) -> HttpResponse:
