@@ -1,5 +1,6 @@
 """Real processes under real faults. `make chaos` runs it, with RUNS, FAULTS and SEED."""
 
+import json
 import os
 import random
 import re
@@ -54,6 +55,7 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     runs = check_no_run_is_lost(cluster, users)
     check_no_step_is_repeated(cluster, outside)
     check_each_hand_off_is_delivered_once(cluster)
+    joins = check_each_item_and_each_join_ran_once(cluster)
     peak = check_the_limits_held(cluster)
     assert cluster.count("runs_run r JOIN fleets_role o ON o.id = role_id WHERE name = 'clock'") == cluster.count(
         "engine_tick WHERE result = 'fired'"
@@ -61,7 +63,7 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     repeats = cluster.count("approvals_approval WHERE kind = 'repeat'")
     print(
         f"\n{len(runs)} runs in {time.monotonic() - began:.0f} s: {dict(Counter(run['status'] for run in runs))}"
-        f"\n{faults.total()} faults: {dict(faults)}"
+        f"\n{faults.total()} faults: {dict(faults)}; {joins} joins"
         f"\n{sum(run['crashes'] for run in runs)} takeovers, {repeats} interrupted calls put to a person, peak {peak}"
     )
 
@@ -87,7 +89,7 @@ def check_no_run_is_lost(cluster, users):
     # The only other way to end is the documented one: a run whose worker died three times, and its sub-agents.
     given_up = [run for run in runs if run["status"] != "succeeded"]
     assert all(run["crashes"] == 3 or (run["status"] == "cancelled" and run["parent_id"]) for run in given_up), given_up
-    assert users.expected_runs - 2 * len(given_up) <= len(runs) <= users.expected_runs
+    assert users.expected_runs - 4 * len(given_up) <= len(runs) <= users.expected_runs
     assert (
         cluster.count("traces_span s JOIN runs_run r ON r.id = run_id WHERE s.status = 'running' AND trigger != 'cron'")
         == 0
@@ -124,6 +126,24 @@ def check_each_hand_off_is_delivered_once(cluster):
         " FROM runs_run p JOIN fleets_role o ON o.id = p.role_id WHERE o.name = 'producer'"
     )
     assert all(row["started"] == (row["status"] == "succeeded") for row in consumers)
+
+
+def check_each_item_and_each_join_ran_once(cluster):
+    chains = defaultdict(lambda: defaultdict(list))
+    for run in cluster.query(
+        "SELECT trace_id, name, status, input, item FROM runs_run r JOIN fleets_role o ON o.id = role_id"
+        " WHERE name IN ('splitter', 'branch', 'joiner') ORDER BY branch"
+    ):
+        chains[run["trace_id"]][run["name"]].append(run)
+    split = [chain for chain in chains.values() if chain["splitter"][0]["status"] == "succeeded"]
+    for chain in split:
+        [splitter], [joiner], branches = chain["splitter"], chain["joiner"], chain["branch"]
+        assert [run["item"] for run in branches] == [f"{splitter['input']}-{part}" for part in workload.PARTS[:-1]]
+        done, given = [run["item"] for run in branches if run["status"] == "succeeded"], json.loads(joiner["input"])
+        assert [payload["part"] for payload in given["handoffs"]["paid"]] == done
+        assert len(given["missing"]) == len(branches) - len(done)
+    assert split
+    return len(split)
 
 
 def check_the_limits_held(cluster):

@@ -1,4 +1,4 @@
-"""What the cluster works on while it is hurt: hand-offs, delegation, approvals, and a tool that must not repeat."""
+"""What the cluster works on while it is hurt: hand-offs, joins, delegation, approvals and a payment tool."""
 
 import itertools
 import json
@@ -10,8 +10,10 @@ from contextlib import suppress
 from tests.support.outside import calls, says, tool
 
 FLEET_LIMIT, ROLE_LIMIT = 5, 2
-RUNS_FOR_EACH_JOB = {"producer": 2, "router": 3, "cashier": 1}
-ROLES_WITH_JOBS = {*RUNS_FOR_EACH_JOB, "consumer", "specialist"}
+PARTS = "abcd"  # of which `when` leaves the last out
+RUNS_FOR_EACH_JOB = {"splitter": 5, "producer": 2, "router": 3, "cashier": 1}
+ROLES_WITH_JOBS = {*RUNS_FOR_EACH_JOB, "consumer", "specialist", "branch", "joiner"}
+EACH = {"each": "parts", "when": "!item.endsWith('d')", "schema": {"parts": ["string"]}}
 CAP = {"name": "cap", "event": "pre_tool_use", "tool": "pay", "when": "input.amount > 500", "decision": "ask"}
 
 
@@ -40,6 +42,12 @@ def define(product, outside):
     def read(job):
         return [tool("memory_read", key=f"jobs/{job}")]
 
+    def split(job):
+        return [tool("handoff_parts", parts=[f"{job}-{part}" for part in PARTS])]
+
+    def pass_on(job):
+        return [tool("handoff_paid", part=job)]
+
     product.apply(
         "chaos",
         {
@@ -50,11 +58,16 @@ def define(product, outside):
             "router": outside.role("router", scripted(delegate), delegates=["specialist"]),
             "specialist": outside.role("specialist", scripted(pay(5)), tools=["pay"]),
             "cashier": outside.role("cashier", scripted(pay(900)), tools=["pay"]),
+            "splitter": outside.role("splitter", scripted(split)),
+            "branch": outside.role("branch", scripted(pay(5), pass_on), tools=["pay"]),
+            "joiner": outside.role("joiner", scripted(), join="available"),
             "clock": outside.role("clock", triggers=[{"cron": "* * * * *"}]),
         },
         tools={"pay": outside.http_tool("pay", {"job": "string", "amount": "number"}, delay=0.3)},
         handoffs=[
-            {"handoff": "done", "producer": "producer", "consumer": "consumer", "schema": {"key": "storage-key"}}
+            {"handoff": "done", "producer": "producer", "consumer": "consumer", "schema": {"key": "storage-key"}},
+            {"handoff": "parts", "producer": "splitter", "consumer": "branch", **EACH},
+            {"handoff": "paid", "producer": "branch", "consumer": "joiner", "schema": {"part": "string"}},
         ],
         hooks=[CAP],
         limits={"max_parallel_runs": FLEET_LIMIT, "max_parallel_runs_per_role": ROLE_LIMIT, "queue_timeout": "1h"},
