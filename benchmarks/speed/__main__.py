@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks.speed import footprint, ingest, pages, pricing, reading, runs, shortcuts
+from benchmarks.speed import fan_out, footprint, ingest, pages, pricing, reading, runs, shortcuts
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
@@ -13,6 +13,7 @@ MEASURES = {
     "turns": runs.measure_turns,
     "shortcuts": shortcuts.measure,
     "many-runs": runs.measure_many,
+    "fan-out": fan_out.measure,
     "history": pages.measure_history,
     "large-trace": pages.measure_large_trace,
     "footprint": footprint.measure,
