@@ -27,6 +27,16 @@ class Records:
         self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
 
+    @classmethod
+    def around(cls, run: Run) -> "Records":
+        """Of a branch's chain, only the way to that branch, so that looking at each of a thousand stays cheap."""
+        records = cls(run.fleet)
+        if run.branch:
+            records.load([run.id], branch=run.branch)
+            for producer_ids in records.producer_ids.values():  # a join before it had other branches
+                producer_ids[:] = [it for it in producer_ids if it in records.runs]
+        return records
+
     def run(self, run_id: UUID) -> Run:
         self.load([run_id])
         return self.runs[run_id]
@@ -46,12 +56,15 @@ class Records:
                 last[handoff.contract_id] = handoff
         return list(last.values())
 
-    def load(self, run_ids: Iterable[UUID]) -> None:
+    def load(self, run_ids: Iterable[UUID], *, branch: str = "") -> None:
         """Reads the chains that these runs belong to, oldest run first."""
         if not (wanted := set(run_ids) - self.runs.keys()):
             return
         traces = Run.objects.filter(id__in=wanted).values("trace_id")
         found = self.fleet.runs.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
+        if branch:
+            positions = branch.split(".")
+            found = found.filter(branch__in=[".".join(positions[:depth]) for depth in range(len(positions) + 1)])
         # The join gives a run once for each hand-off that it received.
         rows = found.annotate(producer_id=F("received_handoffs__producer_run"))
         rows = rows.annotate(rated_bad=Exists(Rating.objects.filter(run=OuterRef("pk"), good=False)))

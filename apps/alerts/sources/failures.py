@@ -10,6 +10,7 @@ from apps.alerts.models import Incident, Symptom
 from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.explain import explain
+from apps.diagnosis.records import Records
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.states import Mode, Status
@@ -22,9 +23,9 @@ def update_after_run(run: Run) -> None:
     if run.is_trial or run.parent_id:
         return
     if run.status == Status.SUCCEEDED:
-        incidents.clear(run.fleet, Q(role=run.role, good_version=None, at__lte=run.started_at))
+        incidents.clear(run.fleet, Q(role=run.role, good_version=None) & _made_good_by(run))
     elif run.status in FAILED and not run.role.archived and not incidents.is_known(key_of(run)):
-        assessment = outcomes.of_run(run)
+        assessment = outcomes.of_run(run, Records.around(run))
         title, paragraphs = assessment.headline, diagnosis(assessment)
         if not assessment.causes:
             title = _("A run of {role} did not succeed.").format(role=run.role)
@@ -42,10 +43,21 @@ def update_after_run(run: Run) -> None:
         incidents.report(run.fleet, finding)
 
 
+def _made_good_by(run: Run) -> Q:
+    """One item's success says nothing about another item of the same list."""
+    if not run.branch:
+        return Q(at__lte=run.started_at)
+    attempt, keys = run, []
+    while attempt.retry_of:
+        attempt = attempt.retry_of
+        keys.append(key_of(attempt))
+    return Q(at__lte=run.triggered_at) | Q(key__in=keys)
+
+
 def update_incidents(fleet: Fleet) -> None:
     """Also for a failure that was followed up only after the success that came next."""
     later = fleet.runs.filter(role=OuterRef("role"), created_at__gte=OuterRef("at"), mode=Mode.REAL, parent=None)
-    recovered = Q(Exists(later.filter(status=Status.SUCCEEDED)), good_version=None)
+    recovered = Q(Exists(later.filter(status=Status.SUCCEEDED, branch="")), good_version=None)
     incidents.clear(fleet, recovered | Q(role__archived=True))
 
 
