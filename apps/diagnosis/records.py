@@ -18,8 +18,8 @@ T = TypeVar("T")
 
 
 class Records:
-    def __init__(self, fleet: Fleet) -> None:
-        self.fleet = fleet
+    def __init__(self, fleet: Fleet, *, narrow: bool = False) -> None:
+        self.fleet, self.narrow = fleet, narrow
         self.runs: dict[UUID, Run] = {}
         self.producer_ids: defaultdict[UUID, list[UUID]] = defaultdict(list)
         self.rated_bad: set[UUID] = set()
@@ -29,13 +29,8 @@ class Records:
 
     @classmethod
     def around(cls, run: Run) -> "Records":
-        """Of a branch's chain, only the way to that branch, so that looking at each of a thousand stays cheap."""
-        records = cls(run.fleet)
-        if run.branch:
-            records.load([run.id], branch=run.branch)
-            for producer_ids in records.producer_ids.values():  # a join before it had other branches
-                producer_ids[:] = [it for it in producer_ids if it in records.runs]
-        return records
+        """For a branch, they hold only the way to the runs that are asked for, and not a thousand other branches."""
+        return cls(run.fleet, narrow=bool(run.branch))
 
     def run(self, run_id: UUID) -> Run:
         self.load([run_id])
@@ -56,22 +51,22 @@ class Records:
                 last[handoff.contract_id] = handoff
         return list(last.values())
 
-    def load(self, run_ids: Iterable[UUID], *, branch: str = "") -> None:
+    def load(self, run_ids: Iterable[UUID]) -> None:
         """Reads the chains that these runs belong to, oldest run first."""
         if not (wanted := set(run_ids) - self.runs.keys()):
             return
         traces = Run.objects.filter(id__in=wanted).values("trace_id")
         found = self.fleet.runs.filter(trace_id__in=traces).select_related("role", "role_version").defer("input")
-        if branch:
-            positions = branch.split(".")
-            found = found.filter(branch__in=[".".join(positions[:depth]) for depth in range(len(positions) + 1)])
+        if self.narrow:
+            found = found.filter(branch__in=_branches_on_the_way(wanted))
         # The join gives a run once for each hand-off that it received.
         rows = found.annotate(producer_id=F("received_handoffs__producer_run"))
         rows = rows.annotate(rated_bad=Exists(Rating.objects.filter(run=OuterRef("pk"), good=False)))
         self.rated_bad |= {row.id for row in rows if row.rated_bad}
         runs = {run.id: run for run in _in_order(rows, "created_at") if run.id not in self.runs}
         for row in rows:
-            if row.producer_id and row.id in runs:
+            is_known = not self.narrow or row.producer_id in runs or row.producer_id in self.runs
+            if row.producer_id and row.id in runs and is_known:
                 self.producer_ids[row.id].append(row.producer_id)
         for run in runs.values():
             run.fleet = self.fleet
@@ -86,6 +81,11 @@ class Records:
         unread = ("version__value", "version__run__input", "version__run__output")
         for event in _in_order(reads.select_related("version__run__role").defer(*unread), "at"):
             self.reads[event.run_id].append(event)
+
+
+def _branches_on_the_way(run_ids: set[UUID]) -> set[str]:
+    paths = [branch.split(".") for branch in Run.objects.filter(id__in=run_ids).values_list("branch", flat=True)]
+    return {".".join(path[:depth]) for path in paths for depth in range(len(path) + 1)}
 
 
 def _in_order(rows: Iterable[T], *fields: str) -> list[T]:

@@ -31,8 +31,9 @@ def is_fixed(rerun: Assessment) -> bool:
 
 
 def _last_retry(runs: list[Run]) -> Run | None:
-    """A retry is a chain of its own, any run of which may have been retried in turn."""
-    last, retries = None, Run.objects.filter(retry_of__in=runs)
+    """Of those that began a chain of their own, any run of which may have been retried in turn."""
+    new_chains = Run.objects.filter(once_key="")
+    last, retries = None, new_chains.filter(retry_of__in=runs)
     while retry := retries.only("trace_id").order_by("created_at").last():
-        last, retries = retry, Run.objects.filter(retry_of__trace_id=retry.trace_id)
+        last, retries = retry, new_chains.filter(retry_of__trace_id=retry.trace_id)
     return last

@@ -2,13 +2,17 @@
 
 import json
 import subprocess
+from typing import Any
 
 from benchmarks.speed.bench import POSTGRES, SQLITE, Bench, report
-from tests.support.leads import ENRICHED, LEADS, REFUSED, given
-from tests.support.outside import Answer, ModelRequest, Raw, calls, says, tool
+from tests.support.outside import Answer, ModelRequest, Raw, api_error, blocks_of, calls, says, tool
 
 SMALL, LARGE = 100, 1000
 FAILING_SHARE = 10  # one in so many
+HANDOFFS = [
+    {"handoff": "leads", "producer": "intake", "consumer": "enricher", "each": "all", "schema": {"all": ["integer"]}},
+    {"handoff": "enriched", "producer": "enricher", "consumer": "writer", "schema": {"lead": "integer"}},
+]
 
 
 def measure(bench: Bench) -> None:
@@ -22,7 +26,7 @@ def measure(bench: Bench) -> None:
                 "enricher": role("enricher", _enrich, evals=[{"name": "short", "check": "size(output) < 99"}]),
                 "writer": role("writer", join="available"),
             },
-            handoffs=[LEADS, ENRICHED],
+            handoffs=HANDOFFS,
             outcomes={"digest": {"role": "writer"}},
         )
         product.close()
@@ -35,13 +39,16 @@ def measure(bench: Bench) -> None:
             report(f"{database}, {step}", f"{statements}; {quick:.2f} and {slow:.2f} s ({slow / quick:.1f} times)")
 
 
+def _input(request: ModelRequest) -> Any:
+    return json.loads(blocks_of(request.messages[0]["content"])[0]["text"])
+
+
 def _list_leads(request: ModelRequest) -> Answer:
-    leads = [{"company": f"Lead {number}"} for number in range(given(request))]
-    return says("Done.") if request.turn else calls(tool("handoff_leads", source="a fair", leads=leads))
+    return says("Done.") if request.turn else calls(tool("handoff_leads", all=list(range(_input(request)))))
 
 
 def _enrich(request: ModelRequest) -> Answer | Raw:
-    [lead] = given(request)["leads"]
-    if int(lead["company"].split()[-1]) % FAILING_SHARE == 0:
-        return REFUSED
-    return says("Done.") if request.turn else calls(tool("handoff_enriched", **lead))
+    [lead] = _input(request)["all"]
+    if lead % FAILING_SHARE == 1:
+        return api_error(400, "invalid_request_error")
+    return says("Done.") if request.turn else calls(tool("handoff_enriched", lead=lead))

@@ -37,16 +37,12 @@ def test_a_withheld_join_is_one_incident_about_the_outcome(leads):
     assert Incident.objects.get().closed_at
 
 
-def test_following_up_a_branch_costs_the_same_in_a_longer_list(leads, monkeypatch):
+def test_following_up_a_branch_does_not_load_the_other_branches(leads, monkeypatch):
+    leads.companies, leads.broken = [str(number) for number in range(12)], {"1"}
+    leads.run(owner=OWNER)
+    failed, good = leads.branch("1"), leads.branch("2")
     loaded, from_db = [], Run.from_db.__func__
-    monkeypatch.setattr(Run, "from_db", classmethod(lambda *row: loaded.append(1) or from_db(*row)))
-    leads.broken, costs = {"0", "1"}, []
-    for length in (3, 9):
-        leads.companies = [str(number) for number in range(length)]
-        leads.run(owner=OWNER)
-        ids = [leads.branch(company).id for company in "12"]
-        loaded.clear()
-        for run_id in ids:
-            ended_runs.follow_up(run_id)
-        costs.append(len(loaded))
-    assert costs[1] <= costs[0]
+    monkeypatch.setattr(Run, "from_db", classmethod(lambda *row: loaded.append(row) or from_db(*row)))
+    for run in (failed, good):
+        ended_runs.follow_up(run.id)
+    assert 0 < len(loaded) < len(leads.companies)
