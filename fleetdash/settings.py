@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "apps.evals",
     "apps.diagnosis",
     "apps.alerts",
+    "apps.observed",
     "apps.worker",
     "apps.dashboard",
     "apps.slack",

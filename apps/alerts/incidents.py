@@ -70,6 +70,12 @@ def report(fleet: Fleet, finding: Finding) -> None:
     Symptom.objects.bulk_create(new, ignore_conflicts=True)
 
 
+def correct(finding: Finding) -> None:
+    """Rewords the incident that describes this finding's run, and notifies nobody."""
+    for incident in Incident.objects.filter(symptoms__key=finding.symptom.key, kind=finding.kind, run=finding.run):
+        _update_description(incident, finding)
+
+
 def report_missed(finding: Finding, due_at: datetime, *, due_before: datetime) -> None:
     """After `report`. Notifies people anew if all they know of is an earlier due time."""
     symptom = Symptom.objects.select_related("incident").get(key=finding.symptom.key)

@@ -34,6 +34,10 @@ def update_due_fleets() -> None:
     each(_due().order_by(F("watch__reviewed_at").asc(nulls_first=True))[:BATCH], _update_fleet)
 
 
+def review_soon(fleet: Fleet) -> None:
+    Watch.objects.filter(fleet=fleet).update(next_at=clock.now())
+
+
 def _due() -> QuerySet[Fleet]:
     now = clock.now()
     spent = Spend.objects.filter(fleet=OuterRef("pk"), at__gt=OuterRef("watch__reviewed_at"))

@@ -8,6 +8,7 @@ from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from apps.diagnosis import elsewhere
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules import find_causes
@@ -119,6 +120,10 @@ class Assessment:
 
     @property
     def summary(self) -> str:
+        return " ".join([self._findings, *elsewhere.unseen(self.lineage)])
+
+    @property
+    def _findings(self) -> str:
         """The headline with its particulars, and with what stopped the chain if that is another cause."""
         if not self.causes:
             return " ".join([self.headline, *(sentence(fault.statement) for fault in self.faults)])
@@ -161,6 +166,8 @@ class Assessment:
 
     @property
     def _without_a_cause(self) -> str:
+        if self.state == State.GOOD and elsewhere.unseen(self.lineage):
+            return _("nothing went wrong in what the spans show, but they do not show everything")
         if self.state == State.GOOD:
             return _("nothing went wrong on the way")
         if self.verdict == Verdict.NOTHING_TO_REPORT:
@@ -182,6 +189,8 @@ class Assessment:
         runs = [node.run for node in self.lineage.nodes if not node.run.is_finished]
         if working := [run for run in runs if run.wait_reason != Reason.SUB_AGENT] or runs:
             return listing(_activity(run).format(role=run.role) for run in working)
+        if self.lineage.awaits_spans:
+            return _("the spans of the {role} have not arrived, and still may").format(role=self.role)
         held = next(handoff for handoff in self.lineage.handoffs if handoff.status == Handoff.Status.HELD)
         if held.release_at:
             moment = when(held.release_at, self.lineage.fleet)

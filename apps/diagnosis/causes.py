@@ -40,6 +40,7 @@ class Code(models.TextChoices):
     ROLE_PAUSED = "role_paused", _("Paused by a person")
     SCHEDULE_MISSED = "schedule_missed", _("A scheduled run was missed")
     NO_WORKER = "no_worker", _("No worker ran it")
+    PROGRAM_FAILED = "program_failed", _("The program failed")
     DELIVERY_FAILED = "delivery_failed", _("Not delivered")
     EVAL_FAILED = "eval_failed", _("A required eval did not pass")
     RATED_BAD = "rated_bad", _("Rated as not useful")
@@ -148,6 +149,6 @@ def start_link(role: str) -> Link:
 
 
 def retry_links(root: Run) -> list[Link]:
-    if root.payloads_expired or not root.is_finished:
+    if root.payloads_expired or not root.is_finished or root.is_observed:
         return []
     return [Link(_("Run {role} again").format(role=root.role), Action.RETRY, (root.id,), root.role.name)]

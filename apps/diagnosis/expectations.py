@@ -13,7 +13,7 @@ from apps.evals import variables
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
-from apps.runs.states import Mode, Status, Trigger
+from apps.runs.states import Gap, Mode, Status, Trigger
 from apps.validation import expressions
 
 MAX_EARLIER_RUNS = 50  # how far back the last good one is looked for
@@ -57,7 +57,7 @@ class Expectation:
 
     def starting_roles(self, fleet: Fleet) -> set[str]:
         """The roles in which one of its chains can begin."""
-        roles = topology.leading_to(fleet.spec, self.role)
+        roles = topology.on_the_way_to(fleet, self.role)
         return roles - {self.role} if self.needs_handoff else roles
 
     def is_met_by(self, run: Run) -> bool:
@@ -66,6 +66,8 @@ class Expectation:
     def problem_with(self, run: Run) -> str:
         """What is wrong with the run's answer, if anything, as a relative clause."""
         if run.expired_output_length:  # it was not blank, and no outcome expected more of it
+            return ""
+        if Gap.NO_ANSWER in run.gaps:  # nothing is known against it, and Why says that it was not seen
             return ""
         if not self.expect:
             return "" if run.output.strip() else _("which is blank")

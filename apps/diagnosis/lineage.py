@@ -22,7 +22,7 @@ from apps.engine.models import Process
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, Step, ToolCall, Wait
-from apps.runs.states import Fault, Mode, Status
+from apps.runs.states import Fault, Gap, Mode, Status
 
 MAX_KEYS_COMPARED = 1000
 
@@ -106,7 +106,14 @@ class Lineage:
     def is_under_way(self) -> bool:
         if any(not node.run.is_finished for node in self.nodes if node.until is None):
             return True
+        if self.awaits_spans:
+            return True
         return not self.results and any(handoff.status == Handoff.Status.HELD for handoff in self.handoffs)
+
+    @property
+    def awaits_spans(self) -> bool:
+        """Whether it runs elsewhere, and the rest of it may still arrive."""
+        return not self.results and any(Gap.MORE_EXPECTED in node.run.gaps for node in self.nodes)
 
     @cached_property
     def handoffs(self) -> list[Handoff]:

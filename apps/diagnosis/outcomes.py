@@ -3,7 +3,7 @@
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import AuditEntry
@@ -13,7 +13,7 @@ from apps.diagnosis import skipped_starts, topology
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.records import Records
+from apps.diagnosis.records import MAX_JOINED_TRACES, Records
 from apps.diagnosis.skipped_starts import SkippedStart
 from apps.engine.models import Tick
 from apps.fleets.models import Fleet
@@ -68,7 +68,7 @@ def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> 
         return ended_badly or run.has_lost_its_worker, not run.is_finished, stuck, had_errors, run.created_at
 
     runs = records.chain(records.run(any_run_id).trace_id)
-    return of_run(max((run for run in runs if not run.parent_id), key=rank), records)
+    return of_run(max((run for run in runs if not (run.parent_id or run.replaced)), key=rank), records)
 
 
 def archive(
@@ -94,14 +94,39 @@ def archive(
 
 def _starts(fleet: Fleet, expectation: Expectation) -> QuerySet[Run]:
     """The first run of each of its chains, newest first. A retry begins a chain of its own, unless it has a key."""
-    roles = topology.leading_to(fleet.spec, expectation.role)
+    roles = topology.on_the_way_to(fleet, expectation.role)
     runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL, once_key="").exclude(trigger=Trigger.HANDOFF)
+    if fleet.spec.is_observed(expectation.role):
+        runs = _without_sequels(runs, fleet, roles)
     return expectation.without_questions(runs).exclude(parent__role__name__in=roles).order_by("-created_at")
 
 
+def _without_sequels(runs: QuerySet[Run], fleet: Fleet, roles: set[str]) -> QuerySet[Run]:
+    """Of the runs that ran elsewhere, only the first of a trace begins a chain, unless another trace leads to it."""
+    beside = fleet.runs.filter(trace_id=OuterRef("trace_id"), role__name__in=roles, replaced=False)
+    earlier = beside.filter(created_at__lt=OuterRef("created_at"))
+    from_another_trace = ~Q(producer_trace=F("trace_id")) & Q(producer_trace__isnull=False)
+    joined = beside.alias(producer_trace=F("received_handoffs__producer_run__trace_id")).filter(from_another_trace)
+    return runs.filter(~Exists(earlier), ~Exists(joined), replaced=False)
+
+
+def holding(run: Run, expectation: Expectation) -> Assessment | None:
+    """The outcome's chain that a run from elsewhere belongs to. It may have begun in another trace."""
+    records, traces = Records(run.fleet), set[str]()
+    fresh = {records.run(run.id).trace_id}
+    while fresh and len(traces) < MAX_JOINED_TRACES:
+        traces |= fresh
+        producers = [it for trace in fresh for each in records.chain(trace) for it in records.producer_ids[each.id]]
+        records.load(producers)
+        fresh = {records.runs[producer].trace_id for producer in producers} - traces
+    # Each of several producers begins a chain that ends in the same answer, so the newest stands for them.
+    start_id = _starts(run.fleet, expectation).filter(trace_id__in=traces).values_list("id", flat=True).first()
+    return beginning_with(records, expectation, records.run(start_id)) if start_id else None
+
+
 def beginning_with(records: Records, expectation: Expectation, start: Run) -> Assessment:
-    roles = topology.leading_to(records.fleet.spec, expectation.role)
-    runs = [run for run in records.chain(start.trace_id) if run.role.name in roles]
+    roles = topology.on_the_way_to(records.fleet, expectation.role)
+    runs = [run for run in records.joined_chain(start) if run.role.name in roles and not run.replaced]
     results = [run for run in runs if expectation.applies_to(run)]
     # Of several sub-agents in the role, the last decides; the others count if their caller needed them.
     results = [run for run in results if not run.parent_id] or results[-1:]

@@ -14,6 +14,8 @@ from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
 
+MAX_JOINED_TRACES = 50
+
 T = TypeVar("T")
 
 
@@ -41,6 +43,17 @@ class Records:
 
     def chain(self, trace_id: str) -> list[Run]:
         return [run for run in self.runs.values() if run.trace_id == trace_id]
+
+    def joined_chain(self, start: Run) -> list[Run]:
+        """Its trace's runs and, where it ran elsewhere, those of the traces that its hand-offs went on to."""
+        traces = fresh = {start.trace_id}
+        while start.is_observed and fresh and len(traces) < MAX_JOINED_TRACES:
+            handed = [it.id for trace_id in fresh for run in self.chain(trace_id) for it in self.handoffs[run.id]]
+            consumers = Run.objects.filter(received_handoffs__in=handed).exclude(trace_id__in=traces)
+            newest = dict(consumers.order_by("-created_at").values_list("trace_id", "id")[:MAX_JOINED_TRACES])
+            self.load(newest.values())
+            traces, fresh = traces | newest.keys(), set(newest)
+        return _in_order((run for run in self.runs.values() if run.trace_id in traces), "created_at")
 
     def payloads_of(self, run: Run) -> list[Handoff]:
         """For each contract, the payload that counts: the one that went through, or else the last."""
@@ -70,6 +83,9 @@ class Records:
                 self.producer_ids[row.id].append(row.producer_id)
         for run in runs.values():
             run.fleet = self.fleet
+            before = {UUID(run_id) for run_id in run.predecessor_ids} & runs.keys()
+            if before := before.difference(self.producer_ids[run.id]):
+                self.producer_ids[run.id] += sorted(before, key=lambda run_id: runs[run_id].created_at)
         self.runs |= runs
         for call in _in_order(ToolCall.objects.filter(run__in=runs), "turn", "position"):
             self.calls[call.run_id].append(call)

@@ -16,7 +16,7 @@ from apps.diagnosis.wording import how_long, listing, role_listing, sentence, wh
 from apps.handoffs.models import Handoff
 from apps.runs import faults
 from apps.runs.models import ToolCall
-from apps.runs.states import SENDING, Fault, FollowUp, Status, Trigger
+from apps.runs.states import SENDING, Fault, FollowUp, Gap, Status
 
 NOTABLE_WAIT = timedelta(seconds=1)
 MAX_STEPS_WITHOUT_A_CAUSE = 30
@@ -51,14 +51,17 @@ def ruled_out(assessment: Assessment) -> list[str]:
     lineage, found = assessment.lineage, {cause.code for cause in assessment.causes}
     nodes = lineage.nodes
     if not nodes:
+        if lineage.fleet.spec.is_observed(assessment.role):
+            return []
         paused = Code.ROLE_PAUSED in found or lineage.fleet.is_paused(assessment.role)
         checked = [_("no scheduled run was missed")] + ([] if paused else [_("nothing is paused")])
         return [] if lineage.skips else checked
     done = all(node.run.is_finished for node in nodes)
+    ours = done and not any(node.run.is_observed for node in nodes)  # no queue or limit of ours holds the others
     calls = [call for node in nodes for call in node.calls]
     pages = {page for node in nodes for page in node.pages}
     reads = sum(event.version_id is not None for node in nodes for event in node.reads)
-    passed = any(handoff.status == Handoff.Status.DELIVERED for handoff in lineage.handoffs)
+    passed = any(it.status == Handoff.Status.DELIVERED and it.was_checked for it in lineage.handoffs)
     payloads = [handoff for node in nodes for handoff in lineage.records.handoffs[node.run.id]]
     fitted = _("every hand-off fitted its contract")
     if any(node.run.delivered_again for node in nodes) or any(it.status == Handoff.Status.REJECTED for it in payloads):
@@ -71,9 +74,13 @@ def ruled_out(assessment: Assessment) -> list[str]:
         (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, no_tool_failed),
         (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, fitted),
         (done and reads, _MEMORY, _("every read of memory found its entry ({count:,})").format(count=reads)),
-        (done, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, _("no run was stuck in the queue or paused")),
-        (done, {Code.BUDGET_EXCEEDED, Code.TIMED_OUT, Code.MAX_TURNS}, _("no run hit its budget, time or turn limit")),
-        (done, _MODEL, _("the model did not fail, refuse or break off")),
+        (ours, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, _("no run was stuck in the queue or paused")),
+        (ours, {Code.BUDGET_EXCEEDED, Code.TIMED_OUT, Code.MAX_TURNS}, _("no run hit its budget, time or turn limit")),
+        (
+            done and not any(Gap.NO_CALLS in node.run.gaps for node in nodes),
+            _MODEL,
+            _("the model did not fail, refuse or break off"),
+        ),
     ]
     return [text for applies, codes, text in checks if applies and not codes & found]
 
@@ -129,7 +136,7 @@ def _how_it_ended(lineage: Lineage, node: Node) -> str:
     who = _("the {role}").format(role=node.role)
     if run.retry_of_id:
         who = _("the {role}, run again,").format(role=node.role)
-    elif run.trigger == Trigger.DELEGATE:
+    elif run.parent_id:
         who = _("the {role}, as a sub-agent,").format(role=node.role)
     if not run.is_finished:
         return _("{who} is {status}").format(who=who, status=status)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from apps.fleets.models import Fleet
 from apps.fleets.spec import FleetSpec
+from apps.runs.models import Precedence
 
 
 def leading_to(spec: FleetSpec, role: str) -> set[str]:
@@ -10,14 +12,26 @@ def leading_to(spec: FleetSpec, role: str) -> set[str]:
     return reachable(role, lambda name: _producers(spec, name) or _callers(spec, name))
 
 
+def on_the_way_to(fleet: Fleet, role: str) -> set[str]:
+    """As `leading_to`, with the roles that run elsewhere and have been seen before one of those in a trace."""
+    spec = fleet.spec
+    roles = leading_to(spec, role)
+    if not spec.is_observed(role):
+        return roles
+    seen = Precedence.objects.filter(later__fleet=fleet, later__name__in=roles).values_list("earlier__name", flat=True)
+    return roles.union(*(leading_to(spec, name) for name in seen if spec.is_observed(name)))
+
+
 def starters(spec: FleetSpec, roles: set[str]) -> list[str]:
-    """Those of `roles` with which a chain begins."""
+    """Those of `roles` with which fleetdash begins a chain."""
+    roles = {name for name in roles if not spec.is_observed(name)}
     fed = {name for name in roles if _producers(spec, name) or _callers(spec, name)}
     return [name for name, role in spec.roles.items() if name in roles and (role.triggers or name not in fed)]
 
 
 def is_fed_by_handoffs(spec: FleetSpec, role: str) -> bool:
-    return bool(_producers(spec, role))
+    """Not a role that runs elsewhere: its answer counts, whether or not its spans show where its input came from."""
+    return bool(_producers(spec, role)) and not spec.is_observed(role)
 
 
 def _producers(spec: FleetSpec, role: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Grades a run that has succeeded: its checks at once, and its judges and slow checks as rows for a worker."""
 
+from datetime import timedelta
 from typing import Any
 
 from apps.background import tasks
@@ -9,11 +10,12 @@ from apps.evals import variables
 from apps.evals.models import Grade
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
-from apps.runs.states import FollowUp, Status
+from apps.runs.states import FollowUp, Gap, Status
 from apps.validation import expressions
 
 JUDGE_TASK = "fleetdash.judge"
 SECONDS_UNDER_THE_LOCK = 0.1
+JUDGED_HISTORY = timedelta(hours=1)
 
 
 def grade(run: Run) -> None:
@@ -24,14 +26,27 @@ def grade(run: Run) -> None:
     if not chosen:
         return
     common = {"run": run, "role_version": run.role_version, "trial": run.is_trial, "at": run.ended_at}
-    grades = [
-        Grade(name=spec.name, **common, **(_checked_at_once(run, spec.check) if spec.check else _to_judge(run, spec)))
-        for spec in chosen
-    ]
+    grades = [Grade(name=spec.name, **common, **_begin(run, spec)) for spec in chosen]
     Grade.objects.bulk_create(grades, ignore_conflicts=True)
     for each in grades:
         if each.status == Grade.Status.PENDING:
             tasks.enqueue(JUDGE_TASK, run.id)
+
+
+def _begin(run: Run, spec: EvalSpec) -> dict[str, Any]:
+    if reason := _why_ungradable(run, spec):
+        kind = Grade.Kind.CHECK if spec.check else Grade.Kind.JUDGE
+        return {"kind": kind, "status": Grade.Status.UNGRADED, "reason": reason}
+    return _checked_at_once(run, spec.check) if spec.check else _to_judge(run, spec)
+
+
+def _why_ungradable(run: Run, spec: EvalSpec) -> str:
+    if Gap.NO_ANSWER in run.gaps:
+        return "Its spans do not hold its answer."
+    # Declaring a role gives it runs for all its stored traces, and nobody expects a bill for those.
+    if spec.judge and run.is_observed and run.created_at < run.role_version.created_at - JUDGED_HISTORY:
+        return "It ran before this eval was there, so no judge was asked."
+    return ""
 
 
 def _is_sampled(run: Run, spec: EvalSpec) -> bool:

@@ -25,7 +25,7 @@ GIVE_UP_AFTER = timedelta(days=1)
 
 
 def note(run: Run) -> None:
-    if endpoint.url():
+    if endpoint.url() and not run.is_observed:
         PendingExport.objects.create(run_id=run.id, due_at=clock.now(), created_at=clock.now())
 
 

@@ -57,6 +57,11 @@ class Handoff(models.Model):
         return "; ".join(": ".join(filter(None, (error["field"], error["message"]))) for error in self.errors)
 
     @property
+    def was_checked(self) -> bool:
+        """Between roles that run elsewhere, a contract may have no schema, and a payload may not have been recorded."""
+        return self.size > 0 and self.contract_version.spec.has_schema
+
+    @property
     def newer(self) -> "models.QuerySet[Handoff]":
         """The payloads of its contract that have been handed over since, the newest first."""
         later = Handoff.objects.filter(contract=self.contract_id, created_at__gt=self.created_at)

@@ -110,7 +110,8 @@ class Gap(models.TextChoices):
     NO_CALLS = "no_calls"  # it has no span of a model or a tool
     NO_ROOT = "no_root"
     NO_PRODUCER = "no_producer"  # a hand-off feeds its role, and no run was found that it came from
-    TOO_LARGE = "too_large"  # only a part was read
+    TOO_LARGE = "too_large"  # only a part of the run was read
+    TOO_MANY_SPANS = "too_many_spans"  # only a part of its trace was
     MORE_EXPECTED = "more_expected"  # the rest of its chain may still arrive
 
 

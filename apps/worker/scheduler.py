@@ -15,6 +15,7 @@ from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
 from apps.followup import ended_runs, reviews, span_export
+from apps.observed import backlog
 from apps.outbox import claims, sender
 from apps.worker import indexing, model_list, purging
 
@@ -44,6 +45,7 @@ PERIODIC_JOBS: dict[Job, float] = {
     sweeps.evict_expired_memory: 10,
     ended_runs.catch_up: 1,
     indexing.Debouncer(): 0.5,
+    backlog.catch_up: 0.5,
     _send_due_messages: 0.5,
     judging.catch_up: 2,
     reviews.catch_up: 1,

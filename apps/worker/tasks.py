@@ -16,6 +16,7 @@ from apps.engine.endings import FOLLOW_UP_TASK
 from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
 from apps.followup import ended_runs, span_export
+from apps.observed import backlog
 from apps.outbox import sender
 from apps.outbox.queueing import SEND_TASK
 from apps.worker import indexing, model_list, purging
@@ -65,6 +66,11 @@ def judge(_: str) -> None:
 @task(span_export.EXPORT_TASK)
 def export_spans(_: str) -> None:
     span_export.export_due()
+
+
+@task(backlog.MAKE_RUNS_TASK)
+def make_observed_runs(_: str) -> None:
+    backlog.work_off()
 
 
 @task(purging.PURGE_TASK)

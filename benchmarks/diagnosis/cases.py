@@ -19,7 +19,7 @@ from tests.support.outside import Outside
 
 A_TUESDAY = datetime(2027, 1, 5, 12, tzinfo=UTC)  # so that no chain straddles two weeks
 HEALTHY = "healthy"
-_LEAVE_THE_QUEUE_ALONE = ("queue_blocked", "no_worker", "schedule_missed")
+_LEAVE_THE_QUEUE_ALONE = ("queue_blocked", "no_worker", "schedule_missed", "program_failed")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from apps.outbox import sender
 from benchmarks.diagnosis.fleets import Scenario
 from benchmarks.diagnosis.noise import REFUSAL
 from benchmarks.diagnosis.scripted_roles import ScriptedRole
+from tests.support import elsewhere
 from tests.support.crew import TESTER, drain, tick
 from tests.support.outside import Answer, Raw, api_error, calls, says, tool
 
@@ -221,6 +222,23 @@ def internal_error(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
 
     with patch.object(Agent, "advance", raise_in_role):
         return _run(scenario, role)
+
+
+def program_failed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
+    """Only a role that runs elsewhere has a program, so the pipeline is played as spans."""
+    faulty, names = scenario.rng.choice(scenario.pipeline), [role.name for role in scenario.pipeline]
+    fleet = scenario.crew.apply(dict.fromkeys(names, elsewhere.OBSERVED), outcomes={"report": {"role": names[-1]}})
+    scenario.skip(timedelta(hours=1))
+    good, broken = elsewhere.Program(ago=120), elsewhere.Program()
+    with good.span("main"):
+        for name in names:
+            good.answers(name, "Go on.", "Done.")
+    with broken.span("main", error="KeyError: 'items'"):
+        for name in names[: names.index(faulty.name)]:
+            broken.answers(name, "Go on.", "Done.")
+        broken.answers(faulty.name, "Go on.", None, error="KeyError: 'items'")
+    elsewhere.send(fleet, [*good.spans, *broken.spans])
+    return faulty
 
 
 def _one_of(scenario: Scenario, roles: list[ScriptedRole]) -> ScriptedRole:

@@ -1,5 +1,7 @@
 """A run that failed, timed out, went over budget or was turned away."""
 
+from datetime import datetime, timedelta
+
 from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -7,6 +9,7 @@ from django.utils.translation import gettext as _
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
+from apps.core import clock
 from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.explain import explain
@@ -16,6 +19,7 @@ from apps.runs.models import Run
 from apps.runs.states import Mode, Status
 
 FAILED = (Status.FAILED, Status.TIMED_OUT, Status.OVER_BUDGET, Status.TURNED_AWAY)
+OLD_NEWS = timedelta(minutes=1)
 
 
 def update_after_run(run: Run) -> None:
@@ -24,23 +28,50 @@ def update_after_run(run: Run) -> None:
         return
     if run.status == Status.SUCCEEDED:
         incidents.clear(run.fleet, Q(role=run.role, good_version=None) & _made_good_by(run))
-    elif run.status in FAILED and not run.role.archived and not incidents.is_known(key_of(run)):
-        assessment = outcomes.of_run(run, Records.around(run))
-        title, paragraphs = assessment.headline, diagnosis(assessment)
-        if not assessment.causes:
-            title = _("A run of {role} did not succeed.").format(role=run.role)
-            paragraphs.append(_("Its error: {error}").format(error=run.error))
-        finding = Finding(
-            kind=Incident.Kind.RUN,
-            cause=cause_of(assessment, otherwise=f"{run.role}:{run.fault or run.status}"),
-            symptom=Symptom(key=key_of(run), role=run.role, at=run.ended_at or run.created_at),
-            title=title,
-            paragraphs=paragraphs,
-            link=reverse("dashboard:run_why", args=[run.id]),
-            role=run.role,
-            run=run,
-        )
-        incidents.report(run.fleet, finding)
+    elif run.is_observed:
+        _update_after_observed_failure(run)
+    elif is_alarming(run) and not incidents.is_known(key_of(run)):
+        incidents.report(run.fleet, _finding(run))
+
+
+def is_alarming(run: Run) -> bool:
+    return run.status in FAILED and not (run.parent_id or run.replaced or run.role.archived)
+
+
+def is_old_news(moment: datetime) -> bool:
+    """Spans may come late, or a role be declared long after them. Trouble that has passed since alerts nobody."""
+    return moment < clock.now() - OLD_NEWS
+
+
+def _update_after_observed_failure(run: Run) -> None:
+    ended_at = run.ended_at or run.created_at
+    recovered = run.role.runs.filter(created_at__gte=ended_at, parent=None, status=Status.SUCCEEDED).exists()
+    if not is_alarming(run) or (recovered and is_old_news(ended_at)):
+        return
+    if incidents.is_known(key_of(run)):  # a late span may show more of the cause
+        incidents.correct(_finding(run))
+    else:
+        incidents.report(run.fleet, _finding(run))
+    if recovered:
+        update_incidents(run.fleet)
+
+
+def _finding(run: Run) -> Finding:
+    assessment = outcomes.of_run(run, Records.around(run))
+    title, paragraphs = assessment.headline, diagnosis(assessment)
+    if not assessment.causes:
+        title = _("A run of {role} did not succeed.").format(role=run.role)
+        paragraphs.append(_("Its error: {error}").format(error=run.error))
+    return Finding(
+        kind=Incident.Kind.RUN,
+        cause=cause_of(assessment, otherwise=f"{run.role}:{run.fault or run.status}"),
+        symptom=Symptom(key=key_of(run), role=run.role, at=run.ended_at or run.created_at),
+        title=title,
+        paragraphs=paragraphs,
+        link=reverse("dashboard:run_why", args=[run.id]),
+        role=run.role,
+        run=run,
+    )
 
 
 def _made_good_by(run: Run) -> Q:

@@ -32,6 +32,9 @@ GRACE = timedelta(seconds=5)  # for the scheduler to start or release what is du
 def update_after_run(run: Run, *, reviewed: bool = False) -> None:
     """Judges the run's own chain, which need not be the newest, for each outcome that it has settled."""
     fleet = run.fleet
+    if run.is_observed:
+        _update_after_observed_run(run)
+        return
     if run.is_trial or run.parent_id or not fleet.spec.outcomes:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
@@ -60,6 +63,24 @@ def _leaves_it_to_another(branch: Run, roles: set[str], reviewed: bool) -> bool:
     to_come = Q(followed_up=False) | Q(grades__reviewed=False) if reviewed else Q(followed_up=False)
     others = Run.objects.filter(to_come, trace_id=branch.trace_id, role__name__in=roles, parent=None)
     return others.exclude(id=branch.id).exists()
+
+
+def _update_after_observed_run(run: Run) -> None:
+    """Its trace's runs are stored together, so the last of them to be followed up judges the chain for all."""
+    fleet = run.fleet
+    waiting = fleet.runs.filter(trace_id=run.trace_id, trigger=Trigger.OBSERVED, followed_up=False)
+    if not failures.is_alarming(run) and waiting.exclude(pk=run.pk).exists():
+        return
+    for expectation in Expectation.of_fleet(fleet):
+        assessment = outcomes.holding(run, expectation) if fleet.spec.is_observed(expectation.role) else None
+        if assessment is None or assessment.at is None:
+            continue
+        good = expectation.last_good(fleet, clock.now())
+        is_superseded = good is not None and good.created_at > assessment.at
+        if not (is_superseded and failures.is_old_news(assessment.at)):
+            _report_or_clear(assessment)
+        if is_superseded:
+            _report_or_clear(outcomes.newest(fleet, expectation))
 
 
 def update_after_review(run: Run) -> None:
@@ -165,10 +186,11 @@ def _finding(assessment: Assessment) -> Finding:
     quiet = assessment.verdict == Verdict.NOTHING_TO_REPORT
     at = assessment.at or clock.now()
     query = {"outcome": name, "chain": str(start.id)} if start else {"outcome": name}
+    key = _key_of(assessment, start) if start else _key(assessment, at.isoformat())
     return Finding(
         kind=Incident.Kind.QUIET if quiet else Incident.Kind.OUTCOME,
         cause=failures.cause_of(assessment, otherwise=f"outcome:{name}:{assessment.verdict}"),
-        symptom=Symptom(key=f"outcome:{fleet.pk}:{name}:{start.id if start else at.isoformat()}", outcome=name, at=at),
+        symptom=Symptom(key=key, outcome=name, at=at),
         related=list(_related(assessment, at)),
         title=assessment.headline,
         paragraphs=failures.diagnosis(assessment),
@@ -177,9 +199,22 @@ def _finding(assessment: Assessment) -> Finding:
     )
 
 
+def _key_of(assessment: Assessment, run: Run) -> str:
+    """A late span may give a chain that ran elsewhere another first run, so that is known by its trace."""
+    return _key(assessment, run.trace_id if run.is_observed else str(run.id))
+
+
+def _key(assessment: Assessment, occasion: str) -> str:
+    return f"outcome:{assessment.lineage.fleet.pk}:{assessment.name}:{occasion}"
+
+
 def _related(assessment: Assessment, at: datetime) -> Iterator[Symptom]:
     """The failed runs that left it missing, and the approvals that make it late."""
     runs = _own_runs(assessment)
+    if assessment.start and assessment.start.is_observed:  # it may have been reported before its traces were joined
+        runs = [node.run for node in assessment.lineage.nodes]
+        keys = {_key_of(assessment, run) for run in runs} - {_key_of(assessment, assessment.start)}
+        yield from (Symptom(key=key, outcome=assessment.name, at=at) for key in sorted(keys))
     for run in runs:
         if run.status in failures.FAILED and not run.parent_id:
             yield Symptom(key=failures.key_of(run), outcome=assessment.name, at=at)

@@ -6,6 +6,7 @@ A rule is a function `find(lineage)` that yields at most one cause for each run,
 from collections.abc import Callable, Iterable
 from importlib import import_module
 
+from apps.diagnosis import elsewhere
 from apps.diagnosis.causes import Cause, Code
 from apps.diagnosis.lineage import Lineage
 
@@ -37,7 +38,8 @@ def find_causes(lineage: Lineage) -> list[Cause]:
         position = positions[cause.run] if cause.run else -1
         return cause.suspect, position, cause.stage, cause.at.timestamp() if cause.at else 0
 
-    causes = sorted((cause for rule in RULES for cause in rule(lineage)), key=rank)
+    found = (elsewhere.with_a_fix_that_can_be_made(cause) for rule in RULES for cause in rule(lineage))
+    causes = sorted(found, key=rank)
     facts = [cause for cause in causes if not cause.suspect]
     misbehaved = {cause.role for cause in facts if cause.code not in _EXTERNAL}
     return [cause for cause in causes if not cause.suspect or not facts or cause.role in misbehaved]

@@ -31,7 +31,9 @@ def redelivery_links(handoff: Handoff) -> list[Link]:
 def rejections(lineage: Lineage, node: Node) -> Iterator[Handoff]:
     """A producer that is still at work may repair its payload. One that a person refused broke no contract."""
     for last in lineage.handoffs_of(node) if node.run.is_finished else []:
-        if last.status == Handoff.Status.REJECTED and not last.was_refused:
+        if node.run.is_observed and last.errors:  # it is checked, and nothing holds it back
+            yield last
+        elif last.status == Handoff.Status.REJECTED and not last.was_refused:
             # Its attempts at a repair may fit neither version, so the one that fitted stands for them all.
             tries = [other for other in lineage.records.handoffs[node.run.id] if other.contract == last.contract]
             fitted = [other for other in tries if other.fitted_version]
@@ -46,16 +48,18 @@ def cause_in_rejections(code: Code, node: Node, handoffs: list[Handoff], **field
     evidence = []
     for handoff in handoffs:
         name = handoff.contract.name
-        evidence.append(Link(_("The rejected payload"), Page.HANDOFF, (handoff.id,)))
+        label = _("The payload") if node.run.is_observed else _("The rejected payload")
+        evidence.append(Link(label, Page.HANDOFF, (handoff.id,)))
         evidence.append(Link(_("Versions of {name}").format(name=name), Page.CONTRACT, (name,)))
     named = [error["field"] for error in errors if error["field"]]
+    effect = _("{roles} received nothing").format(roles=role_listing(handoffs[0].contract_version.spec.consumer))
     return node.cause(
         code,
         span_id=handoffs[0].span_id,
         at=handoffs[0].judged_at,
         subjects=list(dict.fromkeys(named or (handoff.contract.name for handoff in handoffs))),
         aside=particulars(problems),
-        effect=_("{roles} received nothing").format(roles=role_listing(handoffs[0].contract_version.spec.consumer)),
+        effect="" if node.run.is_observed else effect,
         evidence=evidence,
         **fields,
     )

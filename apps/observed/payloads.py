@@ -1,0 +1,99 @@
+"""Chooses the spans whose payloads one run needs, within the limits, and reads them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models.functions import Length
+
+from apps.core.text import digest
+from apps.observed.outline import Call, Invocation, Row
+from apps.traces.models import SpanPayload, Trace
+from apps.traces.reading import Detail, details_of, spans_by_id
+from apps.traces.store.sql import chunks
+
+MAX_CALLS_OF_A_RUN = 1000
+MAX_CALLS_OF_A_TRACE = 10_000
+MAX_CHARACTERS_OF_A_RUN = 8_000_000
+CALLS_ALWAYS_KEPT = 10  # of a run, however many the runs before it had
+SPANS_OF_ONE_CALL = 3  # that are tried for its content
+
+
+@dataclass
+class Selection:
+    invocation: Invocation
+    calls: list[Call]
+    around: list[Row]  # read only for their links
+    lengths: dict[int, int]  # by the span's key, of the payloads that exist
+
+    @property
+    def agent_spans(self) -> list[Row]:
+        spans = self.invocation.spans
+        return [spans[0], spans[-1]] if len(spans) > 1 else spans
+
+    @property
+    def first_model_call(self) -> list[Row]:
+        return self.invocation.model_calls[0][:SPANS_OF_ONE_CALL] if self.invocation.model_calls else []
+
+    @property
+    def last_model_call(self) -> list[Row]:
+        return self.invocation.model_calls[-1][:SPANS_OF_ONE_CALL] if self.invocation.model_calls else []
+
+    @cached_property
+    def wanted(self) -> list[Row]:
+        """The most needed first."""
+        calls = [call.span for call in reversed(self.calls) if not _is_only_a_sub_agent(call)]
+        rows = [*self.agent_spans, *self.last_model_call, *self.first_model_call, *calls, *self.around]
+        return list(dict.fromkeys(rows))
+
+    @cached_property
+    def affordable(self) -> list[Row]:
+        rows, left = [], MAX_CHARACTERS_OF_A_RUN
+        for row in self.wanted:
+            if (length := self.lengths.get(row.pk, 0)) <= left:
+                rows.append(row)
+                left -= length
+        return rows
+
+    @property
+    def characters(self) -> int:
+        return sum(self.lengths.get(row.pk, 0) for row in self.affordable)
+
+    @property
+    def is_partial(self) -> bool:
+        return len(self.calls) < len(self.invocation.calls) or len(self.affordable) < len(self.wanted)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when a span that matters arrives, or gains content."""
+        payloads = [(row.span_id, row.status, self.lengths.get(row.pk)) for row in self.wanted]
+        calls = [(call.span.span_id, call.failed, call.child and call.child.role) for call in self.calls]
+        children = [call.child.span.span_id for call in self.calls if call.child]
+        return digest(payloads, calls, children, self.is_partial, len(self.invocation.model_calls))
+
+    def read(self, trace: Trace) -> dict[str, Detail]:
+        spans = spans_by_id(trace, [row.span_id for row in self.affordable])
+        return {detail.span.span_id: detail for detail in details_of(spans.values())}
+
+
+def select(invocations: list[Invocation], consumers: set[str]) -> list[Selection]:
+    selections, left, lengths = [], MAX_CALLS_OF_A_TRACE, dict[int, int]()
+    for invocation in invocations:
+        calls = _kept(invocation.calls, min(MAX_CALLS_OF_A_RUN, max(left, CALLS_ALWAYS_KEPT)))
+        left -= len(calls)
+        around = invocation.above if invocation.role in consumers else []
+        selections.append(Selection(invocation, calls, around, lengths))
+    for pks in chunks(sorted({row.pk for selection in selections for row in selection.wanted})):
+        lengths.update(SpanPayload.objects.filter(pk__in=pks).values_list("pk", Length("body")))
+    return selections
+
+
+def _is_only_a_sub_agent(call: Call) -> bool:
+    return call.child is not None and call.child.span == call.span
+
+
+def _kept(calls: list[Call], limit: int) -> list[Call]:
+    """The last ones. Of those before, the sub-agents, and the failures that nothing left out may have made good."""
+    earlier, last = calls[:-limit], calls[-limit:]
+    newest_of_each_tool = {call.span.name: call for call in earlier}
+    failed = {call for call in list(newest_of_each_tool.values())[-limit:] if call.failed}
+    return [call for call in earlier if call.child or call in failed] + last
