@@ -202,6 +202,8 @@ PROGRAMS = [
     ("GET", API_RUN, READ),
     ("GET", API_RUN + "/spans", READ),
     ("GET", API_RUN + "/why", READ),
+    ("GET", API_RUN + "/sources", READ),
+    ("GET", API_RUN + "/follow?text=acme", READ),
     ("POST", API_RUN + "/cancel", RUN),
     ("POST", API_RUN + "/retry", RUN),
     ("POST", API_RUN + "/joins/writer/start", RUN),

@@ -15,7 +15,19 @@ from ninja.errors import AuthenticationError, ValidationError
 from ninja.parser import Parser
 
 from apps.api.access import BearerToken
-from apps.api.routes import approvals, conversations, evals, fleets, handoffs, knowledge, memory, runs, traces, why
+from apps.api.routes import (
+    approvals,
+    conversations,
+    evals,
+    fleets,
+    handoffs,
+    knowledge,
+    memory,
+    runs,
+    sources,
+    traces,
+    why,
+)
 from apps.core import outages
 from apps.core.db import OUTAGE
 from apps.core.errors import Refused
@@ -117,5 +129,6 @@ for module in (
     evals,
     knowledge,
     why,
+    sources,
 ):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])

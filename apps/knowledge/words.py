@@ -48,6 +48,10 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_ACCENT_OR_SOFT_HYPHEN.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
+def is_filler(word: str) -> bool:
+    return bool(_ENGLISH_FILLER.fullmatch(word) or _GERMAN_FILLER.fullmatch(word))
+
+
 def indexed(heading: str, content: str) -> tuple[str, str]:
     """The terms of a passage's heading, and those of its content."""
     passage = f"{heading}\n{content}"

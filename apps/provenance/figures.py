@@ -15,7 +15,7 @@ from apps.provenance import dates, numbers
 from apps.provenance.dates import Day
 from apps.provenance.numbers import Value
 
-_BLANK = "\x00"  # takes the place of what has been read
+BLANK = "\x00"  # takes the place of what has been read
 _URL = re.compile(r"(?:https?://|www\.)(?:[^\s<>\"'`()\[\]|\\*“”„«»]|\([^\s()]{0,100}\)){1,2000}")
 _MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[^\W\d_]{2,20}")
 _QUOTATION = re.compile(r'(?<![\w=])(?:"(?=[^\s,:])([^"\n]{8,600})"(?![\w:])|[“„«»]([^“”„«»"\n]{8,600})[”“»«"])')
@@ -70,6 +70,12 @@ class Figure:
             return any(day.stands_for(given) for day in self.days for given in other.days)
         return self.key == other.key
 
+    def stands_for(self, other: "Figure") -> bool:
+        """Whether it is the other, perhaps rounded."""
+        pairs = ((value, given) for value in self.values for given in other.values)
+        is_close = any(abs(value.amount - given.amount) <= _margin(value) for value, given in pairs)
+        return self.equals(other) or (is_close and self.fits_units(other))
+
     def fits_units(self, other: "Figure") -> bool:
         return not self.units or not other.units or bool(self.units & other.units)
 
@@ -89,7 +95,8 @@ class Index:
         self._by_amount: dict[float, list[Figure]] = defaultdict(list)
         self._by_month: dict[int, dict[Day, list[Figure]]] = defaultdict(lambda: defaultdict(list))
         self._by_key: dict[str, list[Figure]] = defaultdict(list)
-        for figure in (*self.figures, *self._implied()):
+        self.implied = list(self._implied())
+        for figure in (*self.figures, *self.implied):
             for value in figure.values:
                 self._by_amount[value.amount].append(figure)
             for day in figure.days:
@@ -116,7 +123,7 @@ class Index:
         if figure.key in self._by_key:
             yield from self._by_key[figure.key]
         elif figure.kind == Kind.QUOTATION:
-            yield from self._search(figure, _wording(figure.key))
+            yield from self._search(figure, wording(figure.key))
         elif figure.kind == Kind.ADDRESS:  # written without its scheme, or the site of a longer address
             ending = r"/?(?![\w/-]|\.\w)" if "/" in figure.key else r"(?![\w-]|\.\w)"
             yield from self._search(figure, re.escape(figure.key) + ending)
@@ -179,7 +186,7 @@ def _part(text: str, start: int, amount: int) -> Figure:
     return Figure(text, start, Kind.NUMBER, (Value(amount, 1),), is_implied=True)
 
 
-def _wording(quotation: str) -> str:
+def wording(quotation: str) -> str:
     """A pattern for the same words, whatever the punctuation, and with anything where some were left out."""
     parts = (re.findall(r"[^\W_]+", part) for part in re.split(r"\[[^\]]*\]|…|\.\.\.", quotation))
     return r"(?s:.{1,300}?)".join([r"[\W_]{1,10}".join(words) for words in parts if words][:3]) or "(?!)"
@@ -194,7 +201,7 @@ def _read(text: str) -> list[Figure]:
         nonlocal rest
         taken = [figure for match in pattern.finditer(rest) if (figure := read(match))]
         found.extend(taken)
-        rest = _blanked(rest, ((figure.start, figure.end) for figure in taken))
+        rest = blanked(rest, ((figure.start, figure.end) for figure in taken))
 
     take(_URL, _address)
     if "@" in rest:
@@ -212,10 +219,10 @@ def _read(text: str) -> list[Figure]:
     return found
 
 
-def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
     pieces, at = [], 0
     for start, end in spans:
-        pieces += [text[at:start], _BLANK * (end - start)]
+        pieces += [text[at:start], BLANK * (end - start)]
         at = end
     return "".join([*pieces, text[at:]])
 
@@ -290,7 +297,7 @@ def _numbering(text: str) -> Iterator[int]:
 
 def _quotations(text: str) -> Iterator[Figure]:
     """Fewer than three words in quotation marks are a name. In code and JSON, the marks are syntax."""
-    prose = _blanked(text, (match.span() for match in _CODE_BLOCK.finditer(text)))
+    prose = blanked(text, (match.span() for match in _CODE_BLOCK.finditer(text)))
     for match in _QUOTATION.finditer(prose):
         group = match.lastindex or 0
         if len(match[group].split()) >= 3:

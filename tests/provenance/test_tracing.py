@@ -1,0 +1,130 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from apps.provenance import given, tracing
+from apps.retention import chains
+from apps.runs.locking import locked_fleet
+from apps.runs.models import Run
+from tests.support.outside import calls, says, tool
+from tests.support.relay import NOTES, relay
+
+
+def traced(run):
+    return {figure.text: figure for figure in tracing.trace(run, run.output)}
+
+
+def verdicts(run):
+    return {text: (figure.status, figure.role) for text, figure in traced(run).items()}
+
+
+def test_a_figure_leads_across_roles_and_languages_to_its_page(crew, outside):
+    page = "Ein Regal kostet jetzt 1.299,00 € statt 999 €."
+    writer, url = relay(crew, outside, page, "A rack went from 999 to 1299 EUR.", "From €999 to €1,299: 30% more.")
+    price, rise = traced(writer)["€1,299"], traced(writer)["30%"]
+    assert (price.status, price.subject, price.carried_by) == ("sourced", url, ("scan", "writer"))
+    assert page in price.excerpt
+    assert price.span_id == crew.runs("scan")[0].calls.get(name="fetch_page").span_id
+    assert (rise.status, rise.role, rise.note) == ("derived", "writer", "(€1,299 − €999) ÷ €999")
+
+
+def test_a_misquote_is_laid_at_the_role_that_made_it(crew, outside):
+    right, wrong = "The Pro plan now costs 59 EUR a month.", "The Pro plan now costs 95 EUR a month."
+    for summary, role in ((wrong, "scan"), (right, "writer")):
+        writer, url = relay(crew, outside, right, summary, wrong)
+        figure = traced(writer)["95 EUR"]
+        assert (figure.status, figure.role, figure.instead_of, figure.subject) == ("unsourced", role, "59 EUR", url)
+
+
+def test_a_currency_that_is_changed_after_a_bare_number_is_the_later_roles(crew, outside):
+    writer, _ = relay(crew, outside, "Pro costs 59 €.", "Pro costs 59", "Pro costs $59.")
+    figure = traced(writer)["$59"]
+    assert (figure.status, figure.role, figure.instead_of) == ("unsourced", "writer", "59 €")
+
+
+def test_an_answer_without_figures_costs_no_query(crew, outside):
+    writer, _ = relay(crew, outside, "Pro costs 59 €.", "Nothing", "Nothing changed.")
+    with CaptureQueriesContext(connection) as queries:
+        assert tracing.trace(writer, writer.output) == []
+    assert not queries
+
+
+def test_no_echo_makes_a_source(crew, outside):
+    refund = outside.http_tool("refund", {"amount": "number"}, {"refunded": 95, "ticket": 7781})
+    script = [
+        calls(tool("refund", amount=95), tool("memory_write", key="n/a", value="The fee is 417 EUR")),
+        calls(tool("memory_read", key="n/a"), tool("handoff_notes", items=6120)),
+        calls(tool("delegate", role="helper", task="Is a stock of 830 enough?"), tool("handoff_notes", items=[])),
+        says("Refunded 95 on ticket 7781. The fee is 417 EUR. We have 6120 left, and a stock of 830."),
+    ]
+    roles = {
+        "scan": outside.role("scan", *script, tools=["refund"], memory={"write": ["n"]}, delegates=["helper"]),
+        "helper": outside.role("helper", says("A stock of 830 is enough.")),
+        "writer": outside.role("writer", says("Fine.")),
+    }
+    crew.apply(roles, tools={"refund": refund}, handoffs=[NOTES])
+    run = crew.run("scan")
+    invented = dict.fromkeys(["95", "417 EUR", "6120", "830"], ("unsourced", "scan"))
+    assert verdicts(run) == {"7781": ("sourced", "scan"), **invented}
+    assert traced(run)["7781"].subject == "refund"
+
+
+def test_what_a_sub_agent_read_or_made_up_is_its_own(crew, outside):
+    url = outside.serve("/page", "Acme has 412 staff.", content_type="text/plain")
+    report = says("Acme has 412 staff. It was founded in 1987.")
+    roles = {
+        "lead": outside.role("lead", calls(tool("delegate", role="a", task="Acme?")), report, delegates=["a"]),
+        "a": outside.role("a", calls(tool("fetch_page", url=url)), report, tools=["fetch_page"]),
+    }
+    crew.apply(roles)
+    assert verdicts(crew.run("lead")) == {"412": ("sourced", "a"), "1987": ("unsourced", "a")}
+
+
+def remembered(crew, outside):
+    write = calls(tool("memory_write", key="n/a", value={"rent": "740 EUR", "deposit": "2,100 EUR"}))
+    answer = says("The rent is 740 EUR, and the deposit 2,100 EUR.")
+    roles = {
+        "keeper": outside.role("keeper", write, says("Kept."), memory={"write": ["n"]}),
+        "reader": outside.role("reader", calls(tool("memory_read", key="n/a")), answer, memory={"read": ["n"]}),
+    }
+    crew.apply(roles)
+    return crew.run("keeper", "The rent is 740 EUR."), crew.run("reader")
+
+
+def test_memory_leads_into_an_earlier_chain_until_that_expires(crew, outside):
+    keeper, reader = remembered(crew, outside)
+    assert verdicts(reader) == {"740 EUR": ("sourced", "keeper"), "2,100 EUR": ("unsourced", "keeper")}
+    for forget in (chains.expire_payloads, chains.delete):
+        with locked_fleet(crew.fleet) as fleet:
+            forget(fleet, [keeper.trace_id])
+        assert {figure.status for figure in traced(reader).values()} == {"unknown"}
+        assert "any more" in traced(reader)["740 EUR"].note
+
+
+def test_a_saved_diff_is_the_page_itself(crew, outside):
+    url = outside.serve("/page", "Pro costs 49 EUR.", content_type="text/plain")
+    scan = outside.role("scan", calls(tool("watch_page", url=url)), says("Seen."), tools=["watch_page"])
+    roles = {"scan": scan | {"memory": {"write": ["n"]}}}
+    crew.apply(roles)
+    crew.run("scan")
+    outside.serve("/page", "Pro costs 59 EUR.", content_type="text/plain")
+    key = crew.run("scan").memory_writes.get().key
+    reader = outside.role("reader", calls(tool("memory_read", key=key)), says("Pro: 59 EUR"), memory={"read": ["n"]})
+    crew.apply(roles | {"reader": reader})
+    figure = traced(crew.run("reader"))["59 EUR"]
+    assert (figure.status, figure.subject, figure.carried_by) == ("sourced", url, ("scan", "reader"))
+
+
+def test_earlier_turns_of_a_conversation_count(crew, outside):
+    crew.apply({"chat": outside.role("chat", lambda _: says("Order 4471 weighs 38 kg."))})
+    first = crew.run("chat", "Where is order 4471?", conversation="c")
+    figures = traced(crew.run("chat", "Again, please.", conversation="c"))
+    assert (figures["4471"].status, figures["4471"].subject, figures["4471"].run_id) == ("sourced", "input", first.id)
+    assert (figures["38"].status, figures["38"].run_id) == ("unsourced", first.id)
+
+
+def test_past_the_limits_it_says_that_it_did_not_look(crew, outside, monkeypatch):
+    writer, _ = relay(crew, outside, "Pro costs 59 EUR. " * 500, "Pro costs 59 EUR.", "Pro costs 59 EUR.")
+    monkeypatch.setattr(given, "MAX_CHARACTERS_READ", 5000)
+    figure = traced(Run.objects.get(id=writer.id))["59 EUR"]
+    assert (figure.status, figure.instead_of) == ("unknown", None)
+    assert "not looked for" in figure.note
