@@ -53,7 +53,7 @@ class Expectation:
         if not self.needs_handoff:
             return runs
         received = Handoff.consumer_runs.through.objects.filter(run=OuterRef("pk"))
-        return runs.filter(~Q(role__name=self.role) | Q(trigger=Trigger.HANDOFF) | Exists(received))
+        return runs.filter(~Q(role__name=self.role) | Q(trigger=Trigger.HANDOFF) | ~Q(once_key="") | Exists(received))
 
     def starting_roles(self, fleet: Fleet) -> set[str]:
         """The roles in which one of its chains can begin."""

@@ -14,6 +14,7 @@ from apps.dashboard.explorer.axis import Axis
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.dashboard.explorer.matches import MAX_MATCHES, matching_spans
 from apps.dashboard.statuses import Look
+from apps.diagnosis import progress
 from apps.runs.models import Run, ToolCall
 from apps.traces import reading, tree
 from apps.traces.models import Span, Trace
@@ -174,6 +175,8 @@ def _note(node: tree.TreeRow, run: Run | None, subject: str, title: str) -> str:
     span = node.span
     if node.detached:
         return _("its parent is missing")
+    if span.kind == Kind.AGENT and run and run.branch:
+        return (_("{item}, retried") if run.replaced else "{item}").format(item=progress.name(run))
     if span.kind == Kind.AGENT:
         return f"v{run.role_version.number}" if run and run.role_version.number else _unless_in(title, span.role)
     if span.kind == Kind.MODEL and span.usage.total:

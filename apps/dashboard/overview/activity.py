@@ -20,7 +20,7 @@ from apps.traces import reading
 from apps.traces.models import Trace
 
 SHOWN = 10
-_RUN_COLUMNS = ("fleet", "role__name", "trigger", "mode", "cost", "error", *statuses.RUN_COLUMNS)
+_RUN_COLUMNS = ("fleet", "role__name", "trigger", "mode", "cost", "error", "item", *statuses.RUN_COLUMNS)
 
 # The audit log also holds what only owners may see, such as tokens and invitations.
 _ACTIONS = {
@@ -34,6 +34,7 @@ _ACTIONS = {
     "role.resume": (gettext_noop("Resumed {subject}"), "queue"),
     "run.cancel": (gettext_noop("Cancelled a run"), "runs"),
     "run.retry": (gettext_noop("Retried a run"), "runs"),
+    "join.start": (gettext_noop("Started a join without its failed runs"), "runs"),
     "approval.decide": (gettext_noop("Decided an approval"), "approvals"),
     "handoff.release": (gettext_noop("Released a hand-off"), "handoffs"),
     "handoff.deliver_again": (gettext_noop("Delivered a hand-off again"), "handoffs"),
@@ -71,12 +72,15 @@ def _of_run(run: Run, look: Look) -> Event:
     elif run.status == Status.QUEUED and run.wait_reason:
         facts.append(Reason(run.wait_reason).label)
     detail, url = clip(run.error, 200) or " · ".join(facts), reverse("dashboard:run", args=[run.id])
-    return Event(f"run-{run.id}", run.created_at, run.role.name, look, detail, url)
+    subject = f"{run.role.name}: {run.item}" if run.item else run.role.name
+    return Event(f"run-{run.id}", run.created_at, subject, look, detail, url)
 
 
 def _of_handoff(fleet: Fleet, handoff: Handoff) -> Event:
     look = statuses.of_handoff(handoff)
     detail = clip(handoff.problems, 200) or _("Hand-off {status}").format(status=handoff.get_status_display().lower())
+    if handoff.left_out:
+        detail = _("Its consumers were left out")
     url = reverse("dashboard:handoff", args=[fleet.slug, handoff.id])
     return Event(f"handoff-{handoff.id}", handoff.created_at, handoff.contract.name, look, detail, url)
 

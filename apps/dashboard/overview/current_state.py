@@ -49,7 +49,8 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
     finished = Run.objects.filter(role=OuterRef("pk"), mode=Mode.REAL, ended_at__isnull=False)
     finished = finished.exclude(_questions_to_outcome_roles(fleet)).order_by("-created_at")
     last_ids = fleet.roles.filter(archived=False).values(last=Subquery(finished.values("id")[:1]))
-    for run in Run.objects.filter(id__in=last_ids).select_related("role").only("role__name", *statuses.RUN_COLUMNS):
+    columns = ("role__name", "trace_id", "branch", *statuses.RUN_COLUMNS)
+    for run in Run.objects.filter(id__in=last_ids).select_related("role").only(*columns):
         states[run.role.name].last = run
 
     fetches = ToolCall.objects.filter(run__in=last_ids, name__in=FETCHING_TOOLS).exclude(subject="")
@@ -67,7 +68,7 @@ def _questions_to_outcome_roles(fleet: Fleet) -> Q:
     """Where hand-offs feed such a role, an answer to someone's question must not turn its box green."""
     fed = [outcome.role for outcome in fleet.spec.outcomes.values() if is_fed_by_handoffs(fleet.spec, outcome.role)]
     received = Handoff.objects.filter(consumer_runs=OuterRef("pk"))
-    return Q(~Exists(received), role__name__in=fed, trigger__in=(*SOMEONE_WAITS, Trigger.MANUAL))
+    return Q(~Exists(received), role__name__in=fed, once_key="", trigger__in=(*SOMEONE_WAITS, Trigger.MANUAL))
 
 
 def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:

@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 from apps.core import clock, cron
 from apps.core.text import clip
 from apps.dashboard import formats, memory_usage, statuses
-from apps.dashboard.overview import current_state, layout, text_width
+from apps.dashboard.overview import current_state, layout, shapes, text_width
 from apps.dashboard.overview.current_state import RoleState
 from apps.dashboard.statuses import Look
 from apps.diagnosis.assessment import Assessment
@@ -127,7 +127,10 @@ class FleetMap:
 
     def _role(self, name: str, scores: RoleScores | None) -> Node:
         state, facts = self.states[name], []
-        if state.sources_tried:
+        progress, settled = shapes.progress_of(self.fleet, name, state.last) or (None, None)
+        if progress:
+            facts.append(progress.tally)
+        elif state.sources_tried:
             sources = max(len(self.spec.roles[name].sources), len(state.sources_tried))
             text = ngettext("{read} of {count:,} source", "{read} of {count:,} sources", sources)
             facts.append(text.format(read=len(state.sources_read), count=sources))
@@ -138,9 +141,10 @@ class FleetMap:
             ago = formats.relative(timezone.localtime(state.last.ended_at))
             facts.append(ago if facts else _("last run {when}").format(when=ago))
         detail = " · ".join(facts) or self.spec.roles[name].model
-        return Node("role", f"role {name}", "role", name, self._url("role", name), self._role_look(name), detail)
+        look = self._role_look(name, shapes.look_of_join(self.fleet, name) or settled)
+        return Node("role", f"role {name}", "role", name, self._url("role", name), look, detail)
 
-    def _role_look(self, name: str) -> Look:
+    def _role_look(self, name: str, at_rest: Look | None) -> Look:
         state = self.states[name]
         running, waiting, queued = (state.under_way[it] for it in (Status.RUNNING, Status.WAITING, Status.QUEUED))
         in_queue = _("{count:,} queued").format(count=queued)
@@ -154,15 +158,19 @@ class FleetMap:
             return look._replace(word=_("{count:,} waiting").format(count=waiting) + behind) if queued else look
         if queued:
             return statuses.of_state("queued")._replace(word=in_queue)
+        if at_rest:
+            return at_rest
         return statuses.of_run(state.last) if state.last else statuses.of_state("none")
 
     def _add_handoffs(self) -> None:
         newest = current_state.last_handoffs(self.fleet)
         for spec in self.spec.handoffs:
             name, last = spec.handoff, newest.get(spec.handoff)
-            look = statuses.of_handoff(last) if last else Look("idle", "circle", _("None yet"))
+            look = Look("idle", "circle", _("None yet"))
+            if last:
+                look = shapes.look_of_branches(self.fleet, last) or statuses.of_handoff(last)
             key, contract_url = f"contract {name}", self._url("contract", name)
-            self.nodes.append(Node("contract", key, "handoffs", name, contract_url, look))
+            self.nodes.append(Node("contract", key, shapes.icon_of(spec), name, contract_url, look))
             url = self._url("handoff", str(last.id)) if last else contract_url
             tone = look.tone if look.tone in ("warn", "bad") else ""
             title = _("{role} hands over {name}: {state}").format(role=spec.producer, name=name, state=look.word)

@@ -60,6 +60,7 @@ def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
         "handoff": found,
         "tables": tabulate(found.payload, schema, found.errors, lambda key: placeholders.expand(key, producer)),
         "consumers": consumers[:SHOWN_CONSUMER_RUNS],
+        "more_consumers": consumers[SHOWN_CONSUMER_RUNS:].count() if found.chosen else 0,
         "fixed": producer.handoffs.filter(contract=found.contract, status__in=handed_over).only("id").first(),
         "newer": found.newer.first() if found.status == Handoff.Status.REJECTED else None,
     }

@@ -1,0 +1,54 @@
+"""What the pages say of lists, conditions and joins."""
+
+import pytest
+
+from apps.dashboard.overview import current_state
+from apps.dashboard.overview.fleet_map import FleetMap
+from apps.engine import triggers
+from apps.engine.execution import execute
+from apps.handoffs.models import Handoff
+from tests.support.crew import TESTER, claim_next
+from tests.support.leads import drain
+from tests.support.pages import OWNER, sign_in
+
+
+@pytest.fixture
+def the_map(crew):
+    def states():
+        nodes = FleetMap(crew.fleet, current_state.roles(crew.fleet), [], {}).nodes
+        return {node.name: node.state_in_words.split(" · ")[0] for node in nodes}
+
+    return states
+
+
+def test_the_map_counts_the_branches_and_says_what_the_join_does(leads, the_map):
+    leads.broken = {"Acme"}
+    leads.run()
+    now = the_map()
+    assert (now["enricher"], now["enriched"]) == ("1 failed, 2 of 3 leads", "2 delivered")
+    assert now["writer"].startswith("Withheld")
+    leads.broken.clear()
+    triggers.retry(leads.branch("Acme"), actor=TESTER)
+    assert the_map()["writer"].startswith("Waiting for all payloads")
+    execute(claim_next())
+    assert the_map()["enricher"] == "Succeeded, 3 of 3 leads"
+
+
+def test_a_condition_shows_on_the_map_and_on_the_payload_s_page(leads, the_map, client):
+    leads.run(owner=OWNER, enriched={"when": "payload.company == 'Acme'"})
+    sign_in(client, OWNER)
+    assert the_map()["enriched"] == "1 of 3 went on"
+    assert "did not hold" in client.get(f"/fleets/crew/handoffs/{Handoff.objects.filter(left_out=True)[0].id}/").text
+
+
+def test_the_trace_names_each_item_as_text(leads, client):
+    leads.companies, leads.broken = ["<b>Acme</b>", "Bolt"], {"Bolt"}
+    intake = leads.run(owner=OWNER)
+    sign_in(client, OWNER)
+    leads.broken.clear()
+    client.post(f"/fleets/crew/traces/{intake.trace_id}/retry/")
+    drain()
+    page = client.get(f"/fleets/crew/traces/{intake.trace_id}/").text
+    assert "Bolt, retried" in page
+    assert "&lt;b&gt;Acme" in page
+    assert "<b>Acme" not in page
