@@ -1,3 +1,5 @@
+import json
+
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -5,7 +7,7 @@ from apps.provenance import given, tracing
 from apps.retention import chains
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
-from tests.support.outside import calls, says, tool
+from tests.support.outside import Raw, calls, says, tool
 from tests.support.relay import NOTES, relay
 
 
@@ -128,3 +130,28 @@ def test_past_the_limits_it_says_that_it_did_not_look(crew, outside, monkeypatch
     figure = traced(Run.objects.get(id=writer.id))["59 EUR"]
     assert (figure.status, figure.instead_of) == ("unknown", None)
     assert "not looked for" in figure.note
+
+
+def test_a_figure_leads_through_a_join_to_the_branch_that_read_it(leads, crew, outside):
+    def enrich(request):
+        [lead] = json.loads(request.text.splitlines()[0])["leads"]
+        found = calls(tool("handoff_enriched", **lead, size=sizes[lead["company"]]))
+        return [calls(tool("look", **lead)), found, says("Done.")][request.turn]
+
+    def roles():
+        digest = says("Acme has 412 employees, Bolt has 7,350 and Cove has 958.")
+        return {
+            "enricher": outside.role("enricher", enrich, tools=["look"]),
+            "writer": outside.role("writer", digest, join="all"),
+        }
+
+    sizes = {"Acme": 412, "Bolt": 7350, "Cove": 958}
+    crm = sizes | {"Cove": 61}
+    look = outside.http_tool("look", {"company": "string"}, lambda it: Raw({"size": crm[it.json["company"]]}))
+    leads.run(tools={"look": look}, roles=roles, enriched={"schema": {"company": "string", "size": "integer"}})
+    found = {text: (figure.status, figure.run_id) for text, figure in traced(*crew.runs("writer")).items()}
+    assert found == {
+        "412": ("sourced", leads.branch("Acme").id),
+        "7,350": ("sourced", leads.branch("Bolt").id),
+        "958": ("unsourced", leads.branch("Cove").id),
+    }
