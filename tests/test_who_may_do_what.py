@@ -185,6 +185,8 @@ PROGRAMS = [
     ("POST", "/hooks/crew/now", NOBODY),  # these two take a signature, and no token
     ("POST", "/slack/events", NOBODY),
     ("POST", "/v1/traces", {"ingest token", "own token", "outsider's token"}),  # each into its own fleet
+    ("POST", "/v1/logs", {"ingest token", "own token", "outsider's token"}),
+    ("POST", "/v1/metrics", {"ingest token", "own token", "outsider's token"}),
     ("GET", "/metrics", READ | {"outsider's token"}),
     ("GET", "/api/v1/fleets", ANY_TOKEN),
     ("PUT", "/api/v1/fleets/fresh", {"administrator's token"}, NEW_FLEET),
@@ -212,6 +214,7 @@ PROGRAMS = [
     ("GET", A + "/queue", READ),
     ("GET", A + "/evals", READ),
     ("GET", A + "/why?outcome=briefing", READ),
+    ("GET", A + "/traces", READ),
     ("GET", A + "/traces/{trace}", READ),
     ("GET", A + "/traces/{trace}/spans", READ),
     ("GET", A + "/traces/{trace}/why", READ),

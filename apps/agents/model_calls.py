@@ -49,6 +49,7 @@ class ModelCall:
         billed = reply.model if has_price(reply.model) else self.body["model"]
         attributes = {
             "anthropic.request.id": reply.request_id or None,
+            "gen_ai.response.id": reply.id or None,
             "gen_ai.response.model": reply.model,
             "gen_ai.response.finish_reasons": [reply.stop_reason],
             "fleetdash.stop_details": reply.stop_details or None,

@@ -1,5 +1,6 @@
 """OTLP/HTTP. Errors are in the protocol's own form, and a passing fault is 503, because a 500 loses the batch."""
 
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from django.http import HttpRequest, HttpResponse
@@ -12,9 +13,12 @@ from apps.fleets import permissions, tokens
 from apps.fleets.models import ApiToken
 from apps.fleets.permissions import Action
 
+if TYPE_CHECKING:
+    from apps.traces.otlp.receive import Signal
+
 
 @require_POST
-def receive_traces(request: HttpRequest) -> HttpResponse:
+def export(request: HttpRequest, signal: "Signal") -> HttpResponse:
     from apps.traces.otlp import receive  # protobuf is slow to import
 
     content_type = request.headers.get("Content-Type", "")
@@ -27,11 +31,12 @@ def receive_traces(request: HttpRequest) -> HttpResponse:
         else:
             permissions.require(token, Action.INGEST, token.fleet)
             body = request.read(receive.MAX_BYTES + 1)
-            answer = receive.ingest(token.fleet.pk, body, content_type, request.headers.get("Content-Encoding", ""))
+            encoding = request.headers.get("Content-Encoding", "")
+            answer = receive.ingest(token.fleet.pk, body, content_type, encoding, signal)
     except Refused as error:
         answer = receive.refusal(error.http_status, str(error), content_type)
     except OUTAGE as error:
-        answer = receive.refusal(503, f"{outages.explain(error)} Send the spans again.", content_type)
+        answer = receive.refusal(503, f"{outages.explain(error)} Send the batch again.", content_type)
     return HttpResponse(answer.body, status=answer.status, content_type=answer.content_type)
 
 

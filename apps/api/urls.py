@@ -23,7 +23,9 @@ urlpatterns = [
     *for_programs(
         [
             re_path(r"^api/", views.no_such_route, name="no_such_api_route"),
-            path("v1/traces", otlp.receive_traces, name="otlp"),
+            path("v1/traces", otlp.export, {"signal": "traces"}, name="otlp"),
+            path("v1/logs", otlp.export, {"signal": "logs"}, name="otlp_logs"),
+            path("v1/metrics", otlp.export, {"signal": "metrics"}, name="otlp_metrics"),
             path("metrics", metrics.metrics, name="metrics"),
             path("healthz", views.health, name="health"),
             path("hooks/<fleet>/<name>", views.webhook, name="webhook"),

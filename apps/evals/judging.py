@@ -45,6 +45,7 @@ class Call:
     started_at: datetime = field(default_factory=clock.now)
     usage: Usage | None = None
     request_id: str = ""
+    response_id: str = ""
     status: Grade.Status = Grade.Status.UNGRADED
     reason: str = ""
     retry_at: datetime | None = None
@@ -94,7 +95,7 @@ def _call(grade: Grade, body: dict[str, Any]) -> Call:
     call = Call(grade.model)
     try:
         reply = _ask_with_or_without_format(grade, body)
-        call.usage, call.request_id = reply.usage, reply.request_id
+        call.usage, call.request_id, call.response_id = reply.usage, reply.request_id, reply.id
         call.model = reply.model if has_price(reply.model) else grade.model
         ruling = rubric.read(reply)
         call.status = Grade.Status.PASSED if ruling.verdict == "pass" else Grade.Status.FAILED
@@ -149,6 +150,7 @@ def _record(grade: Grade, call: Call) -> None:
         "gen_ai.provider.name": hosts.provider_name(),
         "anthropic.request.id": call.request_id or None,
         "gen_ai.request.model": grade.model,
+        "gen_ai.response.id": call.response_id or None,
         "gen_ai.usage.input_tokens": usage.input if usage else None,
         "gen_ai.usage.output_tokens": usage.output if usage else None,
         "gen_ai.evaluation.name": grade.name,

@@ -22,6 +22,8 @@ _CLIENT_VARIABLES = ("ANTHROPIC_", "AWS_", "CLOUD_ML_", "GOOGLE_")
 
 def provider_name() -> str:
     """As OpenTelemetry's conventions spell it."""
+    if settings.FLEETDASH_SIMULATED_MODEL:
+        return "fleetdash.simulated"
     return _PROVIDER_NAMES[_host()]
 
 

@@ -53,6 +53,7 @@ class Price(BaseModel):
         return tokens + usage.web_searches * searches_price / 1000
 
 
+_AROUND_NAME = re.compile(r"^[a-z-]+:(?=claude-|gpt-|gemini-)|\[1[mM]\]$")  # elsewhere a colon comes before a tag
 _COLUMNS = ", ".join(Price.model_fields)
 _ENTERED = f"SELECT {_COLUMNS} FROM llm_modelprice WHERE model IN (%s, %s) ORDER BY model = %s DESC"  # exact first
 
@@ -122,7 +123,7 @@ def _entered_price(model: str) -> Price | None:
 
 def _alias(model: str) -> str:
     """`anthropic/claude-haiku-4.5[1m]` and `claude-haiku-4-5-20251001` are both `claude-haiku-4-5`."""
-    name = undated(model.rpartition("/")[2].removesuffix("[1m]"))
+    name = undated(_AROUND_NAME.sub("", model.rpartition("/")[2]))
     return re.sub(r"(?<=\d)\.(?=\d)", "-", name) if name.startswith("claude-") else name
 
 

@@ -23,6 +23,7 @@ class Reply:
     model: str
     usage: Usage
     request_id: str = ""
+    id: str = ""
 
     @property
     def is_usable(self) -> bool:
@@ -114,7 +115,8 @@ class Assembler:
             _check(block)
         details = dict(self.message.get("stop_details") or {})
         model = str(self.message.get("model") or "")
-        return Reply(storable(content), str(stop_reason), details, model, self.usage or Usage(), request_id)
+        ids = request_id, str(self.message.get("id") or "")
+        return Reply(storable(content), str(stop_reason), details, model, self.usage or Usage(), *ids)
 
 
 def _check(block: Block) -> None:

@@ -123,7 +123,7 @@ class _Pass:
     def _read_payloads(self) -> None:
         consumers = {name for spec in handoffs.declared(self.fleet) for name in spec.consumer}
         characters = calls = 0
-        for selection in payloads.select(self.outline.invocations, consumers):
+        for selection in payloads.select(self.trace, self.outline.invocations, consumers):
             run = self.runs[selection.invocation]
             if run.observation.spans_digest == selection.digest:
                 continue

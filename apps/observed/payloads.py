@@ -1,6 +1,7 @@
 """Chooses the spans whose payloads one run needs, within the limits, and reads them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models.functions import Length
@@ -24,6 +25,7 @@ class Selection:
     calls: list[Call]
     around: list[Row]  # read only for their links
     lengths: dict[int, int]  # by the span's key, of the payloads that exist
+    logs_arrived_at: datetime | None  # content may come as log records, after its span
 
     @property
     def agent_spans(self) -> list[Row]:
@@ -68,20 +70,21 @@ class Selection:
         payloads = [(row.span_id, row.status, self.lengths.get(row.pk)) for row in self.wanted]
         calls = [(call.span.span_id, call.failed, call.child and call.child.role) for call in self.calls]
         children = [call.child.span.span_id for call in self.calls if call.child]
-        return digest(payloads, calls, children, self.is_partial, len(self.invocation.model_calls))
+        model_calls = len(self.invocation.model_calls)
+        return digest(payloads, calls, children, self.is_partial, model_calls, str(self.logs_arrived_at))
 
     def read(self, trace: Trace) -> dict[str, Detail]:
         spans = spans_by_id(trace, [row.span_id for row in self.affordable])
         return {detail.span.span_id: detail for detail in details_of(spans.values())}
 
 
-def select(invocations: list[Invocation], consumers: set[str]) -> list[Selection]:
+def select(trace: Trace, invocations: list[Invocation], consumers: set[str]) -> list[Selection]:
     selections, left, lengths = [], MAX_CALLS_OF_A_TRACE, dict[int, int]()
     for invocation in invocations:
         calls = _kept(invocation.calls, min(MAX_CALLS_OF_A_RUN, max(left, CALLS_ALWAYS_KEPT)))
         left -= len(calls)
         around = invocation.above if invocation.role in consumers else []
-        selections.append(Selection(invocation, calls, around, lengths))
+        selections.append(Selection(invocation, calls, around, lengths, trace.logs_arrived_at))
     for pks in chunks(sorted({row.pk for selection in selections for row in selection.wanted})):
         lengths.update(SpanPayload.objects.filter(pk__in=pks).values_list("pk", Length("body")))
     return selections

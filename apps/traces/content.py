@@ -31,11 +31,11 @@ def sent(detail: Detail) -> list[Message]:
     if detail.span.kind == Kind.TOOL:
         return []
     values = _values(detail)
-    items = _listed(values, conventions.SENT) or _sent_on_events(detail) or _sent_by_claude_code(values)
+    items = _listed(values, conventions.SENT) or _sent_on_events(detail)
     system = decoded(first(values, *conventions.SYSTEM_PROMPT))
     if not items:
         items, system = _from_request(detail, values, system)
-    found = [messages.read(item, "user") for item in items]
+    found = [messages.read(item, "user") for item in items or _sent_by_claude_code(values)]
     if found and system and found[0].role != "system":
         found.insert(0, messages.read({"content": system}, "system"))
     return found
@@ -59,6 +59,9 @@ def input_of(detail: Detail) -> Any:
     if said := sent(detail) or _conversation(value) or _conversation(decoded(values.get(conventions.WHOLE_HISTORY))):
         return _last_text(said, "user")
     match value:
+        case None if detail.caller:
+            arguments = tool_use(detail.caller).arguments
+            return arguments.get("prompt") if isinstance(arguments, dict) else None
         case {"prompt": str(text)} if "ai.prompt" in values:
             return text
         case {"task": str(text)} if "smolagents.max_steps" in values:
@@ -70,6 +73,9 @@ def answer(detail: Detail) -> Any:
     """What an agent, a graph's node or a model answered, as text or JSON. Of a conversation, the last reply."""
     if detail.span.kind == Kind.TOOL:
         return tool_use(detail).result
+    match detail.caller and tool_use(detail.caller).result:
+        case {"status": "completed", "content": blocks}:
+            return messages.read({"content": blocks}, "assistant").text
     stated = first(_values(detail), *conventions.OUTPUT_VALUE)
     replies = replied(detail)
     if stated is not None and not (replies and detail.span.kind == Kind.MODEL):  # a model's is the provider's envelope
@@ -82,12 +88,13 @@ def answer(detail: Detail) -> Any:
 def tool_use(detail: Detail) -> ToolUse:
     values, span = _values(detail), detail.span
     name = first(values, *conventions.TOOL_NAME) or span.name.removeprefix("execute_tool ")
+    result = _result(detail, values)
     return ToolUse(
         name=clip(as_text(name), 128),
         call_id=clip(as_text(first(values, *conventions.TOOL_CALL_ID) or ""), 128),
         arguments=_arguments(detail, values),
-        result=_result(detail, values),
-        error=detail.error if span.status == Status.ERROR else None,
+        result=result,
+        error=_error(detail, values, result),
     )
 
 
@@ -98,7 +105,26 @@ def _values(detail: Detail) -> dict[str, Any]:
         if event["name"] in conventions.CONTENT_EVENTS:
             values |= event["attributes"]
     values |= detail.attributes
+    values = _logged_by_claude_code(detail) | values
     return {name: value for name, value in values.items() if value not in conventions.WITHHELD}
+
+
+def _logged_by_claude_code(detail: Detail) -> dict[str, Any]:
+    """Under the names that its spans have for the same content. An agent's span also gets the records of its calls."""
+    if detail.span.kind == Kind.TOOL:
+        found = {
+            "tool_input": _on_event(detail, "claude_code.tool_result", "tool_input"),
+            "tool_response": _on_event(detail, "claude_code.tool_result", "tool_result", "tool_output"),
+        }
+    else:
+        found = {
+            "user_prompt": _on_event(detail, "claude_code.user_prompt", "prompt"),
+            "response.model_output": _on_event(detail, "claude_code.assistant_response", "response"),
+        }
+    if detail.span.kind == Kind.MODEL:
+        found["input.value"] = _on_event(detail, "claude_code.api_request_body", "body")
+        found["output.value"] = _on_event(detail, "claude_code.api_response_body", "body")
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _on_event(detail: Detail, event_name: str, *names: str) -> Any:
@@ -241,3 +267,15 @@ def _result(detail: Detail, values: dict[str, Any]) -> Any:
         _on_event(detail, "data.output", "response"),
     ]
     return messages.unwrapped(next((value for value in found if value is not None), None))
+
+
+def _error(detail: Detail, values: dict[str, Any], result: Any) -> str | None:
+    """A framework that hands a tool's error to the model may leave the span's status alone."""
+    if detail.span.status == Status.ERROR:
+        return detail.error
+    match decoded(first(values, *conventions.TOOL_RESULT)):
+        case {"isError": True} | {"is_error": True} | {"type": "tool", "data": {"status": "error"}}:
+            return as_text(result)
+    if values.get("gen_ai.tool.status") == "error":
+        return as_text(result or "")
+    return None

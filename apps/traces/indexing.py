@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.db import connection
 from django.db.backends.utils import CursorWrapper
 
 from apps.core.db import write_transaction
+from apps.traces import logs
 from apps.traces.models import SearchBacklog
 from apps.traces.store import sql
 from apps.traces.words import scope, words
@@ -48,14 +50,22 @@ def _index_batch() -> None:
 
 def _words_of(cursor: CursorWrapper, span_pks: Sequence[int]) -> Iterator[tuple[int, str]]:
     cursor.execute(
-        "SELECT id, fleet_id, trace_id, name, role, model, error, body"
+        "SELECT id, fleet_id, trace_id, traces_span.span_id, run_id, name, role, model, error, body"
         " FROM traces_span JOIN traces_spanpayload ON traces_spanpayload.span_id = id"
         f" WHERE id IN ({sql.marks(len(span_pks))}) ORDER BY id",
         span_pks,
     )
-    for pk, fleet_id, trace_id, *labels, error, body in cursor.fetchall():
+    spans = []
+    addresses: defaultdict[int, dict[int, list[str]]] = defaultdict(dict)
+    for pk, fleet_id, trace_id, span_id, run_id, *labels, error, body in cursor.fetchall():
         payload = json.loads(body)
-        events = payload.get("otlp", {}).get("events", [])
+        spans.append((pk, fleet_id, trace_id, labels, error, payload))
+        if not run_id:
+            addresses[fleet_id][pk] = logs.addresses_of(trace_id, span_id, labels[0], payload["attributes"])
+    logged = {fleet_id: logs.events_of(fleet_id, of_fleet) for fleet_id, of_fleet in addresses.items()}
+
+    for pk, fleet_id, trace_id, labels, error, payload in spans:
+        events = payload.get("otlp", {}).get("events", []) + logged.get(fleet_id, {}).get(pk, [])
         content = sorted(_texts([payload["attributes"], [event["attributes"] for event in events]]), key=len)
         text = " ".join([*labels, payload.get("error", error), *content])[:MAX_INDEXED_CHARACTERS]
         yield pk, " ".join([scope(fleet_id), scope(fleet_id, trace_id), *words(text)])

@@ -85,7 +85,7 @@ def unwrapped(result: Any) -> Any:
         case {"content": [{"type": "text"}] as blocks} if value.keys() <= {"content", "isError", "is_error"}:
             value = blocks
     match value:
-        case [{"type": "text", "text": str(text)}]:
+        case [{"text": str(text)} as block] if block.keys() <= {"type", "text"}:
             return decoded(text)
     return value
 

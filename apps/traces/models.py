@@ -47,14 +47,31 @@ class Span(Counts):
     model = models.CharField(max_length=LABEL_LENGTH, blank=True)
     error = models.CharField(max_length=ERROR_LENGTH, blank=True)
     cost = models.DecimalField(max_digits=24, decimal_places=10, null=True)
-    counted = models.BooleanField(default=False)  # it has usage, and no span below it reports that usage again
+    counted = models.BooleanField(default=False)  # its usage and cost are in the totals, and no other repeats them
+
+    # What an ingested span's `role`, `cost` and `counted` are worked out from. They allow null, so that adding them
+    # did not rewrite the table.
+    stated_role = models.CharField(max_length=LABEL_LENGTH, null=True)  # noqa: DJ001
+    stated_cost = models.DecimalField(max_digits=24, decimal_places=10, null=True)
+    listed_cost = models.DecimalField(max_digits=24, decimal_places=10, null=True)
+    same_as = models.CharField(max_length=49, null=True)  # noqa: DJ001  # "trace id/span id" of the same call
+    response_key = models.BigIntegerField(null=True)  # two digests, by which `store.duplicates` finds that
+    usage_key = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["fleet", "trace_id", "span_id"], name="one_row_for_each_span")]
         indexes = [
             models.Index(
                 fields=["run_id", "started_at"], condition=models.Q(run_id__isnull=False), name="spans_of_a_run"
-            )
+            ),
+            models.Index(
+                fields=["response_key", "ended_at"],
+                condition=models.Q(response_key__isnull=False),
+                name="calls_by_response",
+            ),
+            models.Index(
+                fields=["usage_key", "ended_at"], condition=models.Q(usage_key__isnull=False), name="calls_by_usage"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -70,6 +87,24 @@ class SpanPayload(models.Model):
 
     span = models.OneToOneField(Span, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="payload")
     body = models.TextField()  # JSON, as text: it is never queried, and the order of its keys is kept
+
+
+class SpanLog(models.Model):
+    """Content that was sent as a log record. It is read as an event of its span, which may come sooner or later."""
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    address = models.CharField(max_length=200)  # how its span is found: see `traces.logs`
+    digest = models.CharField(max_length=32)
+    trace_id = models.CharField(max_length=32, blank=True)
+    at = models.DateTimeField()
+    body = models.TextField()  # the event, as JSON
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["fleet", "address", "digest"], name="one_row_for_each_log")]
+        indexes = [
+            models.Index(fields=["fleet", "trace_id"], name="logs_of_a_trace"),
+            models.Index(fields=["fleet", "at"], name="logs_by_age"),
+        ]
 
 
 class SpanWords(models.Model):
@@ -94,8 +129,8 @@ class ChangedTraces(models.Model):
 
 class Totals(Counts):
     known_cost = models.DecimalField(max_digits=30, decimal_places=10, default=0)
-    calls = models.BigIntegerField(default=0)  # model calls that reported usage
-    unpriced_calls = models.BigIntegerField(default=0)
+    calls = models.BigIntegerField(default=0)  # to a model
+    unpriced_calls = models.BigIntegerField(default=0)  # without a price, or without usage
 
     class Meta:
         abstract = True
@@ -117,12 +152,14 @@ class Trace(Totals):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()  # the latest moment of any span so far
     revision = models.BigIntegerField(default=0)  # rises with every change to its spans
+    logs_arrived_at = models.DateTimeField(null=True)  # the last that came after one of its spans
     payloads_expired = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["fleet", "trace_id"], name="one_row_for_each_trace")]
         indexes = [
             models.Index(fields=["fleet", "ingested", "started_at", "id"], name="traces_by_start"),
+            models.Index(fields=["fleet", "started_at", "id"], name="all_traces_by_start"),
             models.Index(
                 fields=["fleet", "started_at", "id"],
                 condition=models.Q(ingested=True, status="error"),
@@ -139,6 +176,20 @@ class Trace(Totals):
     @property
     def duration_ms(self) -> float:
         return (self.ended_at - self.started_at).total_seconds() * 1000
+
+
+class TraceSession(models.Model):
+    """A session or conversation that a span of an ingested trace names."""
+
+    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    session = models.CharField(max_length=LABEL_LENGTH)
+    trace_id = models.CharField(max_length=32)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["fleet", "session", "trace_id"], name="one_row_for_each_session")
+        ]
+        indexes = [models.Index(fields=["fleet", "trace_id"], name="sessions_of_a_trace")]
 
 
 class HourlyUsage(Totals):

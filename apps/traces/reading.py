@@ -1,22 +1,33 @@
 """Spans, traces and ingested usage, for the API and the pages. Each read follows an index."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import QuerySet, Sum
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 
 from apps.core.errors import NotFound
 from apps.core.local_dates import LocalDate
-from apps.core.text import storable
+from apps.core.text import clip, storable
 from apps.llm.usage import Usage
-from apps.traces.models import USAGE_COLUMNS, HourlyUsage, ObservedRole, Span, SpanPayload, Trace
-from apps.traces.records import Status
+from apps.traces import logs
+from apps.traces.models import (
+    LABEL_LENGTH,
+    USAGE_COLUMNS,
+    HourlyUsage,
+    ObservedRole,
+    Span,
+    SpanPayload,
+    Trace,
+    TraceSession,
+)
+from apps.traces.otlp import conventions
+from apps.traces.records import Kind, Status
 from apps.traces.store.sql import chunks
 from apps.traces.store.summaries import TOTAL_COLUMNS
 
@@ -29,6 +40,7 @@ class Detail:
     otlp: dict[str, Any]
     error: str  # whole, where the span's own is clipped
     expired: bool
+    caller: "Detail | None" = None  # the tool call that started a sub-agent
 
     @property
     def events(self) -> list[dict[str, Any]]:
@@ -79,18 +91,73 @@ def span_detail(fleet_id: int, trace_id: str, span_id: str) -> Detail:
 
 
 def details_of(spans: Iterable[Span]) -> Iterator[Detail]:
+    """The spans are of one fleet, unless all are ours."""
     for chunk in chunks(list(spans)):
-        bodies = dict(SpanPayload.objects.filter(pk__in=[span.pk for span in chunk]).values_list("pk", "body"))
-        for span in chunk:
-            payload = json.loads(bodies.get(span.pk, "{}"))
-            yield Detail(
-                span=span,
-                attributes=payload.get("attributes", {}),
-                links=[(trace_id, span_id) for trace_id, span_id in payload.get("links", [])],
-                otlp=payload.get("otlp", {}),
-                error=payload.get("error", span.error),
-                expired=span.pk not in bodies,
-            )
+        yield from _with_callers(_with_logs(_stored_details(chunk)))
+
+
+def _stored_details(spans: Sequence[Span]) -> list[Detail]:
+    bodies = dict(SpanPayload.objects.filter(pk__in=[span.pk for span in spans]).values_list("pk", "body"))
+    details = []
+    for span in spans:
+        payload = json.loads(bodies.get(span.pk, "{}"))
+        detail = Detail(
+            span=span,
+            attributes=payload.get("attributes", {}),
+            links=[(trace_id, span_id) for trace_id, span_id in payload.get("links", [])],
+            otlp=payload.get("otlp", {}),
+            error=payload.get("error", span.error),
+            expired=span.pk not in bodies,
+        )
+        details.append(detail)
+    return details
+
+
+def _with_logs(details: list[Detail]) -> list[Detail]:
+    addresses = {
+        it.span.pk: logs.addresses_of(it.span.trace_id, it.span.span_id, it.span.name, it.attributes)
+        for it in details
+        if not it.span.run_id and not it.expired
+    }
+    logged = logs.events_of(details[0].span.fleet_id, addresses) if addresses else {}
+    for detail in details:
+        if events := logged.get(detail.span.pk):
+            detail.otlp["events"] = detail.events + events
+    return details
+
+
+def _with_callers(details: list[Detail]) -> list[Detail]:
+    """Claude's sub-agents have their task, and often their answer, on the tool call above them."""
+    sub_agents = [detail.span for detail in details if _is_claudes_sub_agent(detail.span)]
+    if not sub_agents:
+        return details
+    tools = Span.objects.filter(
+        fleet_id=sub_agents[0].fleet_id,
+        trace_id__in={span.trace_id for span in sub_agents},
+        span_id__in={span.parent_span_id for span in sub_agents},
+        kind=Kind.TOOL,
+    )
+    callers = {(it.span.trace_id, it.span.span_id): it for it in _with_logs(_stored_details(list(tools)))}
+    return [
+        replace(it, caller=callers.get((it.span.trace_id, it.span.parent_span_id))) if it.span in sub_agents else it
+        for it in details
+    ]
+
+
+def _is_claudes_sub_agent(span: Span) -> bool:
+    is_nameless = span.name == conventions.TOOL_EXECUTION or span.stated_role in conventions.DELEGATING_TOOLS
+    return span.kind == Kind.AGENT and is_nameless
+
+
+def in_session(fleet_id: int, session: str) -> Q:
+    """For a query of traces."""
+    sessions = TraceSession.objects.filter(fleet_id=fleet_id, session=clip(storable(session), LABEL_LENGTH))
+    return Q(trace_id__in=sessions.values("trace_id"))
+
+
+def with_role(fleet_id: int, role: str) -> Q:
+    """For a query of traces."""
+    return Q(Exists(Span.objects.filter(fleet_id=fleet_id, trace_id=OuterRef("trace_id"), role=storable(role))))
 
 
 def ingested_traces(fleet_id: int, *, failed_only: bool = False) -> QuerySet[Trace]:

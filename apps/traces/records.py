@@ -51,6 +51,12 @@ class SpanRecord:
     attributes: dict[str, Any] = field(default_factory=dict)
     links: list[tuple[str, str]] = field(default_factory=list)  # (trace id, span id)
     otlp: dict[str, Any] = field(default_factory=dict)  # what else a sender gave: events, resource, scope, kind
+    # Only a span from elsewhere has these.
+    stated_cost: Decimal | None = None  # it wins over `cost`, which is by our prices
+    delegate: str = ""  # the sub-agent that a tool call starts, or that a model call is made for
+    response_id: str = ""
+    matches_by_usage: bool = False  # with another report of the same call
+    sessions: tuple[str, ...] = ()
 
 
 def new_trace_id() -> str:

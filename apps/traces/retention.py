@@ -7,7 +7,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from apps.core.db import write_transaction
-from apps.traces.models import Span, Trace
+from apps.traces.models import Span, SpanLog, Trace, TraceSession
 from apps.traces.store import sql
 
 BATCH = 500
@@ -29,6 +29,8 @@ def expire_payloads(fleet_id: int, before: datetime, *, keep: Iterable[str] = ()
     if traces:
         with write_transaction():
             due.filter(pk__in=[pk for pk, _ in traces]).update(payloads_expired=True)
+    # By their own age, since the spans of some never come.
+    _delete_logs(SpanLog.objects.filter(fleet_id=fleet_id, at__lt=before).exclude(trace_id__in=keep))
     return len(traces)
 
 
@@ -36,12 +38,19 @@ def delete_traces(fleet_id: int, trace_ids: Iterable[str]) -> None:
     """A summary goes after its spans, so that a deletion that was cut short is found again."""
     tables = _PAYLOADS | {"traces_span": "id"}
     for ids in sql.chunks(sorted(trace_ids), BATCH):
+        _delete_logs(SpanLog.objects.filter(fleet_id=fleet_id, trace_id__in=ids))
         _delete_in_batches(_span_pks(fleet_id, ids), tables)
         with write_transaction():
             traces = Trace.objects.filter(fleet_id=fleet_id, trace_id__in=ids)
             list(traces.select_for_update().order_by("trace_id").values_list("pk"))
             _delete_in_batches(_span_pks(fleet_id, ids), tables)  # those that arrived meanwhile
+            TraceSession.objects.filter(fleet_id=fleet_id, trace_id__in=ids).delete()
             traces.delete()
+
+
+def _delete_logs(logs: QuerySet[SpanLog]) -> None:
+    while pks := list(logs.values_list("pk", flat=True)[:BATCH]):
+        _delete_in_batches(pks, {"traces_spanlog": "id"})
 
 
 def _span_pks(fleet_id: int, trace_ids: Collection[str]) -> list[int]:

@@ -13,8 +13,10 @@ from apps.core import clock
 from apps.fleets import tokens
 from apps.followup import span_export
 from apps.traces.models import PendingExport
+from apps.traces.otlp.export import trace_as_protobuf
 from tests.support.crew import TESTER, Crew
 from tests.support.outside import Raw, in_order
+from tests.traces.exports import agent, chat, send
 
 
 @pytest.fixture
@@ -37,6 +39,36 @@ def test_only_an_ingest_token_sends_traces_and_an_outage_is_503(client, bearer, 
     assert [post({}), post(bearer("view")), post(bearer("ingest"))] == [401, 403, 200]
     monkeypatch.setattr(tokens, "authenticate", down)
     assert post(bearer("ingest")) == 503
+
+
+def test_a_header_that_is_still_percent_encoded_is_understood(client, bearer):
+    headers = {"Authorization": bearer("ingest")["Authorization"].replace(" ", "%20")}
+    assert client.post("/v1/logs", "{}", "application/json", headers=headers).status_code == 200
+
+
+def test_traces_are_listed_by_role_session_and_words(client, crew, bearer):
+    headers, own, first, second = bearer("view"), crew.run("a", conversation="chat"), "01" * 16, "02" * 16
+    send(own.fleet_id, agent(1, "scout", more={"session.id": "week-1"}, trace=first), chat(2, 1, trace=first))
+    send(own.fleet_id, agent(1, "writer", more={"gen_ai.conversation.id": "c", "input.value": "Basel"}, trace=second))
+
+    def listed(query):
+        return client.get(f"/api/v1/fleets/crew/traces?{query}", headers=headers).json()["items"]
+
+    wanted = {"": [own.trace_id, second, first], "role=a": [own.trace_id], "role=scout": [first]}
+    wanted |= {"session=week-1": [first], "session=c&q=basel": [second], "role=scout&q=basel": []}
+    wanted |= {"role=%00&session=%00&q=%00": [], "q=-": [], "session=chat": [own.trace_id]}
+    assert {query: [trace["trace_id"] for trace in listed(query)] for query in wanted} == wanted
+    assert listed("role=scout")[0]["usage"] == {"input_tokens": 1000, "output_tokens": 200, "cost_usd": 0.002}
+
+
+@pytest.mark.parametrize(("simulated", "provider"), [(False, "anthropic"), (True, "fleetdash.simulated")])
+def test_our_model_calls_are_client_spans_with_their_response_and_provider(crew, bearer, settings, simulated, provider):
+    settings.FLEETDASH_SIMULATED_MODEL = simulated
+    run = crew.run("a")
+    spans = trace_as_protobuf(run.fleet_id, run.trace_id).resource_spans[0].scope_spans[0].spans
+    [call] = [span for span in spans if span.kind == span.SPAN_KIND_CLIENT]
+    attributes = {pair.key: pair.value.string_value for pair in call.attributes}
+    assert (attributes["gen_ai.response.id"][:4], attributes["gen_ai.provider.name"]) == ("msg_", provider)
 
 
 def test_nothing_is_kept_for_export_without_an_endpoint(crew, bearer):

@@ -2,16 +2,21 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from apps.api.access import fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
 from apps.api.routes.runs import UsageOut
+from apps.core.text import storable
+from apps.runs.models import Run
 from apps.runs.serializers import usage
-from apps.traces import reading
-from apps.traces.models import Span
+from apps.traces import reading, search
+from apps.traces.models import Span, Trace
 from apps.traces.records import Kind, Status
+
+MAX_SEARCHED_SPANS = 10_000
 
 router = Router()
 
@@ -41,23 +46,49 @@ class TraceOut(Schema):
     usage: UsageOut
 
 
+class TraceQuery(Paging):
+    role: str = Field("", max_length=200)
+    session: str = Field("", max_length=200)
+    q: str = Field("", max_length=200)
+
+
 @router.get("/runs/{run_id}/spans", response=Listing[SpanOut])
 def list_run_spans(request: HttpRequest, run_id: str, query: Query[Paging]) -> Any:
     """The run's own spans. Its trace also holds those of its sub-agents and consumers."""
     return listing(reading.spans_of_run(run_for(request, run_id).id), "started_at", query, _describe)
 
 
+@router.get("/fleets/{fleet}/traces", response=Listing[TraceOut])
+def list_traces(request: HttpRequest, fleet: str, query: Query[TraceQuery]) -> Any:
+    """Newest first, the fleet's own and those from elsewhere. For its own, the session is a conversation's name."""
+    found = fleet_for(request, fleet)
+    traces = Trace.objects.filter(fleet=found)
+    if query.role:  # a run that was made from spans may have another name than their agent
+        runs = found.runs.filter(trace_id=OuterRef("trace_id"), role__name=storable(query.role))
+        traces = traces.filter(Q(Exists(runs)) | reading.with_role(found.pk, query.role))
+    if query.session:
+        turns = Run.objects.filter(conversation__fleet=found, conversation__name=storable(query.session))
+        traces = traces.filter(reading.in_session(found.pk, query.session) | Q(trace_id__in=turns.values("trace_id")))
+    if query.q:
+        spans = search.search_spans(found.pk, query.q, limit=MAX_SEARCHED_SPANS)
+        traces = traces.filter(trace_id__in={span.trace_id for span in spans})
+    return listing(traces, "-started_at", query, lambda rows: [_summarize(trace) for trace in rows])
+
+
 @router.get("/fleets/{fleet}/traces/{trace_id}", response=TraceOut)
 def get_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
-    trace = reading.get_trace(fleet_for(request, fleet).pk, trace_id)
-    fields = {name: getattr(trace, name) for name in TraceOut.model_fields}
-    return fields | {"usage": usage((trace.usage.input, trace.output, trace.cost))}
+    return _summarize(reading.get_trace(fleet_for(request, fleet).pk, trace_id))
 
 
 @router.get("/fleets/{fleet}/traces/{trace_id}/spans", response=Listing[SpanOut])
 def list_trace_spans(request: HttpRequest, fleet: str, trace_id: str, query: Query[Paging]) -> Any:
     trace = reading.get_trace(fleet_for(request, fleet).pk, trace_id)
     return listing(reading.spans_of_trace(trace.fleet_id, trace.trace_id), "started_at", query, _describe)
+
+
+def _summarize(trace: Trace) -> dict[str, Any]:
+    fields = {name: getattr(trace, name) for name in TraceOut.model_fields}
+    return fields | {"usage": usage((trace.usage.input, trace.output, trace.cost))}
 
 
 def _describe(spans: list[Span]) -> list[dict[str, Any]]:

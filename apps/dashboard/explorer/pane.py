@@ -112,6 +112,20 @@ class Pane:
         return decoded(content.answer(self.detail))
 
     @cached_property
+    def tool_use(self) -> content.ToolUse | None:
+        return content.tool_use(self.detail) if self.run is None and self.span.kind == Kind.TOOL else None
+
+    @property
+    def tool_name(self) -> str:
+        """Unless the title has it."""
+        return self.tool_use.name if self.tool_use and self.tool_use.name not in self.title else ""
+
+    @property
+    def counted_at(self) -> list[str]:
+        """The trace id and span id of another report of the same call."""
+        return self.span.same_as.split("/") if self.span.same_as else []
+
+    @cached_property
     def call(self) -> ToolCall | None:
         if self.run is None or self.span.kind != Kind.TOOL:
             return None

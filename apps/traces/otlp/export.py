@@ -16,7 +16,7 @@ from apps.traces.models import Span
 from apps.traces.otlp.mapping import EPOCH
 from apps.traces.otlp.wire import MAX_DEPTH
 from apps.traces.reading import Detail, details_of, spans_of_trace
-from apps.traces.records import Status
+from apps.traces.records import Kind, Status
 
 OUR_RESOURCE = {"service.name": "fleetdash"}
 
@@ -60,7 +60,8 @@ def _describe(out: trace_pb2.Span, detail: Detail) -> None:
     out.trace_id, out.span_id = bytes.fromhex(span.trace_id), bytes.fromhex(span.span_id)
     out.parent_span_id = bytes.fromhex(span.parent_span_id)
     out.name = span.name
-    out.kind = detail.otlp.get("kind", out.SPAN_KIND_INTERNAL)
+    is_our_model_call = span.run_id and span.kind == Kind.MODEL
+    out.kind = out.SPAN_KIND_CLIENT if is_our_model_call else detail.otlp.get("kind", out.SPAN_KIND_INTERNAL)
     out.start_time_unix_nano = _nanoseconds(span.started_at)
     out.end_time_unix_nano = _nanoseconds(span.ended_at or span.started_at)
     if span.status == Status.ERROR:

@@ -1,33 +1,79 @@
 """Decodes OTLP's JSON encoding, whose ids are hex: protobuf's own parser would read them as base64."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from apps.core.errors import Invalid
 from apps.traces.otlp import counting
-from apps.traces.otlp.wire import MAX_ATTRIBUTES, MAX_DEPTH, TOO_DEEP, BadSpan, Batch, WireSpan, source, trim_resource
+from apps.traces.otlp.wire import (
+    MAX_ATTRIBUTES,
+    MAX_DEPTH,
+    TOO_DEEP,
+    BadSpan,
+    Batch,
+    WireLog,
+    WireSpan,
+    source,
+    trim_resource,
+)
 
 T = TypeVar("T")
 
 _TYPE_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
+_METRIC_KINDS = ("gauge", "sum", "histogram", "exponentialHistogram", "summary")
 _KINDS = {spelling: number for name, number in Span.SpanKind.items() for spelling in (name, str(number))}
 
 
 def decode(body: bytes, charset: str) -> Batch:
-    try:
-        text = body.decode(charset, "replace").removeprefix("\ufeff")
-        counting.check_json(text)
-        request = json.loads(text, strict=False)
-    except RecursionError as error:
-        raise Invalid("The body is nested too deeply.") from error
-    except (ValueError, LookupError) as error:
-        raise Invalid(f"The body cannot be read as JSON: {error}.") from error
+    request = _parse(body, charset)
     try:
         return _batch(request)
     except BadSpan as error:
         raise Invalid(f"The body is not an OTLP trace request: {error}.") from error
+
+
+def decode_logs(body: bytes, charset: str) -> Batch:
+    batch = Batch()
+    try:
+        for record in _leaves(_parse(body, charset), "resourceLogs", "scopeLogs", "logRecords"):
+            batch.make_room(1)
+            try:
+                batch.logs.append(_log(record))
+            except BadSpan as error:
+                batch.rejections.append(str(error))
+    except BadSpan as error:
+        raise Invalid(f"The body is not an OTLP logs request: {error}.") from error
+    return batch
+
+
+def count_data_points(body: bytes, charset: str) -> int:
+    try:
+        metrics = _leaves(_parse(body, charset), "resourceMetrics", "scopeMetrics", "metrics")
+        kinds = (_field(metric, kind, dict) for metric in metrics for kind in _METRIC_KINDS)
+        return sum(len(_field(kind, "dataPoints", list)) for kind in kinds)
+    except BadSpan as error:
+        raise Invalid(f"The body is not an OTLP metrics request: {error}.") from error
+
+
+def _parse(body: bytes, charset: str) -> Any:
+    if not body:
+        return {}
+    try:
+        text = body.decode(charset, "replace").removeprefix("\ufeff")
+        counting.check_json(text)
+        return json.loads(text, strict=False)
+    except RecursionError as error:
+        raise Invalid("The body is nested too deeply.") from error
+    except (ValueError, LookupError) as error:
+        raise Invalid(f"The body cannot be read as JSON: {error}.") from error
+
+
+def _leaves(holder: Any, key: str, *further: str) -> Iterator[Any]:
+    for item in _field(holder, key, list):
+        yield from _leaves(item, *further) if further else [item]
 
 
 def _batch(request: Any) -> Batch:
@@ -62,6 +108,16 @@ def _span(span: Any, origin: dict[str, Any], batch: Batch) -> WireSpan:
         events=[_event(event) for event in batch.keep("events", _field(span, "events", list), attributes)],
         links=[_ids(link) for link in batch.keep("links", _field(span, "links", list), attributes)],
         source=origin,
+    )
+
+
+def _log(record: Any) -> WireLog:
+    return WireLog(
+        *_ids(record),
+        event_name=_field(record, "eventName", str),
+        time_ns=_time(record, "timeUnixNano") or _time(record, "observedTimeUnixNano"),
+        body=_value(_field(record, "body", dict), 0),
+        attributes=_pairs(_field(record, "attributes", list)),
     )
 
 

@@ -1,23 +1,33 @@
-"""From a decoded span to a record, by the tables in `conventions`."""
+"""From a decoded span or log record to a record, by the tables in `conventions`."""
 
 import re
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
+from apps.core import clock
 from apps.core.text import storable
 from apps.llm.quick_prices import BatchPrices
 from apps.llm.usage import Usage
+from apps.traces.logs import LogRecord
+from apps.traces.messages import decoded
 from apps.traces.models import LABEL_LENGTH
 from apps.traces.otlp import conventions
-from apps.traces.otlp.wire import BadSpan, WireSpan
+from apps.traces.otlp.wire import BadSpan, WireLog, WireSpan
 from apps.traces.records import EPOCH, Kind, SpanRecord, Status
 
 MAX_TOKENS = 10**9  # a larger count is a mistake, and would drown every total
+MAX_STATED_COST = 10**6  # dollars; the same
 LAST_NANOSECOND = 2**63 - 1  # in the year 2262
 
 _is_trace_id = re.compile("(?!0{32})[0-9a-f]{32}").fullmatch
 _is_span_id = re.compile("(?!0{16})[0-9a-f]{16}").fullmatch
 _USAGE_NAMES = frozenset(conventions.INPUT_WITH_CACHE + conventions.INPUT_WITHOUT_CACHE + conventions.OUTPUT)
+_COST_NAMES = frozenset(conventions.COST).union(*conventions.COST_IN_PARTS)
+_SESSION_NAMES = frozenset(conventions.SESSION)
+_NOTHING: dict[str, Any] = {}
+# Such as `agent:custom:tracker` and `agent.builtin.Explore`. Without the details, it ends before the name.
+_sub_agent_source = re.compile(r"agent(?:[:.](?:custom|builtin|default))?(?:[:.](.+))?", re.DOTALL).fullmatch
 
 
 def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
@@ -32,6 +42,8 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
     kind = _kind(span, usage)
     model = _text(span.attributes, conventions.MODEL_ON_A_MODEL_CALL if kind == Kind.MODEL else conventions.MODEL)
     model = model and storable(model)
+    failed = span.failed or _failed_by_its_attributes(span)
+    response_id = _response_id(span) if kind == Kind.MODEL else ""
     otlp = dict(span.source)
     if span.kind:
         otlp["kind"] = span.kind
@@ -43,10 +55,10 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
         parent_span_id=span.parent_span_id if _is_span_id(span.parent_span_id) else "",
         name=span.name or "unnamed",
         kind=kind,
-        status=Status.ERROR if span.failed else Status.OK,
+        status=Status.ERROR if failed else Status.OK,
         started_at=EPOCH + timedelta(0, 0, start_ns // 1000),
         ended_at=EPOCH + timedelta(0, 0, max(start_ns, span.end_ns) // 1000),
-        error=_error(span) if span.failed else "",
+        error=_error(span) if failed else "",
         role=_agent_name(span) if kind == Kind.AGENT else "",
         model=model,
         usage=usage,
@@ -54,7 +66,39 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
         attributes=span.attributes,
         links=[link for link in span.links if _is_trace_id(link[0]) and _is_span_id(link[1])],
         otlp=otlp,
+        stated_cost=_stated_cost(span.attributes) if usage or kind in (Kind.MODEL, Kind.AGENT) else None,
+        delegate=_delegate(span, kind),
+        response_id=response_id,
+        matches_by_usage=kind == Kind.MODEL and usage is not None and _matches_by_usage(span, response_id),
+        sessions=_sessions(span),
     )
+
+
+def to_log_record(log: WireLog) -> LogRecord:
+    name = _event_name(log)
+    if not name.startswith("gen_ai.") and name not in conventions.CLAUDE_LOGS:
+        raise BadSpan("only those that hold GenAI's or Claude Code's content are kept")
+
+    attributes = log.attributes
+    if isinstance(body := decoded(log.body), dict):
+        attributes = attributes | body
+    elif body not in (None, name):
+        attributes = {"content": log.body} | attributes
+    time_ns = log.time_ns if 0 < log.time_ns <= LAST_NANOSECOND else int(clock.now().timestamp() * 10**9)
+    event = {"name": name, "time_ns": time_ns, "attributes": attributes}
+    names_a_span = _is_trace_id(log.trace_id) and _is_span_id(log.span_id)
+    record = LogRecord(log.trace_id, log.span_id, event) if names_a_span else LogRecord("", "", event)
+    if not record.addresses:
+        raise BadSpan("it names no span, request or tool call")
+    return record
+
+
+def _event_name(log: WireLog) -> str:
+    """Claude Code has the whole name in the body, and its last part in the attribute."""
+    name = log.event_name or _text(log.attributes, ("event.name",))
+    if f"claude_code.{name}" in conventions.CLAUDE_LOGS:
+        return f"claude_code.{name}"
+    return name or (log.body if isinstance(log.body, str) else "")
 
 
 def _kind(span: WireSpan, usage: Usage | None) -> Kind:
@@ -72,7 +116,62 @@ def _agent_name(span: WireSpan) -> str:
         return name
     if span.name.startswith("invoke_agent "):
         return span.name.removeprefix("invoke_agent ")
-    return _text(span.source.get("resource", {}), ("service.name",)) or span.name
+    service = _text(span.source.get("resource", {}), ("service.name",))
+    return service if service and not service.startswith(conventions.NO_SERVICE) else span.name
+
+
+def _delegate(span: WireSpan, kind: Kind) -> str:
+    """Claude's sub-agents have no name on a span of their own."""
+    attributes = span.attributes
+    if kind == Kind.TOOL:
+        if name := _text(attributes, ("subagent_type",)):
+            return name
+        if _text(attributes, conventions.TOOL_NAME) in conventions.DELEGATING_TOOLS:
+            arguments = _text(attributes, conventions.TOOL_ARGUMENTS)
+            given = decoded(arguments[arguments.find("{") :])  # Claude Code puts a heading first
+            return _text(given, ("subagent_type",)) if isinstance(given, dict) else ""
+    elif kind == Kind.MODEL and (source := _text(attributes, conventions.QUERY_SOURCE)):
+        if found := _sub_agent_source(source):
+            return found[1] or ""
+        if "agent_id" in attributes and source not in conventions.NO_SUB_AGENT:
+            return source
+    return ""
+
+
+def _sessions(span: WireSpan) -> tuple[str, ...]:
+    if _SESSION_NAMES.isdisjoint(span.attributes):
+        session = span.source.get("resource", _NOTHING).get("session.id")
+        return (str(session),) if session else ()
+    return tuple(str(value) for name in conventions.SESSION if (value := span.attributes.get(name)))
+
+
+def _response_id(span: WireSpan) -> str:
+    if found := _text(span.attributes, conventions.RESPONSE_ID):
+        return found
+    match decoded(span.attributes.get("output.value")):  # OpenInference keeps it only in the whole response
+        case {"llm_output": {"id": str(found)}} | {"id": str(found), "model": _}:
+            return found
+        case {"generations": [[{"message": {"kwargs": {"response_metadata": {"id": str(found)}}}}]]}:
+            return found
+    return ""
+
+
+def _matches_by_usage(span: WireSpan, response_id: str) -> bool:
+    """LangChain's span without a response id, and a provider's span that may be of the same call."""
+    scope = span.source.get("scope", "")
+    if response_id:
+        return "anthropic" in scope or "openai" in scope
+    return "langchain" in scope
+
+
+def _stated_cost(attributes: dict[str, Any]) -> Decimal | None:
+    if _COST_NAMES.isdisjoint(attributes):
+        return None
+    for names in (*zip(conventions.COST), *conventions.COST_IN_PARTS):
+        amounts = [_number(attributes.get(name), MAX_STATED_COST) for name in names]
+        if None not in amounts:
+            return round(Decimal(sum(filter(None, amounts))), 10)
+    return None
 
 
 def _usage(span: WireSpan) -> Usage | None:
@@ -82,16 +181,39 @@ def _usage(span: WireSpan) -> Usage | None:
         if not found:
             return None
     read, written = _count(found, conventions.CACHE_READ), _count(found, conventions.CACHE_WRITE)
+    if conventions.VERCEL_METADATA in found:
+        written = written or _written_by_vercel(found[conventions.VERCEL_METADATA])
+    for_an_hour = written and min(_count(found, conventions.CACHE_WRITE_1H), written)
     fresh = _count(found, conventions.INPUT_WITHOUT_CACHE)
     if not fresh:
         fresh = _count(found, conventions.INPUT_WITH_CACHE)
         if fresh >= read + written:  # a smaller figure cannot have included the cache, whatever its name says
             fresh -= read + written
-    usage = Usage(fresh, read, written, 0, _count(found, conventions.OUTPUT))
+    usage = Usage(fresh, read, written - for_an_hour, for_an_hour, _count(found, conventions.OUTPUT))
     return usage if usage.total else None
 
 
+def _written_by_vercel(metadata: Any) -> int:
+    match decoded(metadata):
+        case {"anthropic": {"cacheCreationInputTokens": n}} | {"bedrock": {"usage": {"cacheWriteInputTokens": n}}}:
+            return int(_number(n, MAX_TOKENS) or 0)
+    return 0
+
+
+def _failed_by_its_attributes(span: WireSpan) -> bool:
+    """Claude Code long left the status unset, and still does for a tool call that was not permitted."""
+    if not span.name.startswith("claude_code."):
+        return False
+    return span.attributes.get("success") in (False, "false") or _was_rejected(span)
+
+
+def _was_rejected(span: WireSpan) -> bool:
+    return span.name == conventions.TOOL_PERMISSION and span.attributes.get("decision") == "reject"
+
+
 def _error(span: WireSpan) -> str:
+    if _was_rejected(span):
+        return "The call was not permitted."
     told = span.message or _text(_event(span, "exception") | span.attributes, conventions.ERROR)
     codes = (f"HTTP {span.attributes[name]}" for name in conventions.HTTP_STATUS if name in span.attributes)
     return told or next(codes, "")
@@ -113,11 +235,16 @@ def _text(attributes: dict[str, Any], names: tuple[str, ...]) -> str:
 
 def _count(attributes: dict[str, Any], names: tuple[str, ...]) -> int:
     for name in names:
-        if name in attributes and not isinstance(attributes[name], bool):
-            try:
-                count = float(attributes[name])
-            except (TypeError, ValueError, OverflowError):
-                continue
-            if 0 < count <= MAX_TOKENS:
-                return int(count)
+        if name in attributes and (count := _number(attributes[name], MAX_TOKENS)):
+            return int(count)
     return 0
+
+
+def _number(value: Any, limit: int) -> float | None:
+    if value is None or isinstance(value, bool):
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if 0 <= number <= limit else None

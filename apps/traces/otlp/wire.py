@@ -16,7 +16,7 @@ TOO_DEEP = "[nested too deeply]"
 
 
 class BadSpan(ValueError):
-    """Rejects one span, and not its batch."""
+    """Rejects one span or log record, and not its batch."""
 
 
 @dataclass(slots=True)
@@ -37,14 +37,25 @@ class WireSpan:
 
 
 @dataclass(slots=True)
+class WireLog:
+    trace_id: str
+    span_id: str
+    event_name: str
+    time_ns: int
+    body: Any
+    attributes: dict[str, Any]
+
+
+@dataclass(slots=True)
 class Batch:
     spans: list[WireSpan] = field(default_factory=list)
+    logs: list[WireLog] = field(default_factory=list)
     rejections: list[str] = field(default_factory=list)
     events_and_links: int = 0
 
     def make_room(self, count: int) -> None:
-        if len(self.spans) + len(self.rejections) + count > MAX_SPANS:
-            raise TooLarge(f"A request may hold {MAX_SPANS:,} spans. Send smaller batches.")
+        if len(self.spans) + len(self.logs) + len(self.rejections) + count > MAX_SPANS:
+            raise TooLarge(f"A request may hold {MAX_SPANS:,} spans or log records. Send smaller batches.")
 
     def keep(self, kind: str, items: Sequence[Any], attributes: dict[str, Any]) -> Sequence[Any]:
         """A span's events or links, before they are decoded. Of too many the middle goes: an exception comes last."""
