@@ -71,6 +71,8 @@ PAGES = [
     ("GET", F + "/queue/", MEMBERS),
     ("POST", F + "/queue/", OWNERS),
     ("GET", F + "/approvals/", MEMBERS),
+    ("GET", F + "/approvals/{approval}/", MEMBERS),
+    ("GET POST", F + "/approvals/{approval}/correct/", OWNERS),
     ("GET", F + "/approvals/{approval}/download/", MEMBERS),
     ("POST", F + "/approvals/{approval}/decide/", OWNERS, {"decision": "approve"}),
     ("GET", F + "/deliveries/", MEMBERS),

@@ -122,6 +122,7 @@ class CallRunner:
             self._check_budget(call)
             hint = did_you_mean(record.name, self.tools)
             raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)
+        permission.apply_correction(call)
         if record.state == State.DEFERRED:
             return record_result(self.journal, call, self._after_hooks(call, tool.collect(call)))
         if record.state == State.ASKING:
@@ -140,6 +141,7 @@ class CallRunner:
         call.record.subject = tool.subject(call)
         self._check_budget(call)
         call.input = tool.restore_names(call.input)
+        permission.apply_correction(call)
         if pruned(call.input, MAX_NESTING) != call.input:
             raise ToolError(f"The input is nested more than {MAX_NESTING} levels deep.", Fault.BAD_CALL)
         tool.validate(call)
@@ -148,7 +150,7 @@ class CallRunner:
         call.record.subject = tool.subject(call)
         if self.run.is_trial and (asking or not tool.runs_in_trials):
             raise ToolError(f"This is a trial run, so {call.record.name} was not executed. Go on without it.", None)
-        if asking and not permission.was_granted(call, asking):
+        if asking := permission.not_granted(call, asking):
             permission.ask_for_rules(call, self.journal, asking)
             return record_waiting(call, State.ASKING)
         return self._execute(call, tool)

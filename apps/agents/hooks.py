@@ -31,7 +31,7 @@ class HookFailure(Exception):
 
 @dataclass
 class Hooks:
-    lease: Lease
+    lease: Lease | None  # none for a look ahead from outside the run, which holds no lock and records nothing
     call: Call
     succeeded: Callable[[], set[str]]
     output: Any = None
@@ -84,6 +84,8 @@ class Hooks:
 
     def _evaluate(self, evaluate: Callable[..., Any], source: str, use: ToolUse) -> Any:
         """Nearly every expression takes less time than a commit. The others begin again, outside the lock."""
+        if self.lease is None:
+            return evaluate(source, vars(use))
         try:
             return evaluate(source, vars(use), seconds=SECONDS_UNDER_THE_LOCK)
         except expressions.TooSlow:
@@ -93,9 +95,13 @@ class Hooks:
         return Ruling(hook.decision, hook.reason)
 
     def _commit_and_run_extension(self, hook: HookSpec, use: ToolUse) -> Ruling | None:
+        if self.lease is None:
+            return _run_extension(hook, copy.deepcopy(use))
         return self.lease.commit_and_call((*self.call.key, hook.name), lambda: _run_extension(hook, copy.deepcopy(use)))
 
     def _record(self, hook: HookSpec, ruling: Ruling) -> None:
+        if self.lease is None:
+            return
         attributes = {
             "fleetdash.hook.name": hook.name,
             "fleetdash.hook.event": hook.event,

@@ -18,10 +18,17 @@ _INTERRUPTED = "A worker stopped while this call was under way, so it may or may
 
 
 def ask_for_rules(call: Call, journal: Journal, rules: dict[str, str]) -> None:
-    cause = " ".join(reason or f"The rule {name} asks for a decision." for name, reason in rules.items())
+    """Rules that name different approvers ask one after the other, so that nobody decides for another's rule."""
+    approvers = {hook.name: set(hook.approvers) for hook in call.run.fleet_spec.hooks}
+    first = approvers.get(next(iter(rules)), set())
+    rules = {name: reason for name, reason in rules.items() if approvers.get(name, set()) == first}
     said = text_of(journal.last_turn.content).strip() if journal.last_turn else ""
     recommendation = clip(said, 1000) or f"Allow {call.record.name} with {clip(as_text(call.input), 300)}."
-    _ask(call, journal, Approval.Kind.HOOK, cause, recommendation, list(rules))
+    _ask(call, journal, Approval.Kind.HOOK, reasons_of(rules), recommendation, list(rules))
+
+
+def reasons_of(rules: dict[str, str]) -> str:
+    return " ".join(reason or f"The rule {name} asks for a decision." for name, reason in rules.items())
 
 
 def ask_to_repeat(call: Call, journal: Journal) -> None:
@@ -37,12 +44,22 @@ def raise_unless_granted(call: Call) -> None:
         raise ToolError(message, Fault.NOT_APPROVED, brief=approval.verdict, subjects=approval.hooks)
 
 
-def was_granted(call: Call, rules: dict[str, str]) -> bool:
+def not_granted(call: Call, rules: dict[str, str]) -> dict[str, str]:
     """An approval holds only for the input and the rules that the person saw."""
+    if call.record.pk is None or not rules:
+        return rules
+    approved = call.record.approvals.filter(kind=Approval.Kind.HOOK, status=Approval.Status.APPROVED)
+    granted = {name for approval in approved if approval.approved_input == call.input for name in approval.hooks}
+    return {name: reason for name, reason in rules.items() if name not in granted}
+
+
+def apply_correction(call: Call) -> None:
+    """Puts a person's newest correction in place of the model's input."""
     if call.record.pk is None:
-        return False
-    granted = call.record.approvals.filter(kind=Approval.Kind.HOOK, status=Approval.Status.APPROVED)
-    return any(approval.input == call.input and rules.keys() <= set(approval.hooks) for approval in granted)
+        return
+    for correction in call.record.approvals.order_by("created_at").values_list("correction", flat=True):
+        if correction is not None:
+            call.input, call.is_corrected = correction, True
 
 
 def _ask(call: Call, journal: Journal, kind: Approval.Kind, cause: str, recommendation: str, hooks: list[str]) -> None:

@@ -16,6 +16,7 @@ from apps.traces.records import Kind
 
 MAX_RESULT_CHARACTERS = 200_000
 PREVIEW_CHARACTERS = 1000  # enough to search by; the whole is in the journal
+_CORRECTED = "A person corrected your input before approving it. Go by this one, which replaced yours: {input}"
 _PROGRESS = ("subject", "state", "ready", "child")
 _OUTCOME = ("origin", "fault", "fault_subjects", "error", "result_digest", "ended_at")
 
@@ -54,6 +55,9 @@ def _record_end(journal: Journal, call: Call, text: str, value: Any, note: str =
         text, tag = f"{text}\n\n{prompts.REPEAT_WARNING}", guards.WARNED
     elif not text.strip():
         text = "(empty)"
+    if call.is_corrected:
+        used = clip(mask(storable(as_text(call.input))), MAX_RESULT_CHARACTERS)
+        text = f"{_CORRECTED.format(input=used)}\n\n{text}"
     block = result_block(call.use_id, text, failed=record.state == ToolCall.State.ERROR)
     journal.append_result(record, block, value=value, tag=tag)
 

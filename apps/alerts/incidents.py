@@ -141,7 +141,8 @@ def _open_or_reuse(fleet: Fleet, finding: Finding) -> Incident:
         cause=finding.cause, closed_at=None, defaults={"fleet": fleet, **finding.description}
     )
     if opened:
-        notifications.send_alerts(incident, administrators_too=finding.for_administrators)
+        approval = finding.symptom.approval
+        notifications.send_alerts(incident, administrators_too=finding.for_administrators, approval=approval)
     elif incident.fleet_id == fleet.pk:  # a shared budget's incident may be another fleet's
         same_cause.filter(pk=incident.pk).update(times=F("times") + 1, **finding.description)
     return incident

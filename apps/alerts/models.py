@@ -93,6 +93,7 @@ class Notice(models.Model):
         OWNER = "owner", gettext_lazy("owner")
         BACKUP = "backup", gettext_lazy("backup owner")
         ROLE_OWNER = "role_owner", gettext_lazy("role owner")
+        APPROVER = "approver", gettext_lazy("approver")
         ADMINISTRATOR = "administrator", gettext_lazy("administrator")
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="notices", db_index=False)

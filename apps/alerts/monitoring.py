@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from apps.alerts.models import Watch
-from apps.alerts.sources import budgets, failures, outcomes, scores
+from apps.alerts.sources import approvals, budgets, failures, outcomes, scores
 from apps.background.batches import each
 from apps.budgets.models import Spend
 from apps.core import clock
@@ -56,4 +56,6 @@ def _update_fleet(fleet: Fleet) -> None:
             return
         watch = {"revision": fleet.revision, "reviewed_at": clock.now(), "next_at": outcomes.next_review(fleet)}
         each(_SOURCES, lambda source: transaction.atomic()(source.update_incidents)(fleet))
+        if not Watch.objects.filter(fleet=fleet, revision=fleet.revision).exists():
+            approvals.reassign(fleet)
         Watch.objects.update_or_create(fleet=fleet, defaults=watch)

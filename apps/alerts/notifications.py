@@ -1,17 +1,21 @@
 """Who is notified of an incident, and when."""
 
-import re
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
+from apps.alerts import approval_posts
 from apps.alerts.models import Incident, Notice
+from apps.approvals.models import Approval
 from apps.background.batches import each
 from apps.core import clock
 from apps.diagnosis.wording import how_long
 from apps.fleets.spec import Destination
+from apps.outbox import markdown
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.runs.locking import locked_fleet
@@ -22,10 +26,8 @@ BATCH = 50
 
 Capacity = Notice.Capacity
 
-_MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
-
-def send_alerts(incident: Incident, *, administrators_too: bool = False) -> None:
+def send_alerts(incident: Incident, *, administrators_too: bool = False, approval: Approval | None = None) -> None:
     fleet = incident.fleet
     owner, backup = _active(fleet.owner), _active(fleet.backup_owner)
     _notify(incident, owner, Capacity.OWNER)
@@ -42,7 +44,10 @@ def send_alerts(incident: Incident, *, administrators_too: bool = False) -> None
         for user in User.objects.filter(is_superuser=True, is_active=True).order_by("id"):
             _notify(incident, user, Capacity.ADMINISTRATOR, absence or _("the budget is shared between fleets"))
     for destination in fleet.spec.alerts:
-        _send(incident, destination)
+        if approval and destination.slack and approval_posts.slack_can_answer():
+            _post_with_buttons(incident, destination, approval)
+        else:
+            _send(incident, destination)
     if incident.kind != Incident.Kind.QUIET:  # a quiet week needs nobody to act
         incident.escalate_at = clock.now() + ESCALATE_AFTER
         incident.save(update_fields=["escalate_at"])
@@ -55,6 +60,17 @@ def remind(incident: Incident) -> None:
     incident.save(update_fields=["reminders", "acknowledged_at", "acknowledged_by", "acknowledged_by_account"])
     incident.notices.all().delete()
     send_alerts(incident)
+
+
+def notify_approvers(incident: Incident, approval: Approval, people: list[User]) -> None:
+    """Their link opens this approval alone, since they may have no other access to the fleet."""
+    for user in filter(_active, people):
+        _notice, new = incident.notices.get_or_create(user=user, defaults={"capacity": Capacity.APPROVER})
+        if new and settings.EMAIL_URL:
+            footer = _("You are notified as {capacity}.").format(capacity=Capacity.APPROVER.label)
+            if user.is_invited:
+                footer = _("You are named as its approver. To get a password, say at the sign-in that you forgot it.")
+            _send(incident, Destination(email=user.email), [footer], link=approval_posts.page_of(approval))
 
 
 def notify_requester(run: Run) -> None:
@@ -98,10 +114,22 @@ def _notify(incident: Incident, user: User | None, capacity: Capacity, why: str 
     _notice, new = incident.notices.get_or_create(user=user, defaults={"capacity": capacity})
     if new and settings.EMAIL_URL:  # without a mail server, the Alerts page says that nothing is mailed
         footer = _("You are notified as {capacity}, because {why}.") if why else _("You are notified as {capacity}.")
-        _send(incident, Destination(email=user.email), footer.format(capacity=capacity.label, why=why))
+        _send(incident, Destination(email=user.email), [footer.format(capacity=capacity.label, why=why)])
 
 
-def _send(incident: Incident, destination: Destination, footer: str = "") -> None:
+def _post_with_buttons(incident: Incident, destination: Destination, approval: Approval) -> None:
+    details, link = approval_posts.details(approval), approval_posts.page_of(approval)
+    approval.messages.add(_send(incident, destination, details, link=link, buttons=approval_posts.buttons(approval)))
+
+
+def _send(
+    incident: Incident,
+    destination: Destination,
+    footer: Sequence[str] = (),
+    *,
+    link: str = "",
+    buttons: list[dict[str, Any]] | None = None,
+) -> Message:
     """An address that is both an owner's and a destination gets one mail."""
     address = destination.email.lower() if destination.email else destination.slack or destination.webhook
     reminder = f":{incident.reminders}" if incident.reminders else ""
@@ -109,15 +137,12 @@ def _send(incident: Incident, destination: Destination, footer: str = "") -> Non
         incident.fleet,
         destination,
         subject=f"{incident.fleet}: {incident.title}",
-        text="\n\n".join(_escape_markdown(part) for part in [*incident.text.split("\n"), footer] if part),
-        link=incident.link,
+        text="\n\n".join(markdown.escape(part) for part in [*incident.text.split("\n"), *footer] if part),
+        link=link or incident.link,
+        buttons=buttons,
         purpose=Message.Purpose.ALERT,
         key=f"alert:{incident.id}:{address}{reminder}",
         run=incident.run,
     )
     incident.messages.add(message)
-
-
-def _escape_markdown(text: str) -> str:
-    """A diagnosis quotes pages, tools and models. None of that may become a link with words of its own."""
-    return _MARKUP.sub(r"\\\g<0>", text)
+    return message

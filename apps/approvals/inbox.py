@@ -7,7 +7,7 @@ from typing import Any
 from apps.accounts.audit import Actor
 from apps.approvals.models import Approval
 from apps.core import clock
-from apps.core.text import storable
+from apps.core.text import digest, storable
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, ToolCall
@@ -42,6 +42,7 @@ def ask(
         tool=tool,
         hooks=list(hooks),
         input=input,
+        digest=digest(run.fleet_id, kind, tool, input),
         summary=asdict(summary),
         span_id=new_span_id(),
         parent_span_id=below_span,
@@ -63,6 +64,11 @@ def close(
     _record_span(approval)
 
 
+def correct(approval: Approval, correction: Any, corrected_input: Any) -> None:
+    approval.correction, approval.corrected_input = correction, corrected_input
+    approval.save(update_fields=["correction", "corrected_input"])
+
+
 def withdraw_all(run: Run) -> None:
     for approval in run.approvals.filter(status=Approval.Status.PENDING):
         close(approval, Approval.Status.EXPIRED, note="The run ended before anyone decided.")
@@ -74,6 +80,7 @@ def _record_span(approval: Approval) -> None:
         "fleetdash.approval.kind": approval.kind,
         "fleetdash.approval.status": approval.status,
         "fleetdash.approval.decided_by": approval.decided_by or None,
+        "fleetdash.approval.corrected": approval.correction is not None or None,
         "fleetdash.approval.note": approval.note or None,
     }
     refused = approval.status in (Approval.Status.REJECTED, Approval.Status.EXPIRED)

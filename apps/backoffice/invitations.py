@@ -70,7 +70,7 @@ def find(secret: str) -> OneTimeLink:
     """A link works while its person has access to its fleet, and whoever was shown it could be shown it again."""
     link = sign_in_links.find(Purpose.PASSWORD, secret)
     fleet = Fleet.objects.filter(slug=link.fleet).first()
-    if link.fleet and (fleet is None or link.user not in members.people_of(fleet)):
+    if link.fleet and (fleet is None or link.user not in members.everyone_in(fleet)):
         raise DeadLink
     if link.shown_to and not link.shown_to.is_administrator:
         is_still_owner = permissions.managed_fleets(link.shown_to).filter(slug=link.fleet).exists()

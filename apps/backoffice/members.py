@@ -10,6 +10,7 @@ from apps.accounts.models import User
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, NotFound, Refused
 from apps.fleets import definitions, permissions
+from apps.fleets.checks.select import sections
 from apps.fleets.models import Fleet, Membership, Succession
 from apps.fleets.permissions import Action
 
@@ -38,6 +39,13 @@ def people_of(fleet: Fleet) -> dict[User, list[str]]:
             people[person].append(access)
     team = fleet.team.members.order_by("email") if fleet.team else User.objects.none()
     return dict(people) | {member: [] for member in team if member not in people}
+
+
+def everyone_in(fleet: Fleet) -> dict[User, list[str]]:
+    """Also those who are only named as approvers, and so do not see it."""
+    people = people_of(fleet)
+    named = [User.objects.get_by_natural_key(address) for address in sorted(fleet.spec.approvers)]
+    return people | {person: [] for person in named if person not in people}
 
 
 def holder_of(fleet: Fleet, access: str) -> User | None:
@@ -74,6 +82,8 @@ def change(fleet: Fleet, person: User, grants: set[str], *, seen: set[str], by: 
 def remove(fleet: Fleet, person: User, *, by: User) -> None:
     with write_transaction():
         _set_access(_locked(fleet), person, set(), by)
+        if (address := person.email.lower()) in _locked(fleet).spec.approvers:
+            definitions.edit(fleet, lambda definition: _drop_approver(definition, address), actor=Actor.of(by))
         links = person.links.all()
         if person.has_joined or permissions.visible_fleets(person).exists():
             links = links.filter(fleet=fleet.slug)
@@ -168,6 +178,12 @@ def _name(definition: dict[str, Any], address: str, grants: set[str]) -> None:
         _put(definition, "backup_owner", owner)  # the two change places
     if (owner or backup) and not (definition.get("owner") or definition.get("backup_owner")):
         raise Conflict("The fleet would have no owner. Make someone else the owner first.")
+
+
+def _drop_approver(definition: dict[str, Any], address: str) -> None:
+    for _path, section in sections(definition, "hooks.*", "handoffs.*", "roles.*.deliver.*"):
+        if address in section.get("approvers", []):
+            section["approvers"].remove(address)
 
 
 def _put(section: dict[str, Any], key: str, value: str | None) -> None:

@@ -38,7 +38,12 @@ class Table:
 
 
 def tabulate(
-    payload: Any, schema: dict[str, Any], errors: list[dict[str, str]], expand: Callable[[str], str]
+    payload: Any,
+    schema: dict[str, Any],
+    errors: list[dict[str, str]],
+    expand: Callable[[str], str],
+    *,
+    cell_characters: int = MAX_CELL_CHARACTERS,
 ) -> list[Table]:
     """One table for the single fields, and one for each list. `expand` fills in a storage key's placeholders."""
     if not isinstance(payload, dict):
@@ -46,7 +51,7 @@ def tabulate(
     lists = dict(islice(((name, value) for name, value in payload.items() if isinstance(value, list)), MAX_TABLES))
     shown = payload | {name: items[:MAX_ROWS] for name, items in lists.items()}
     keys = [(field, expand(storable(key))) for field, key in schemas.storage_keys(schema, shown)]
-    marks = _Marks([(error["field"], error["message"]) for error in errors], keys)
+    marks = _Marks([(error["field"], error["message"]) for error in errors], keys, cell_characters)
     properties = _part(schema, "properties")
     singles = [name for name in dict.fromkeys([*properties, *payload]) if name not in lists]
     rows = [(_label(name), [marks.cell((name,), payload.get(name, _MISSING))]) for name in singles[:MAX_ROWS]]
@@ -58,6 +63,7 @@ def tabulate(
 class _Marks:
     errors: list[tuple[str, str]]
     keys: list[tuple[str, str]]
+    cell_characters: int
 
     def errors_at(self, path: Path) -> list[str]:
         return [f"{rest.lstrip('.')} {message}".strip() for rest, message in _at_or_below(path, self.errors)]
@@ -65,7 +71,7 @@ class _Marks:
     def cell(self, path: Path, value: Any) -> Cell:
         keys = [key for _field, key in islice(_at_or_below(path, self.keys), MAX_KEYS_IN_A_CELL)]
         plain_key = bool(keys) and isinstance(value, str)
-        text = "" if value is _MISSING or plain_key else storable(clip(as_text(value), MAX_CELL_CHARACTERS))
+        text = "" if value is _MISSING or plain_key else storable(clip(as_text(value), self.cell_characters))
         return Cell(text, value is _MISSING, self.errors_at(path), keys)
 
 

@@ -62,6 +62,8 @@ urlpatterns = [
     # What waits
     path(f"{FLEET}/queue/", queue.queue, name="queue"),
     path(f"{FLEET}/approvals/", approvals.approvals, name="approvals"),
+    path(f"{FLEET}/approvals/<uuid:approval_id>/", approvals.approval, name="approval"),
+    path(f"{FLEET}/approvals/<uuid:approval_id>/correct/", approvals.correct, name="correct"),
     path(f"{FLEET}/approvals/<uuid:approval_id>/decide/", approvals.decide, name="decide"),
     path(f"{FLEET}/approvals/<uuid:approval_id>/download/", approvals.download, name="approval_download"),
     # What roles share

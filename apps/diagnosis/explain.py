@@ -7,11 +7,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Invalid
-from apps.diagnosis import changes, outcomes, questions, reruns, steps
+from apps.diagnosis import changes, held_answers, outcomes, questions, reruns, steps
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
 from apps.diagnosis.expectations import Expectation
+from apps.diagnosis.held_answers import HeldAnswer
 from apps.diagnosis.questions import Choice
 from apps.diagnosis.steps import Step
 from apps.diagnosis.topology import starters
@@ -53,6 +54,7 @@ class Diagnosis:
     remedies: list[Link] = field(default_factory=list)  # what can be done where no cause offers a fix
     evidence_expired: bool = False
     saved_baselines: bool = False
+    held_answer: HeldAnswer | None = None
     rerun: Rerun | None = None  # what came of trying again
     choices: list[Choice] = field(default_factory=list)  # for a question that named nothing, or too much
 
@@ -110,6 +112,8 @@ def explain(assessment: Assessment) -> Diagnosis:
         summary.append(_("Ruled out: {checks}.").format(checks="; ".join(ruled_out)))
     if assessment.verdict == Verdict.HEALTHY:
         summary += [step.text for node in lineage.nodes for step in steps.queue_waits(lineage, node)][-1:]
+    if held_answer := held_answers.of(assessment.run):
+        summary.append(held_answer.text)
     if rerun:
         summary.append(rerun.sentence)
     traces = {node.run.trace_id for node in lineage.nodes}
@@ -133,6 +137,7 @@ def explain(assessment: Assessment) -> Diagnosis:
         remedies=_remedies(assessment) if unexplained else [],
         evidence_expired=expired,
         saved_baselines=assessment.saved_baselines,
+        held_answer=held_answer,
         rerun=rerun,
     )
 

@@ -46,7 +46,7 @@ def visible_fleets(who: Principal) -> QuerySet[Fleet]:
         return fleets.filter(pk=who.fleet_id) if who.fleet_id else fleets
     if is_administrator(who):
         return Fleet.objects.all()
-    return _within_reach(who).filter(
+    return within_reach(who).filter(
         Q(owner=who)
         | Q(backup_owner=who)
         | Q(team__in=who.teams.all())
@@ -58,11 +58,11 @@ def visible_fleets(who: Principal) -> QuerySet[Fleet]:
 def managed_fleets(user: User) -> QuerySet[Fleet]:
     if is_administrator(user):
         return Fleet.objects.all()
-    return _within_reach(user).filter(Q(owner=user) | Q(backup_owner=user))
+    return within_reach(user).filter(Q(owner=user) | Q(backup_owner=user))
 
 
 def editable_roles(user: User) -> QuerySet[Role]:
-    own = Q(owner=user, fleet__in=_within_reach(user))
+    own = Q(owner=user, fleet__in=within_reach(user))
     return Role.objects.filter(own | Q(fleet__in=managed_fleets(user)), archived=False)
 
 
@@ -70,7 +70,7 @@ def may_create_fleet(user: User) -> bool:
     return is_administrator(user) or managed_fleets(user).exists()
 
 
-def _within_reach(user: User) -> QuerySet[Fleet]:
+def within_reach(user: User) -> QuerySet[Fleet]:
     if not user.is_active:
         return Fleet.objects.none()
     return Fleet.objects.filter(slug__in=user.vouched_in) if user.vouched_for_by else Fleet.objects.all()
@@ -138,10 +138,15 @@ def beyond_role_owner(before: RoleSpec, after: RoleSpec) -> Iterator[Problem]:
     for index, trigger in enumerate(after.triggers):
         if not trigger.cron and trigger not in before.triggers:
             yield Problem(("triggers", index, "slack"), "Only the fleet's owners can let others start this role.")
+    approvers = {address for destination in before.deliver for address in destination.approvers}
+    webhooks = {(destination.webhook, destination.secret) for destination in before.deliver}
     for index, destination in enumerate(after.deliver):
+        if set(destination.approvers) - approvers:
+            yield Problem(("deliver", index, "approvers"), "Only the fleet's owners can name approvers.")
         # Or a role owner could have any secret of the installation sent to an address of their own.
+        is_new = (destination.webhook, destination.secret) not in webhooks
         for key in ("webhook", "secret"):
-            if destination not in before.deliver and secrets.REFERENCE.search(getattr(destination, key) or ""):
+            if is_new and secrets.REFERENCE.search(getattr(destination, key) or ""):
                 yield Problem(("deliver", index, key), "Only the fleet's owners can use a ${SECRET} here.")
 
 

@@ -52,7 +52,7 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
 
 def addresses(spec: FleetSpec) -> set[str]:
     named = (spec.owner, spec.backup_owner, *(role.owner for role in spec.roles.values()))
-    return {address for address in named if address}
+    return {address for address in named if address} | spec.approvers
 
 
 def version_definition(spec: RoleSpec) -> dict[str, Any]:

@@ -103,6 +103,10 @@ class DeliverySpec(Destination):
     approval: bool = False
     approvers: Emails = []
 
+    @property
+    def address(self) -> str:
+        return self.slack or self.email or self.webhook or ""
+
 
 class TriggerSpec(Section):
     cron: Cron | None = None
@@ -345,6 +349,11 @@ class FleetSpec(Section):
 
     def is_observed(self, role: str) -> bool:
         return role in self.roles and self.roles[role].observed is not None
+
+    @cached_property
+    def approvers(self) -> set[str]:
+        parts: list[Any] = [*self.hooks, *self.handoffs, *(to for role in self.roles.values() for to in role.deliver)]
+        return {address for part in parts for address in part.approvers}
 
     def handoff(self, name: str) -> HandoffSpec | None:
         return next((handoff for handoff in self.handoffs if handoff.handoff == name), None)

@@ -1,21 +1,15 @@
 """What goes out when a run ends: the reply to whoever waits, and the role's `deliver`."""
 
-import logging
-
-from django.db import transaction
 from django.urls import reverse
 
-from apps.core.db import OUTAGE
-from apps.diagnosis.assessment import State
 from apps.diagnosis.expectations import Expectation
-from apps.diagnosis.explain import explain_run
 from apps.fleets.spec import Destination
+from apps.followup import holding
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
+from apps.runs import placeholders
 from apps.runs.models import Run
 from apps.runs.states import Status, Trigger
-
-logger = logging.getLogger(__name__)
 
 # Whoever asked in a channel may have no access to the fleet, so the cause stays behind the link.
 _NO_ANSWER: dict[str, str] = {
@@ -61,28 +55,21 @@ def queue_deliveries(run: Run) -> None:
     is_aside = bool(of_its_role) and not outcomes
     if run.first_trigger == Trigger.CHAT or (is_aside and run.first_trigger not in _UNATTENDED):
         return  # it is for whoever asked
-    warning, title = _warning(run), next(iter(outcomes), run.role)
+    check = holding.check(run)
+    subject = f"{run.fleet}: {next(iter(outcomes), run.role)}"
+    waiting = [destination for destination in destinations if destination.approval or holding.applies_to(run)]
     for destination in destinations:
         enqueue(
             run.fleet,
             destination,
-            subject=f"{run.fleet}: {title}",
+            subject=placeholders.expand(destination.subject, run) if destination.subject else subject,
             text=run.output,
-            warning=warning,
-            link=reverse("dashboard:run_why" if warning else "dashboard:run", args=[run.id]),
+            warning=check.warning,
+            link=check.link,
             purpose=Message.Purpose.DELIVERY,
-            key=f"delivery:{run.id}:{destination.model_dump_json()}",
+            key=f"delivery:{run.id}:{destination.model_dump_json(exclude_defaults=True)}",
             run=run,
+            status=Message.Status.CHECKING if destination in waiting else Message.Status.PENDING,
         )
-
-
-def _warning(run: Run) -> str:
-    try:
-        with transaction.atomic():
-            diagnosis = explain_run(run)
-    except OUTAGE:
-        raise
-    except Exception:  # the answer must still go out
-        logger.exception("Run %s could not be diagnosed", run.id)
-        return "fleetdash could not check whether anything went wrong on the way to this answer."
-    return "" if diagnosis.state == State.GOOD else diagnosis.summary
+    if waiting:
+        holding.proceed(run, check)

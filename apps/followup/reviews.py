@@ -5,6 +5,7 @@ from apps.background.batches import each
 from apps.evals import ratings
 from apps.evals.models import Grade, Rating
 from apps.fleets.permissions import Principal
+from apps.followup import holding
 from apps.runs.locking import assert_locked, locked_run
 from apps.runs.models import Run
 
@@ -14,6 +15,7 @@ BATCH = 100
 def review(run: Run) -> None:
     """The verdict on the run's chain may have changed, so whatever follows the verdict looks again."""
     assert_locked(run.fleet_id)
+    holding.look_again(run)
     outcomes.update_after_review(run)
 
 

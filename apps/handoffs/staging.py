@@ -24,7 +24,7 @@ def validate_or_reject(run: Run, contract_name: str, payload: Any, *, below_span
         span_id=new_span_id(),
         parent_span_id=below_span,
     )
-    _set_payload(handoff, payload)
+    set_payload(handoff, payload)
     if not contracts.validate(handoff):
         contracts.save(handoff, Status.REJECTED)
     return handoff
@@ -35,7 +35,7 @@ def stage(handoff: Handoff, payload: Any) -> None:
     assert_locked(handoff.fleet_id)
     for earlier in handoff.producer_run.handoffs.filter(contract=handoff.contract, status=Status.STAGED):
         contracts.save(earlier, Status.ROLLED_BACK)
-    _set_payload(handoff, payload)
+    set_payload(handoff, payload)
     contracts.save(handoff, Status.STAGED)
 
 
@@ -54,7 +54,7 @@ def roll_back(run: Run) -> None:
         contracts.save(handoff, Status.ROLLED_BACK)
 
 
-def _set_payload(handoff: Handoff, payload: Any) -> None:
+def set_payload(handoff: Handoff, payload: Any) -> None:
     handoff.payload = payload
     handoff.item_count = contracts.count_items(payload)
     handoff.size = len(as_text(payload))

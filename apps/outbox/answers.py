@@ -10,7 +10,8 @@ _PURPOSES = (Message.Purpose.DELIVERY, Message.Purpose.REPLY)
 
 def unsent() -> QuerySet[Message]:
     """Those whose last attempt failed."""
-    return Message.objects.filter(purpose__in=_PURPOSES).exclude(status=Message.Status.SENT).exclude(error="")
+    over = (Message.Status.SENT, Message.Status.WITHHELD)
+    return Message.objects.filter(purpose__in=_PURPOSES).exclude(status__in=over).exclude(error="")
 
 
 def update_run(message: Message) -> None:

@@ -46,9 +46,10 @@ def renew(message: Message) -> bool:
         return _change(message, due_at=heartbeat.lease_expiry())
 
 
-def record_part(message: Message) -> bool:
+def record_part(message: Message, post: dict[str, str] | None = None) -> bool:
+    place = {"post": post} if post else {}
     with write_transaction():
-        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=heartbeat.lease_expiry())
+        return _change(message, parts_sent=message.parts_sent + 1, tries=1, due_at=heartbeat.lease_expiry(), **place)
 
 
 def record_sent(message: Message) -> None:

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
 
 _SLACK_LINK = re.compile(r"<((?:https?://|mailto:)[^\s<>|]+)\|([^<>\n]*)>", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
 @cache
@@ -31,3 +32,8 @@ def _slack_link(state: "StateInline", silent: bool) -> bool:
         state.push("link_close", "a", -1)
     state.pos = match.end()
     return True
+
+
+def escape(text: str) -> str:
+    """A diagnosis quotes pages, tools and models. None of that may become a link with words of its own."""
+    return _MARKUP.sub(r"\\\g<0>", text)

@@ -26,6 +26,9 @@ class Message(models.Model):
         TEST = "test"
 
     class Status(models.TextChoices):
+        CHECKING = "checking"  # it waits for the required evals
+        HELD = "held"  # it waits for a person
+        WITHHELD = "withheld"  # it was not approved, and is never sent
         PENDING = "pending"
         SENT = "sent"
         FAILED = "failed"
@@ -47,6 +50,8 @@ class Message(models.Model):
     text = models.TextField(blank=True)  # Markdown
     warning = models.TextField(blank=True)  # why the text is empty, or not to be trusted in full
     link = models.TextField(blank=True)
+    buttons = models.JSONField(null=True)  # in Slack, as Block Kit's elements
+    post = models.JSONField(null=True)  # Slack's `channel` and `ts`: of the post that has the buttons, or to replace
     payloads_expired = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
@@ -61,6 +66,7 @@ class Message(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["carrier", "due_at"], condition=Q(status="pending"), name="message_due"),
+            models.Index(fields=["due_at"], condition=Q(status="checking"), name="message_to_check"),
             models.Index(fields=["fleet", "created_at"], name="message_by_fleet"),
         ]
 

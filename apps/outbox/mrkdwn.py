@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 MAX_POST_LENGTH = 3900  # Slack advises 4,000
+MAX_SECTION_LENGTH = 3000
 MAX_LINK_LENGTH = 3000
 FENCE = "```"
 
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _STYLED = [re.compile(rf"(?<![^\W_])[{mark}](?=\S)[^{mark}\n]+(?<=\S)[{mark}](?![^\W_])") for mark in "*_~`"]
-_LINE_ROOM = MAX_POST_LENGTH - 2 * len(f"{FENCE}\n") - 2 * len(_STYLED)
+_RESERVED = 2 * len(f"{FENCE}\n") + 2 * len(_STYLED)  # for the marks around a piece of a line
 _LINK = re.compile(r"<[^<>]*>")
 _UNBREAKABLE = re.compile(r"[*_~]{0,3}<[^<>]*>[*_~]{0,3}|(?:&\w+;|[^\s<]){1,200}\s?|.", re.DOTALL)
 
@@ -38,13 +39,13 @@ def from_markdown(text: str) -> str:
     return _blocks(SyntaxTreeNode(markdown.parser().parse(text)))
 
 
-def split(text: str) -> list[str]:
+def split(text: str, limit: int = MAX_POST_LENGTH) -> list[str]:
     """Posts that Slack takes whole: cut between lines where possible, and never inside a link or an entity."""
     posts, post, in_code = [], "", False
-    for line in _lines(text):
+    for line in _lines(text, limit - _RESERVED):
         fence = line.strip() == FENCE
         # Room is kept for a closing fence.
-        if len(post) + len(line) > MAX_POST_LENGTH - len(f"\n{FENCE}") and not (fence and in_code):
+        if len(post) + len(line) > limit - len(f"\n{FENCE}") and not (fence and in_code):
             posts.append(f"{post.rstrip()}\n{FENCE}" if in_code else post)
             post = f"{FENCE}\n" if in_code else ""
         post += line
@@ -53,14 +54,14 @@ def split(text: str) -> list[str]:
     return [post for post in whole if post.strip()]
 
 
-def _lines(text: str) -> Iterator[str]:
+def _lines(text: str, room: int) -> Iterator[str]:
     in_code = False
     for line in text.splitlines(keepends=True):
         in_code ^= line.strip() == FENCE
-        if len(line) <= _LINE_ROOM:
+        if len(line) <= room:
             yield line
         else:
-            yield from _pieces(line, [] if in_code else _styled_spans(line))
+            yield from _pieces(line, [] if in_code else _styled_spans(line), room)
 
 
 def _styled_spans(line: str) -> list[tuple[int, int]]:
@@ -69,11 +70,11 @@ def _styled_spans(line: str) -> list[tuple[int, int]]:
     return sorted(match.span() for pattern in _STYLED for match in pattern.finditer(without_links))
 
 
-def _pieces(line: str, spans: list[tuple[int, int]]) -> Iterator[str]:
+def _pieces(line: str, spans: list[tuple[int, int]], room: int) -> Iterator[str]:
     """A style that crosses a cut is closed before it, and opened again after it."""
     piece, marks = "", ""
     for word in _UNBREAKABLE.finditer(line):
-        if len(piece) + len(word[0]) > _LINE_ROOM:
+        if len(piece) + len(word[0]) > room:
             crossing = "".join(line[start] for start, end in spans if start < word.start() < end)
             yield _between(marks, piece, crossing[::-1])
             piece, marks = "", crossing

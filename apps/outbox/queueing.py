@@ -1,5 +1,9 @@
 """Putting a message on its way. Nothing here touches the network, so all of it can share a caller's transaction."""
 
+from typing import Any
+
+from django.db.models import QuerySet
+
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.background import tasks
@@ -18,6 +22,8 @@ from apps.web import links
 SEND_TASK = "fleetdash.send_messages"
 MAX_SUBJECT_LENGTH = 200
 
+_WAITING = (Message.Status.CHECKING, Message.Status.HELD)
+
 
 def enqueue(
     fleet: Fleet | None,
@@ -32,11 +38,14 @@ def enqueue(
     thread: str = "",
     only_for: str = "",
     warning: str = "",
+    buttons: list[dict[str, Any]] | None = None,
+    replacing: dict[str, str] | None = None,
+    status: Message.Status = Message.Status.PENDING,
 ) -> Message:
     """Stores a message, to be sent after the commit. A key that was used before gives that message and adds nothing.
 
     `text` is Markdown, and `warning` a sentence to go above it. `link` is a URL or a path in fleetdash. In Slack,
-    `thread` is the thread to answer in, and `only_for` a user who alone is to see it.
+    `thread` is the thread to answer in, `only_for` a user who alone is to see it, and `replacing` an earlier post.
     """
     carrier = next(carrier for carrier in Message.Carrier if getattr(destination, carrier))
     fields = {
@@ -52,12 +61,27 @@ def enqueue(
         "text": storable(mask(text)),
         "warning": one_line(mask(warning)),
         "link": links.absolute(link) if link.startswith("/") else link,
+        "buttons": buttons,
+        "post": replacing,
+        "status": status,
     }
     with write_transaction():
         message, created = Message.objects.get_or_create(key=digest(key), defaults=fields)
-        if created:
+        if created and status == Message.Status.PENDING:
             tasks.enqueue(SEND_TASK, carrier.value)
     return message
+
+
+def release(messages: QuerySet[Message]) -> None:
+    """Puts those that wait on their way, in the caller's transaction."""
+    waiting = messages.filter(status__in=_WAITING)
+    for carrier in set(waiting.values_list("carrier", flat=True)):
+        tasks.enqueue(SEND_TASK, carrier)
+    waiting.update(status=Message.Status.PENDING, due_at=clock.now())
+
+
+def withhold(messages: QuerySet[Message], why: str) -> None:
+    messages.filter(status__in=_WAITING).update(status=Message.Status.WITHHELD, error=why, ended_at=clock.now())
 
 
 def was_enqueued(key: str) -> bool:
@@ -66,6 +90,8 @@ def was_enqueued(key: str) -> bool:
 
 def send_again(message: Message, *, actor: Actor) -> None:
     """Gives a failed message a fresh set of attempts. Parts that have arrived are not repeated."""
+    if message.status in (*_WAITING, Message.Status.WITHHELD):
+        raise Conflict("This answer has not been approved, so it cannot be sent.")
     fields: dict[str, object] = {
         "status": Message.Status.PENDING,
         "due_at": clock.now(),

@@ -76,8 +76,8 @@ def _send_next(carrier: str) -> bool:
 def _attempt(message: Message) -> None:
     try:
         for part in _PARTS[message.carrier](message)[message.parts_sent :]:
-            _perform(part, message)
-            if not claims.record_part(message):
+            post = _perform(part, message)
+            if not claims.record_part(message, post):
                 return
     except Undelivered as failure:
         claims.record_failure(message, failure)
@@ -92,8 +92,8 @@ def _attempt(message: Message) -> None:
         claims.record_sent(message)
 
 
-def _perform(part: Part, message: Message) -> None:
+def _perform(part: Part, message: Message) -> dict[str, str] | None:
     try:
-        heartbeat.call_and_renew(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
+        return heartbeat.call_and_renew(part, renew=lambda: claims.renew(message), max_seconds=MAX_PART_SECONDS)
     except heartbeat.GaveUp:
         raise Undelivered("No answer came in time.") from None

@@ -22,7 +22,8 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     runs = fleet.runs.filter(trace_id__in=chains, payloads_expired=False)
     Step.objects.filter(run__in=runs).update(content=[], value=None)
     Handoff.objects.filter(producer_run__in=runs).update(payload=None, payloads_expired=True)
-    Approval.objects.filter(run__in=runs).update(input=None, summary=_NO_SUMMARY, payloads_expired=True)
+    inputs = dict.fromkeys(["input", "correction", "corrected_input"])
+    Approval.objects.filter(run__in=runs).update(**inputs, digest="", summary=_NO_SUMMARY, payloads_expired=True)
     Incident.objects.filter(run__in=runs, kind=Incident.Kind.APPROVAL).update(text="")  # it repeats the summary
     Message.objects.filter(run__in=runs).update(text="", payloads_expired=True)
 

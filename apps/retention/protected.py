@@ -47,7 +47,7 @@ def still_needed(fleet: Fleet, chains: Collection[str], *, quiet_since: datetime
         | Exists(recent.filter(received_handoffs__producer_run=its_run))
         | Exists(Handoff.objects.filter(producer_run=its_run, status=Handoff.Status.HELD))
         | Exists(Approval.objects.filter(run=its_run, status=Approval.Status.PENDING))
-        | Exists(Message.objects.filter(run=its_run, status=Message.Status.PENDING))
+        | Exists(Message.objects.filter(run=its_run, status__in=(Message.Status.PENDING, Message.Status.CHECKING)))
         | Exists(Grade.objects.filter(run=its_run, status=Grade.Status.PENDING))
         | Exists(PendingExport.objects.filter(run_id=its_run))
         | Exists(in_use.filter(pk=OuterRef("conversation")))

@@ -1,6 +1,7 @@
-"""Slack's Events API: signed requests to a public address."""
+"""Slack's events and button presses, as signed requests to a public address."""
 
 import json
+from urllib.parse import parse_qs
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
@@ -9,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from slack_sdk.signature import SignatureVerifier
 
-from apps.slack import mentions
+from apps.slack import buttons, mentions
 
 MAX_EVENT_BYTES = 1024 * 1024
 
@@ -23,10 +24,14 @@ def events(request: HttpRequest) -> HttpResponse:
         return JsonResponse({"detail": "An event is at most 1 MiB."}, status=413)
     if not _is_from_slack(request, body):
         return JsonResponse({"detail": "The signature is wrong, or more than five minutes old."}, status=401)
+    is_interaction = request.content_type == "application/x-www-form-urlencoded" and body.startswith(b"payload=")
     try:
-        payload = json.loads(body)
+        payload = json.loads(parse_qs(body.decode()).get("payload", [""])[0] if is_interaction else body)
     except (ValueError, RecursionError):
         return JsonResponse({"detail": "The body is not JSON."}, status=400)
+    if is_interaction:
+        buttons.receive(payload)
+        return HttpResponse()
     if isinstance(payload, dict) and payload.get("type") == "url_verification":
         return JsonResponse({"challenge": payload.get("challenge")})
     mentions.receive(payload)

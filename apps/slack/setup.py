@@ -16,6 +16,7 @@ from apps.privacy.secrets import mask
 from apps.slack.models import LastMention, Listener
 from apps.web import links
 
+SCOPES = ["app_mentions:read", "chat:write", "im:history", "users:read", "users:read.email"]
 CHECK_SECONDS = 5
 MAX_UNCLAIMED_CHANNELS = 20
 
@@ -40,16 +41,17 @@ def events_url() -> str:
 
 def manifest(*, socket_mode: bool) -> str:
     events: dict[str, Any] = {"bot_events": ["app_mention", "message.im"]}
+    interactivity: dict[str, Any] = {"is_enabled": True}
     if not socket_mode:
-        events["request_url"] = events_url()
+        events["request_url"] = interactivity["request_url"] = events_url()
     app = {
         "display_information": {"name": "fleetdash", "description": "Answers questions and posts your agents' work."},
         "features": {
             "bot_user": {"display_name": "fleetdash", "always_online": True},
             "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
         },
-        "oauth_config": {"scopes": {"bot": ["app_mentions:read", "chat:write", "im:history"]}},
-        "settings": {"event_subscriptions": events, "socket_mode_enabled": socket_mode},
+        "oauth_config": {"scopes": {"bot": SCOPES}},
+        "settings": {"event_subscriptions": events, "interactivity": interactivity, "socket_mode_enabled": socket_mode},
     }
     return json.dumps(app, indent=2)
 

@@ -19,7 +19,7 @@ from apps.engine import presence
 from apps.outbox.carriers import slack
 from apps.outbox.carriers.base import Undelivered
 from apps.privacy.secrets import mask
-from apps.slack import mentions
+from apps.slack import buttons, mentions
 from apps.slack.models import Listener
 
 logger = logging.getLogger(__name__)
@@ -74,6 +74,8 @@ def _receive(client: BaseSocketModeClient, request: SocketModeRequest) -> None:
     try:
         if request.type == "events_api":
             mentions.receive(request.payload)
+        elif request.type == "interactive":
+            buttons.receive(request.payload)
     finally:
         connection.close()  # the SDK's thread ends without notice
     client.send_socket_mode_response(SocketModeResponse(request.envelope_id))

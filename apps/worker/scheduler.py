@@ -14,7 +14,7 @@ from apps.core.db import OUTAGE, checkpoint, release_connection
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.evals import judging
-from apps.followup import ended_runs, reviews, span_export
+from apps.followup import ended_runs, holding, reviews, span_export
 from apps.observed import backlog
 from apps.outbox import claims, sender
 from apps.worker import indexing, model_list, purging
@@ -49,6 +49,7 @@ PERIODIC_JOBS: dict[Job, float] = {
     _send_due_messages: 0.5,
     judging.catch_up: 2,
     reviews.catch_up: 1,
+    holding.catch_up: 1,
     approvals.update_incidents: 1,
     monitoring.update_due_fleets: 1,
     budgets.close_resolved: 60,

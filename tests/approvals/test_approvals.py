@@ -86,7 +86,7 @@ def test_a_rule_added_meanwhile_asks_for_itself(desk, crew, outside):
     crew.run("a")
     desk(refund(900), hooks=[CAP, CAP | {"name": "audit"}])
     decide(True)
-    assert (paid(outside), Approval.objects.get(status="pending").hooks) == ([], ["cap", "audit"])
+    assert (paid(outside), Approval.objects.get(status="pending").hooks) == ([], ["audit"])
     decide(True)
     assert paid(outside) == [900]
 

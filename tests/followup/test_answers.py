@@ -1,5 +1,6 @@
 import pytest
 
+from apps.diagnosis import outcomes
 from apps.diagnosis.explain import explain_run
 from apps.followup import answers
 from apps.outbox import queueing
@@ -76,7 +77,7 @@ def test_a_fault_further_up_the_chain_is_named_too(crew, outside):
 
 
 def test_an_answer_is_not_lost_to_a_broken_diagnosis(brief, outside, monkeypatch):
-    monkeypatch.setattr(answers, "explain_run", lambda _: 1 / 0)
+    monkeypatch.setattr(outcomes, "of_run", lambda _: 1 / 0)
     brief(says("Pro costs 59."))
     assert "could not check" in hooked(outside)[0]["warning"]
 

@@ -28,9 +28,11 @@ def test_the_manifest_fits_the_way_in(settings):
     by_socket, by_events = (json.loads(setup.manifest(socket_mode=mode))["settings"] for mode in (True, False))
     assert by_socket == {
         "event_subscriptions": {"bot_events": ["app_mention", "message.im"]},
+        "interactivity": {"is_enabled": True},
         "socket_mode_enabled": True,
     }
     assert by_events["event_subscriptions"]["request_url"] == "https://fleet.example.com/slack/events"
+    assert by_events["interactivity"] == {"is_enabled": True, "request_url": "https://fleet.example.com/slack/events"}
 
 
 def test_it_says_whose_token_it_is_or_what_is_wrong_with_it(administrator, slack, outside, settings):

@@ -11,13 +11,14 @@ from django.db import OperationalError, connection
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
+from apps.approvals.models import Approval
 from apps.runs.models import Run
 from apps.slack import mentions, socket_mode
 from apps.slack.models import Listener
-from tests.support.outside import Raw, in_order, says
+from tests.support.outside import Raw, calls, in_order, says, tool
 from tests.support.prepared import install
 from tests.support.product import Product, eventually
-from tests.support.slack import BOT_TOKEN, mention, refusal
+from tests.support.slack import BOT_TOKEN, mention, press, refusal
 
 APP_TOKEN = "xapp-scripted-token"
 OPEN = "/slack/apps.connections.open"
@@ -122,3 +123,15 @@ def test_an_event_that_could_not_be_stored_is_not_acknowledged(gateway, crew, ou
         socket.send(envelope("redelivered", mention()))
         assert gateway.next_acknowledged() == "redelivered"
     assert Run.objects.count() == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_press_decides_an_approval(gateway, crew, outside, slack):
+    escalates = calls(tool("escalate", customer="c-17", cause="Unsure.", recommendation="Refund."))
+    crew.apply({"a": outside.role("a", escalates, tools=["escalate"])}, owner="owner@example.com")
+    crew.run("a")
+    slack.knows("owner@example.com")
+    with listening():
+        gateway.accept().send(envelope("press", press("reject", Approval.objects.get().id), "interactive"))
+        assert gateway.next_acknowledged() == "press"
+    assert Approval.objects.get().verdict == "Rejected by owner@example.com."

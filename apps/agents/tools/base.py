@@ -47,6 +47,7 @@ class Call:
     input: Any  # with the fields' original names, and after any hook has changed it
     effect_key: str  # the same whenever this effect is tried again
     secrets: Secrets
+    is_corrected: bool = False  # a person changed its input
 
     @property
     def key(self) -> tuple[str, int, int]:

@@ -4,14 +4,16 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from apps.alerts import incidents, notifications
+from apps.alerts import approval_posts, incidents, notifications
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
 from apps.alerts.sources import outcomes
+from apps.approvals import approvers, duplicates
 from apps.approvals.models import Approval
 from apps.background.batches import each
 from apps.core.text import as_text
 from apps.diagnosis.wording import when
+from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
 from apps.runs.states import Mode
 
@@ -26,6 +28,12 @@ def update_incidents() -> None:
     each(approvals.filter(pk__in=uncleared.values("approval"))[:BATCH], _clear)
 
 
+def reassign(fleet: Fleet) -> None:
+    """After an edit, which may have named other approvers."""
+    pending = fleet.approvals.filter(status=Approval.Status.PENDING).defer("input")
+    each(pending if fleet.spec.approvers else pending.filter(approvers__isnull=False).distinct(), _assign)
+
+
 def _report(approval: Approval) -> None:
     run, summary = approval.run, approval.summary
     lines = {
@@ -36,24 +44,36 @@ def _report(approval: Approval) -> None:
     }
     facts = [lines[key].format(value=as_text(summary[key])) for key in lines if summary.get(key) not in (None, "")]
     expiry = _("Unless someone decides, it expires {when}.").format(when=when(approval.expires_at, approval.fleet))
+    alike = duplicates.of(approval)
+    title = _("A run of {role} waits for a decision.")
+    if approval.kind == Approval.Kind.DELIVERY:
+        title = _("An answer of {role} waits for a decision before it is sent.")
     finding = Finding(
         kind=Incident.Kind.APPROVAL,
         cause=f"approval:{approval.id}",
         symptom=Symptom(key=f"approval:{approval.id}", approval=approval),
-        title=_("A run of {role} waits for a decision.").format(role=run.role),
-        paragraphs=[*facts, expiry],
+        title=title.format(role=run.role),
+        paragraphs=[alike.warning if alike else "", *facts, expiry],
         link=reverse("dashboard:approvals", args=[approval.fleet.slug]),
         role=run.role,
         run=run,
     )
     with locked_fleet(approval.fleet) as fleet:
-        if fleet.approvals.filter(pk=approval.pk, status=Approval.Status.PENDING).exists():
+        if pending := fleet.approvals.filter(pk=approval.pk, status=Approval.Status.PENDING).first():
             incidents.report(fleet, finding)
+            _assign(pending)
             notifications.notify_requester(fleet.runs.get(id=run.root_id))
+
+
+def _assign(approval: Approval) -> None:
+    people = approvers.assign(approval)
+    if people and (incident := Incident.objects.filter(symptoms__approval=approval).first()):
+        notifications.notify_approvers(incident, approval, people)
 
 
 def _clear(approval: Approval) -> None:
     with locked_fleet(approval.fleet) as fleet:
         incidents.clear(fleet, Q(approval=approval))
+        approval_posts.show_decision(approval)
         if approval.kind == Approval.Kind.HANDOFF:  # a hand-off that is refused ends its chain, and no run with it
             outcomes.update_after_run(fleet.runs.get(id=approval.run.root_id))

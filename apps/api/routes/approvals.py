@@ -7,6 +7,7 @@ from ninja import Query, Router, Schema
 
 from apps.api.access import actor, fleet_for, parse_id, token_of
 from apps.api.lists import Listing, Paging, listing
+from apps.approvals import approvers, duplicates
 from apps.approvals.models import Approval
 from apps.core.errors import NotFound
 from apps.engine import decisions
@@ -30,6 +31,9 @@ class ApprovalOut(Schema):
     run_id: UUID
     tool: str
     input: Any
+    corrected_input: Any
+    approvers: list[str]
+    warning: str | None
     summary: SummaryOut
     payloads_expired: bool
     note: str
@@ -41,6 +45,7 @@ class ApprovalOut(Schema):
 class DecisionIn(Schema):
     decision: Literal["approve", "reject"]
     note: str | None = None
+    input: Any = None
 
 
 class ApprovalFilter(Paging):
@@ -50,15 +55,29 @@ class ApprovalFilter(Paging):
 @router.get("/fleets/{fleet}/approvals", response=Listing[ApprovalOut])
 def list_approvals(request: HttpRequest, fleet: str, query: Query[ApprovalFilter]) -> Any:
     approvals = fleet_for(request, fleet).approvals.all()
-    return listing(approvals.filter(status=query.status) if query.status else approvals, "-created_at", query)
+    return listing(approvals.filter(status=query.status) if query.status else approvals, "-created_at", query, _present)
 
 
 @router.post("/approvals/{approval_id}", response=ApprovalOut)
 def decide_approval(request: HttpRequest, approval_id: str, body: DecisionIn) -> Any:
-    """409 once it is decided or has expired."""
+    """`input` corrects the call or payload; 400 if that is refused. 409 once it is decided or has expired."""
     visible = Approval.objects.filter(fleet__in=permissions.visible_fleets(token_of(request)))
     approval = visible.filter(id=parse_id(approval_id)).first()
     if approval is None:
         raise NotFound(f"There is no approval {approval_id}.")
     permissions.require(token_of(request), Action.DECIDE, approval.fleet)
-    return decisions.decide(approval, approve=body.decision == "approve", note=body.note or "", actor=actor(request))
+    approve = body.decision == "approve"
+    decided = decisions.decide(approval, approve=approve, note=body.note or "", input=body.input, actor=actor(request))
+    return _present([decided])[0]
+
+
+def _present(approvals: list[Approval]) -> list[dict[str, Any]]:
+    alike = duplicates.find(approvals)
+    return [
+        vars(approval)
+        | {
+            "approvers": sorted(approvers.named_for(approval)),
+            "warning": alike[approval.pk].warning if approval.pk in alike else None,
+        }
+        for approval in approvals
+    ]

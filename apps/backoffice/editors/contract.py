@@ -8,7 +8,7 @@ from django.http import QueryDict
 
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
-from apps.backoffice.editors.fields import Line, Suggesting, Text, Ticks, When
+from apps.backoffice.editors.fields import Approvers, Line, Suggesting, Text, Ticks, When
 from apps.backoffice.editors.parts import RowForm, Rows, Section, SectionForm
 from apps.core.errors import NotFound, Refused
 from apps.fleets import reader
@@ -62,6 +62,7 @@ class Terms(SectionForm):
     consumer = Ticks(label="Consumers", required=True)
     optional = forms.BooleanField(label="The producer may end without it", required=False)
     approval = forms.BooleanField(label="Hold each payload for a person", required=False)
+    approvers = Approvers()
     not_before = When(label="Hold payloads until", never="Do not hold them")
     each = Line(label="Start a consumer for each item of", help_text="Optional. The name of a list in the payload.")
     when = Line(label="Start consumers only when", help_text="Optional. A rule such as payload.size > 500.")

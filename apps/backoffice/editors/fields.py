@@ -73,6 +73,11 @@ class Names(Line):
         return (initial or []) != self.to_python(data)
 
 
+class Approvers(Names):
+    def __init__(self) -> None:
+        super().__init__(label="Who may approve, besides the owners", example="Mail addresses")
+
+
 class Addresses(Text):
     """Web addresses as people paste them: with names, bullets, punctuation and repeats, and without a scheme."""
 

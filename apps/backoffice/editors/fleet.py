@@ -7,7 +7,7 @@ from django import forms
 from apps.agents import recent_calls
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.destinations import DestinationRow
-from apps.backoffice.editors.fields import Line, Names, Text, When, Zone
+from apps.backoffice.editors.fields import Approvers, Line, Names, Text, When, Zone
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import Refused
 from apps.fleets.checks import expression_trials
@@ -89,7 +89,7 @@ class Assignments(Text):
 class HookRow(RowForm):
     title, key, noun = "Hooks", "hooks", "hook"
     hint = "Rules about tool calls that no prompt can talk its way past. They apply at once, also to runs under way."
-    wide = ("when", "reason", "set")
+    wide = ("when", "reason", "approvers", "set")
 
     name = Line(required=True, example="refund-cap")
     event = forms.ChoiceField(
@@ -104,6 +104,7 @@ class HookRow(RowForm):
     python = Line(label="Python hook (optional)")
     when = Text(label="Only if, such as has(input.amount) && input.amount > 500", rows=1, code=True)
     reason = Text(label="Reason that the model and the approver see", rows=1)
+    approvers = Approvers()
     set = Assignments(label='Fields to set, such as currency = "CHF"', rows=1, code=True)
 
     def clean(self) -> None:
@@ -132,12 +133,14 @@ class NamespaceRow(RowForm):
 class OutcomeRow(RowForm):
     title, key, noun, named = "Outcomes", "outcomes", "outcome", True
     hint = "What the fleet is for. Its owners are told when one is missing or empty."
-    wide = ("due", "expect")
+    wide = ("due", "expect", "hold", "sourced")
 
     name = Line(required=True, example="briefing")
     role = forms.ChoiceField(label="The answer of")
     due = When(never="At no fixed time")
     expect = Text(label="Counts as empty unless, such as size(output) > 200", rows=1, code=True)
+    hold = forms.BooleanField(label="Unless it is good, ask a person before it is sent", required=False)
+    sourced = forms.BooleanField(label="It is only good if each figure has a source", required=False)
 
     def prepare(self) -> None:
         self.offer("role", {"": "Choose a role"} | self.role_choices())

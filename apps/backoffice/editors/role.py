@@ -11,7 +11,7 @@ from django.http import QueryDict
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.destinations import AddressRow, DestinationRow
-from apps.backoffice.editors.fields import Addresses, Line, Names, Suggesting, Text, Ticks, When
+from apps.backoffice.editors.fields import Addresses, Approvers, Line, Names, Suggesting, Text, Ticks, When
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import NotFound
 from apps.evals.models import Trial
@@ -117,12 +117,26 @@ class ScheduleRow(RowForm):
 class DeliveryRow(DestinationRow):
     title, key, noun = "Delivery", "deliver", "destination"
     hint = "Where the answer of each successful run is sent."
+    _own_keys = ("subject", "approval", "approvers")
+
+    subject = Line(label="Subject (optional)", example="Briefing for {week}")
+    approval = forms.BooleanField(label="Ask a person before each is sent", required=False)
+    approvers = Approvers()
+
+    def read(self, section: Section) -> dict[str, Any]:
+        return super().read(section) | {key: section.get(key) for key in self._own_keys}
+
+    def item(self) -> Section:
+        return super().item() | {key: self.cleaned_data[key] for key in self._own_keys}
+
+    def field_at(self, path: Path) -> str:
+        return next((key for key in self._own_keys if path[:1] == (key,)), super().field_at(path))
 
 
 class EvalRow(RowForm):
     title, key, noun = "Evals", "evals", "eval"
     hint = "A check is a rule such as size(output) < 3000. A rubric is a sentence that a model judges, at a cost."
-    wide = ("rule",)
+    wide = ("rule", "required")
 
     name = Line(required=True, example="too long")
     kind = forms.ChoiceField(choices=[("check", "Check"), ("judge", "Rubric")], initial="check")
@@ -131,6 +145,7 @@ class EvalRow(RowForm):
         label="Judge's model", widget=forms.TextInput({"placeholder": "the default", "list": "model-suggestions"})
     )
     rule = Text(label="What a good answer meets", rows=1, required=True)
+    required = forms.BooleanField(label="The outcome is only good if this passes", required=False)
 
     def read(self, section: Section) -> dict[str, Any]:
         kind = "check" if "check" in section else "judge"
@@ -141,7 +156,8 @@ class EvalRow(RowForm):
     def item(self) -> Section:
         typed = self.cleaned_data
         sample = None if typed["percent"] == 100 else round(typed["percent"] / 100, 12)
-        return {"name": typed["name"], typed["kind"]: typed["rule"], "model": typed["model"], "sample": sample}
+        options = {"model": typed["model"], "sample": sample, "required": typed["required"]}
+        return {"name": typed["name"], typed["kind"]: typed["rule"], **options}
 
     def field_at(self, path: Path) -> str:
         return super().field_at(path) or "rule"

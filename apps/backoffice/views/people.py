@@ -118,13 +118,14 @@ def change_person(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 
 def _rows(fleet: Fleet, user: User, may_manage: bool) -> list[dict[str, Any]]:
-    names, everyone = members.access_choices(fleet), members.people_of(fleet)
+    names, everyone = members.access_choices(fleet), members.everyone_in(fleet)
     promised = {succession.successor: names[succession.access] for succession in members.successions_in(fleet)}
     undelivered = invitations.undelivered(everyone, fleet)
     return [
         {
             "person": person,
-            "grants": [names[access] for access in grants],
+            "grants": [names[access] for access in grants]
+            + ["Approver"] * (person.email.lower() in fleet.spec.approvers),
             "promised": promised.get(person),
             "undelivered": undelivered.get(person.email),
             "is_confirmed": person.is_confirmed_for(fleet.slug),
@@ -199,7 +200,7 @@ def _invite(request: HttpRequest, fleet: Fleet, person: User) -> None:
 
 
 def _find(fleet: Fleet, pk: str) -> tuple[User, list[str]]:
-    for person, grants in members.people_of(fleet).items():
+    for person, grants in members.everyone_in(fleet).items():
         if str(person.pk) == pk:
             return person, grants
     raise NotFound("That person is no longer part of this fleet.")

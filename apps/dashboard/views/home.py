@@ -8,7 +8,7 @@ from django.shortcuts import render
 from apps.accounts.signed_in import user_of
 from apps.alerts import incidents
 from apps.alerts.models import Incident
-from apps.approvals.models import Approval
+from apps.approvals import approvers
 from apps.core import clock
 from apps.dashboard import statuses
 from apps.diagnosis import outcomes
@@ -46,9 +46,10 @@ def home(request: HttpRequest) -> HttpResponse:
     rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=statuses.TROUBLED))
     counts = {fleet_id: numbers for fleet_id, *numbers in rows}
     cards = [Card(it, statuses.worst_first(outcomes.current(it)), *counts.get(it.pk, (0, 0))) for it in fleets]
-    pending = Approval.objects.filter(status=Approval.Status.PENDING, fleet__in=permissions.managed_fleets(user))
+    pending = approvers.waiting_for(user)
     alerts = incidents.unread(user, fleets).exclude(kind__in=(Incident.Kind.APPROVAL, Incident.Kind.QUIET))
     context = {
+        "visible": visible,
         "alerts": alerts.count(),
         "cards": sorted(cards, key=lambda card: card.rank, reverse=True),
         "approvals": pending.select_related("fleet", "run__role").order_by("expires_at")[:SHOWN_APPROVALS],

@@ -14,7 +14,7 @@ from apps.core import clock, cron
 from apps.core.errors import Invalid, NotFound
 from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
-from apps.diagnosis import outcomes
+from apps.diagnosis import held_answers, outcomes
 from apps.diagnosis.expectations import Expectation
 from apps.evals import ratings
 from apps.followup import reviews
@@ -30,6 +30,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
     archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
     look = statuses.of_outcome(shown)
+    held = held_answers.of(shown.run)
     query = {"outcome": name, "chain": str(chain)} if chain else {"outcome": name}
     context = {
         "expectation": expectation,
@@ -45,7 +46,8 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "next_due": cron.next_tick(expectation.due, fleet.zone, clock.now()) if expectation.due else None,
         "ratings": list(shown.run.ratings.select_related("user", "token").order_by("at")) if shown.run else [],
         "longest_note": ratings.MAX_NOTE_LENGTH,
-        "settled": not shown.lineage.is_under_way,
+        "held": held,
+        "settled": not (shown.lineage.is_under_way or (held and held.is_waiting)),
     }
     return render(request, "dashboard/outcome/page.html", context)
 

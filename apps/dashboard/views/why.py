@@ -56,7 +56,9 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
         "steps": [(step, buttons.of(step.evidence), offer(step.remedies)) for step in diagnosis.steps],
         "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
         "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
-        "settled": not (diagnosis.under_way or being_fixed),
+        "settled": not (
+            diagnosis.under_way or being_fixed or (diagnosis.held_answer and diagnosis.held_answer.is_waiting)
+        ),
         "longest_question": questions.MAX_QUESTION_CHARACTERS,
     }
     return render(request, "dashboard/why/page.html", context)

@@ -22,6 +22,7 @@ _ONLY_WITH = [
     (("roles.*.triggers.*",), "input", "cron"),
     (("roles.*.triggers.*",), "verify", "webhook"),
     (("roles.*.evals.*",), "model", "judge"),
+    (("handoffs.*",), "approvers", "approval"),
 ]
 _NEVER_TOGETHER = [
     ("tools.*", "json_schema", "input"),
@@ -58,6 +59,8 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
     for path, hook in sections(data, "hooks.*"):
         if not any(hook.get(action) for action in ("set", "decision", "python")):
             yield Problem(path, "does nothing. Give it set, decision or python.")
+        if hook.get("approvers") and hook.get("decision") != "ask" and not hook.get("python"):
+            yield Problem((*path, "approvers"), "has an effect only beside decision: ask, or python.")
         if hook.get("decision") and hook.get("event") == "post_tool_use":
             message = f"{show(hook['decision'])} comes too late once the tool has run. Use the event pre_tool_use."
             yield Problem((*path, "decision"), message)

@@ -6,7 +6,8 @@ from django.utils.http import parse_http_date_safe
 
 from apps.core import clock
 
-Part = Callable[[], object]  # runs in a thread with no database access
+# It runs in a thread with no database access, and may give the place of a post that can be changed later.
+Part = Callable[[], dict[str, str] | None]
 
 TIMEOUT_SECONDS = 20
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPException
+from typing import Any
 
 from django.conf import settings
 from slack_sdk import WebClient
@@ -49,15 +50,17 @@ def explained() -> Iterator[None]:
 def parts(message: Message) -> list[Part]:
     if not settings.SLACK_BOT_TOKEN:
         raise Undelivered("Slack is not set up. Set SLACK_BOT_TOKEN, then send this again.", permanent=True)
+    if message.buttons or message.post:
+        return [partial(_post_in_blocks, message)]
     if message.only_for:
         return [partial(_post_ephemeral, message, text) for text in _posts(message)]
     return [partial(_post, message.address, message.thread, text) for text in _posts(message)]
 
 
-def _posts(message: Message) -> list[str]:
+def _posts(message: Message, limit: int = mrkdwn.MAX_POST_LENGTH) -> list[str]:
     heading = f"*{mrkdwn.escape(message.subject)}*" if message.subject and not message.thread else ""
     link = mrkdwn.link(message.link, "Open in fleetdash") if message.link else ""
-    posts = mrkdwn.split("\n\n".join(filter(None, [heading, mrkdwn.from_markdown(message.markdown), link])))
+    posts = mrkdwn.split("\n\n".join(filter(None, [heading, mrkdwn.from_markdown(message.markdown), link])), limit)
     if len(posts) > MAX_POSTS:
         return [*posts[: MAX_POSTS - 1], f"The rest is too long for Slack. {link}".strip()]
     return posts or [mrkdwn.escape(message.text.strip()[:500]) or "(no text)"]
@@ -69,6 +72,27 @@ def _post(channel: str, thread: str, text: str) -> None:
         client().chat_postMessage(
             channel=channel, thread_ts=thread or None, text=text, unfurl_links=False, unfurl_media=False
         )
+
+
+def _post_in_blocks(message: Message) -> dict[str, str] | None:
+    """One post with its buttons, or new words in place of such a post. Gives the place of a new one."""
+    texts = _posts(message, mrkdwn.MAX_SECTION_LENGTH)
+    # Unless it is verbatim, Slack makes a mention of any "@here" that a model wrote.
+    blocks: list[dict[str, Any]] = [
+        {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}} for text in texts
+    ]
+    if message.buttons:
+        blocks.append({"type": "actions", "elements": message.buttons})
+    with explained():
+        if message.post:
+            client().chat_update(channel=message.post["channel"], ts=message.post["ts"], text=texts[0], blocks=blocks)
+            return None
+        answer = client().chat_postMessage(
+            channel=message.address, text=texts[0], blocks=blocks, unfurl_links=False, unfurl_media=False
+        )
+    if not answer.get("ts"):
+        return None
+    return {"channel": answer.get("channel", message.address), "ts": answer["ts"]}
 
 
 def _post_ephemeral(message: Message, text: str) -> None:

@@ -1,0 +1,141 @@
+"""An answer that must wait: first for the chain's required evals and then, unless all is well, for a person."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from apps.approvals import inbox
+from apps.approvals.models import Approval
+from apps.background.batches import each
+from apps.core import clock
+from apps.core.db import OUTAGE
+from apps.core.text import one_line
+from apps.diagnosis import outcomes
+from apps.diagnosis.assessment import State
+from apps.diagnosis.wording import how_long, listing
+from apps.evals import grading
+from apps.outbox import queueing
+from apps.outbox.models import Message
+from apps.privacy.secrets import mask
+from apps.runs.locking import assert_locked, locked_run, run_of
+from apps.runs.models import Run
+from apps.web import links
+
+logger = logging.getLogger(__name__)
+
+MAX_WAIT_MINUTES = 15  # a little longer than an overloaded judge is tried
+LOOK_AGAIN_AFTER = timedelta(seconds=2)
+BATCH = 20
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the diagnosis says of an answer."""
+
+    run: Run
+    warning: str  # none if its state is good
+    awaits_evals: bool = False
+
+    @property
+    def link(self) -> str:
+        return links.absolute(reverse("dashboard:run_why" if self.warning else "dashboard:run", args=[self.run.id]))
+
+
+def applies_to(run: Run) -> bool:
+    return any(outcome.hold and outcome.role == run.role.name for outcome in run.fleet.spec.outcomes.values())
+
+
+def check(run: Run) -> Check:
+    try:
+        with transaction.atomic():
+            assessment = outcomes.of_run(run)
+            # Before the state is read, or a judge that ends in between would count as done and as not failed.
+            awaits_evals = any(grading.is_awaited(node.run) for node in assessment.lineage.nodes)
+            return Check(run, "" if assessment.state == State.GOOD else assessment.summary, awaits_evals)
+    except OUTAGE:
+        raise
+    except Exception:  # the answer must still go out, or reach a person
+        logger.exception("Run %s could not be diagnosed", run.id)
+        return Check(run, _("fleetdash could not check whether anything went wrong on the way to this answer."))
+
+
+def proceed(run: Run, found: Check) -> None:
+    """Sends the run's answers that wait for evals, asks a person about them, or leaves them waiting."""
+    assert_locked(run.fleet_id)
+    assert run.ended_at
+    messages = _waiting().filter(run=run)
+    if run.fleet.archived_at:
+        return queueing.withhold(messages, _("The fleet was archived."))
+    if found.awaits_evals:
+        longest = timedelta(minutes=MAX_WAIT_MINUTES)
+        if clock.now() < run.ended_at + longest:
+            messages.update(due_at=clock.now() + LOOK_AGAIN_AFTER)
+            return None
+        late = _("The required evals were not graded within {length}.").format(length=how_long(longest))
+        found = Check(run, f"{late} {found.warning}".strip())
+    warning = one_line(mask(found.warning))
+    messages.update(warning=warning, link=found.link)
+    for group in _needing_a_person(run, messages, is_bad=bool(warning)):
+        _ask(run, group, warning)
+    return queueing.release(messages)
+
+
+def look_again(run: Run) -> None:
+    """At the answers of the run's chain."""
+    for run_id in set(_waiting().filter(run__trace_id=run.trace_id).values_list("run", flat=True)):
+        waiting = run_of(run.fleet, run_id)
+        proceed(waiting, check(waiting))
+
+
+def catch_up() -> None:
+    """For the evals of runs that were followed up late or lie in another chain, and for those that never end."""
+    due = _waiting().filter(due_at__lte=clock.now()).order_by("due_at").values_list("run", flat=True)
+    if run_ids := list(due[:BATCH]):
+        each(Run.objects.filter(pk__in=run_ids).only("fleet"), _look_at)
+
+
+def _look_at(run: Run) -> None:
+    with locked_run(run) as run:
+        proceed(run, check(run))
+
+
+def _waiting() -> QuerySet[Message]:
+    return Message.objects.filter(status=Message.Status.CHECKING)
+
+
+def _needing_a_person(run: Run, messages: QuerySet[Message], *, is_bad: bool) -> list[list[Message]]:
+    """Destinations that name the same approvers share one approval."""
+    groups = defaultdict(list)
+    for message in messages.defer("text").order_by("created_at"):
+        destinations = [each for each in run.role_version.spec.deliver if each.address == message.address]
+        if any(each.approval for each in destinations) or (is_bad and applies_to(run)):
+            groups[frozenset(address for each in destinations for address in each.approvers)].append(message)
+    return list(groups.values())
+
+
+def _ask(run: Run, messages: list[Message], warning: str) -> None:
+    recipients = [message.recipient for message in messages]
+    advice = _("Read it. Approve to send it to {recipients}.")
+    if warning:
+        advice = _("Read it. Approve to send it to {recipients}, with the cause above it as a warning.")
+    summary = inbox.Summary(
+        cause=warning or _("Each answer of the {role} needs approval before it is sent.").format(role=run.role),
+        recommendation=advice.format(recipients=listing(recipients)),
+    )
+    names = (name for name, outcome in run.fleet.spec.outcomes.items() if outcome.role == run.role.name)
+    approval = inbox.ask(
+        run,
+        Approval.Kind.DELIVERY,
+        summary,
+        tool=next(names, run.role.name),
+        input={"to": recipients, "answer": run.output},
+        below_span=run.span_id,
+    )
+    approval.messages.add(*messages)
+    approval.answers.update(status=Message.Status.HELD)
