@@ -119,6 +119,7 @@ PAGES = [
     ("POST", RUN_PAGE + "/retry/", ROLE_RUNNERS),
     ("POST", RUN_PAGE + "/joins/writer/start/", ROLE_RUNNERS),
     ("POST", F + "/retry/", ROLE_RUNNERS | {"owner of another role"}),  # each retries their own role's runs
+    ("POST", TRACE + "/cancel/", FLEET_RUNNERS),
     ("POST", TRACE + "/retry/", ROLE_RUNNERS | {"owner of another role"}),
     ("GET", F + "/traces/", MEMBERS),
     ("GET", TRACE + "/", MEMBERS),

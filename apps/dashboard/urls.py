@@ -97,6 +97,7 @@ urlpatterns = [
     path(f"{RUN}/retry/", actions.retry_run, name="retry_run"),
     path(f"{FLEET}/retry/", actions.retry_runs, name="retry_runs"),
     path(f"{TRACE}/retry/", actions.retry_branches, name="retry_branches"),
+    path(f"{TRACE}/cancel/", actions.cancel_branches, name="cancel_branches"),
     path(f"{RUN}/joins/<str:name>/start/", actions.start_join, name="start_join"),
     path(f"{HANDOFF}/deliver-again/", actions.deliver_again, name="deliver_again"),
     path(f"{HANDOFF}/release/", actions.release_handoff, name="release_handoff"),

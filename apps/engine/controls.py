@@ -1,6 +1,9 @@
 """Cancel, pause and resume."""
 
+from contextlib import suppress
 from typing import Any
+
+from django.db.models import QuerySet
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
@@ -25,6 +28,17 @@ def cancel(run: Run, *, actor: Actor) -> Run:
         endings.end(run, Ending(Status.CANCELLED, error=f"Cancelled by {actor.name}.", fault=Fault.CANCELLED))
         audit.record(actor, "run.cancel", fleet=run.fleet.slug, subject=str(run.id))
     return run
+
+
+def cancel_all(runs: QuerySet[Run], *, actor: Actor) -> int:
+    """One transaction each, since they may be many. The back of the queue goes first, so that none of them starts."""
+    unfinished = runs.filter(ended_at=None, parent=None).only("fleet").order_by("begun", "-branch", "-created_at")
+    count = 0
+    for run in unfinished:
+        with suppress(Conflict):  # it has ended meanwhile
+            cancel(run, actor=actor)
+            count += 1
+    return count
 
 
 def set_fleet_paused(fleet: Fleet, paused: bool, *, actor: Actor) -> Fleet:

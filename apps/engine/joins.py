@@ -7,6 +7,8 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from django.db.models import Q
+
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core.errors import Conflict
@@ -56,8 +58,6 @@ def review(run: Run) -> None:
     """Call it when the run has ended or been retried, or a hand-off of it is no longer held. Dispatch afterwards."""
     assert_locked(run.fleet_id)
     spec, joins = run.fleet_spec, of_chain(run)
-    if run.fleet.archived_at:
-        return
     # Earlier joins first, since a later one waits for their runs.
     for join in sorted(joins.values(), key=lambda join: len(_upstream(run, join))):
         if join.status == Status.STARTED or join.role.name not in spec.roles:
@@ -101,7 +101,7 @@ def _advance(run: Run, join: Join, roles: set[str], contracts: list[str]) -> Non
         return
     join.missing = missing.find(join.trace_id, roles, contracts)
     mode = run.fleet_spec.roles[join.role.name].join or join.mode
-    if join.missing and mode == "all":
+    if run.fleet.archived_at or (join.missing and mode == "all"):
         _save(join, Status.WITHHELD)
     else:
         _start(run, join)
@@ -109,14 +109,18 @@ def _advance(run: Run, join: Join, roles: set[str], contracts: list[str]) -> Non
 
 def _is_under_way(run: Run, roles: set[str], contracts: list[str]) -> bool:
     on_the_way = run.fleet.roles.filter(name__in=roles)
-    if Run.objects.filter(trace_id=run.trace_id, role__in=on_the_way, ended_at=None, replaced=False).exists():
+    if Run.objects.filter(trace_id=run.trace_id, role__in=on_the_way, ended_at=None).exists():
         return True
     held = run.fleet.handoffs.filter(status=Handoff.Status.HELD, contract__name__in=contracts)
-    return held.filter(producer_run__trace_id=run.trace_id, producer_run__replaced=False).exists()
+    return held.filter(producer_run__trace_id=run.trace_id).exists()
 
 
 def _start(run: Run, join: Join) -> Run:
-    arrived = join.handoffs.filter(producer_run__replaced=False)
+    # Also what was delivered before an edit made the role a join, or a consumer of that contract.
+    contracts = _contracts_into(run.fleet_spec, {join.role.name})
+    its_own = Q(contract__name__in=contracts) | Q(id__in=join.handoffs.values("id"))
+    chain = Run.objects.filter(trace_id=join.trace_id, replaced=False)
+    arrived = Handoff.objects.filter(its_own, producer_run__in=chain, status=Handoff.Status.DELIVERED, left_out=False)
     arrived = arrived.select_related("contract", "contract_version", "producer_run")
     handoffs = list(arrived.defer("producer_run__input", "producer_run__output"))
     given = {"handoffs": _payloads(run.fleet_spec, join.role.name, handoffs), "missing": join.missing}

@@ -4,13 +4,16 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
+from apps.approvals import inbox
+from apps.approvals.models import Approval
 from apps.core.errors import Conflict
-from apps.engine import joins
+from apps.engine import delivery, endings, joins
 from apps.fleets.models import Fleet
+from apps.handoffs.models import Handoff
 from apps.runs.creation import active_role, create_retry
-from apps.runs.locking import assert_locked
+from apps.runs.locking import assert_locked, run_of
 from apps.runs.models import Run
-from apps.runs.states import FAILURES, Mode, Status
+from apps.runs.states import FAILURES, Ending, Fault, Mode, Status
 
 
 def still_failed(runs: QuerySet[Run]) -> QuerySet[Run]:
@@ -66,6 +69,18 @@ def _replace(run: Run) -> None:
     while roots:
         trees = Run.objects.filter(root_id__in=roots)
         trees.update(replaced=True)
+        _call_off(run.fleet, trees)
         consumers = Run.objects.filter(received_handoffs__producer_run__in=trees, replaced=False)
         followers = consumers.exclude(role__joins__trace_id=run.trace_id).values_list("id", "trace_id")
         roots = [run_id for run_id, trace_id in followers if trace_id == run.trace_id]
+
+
+def _call_off(fleet: Fleet, runs: QuerySet[Run]) -> None:
+    """What is still to come of an earlier attempt would do the item's work a second time."""
+    why = "A run before it was retried, and that retry counts instead."
+    for run_id in runs.filter(ended_at=None, parent=None).values_list("id", flat=True):
+        endings.end(run_of(fleet, run_id), Ending(Status.CANCELLED, error=why, fault=Fault.CANCELLED))
+    for handoff in Handoff.objects.filter(producer_run__in=runs, status=Handoff.Status.HELD):
+        if handoff.approval and handoff.approval.status == Approval.Status.PENDING:
+            inbox.close(handoff.approval, Approval.Status.EXPIRED, note=why)
+        delivery.refuse(handoff, why)

@@ -1,6 +1,5 @@
 """Putting a fleet away. It starts nothing and alerts nobody, and keeps its slug, its history and its spend."""
 
-from contextlib import suppress
 
 from django.db.models import Q
 
@@ -9,7 +8,6 @@ from apps.accounts.audit import Actor
 from apps.alerts import incidents
 from apps.approvals.models import Approval
 from apps.core import clock
-from apps.core.errors import Conflict
 from apps.engine import controls, decisions
 from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
@@ -23,10 +21,7 @@ def archive(fleet: Fleet, *, actor: Actor) -> Fleet:
             fleet.save(update_fields=["archived_at"])
             incidents.clear(fleet, Q())
             audit.record(actor, "fleet.archive", fleet=fleet.slug, subject=fleet.slug)
-    # One transaction each, since the queue may be long.
-    for run in fleet.runs.filter(ended_at=None, parent=None).only("fleet"):
-        with suppress(Conflict):  # it has ended meanwhile
-            controls.cancel(run, actor=actor)
+    controls.cancel_all(fleet.runs.all(), actor=actor)
     for approval in fleet.approvals.filter(status=Approval.Status.PENDING):
         decisions.expire(approval)
     return fleet

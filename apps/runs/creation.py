@@ -79,7 +79,7 @@ def create_consumer(
 ) -> Run:
     run = _next_in_chain(producer, role, payload, below_span, once_key)
     run.broken_input = _passes_on_errors(producer)
-    _copy(producer, run, "branch", "item", "replaced")
+    _copy(producer, run, "branch", "item")
     if item:
         run.branch = branch_below(producer.branch, item.position)
         run.item = " / ".join(filter(None, (producer.item, mask(item.name))))
@@ -106,7 +106,7 @@ def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, eff
     run.effect_key = effect_key
     run.begun = True
     _copy(caller, run, "mode", "root_id", "trace_id", "triggered_at", "baseline_at")
-    _copy(caller, run, "branch", "item", "replaced")
+    _copy(caller, run, "branch", "item")
     return _insert(run)
 
 

@@ -52,3 +52,14 @@ def test_the_trace_names_each_item_as_text(leads, client):
     assert "Bolt, retried" in page
     assert "&lt;b&gt;Acme" in page
     assert "<b>Acme" not in page
+
+
+def test_the_trace_cancels_the_rest_of_a_list_and_then_offers_to_retry_them(leads, crew, client):
+    leads.apply(owner=OWNER)
+    address = f"/fleets/crew/traces/{crew.start('intake').trace_id}/"
+    execute(claim_next())
+    sign_in(client, OWNER)
+    assert "Cancel the rest" in client.get(address).text
+    client.post(f"{address}cancel/")
+    assert [run.status for run in crew.runs("enricher")] == ["cancelled"] * 3
+    assert "Retry those that failed" in client.get(address).text

@@ -210,6 +210,32 @@ class TestHeldHandoffs:
         assert leads.digest() == (ALL, [])
 
 
+class TestRetryingWhatSucceeded:
+    def test_its_held_payload_is_withdrawn(self, leads):
+        leads.run(enriched={"approval": True})
+        retry(leads.branch("Acme"))
+        for approval in Approval.objects.filter(status="pending"):
+            decisions.decide(approval, approve=True, actor=TESTER)
+        assert leads.digest() == (ALL, [])
+        assert Approval.objects.filter(status="expired").count() == 1
+
+    def test_what_it_had_started_is_cancelled(self, leads, crew, outside):
+        leads.companies = ["Acme"]
+        fan_out(
+            leads,
+            enriched={"consumer": "checker"},
+            handoffs=[contract("checked", "checker", "writer")],
+            roles=lambda: {"checker": outside.role("checker", hands_over("checked", dict))},
+        )
+        execute(claim_next())
+        checking = claim_next()
+        triggers.retry(leads.branch("Acme"), actor=TESTER)
+        execute(checking)
+        drain()
+        assert [run.status for run in crew.runs("checker")] == ["cancelled", "succeeded"]
+        assert leads.joined() == {"handoffs": {"checked": [{"company": "Acme"}]}, "missing": []}
+
+
 class TestShapes:
     def test_a_diamond_runs_its_join_once(self, crew, outside):
         roles = {"top": outside.role("top", calls(tool("handoff_fork", company="Acme")), says("Done."))}
@@ -287,11 +313,13 @@ class TestEdits:
         drain()
         assert leads.digest() == (ALL, [])
 
-    def test_a_join_that_is_added_gets_what_is_still_to_come(self, leads, crew):
+    def test_a_join_that_is_added_also_gets_what_came_before(self, leads, crew):
         fan_out(leads, join=None)
+        execute(claim_next())
         leads.apply()
         drain()
-        assert leads.digest() == (ALL, [])
+        early, join = crew.runs("writer")
+        assert (len(early.producers), len(join.producers)) == (1, 3)
 
     def test_the_branches_of_a_role_that_is_removed_are_missing(self, leads, crew, outside):
         fan_out(leads)

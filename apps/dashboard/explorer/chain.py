@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from apps.core import clock
+from apps.engine import retries
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.states import UNFINISHED
@@ -40,6 +42,17 @@ class Chain:
     @property
     def top_level_runs(self) -> list[Run]:
         return [run for run in self.runs if run.parent_id is None]
+
+    @cached_property
+    def branch_counts(self) -> dict[str, int]:
+        """How many of its branches are `under_way`, and how many are still `failed`."""
+        if not any(run.once_key for run in self.runs):
+            return {}
+        runs = retries.in_chain(self.runs[0].fleet, self.trace.trace_id)
+        return {
+            "under_way": runs.filter(ended_at=None, parent=None).count(),
+            "failed": retries.still_failed(runs).count(),
+        }
 
     @property
     def title(self) -> str:

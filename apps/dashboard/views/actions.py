@@ -63,6 +63,14 @@ def retry_branches(request: HttpRequest, slug: str, trace_id: str) -> HttpRespon
 
 
 @require_POST
+def cancel_branches(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
+    fleet = access.fleet_for(request, slug, Action.RUN)
+    count = controls.cancel_all(retries.in_chain(fleet, storable(trace_id)), actor=actor_of(request))
+    message = ngettext("{count:,} run is cancelled.", "{count:,} runs are cancelled.", count)
+    return back_with(request, message.format(count=count))
+
+
+@require_POST
 def start_join(request: HttpRequest, run_id: UUID, name: str) -> HttpResponse:
     run = access.run_for(request, run_id)
     access.role_for(request, run.fleet.slug, name, Action.RUN)
