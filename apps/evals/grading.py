@@ -1,5 +1,6 @@
 """Grades a run that has succeeded: its checks at once, and its judges and slow checks as rows for a worker."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -77,9 +78,9 @@ def _to_judge(run: Run, spec: EvalSpec) -> dict[str, Any]:
     return {"kind": Grade.Kind.JUDGE, "status": Grade.Status.PENDING, "model": model, "due_at": clock.now()}
 
 
-def is_awaited(run: Run) -> bool:
-    """Whether one of its required evals has yet to give a result."""
-    required = [spec.name for spec in run.role_version.spec.evals if spec.required]
-    if not required or run.status != Status.SUCCEEDED or FollowUp.GRADING in run.follow_up_errors:
-        return False
-    return run.grades.filter(name__in=required).exclude(status=Grade.Status.PENDING).count() < len(required)
+def are_awaited(runs: Iterable[Run]) -> bool:
+    """Whether a required eval of one of these has yet to give a result."""
+    gradable = [run for run in runs if run.status == Status.SUCCEEDED and FollowUp.GRADING not in run.follow_up_errors]
+    required = {(run.id, spec.name) for run in gradable for spec in run.role_version.spec.evals if spec.required}
+    settled = Grade.objects.filter(run__in={run_id for run_id, _name in required}).exclude(status=Grade.Status.PENDING)
+    return bool(required - set(settled.values_list("run", "name")))

@@ -18,8 +18,9 @@ from apps.core.db import OUTAGE
 from apps.core.text import one_line
 from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import State
-from apps.diagnosis.wording import how_long, listing
+from apps.diagnosis.wording import listing
 from apps.evals import grading
+from apps.evals.models import Grade
 from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.privacy.secrets import mask
@@ -56,7 +57,7 @@ def check(run: Run) -> Check:
         with transaction.atomic():
             assessment = outcomes.of_run(run)
             # Before the state is read, or a judge that ends in between would count as done and as not failed.
-            awaits_evals = any(grading.is_awaited(node.run) for node in assessment.lineage.nodes)
+            awaits_evals = grading.are_awaited(node.run for node in assessment.lineage.nodes)
             return Check(run, "" if assessment.state == State.GOOD else assessment.summary, awaits_evals)
     except OUTAGE:
         raise
@@ -68,41 +69,54 @@ def check(run: Run) -> Check:
 def proceed(run: Run, found: Check) -> None:
     """Sends the run's answers that wait for evals, asks a person about them, or leaves them waiting."""
     assert_locked(run.fleet_id)
-    assert run.ended_at
     messages = _waiting().filter(run=run)
     if run.fleet.archived_at:
-        return queueing.withhold(messages, _("The fleet was archived."))
+        queueing.withhold(messages, _("The fleet was archived."))
+        return
+    if found.awaits_evals and _may_wait(run):
+        messages.update(due_at=clock.now() + LOOK_AGAIN_AFTER)
+        return
     if found.awaits_evals:
-        longest = timedelta(minutes=MAX_WAIT_MINUTES)
-        if clock.now() < run.ended_at + longest:
-            messages.update(due_at=clock.now() + LOOK_AGAIN_AFTER)
-            return None
-        late = _("The required evals were not graded within {length}.").format(length=how_long(longest))
+        late = _("The required evals were not graded within {minutes} minutes.").format(minutes=MAX_WAIT_MINUTES)
         found = Check(run, f"{late} {found.warning}".strip())
     warning = one_line(mask(found.warning))
     messages.update(warning=warning, link=found.link)
     for group in _needing_a_person(run, messages, is_bad=bool(warning)):
         _ask(run, group, warning)
-    return queueing.release(messages)
+    queueing.release(messages)
 
 
 def look_again(run: Run) -> None:
     """At the answers of the run's chain."""
     for run_id in set(_waiting().filter(run__trace_id=run.trace_id).values_list("run", flat=True)):
-        waiting = run_of(run.fleet, run_id)
-        proceed(waiting, check(waiting))
+        _look_at(run_of(run.fleet, run_id))
 
 
 def catch_up() -> None:
     """For the evals of runs that were followed up late or lie in another chain, and for those that never end."""
     due = _waiting().filter(due_at__lte=clock.now()).order_by("due_at").values_list("run", flat=True)
     if run_ids := list(due[:BATCH]):
-        each(Run.objects.filter(pk__in=run_ids).only("fleet"), _look_at)
+        each(Run.objects.filter(pk__in=run_ids).only("fleet"), _lock_and_look_at)
+
+
+def _lock_and_look_at(run: Run) -> None:
+    with locked_run(run) as run:
+        _look_at(run)
 
 
 def _look_at(run: Run) -> None:
-    with locked_run(run) as run:
+    """A diagnosis reads the whole chain, so it is not made again for each of a thousand branches' judges."""
+    required = [each.name for role in run.fleet.spec.roles.values() for each in role.evals if each.required]
+    unsettled = Grade.objects.filter(status=Grade.Status.PENDING, run__trace_id=run.trace_id, name__in=required)
+    if _may_wait(run) and unsettled.exists():
+        proceed(run, Check(run, "", awaits_evals=True))
+    else:
         proceed(run, check(run))
+
+
+def _may_wait(run: Run) -> bool:
+    assert run.ended_at
+    return clock.now() < run.ended_at + timedelta(minutes=MAX_WAIT_MINUTES)
 
 
 def _waiting() -> QuerySet[Message]:
