@@ -77,4 +77,4 @@ def runnable_roles(request: HttpRequest, fleet: Fleet) -> dict[int, str]:
     user = user_of(request)
     may_run_all = Action.RUN in permissions.allowed(user, fleet)
     roles = fleet.roles.all() if may_run_all else permissions.editable_roles(user).filter(fleet=fleet)
-    return dict(roles.values_list("pk", "name"))
+    return {pk: name for pk, name in roles.values_list("pk", "name") if not fleet.spec.is_observed(name)}

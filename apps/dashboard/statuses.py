@@ -80,6 +80,8 @@ def of_waiting(reason: str) -> Look:
 def of_handoff(handoff: Handoff) -> Look:
     if handoff.status == Handoff.Status.DELIVERED and handoff.left_out:
         return Look("idle", "ban", _("Condition not met"))
+    if handoff.errors and handoff.status in (Handoff.Status.DELIVERED, Handoff.Status.STAGED):  # between observed roles
+        return of_state("warning")._replace(word=_("Broke its contract"))
     if handoff.status != Handoff.Status.DELIVERED or handoff.item_count is None:
         return of_state(handoff.status)
     word = ngettext("{count:,} item", "{count:,} items", handoff.item_count).format(count=handoff.item_count)

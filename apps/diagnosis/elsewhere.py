@@ -14,14 +14,14 @@ _UNSEEN: dict[Gap, Promise] = {
     Gap.NO_ANSWER: _("The spans do not hold the answer of {roles}, so it could not be checked."),
     Gap.NO_INPUT: _("The spans do not hold the input of {roles}."),
     Gap.NO_RESULTS: _("The spans do not hold every tool result of {roles}, so an empty or wrong one would not show."),
-    Gap.NO_CALLS: _("No model or tool call of {roles} was reported."),
+    Gap.NO_CALLS: _("The trace tells of no model call, so a fault in one would not show."),
     Gap.TOO_LARGE: _("Only a part of the work of {roles} was read, because there is too much of it."),
     Gap.NO_PRODUCER: _("No run was found that handed over to {roles}, so what came before is not known."),
     Gap.TOO_MANY_SPANS: _("The trace is too long, so only its first part was read."),
     Gap.NO_ROOT: _("The trace's root span has not arrived, so more may be missing."),
 }
 _NOT_RECORDED = {Gap.NO_ANSWER, Gap.NO_INPUT, Gap.NO_RESULTS}
-_RECORD_CONTENT = _("To see it, have the program record content in its spans.")
+_RECORD_CONTENT = _("If the program does not record content in its spans, switch that on.")
 
 _FIX = _("It runs elsewhere, so change its prompt or its code in its own program.")
 _FIXES: dict[str, Promise] = {
@@ -32,7 +32,6 @@ _FIXES: dict[str, Promise] = {
     ),
     Code.OUTPUT_TRUNCATED: _("Raise the limit on a reply's tokens in the agent's program, or ask for less at once."),
     Code.CONTRACT_VIOLATED: _("Change the agent's prompt in its own program, or loosen the contract."),
-    Code.PROGRAM_FAILED: _("Open the span for its error, and fix it in the program that sent the trace."),
 }
 _ONLY_FOR_OUR_OWN = {Page.EDIT_ROLE, Page.RESTORE_ROLE, Page.TEST_SOURCES}
 _ONLY_FOR_OUR_OWN_ACTIONS = {Action.START, Action.RETRY, Action.RESUME_ROLE, Action.DELIVER_AGAIN}
@@ -49,7 +48,7 @@ def unseen(lineage: Lineage) -> list[str]:
 
 
 def with_a_fix_that_can_be_made(cause: Cause) -> Cause:
-    if cause.run is None or not cause.run.is_observed:
+    if cause.run is None or not cause.run.is_observed or cause.code == Code.PROGRAM_FAILED:
         return cause
     remedies = [link for link in cause.remedies if _can_be_done(link)]
     return replace(cause, fix=str(_FIXES.get(cause.code, _FIX)), remedies=remedies)

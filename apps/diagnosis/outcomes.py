@@ -65,7 +65,8 @@ def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> 
         ended_badly = run.is_finished and run.status != Status.SUCCEEDED and not run.delivered_again
         stuck = any(it.status in (Handoff.Status.HELD, Handoff.Status.REJECTED) for it in records.payloads_of(run))
         had_errors = run.unrecovered > 0 or run.broken_input or run.is_undelivered
-        return ended_badly or run.has_lost_its_worker, not run.is_finished, stuck, had_errors, run.created_at
+        newest = run.ended_at if run.is_observed and run.ended_at else run.created_at  # it may span the others
+        return ended_badly or run.has_lost_its_worker, not run.is_finished, stuck, had_errors, newest
 
     runs = records.chain(records.run(any_run_id).trace_id)
     return of_run(max((run for run in runs if not (run.parent_id or run.replaced)), key=rank), records)

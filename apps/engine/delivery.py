@@ -26,6 +26,8 @@ def deliver(handoff: Handoff) -> None:
     spec = handoff.fleet.spec.handoff(handoff.contract.name)
     if not contracts.validate(handoff) or spec is None:
         contracts.save(handoff, Status.REJECTED)
+    elif handoff.fleet.spec.is_observed(spec.producer):  # it was held while the fleet was changed
+        refuse(handoff, "Its roles now run elsewhere, so there is no consumer to start.")
     elif _closes_a_cycle(handoff):
         refuse(handoff, "This chain has passed through this hand-off already, and a cycle would never end.")
     elif obstacle := _choose(handoff, spec):

@@ -13,12 +13,13 @@ from apps.handoffs.models import Handoff
 from apps.runs.creation import active_role, create_retry
 from apps.runs.locking import assert_locked, run_of
 from apps.runs.models import Run
-from apps.runs.states import FAILURES, Ending, Fault, Mode, Status
+from apps.runs.states import FAILURES, Ending, Fault, Mode, Status, Trigger
 
 
 def still_failed(runs: QuerySet[Run]) -> QuerySet[Run]:
     """Those that did not succeed, that nobody has made good or retried, and that can be."""
     untouched = ~Exists(Run.objects.filter(retry_of=OuterRef("pk"))) & Q(replaced=False, delivered_again=False)
+    runs = runs.exclude(trigger=Trigger.OBSERVED)
     return runs.filter(untouched, status__in=FAILURES, parent=None, payloads_expired=False, mode=Mode.REAL)
 
 
@@ -30,6 +31,8 @@ def in_chain(fleet: Fleet, trace_id: str) -> QuerySet[Run]:
 def queue(run: Run, *, actor: Actor) -> Run:
     """Dispatch afterwards."""
     assert_locked(run.fleet_id)
+    if run.is_observed:
+        raise Conflict(f"This run of {run.role} ran elsewhere. Run it again in its own program.")
     if run.replaced and not run.parent_id:
         run = _newest_attempt(run)
         if run.status == Status.SUCCEEDED or not run.is_finished:

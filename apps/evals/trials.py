@@ -15,7 +15,7 @@ from apps.fleets.merge import same
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.fleets.spec import RoleSpec
 from apps.fleets.validation import validate
-from apps.runs.creation import active_role
+from apps.runs.creation import active_role, require_not_observed
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 from apps.runs.states import UNFINISHED, Mode, Status, Trigger
@@ -31,6 +31,7 @@ def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "
     """`definition` is the whole role, as in the fleet file. Nothing about the role itself changes."""
     with locked_fleet(role.fleet) as fleet:
         role = active_role(fleet, role.name)
+        require_not_observed(role)
         assert role.current
         spec = _validated(fleet, role, definition)
         content = saving.version_definition(spec)

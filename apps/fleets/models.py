@@ -59,6 +59,8 @@ class Fleet(models.Model):
 
     def is_paused(self, role_name: str) -> bool:
         role = self.spec.roles.get(role_name)
+        if role and role.observed:  # nothing here can hold it back
+            return False
         return self.paused or (role is not None and role.paused)
 
 

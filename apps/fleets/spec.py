@@ -347,6 +347,11 @@ class FleetSpec(Section):
         """The roles that run elsewhere, by the name that each has in the spans."""
         return {role.observed.agent or name: name for name, role in self.roles.items() if role.observed}
 
+    @property
+    def only_watches(self) -> bool:
+        """Whether all of its roles run elsewhere, so that it has no queue and nothing to pause."""
+        return bool(self.roles) and len(self.observed_agents) == len(self.roles)
+
     def is_observed(self, role: str) -> bool:
         return role in self.roles and self.roles[role].observed is not None
 

@@ -11,7 +11,7 @@ from apps.fleets.models import Contract, Fleet
 from apps.fleets.spec import HandoffSpec
 from apps.handoffs.contracts import count_items
 from apps.handoffs.models import Handoff
-from apps.observed.journals import as_value
+from apps.observed.journals import as_value, text_digest
 from apps.observed.models import Observation
 from apps.runs.models import Run
 from apps.runs.states import Gap, Status
@@ -20,6 +20,8 @@ from apps.traces.store.sql import chunks
 from apps.validation.schemas import violations
 
 MAX_LATER_RUNS = 1000  # that are tried as consumers of a producer that arrives after them
+MAX_RUNS_TRIED = 10  # for an answer that is only a part of an input
+SHORTEST_QUOTE = 20  # characters
 
 Receipt = Handoff.consumer_runs.through
 
@@ -86,7 +88,23 @@ def _in_other_traces(fleet: Fleet, spec: HandoffSpec, consumer: Run) -> list[Run
         return []
     same = Observation.objects.filter(answer_digest=consumer.observation.input_digest)
     earlier = candidates.filter(pk__in=same.values("run"), role__fleet=fleet, created_at__lt=consumer.created_at)
-    return list(earlier.order_by("-created_at")[:1])
+    return list(earlier.order_by("-created_at")[:1]) or _quoted(fleet, spec, consumer)
+
+
+def _quoted(fleet: Fleet, spec: HandoffSpec, consumer: Run) -> list[Run]:
+    """Most programs put a few words around an answer before they pass it on."""
+    role = fleet.roles.filter(name=spec.producer)[:1]
+    earlier = Run.objects.filter(role=role, created_at__lt=consumer.created_at).exclude(trace_id=consumer.trace_id)
+    newest = earlier.select_related("role").defer("input").order_by("-created_at")[:MAX_RUNS_TRIED]
+    return [run for run in newest if is_in(run.output, consumer.input)][:1]
+
+
+def is_in(answer: str, input: str) -> bool:
+    """A short answer counts only as the whole input, since it may stand in any by chance."""
+    answer = answer.strip()
+    if len(answer) >= SHORTEST_QUOTE and answer in input:
+        return True
+    return bool(answer) and text_digest(answer) == text_digest(input)
 
 
 def _linked(fleet: Fleet, candidates: QuerySet[Run], trace_id: str, span_id: str) -> Run | None:
@@ -171,8 +189,9 @@ def traces_of_early_consumers(fleet: Fleet, producers: list[Run]) -> set[str]:
             trace_id, answers = own[0].trace_id, {run.observation.answer_digest for run in own} - {""}
             consumers = fleet.roles.filter(name__in=spec.consumer)
             later = Run.objects.filter(role__in=consumers, created_at__gt=own[0].created_at).order_by("created_at")
-            rows = later.values_list("trace_id", "observation__input_digest", "observation__links")
-            for other, asked, links in rows[:MAX_LATER_RUNS]:
-                if other != trace_id and (asked in answers or any(link[0] == trace_id for link in links or [])):
+            rows = later.values_list("trace_id", "gaps", "observation__input_digest", "observation__links")
+            for position, (other, gaps, asked, links) in enumerate(rows[:MAX_LATER_RUNS]):
+                may_quote_it = position < MAX_RUNS_TRIED and Gap.NO_PRODUCER in gaps
+                if may_quote_it or asked in answers or any(link[0] == trace_id for link in links or []):
                     found.add(other)
-    return found
+    return found - {run.trace_id for run in producers}

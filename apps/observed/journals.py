@@ -1,6 +1,6 @@
 """From one run's spans to the rows that a run of our own would have written."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from apps.llm.replies import MAX_NESTING, Block, pruned
 from apps.observed.outline import Call, Row
 from apps.observed.payloads import Selection
 from apps.runs.journal import text_blocks
-from apps.runs.models import Setup, Step, ToolCall
+from apps.runs.models import Step, ToolCall
 from apps.runs.states import Fault, Gap, Origin
 from apps.runs.transcript import result_block
 from apps.traces import content
@@ -21,7 +21,7 @@ from apps.traces.reading import Detail
 
 MAX_LINKS = 100
 ERROR_CHARACTERS = 2000  # as for our own calls
-CONTENT_GAPS = (Gap.NO_ANSWER, Gap.NO_INPUT, Gap.NO_RESULTS, Gap.NO_CALLS, Gap.TOO_LARGE)
+CONTENT_GAPS = (Gap.NO_ANSWER, Gap.NO_INPUT, Gap.NO_RESULTS, Gap.TOO_LARGE)
 
 _FAULTS_BY_STOP_REASON = {
     **dict.fromkeys(["length", "max_tokens", "max_output_tokens"], Fault.OUTPUT_TRUNCATED),
@@ -36,7 +36,6 @@ class Journal:
     output: str = ""
     error: str = ""
     fault: str = ""
-    setup: Setup | None = None
     steps: list[Step] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
@@ -78,8 +77,6 @@ class _Reader:
         journal.output = self._text(self._answer(), Gap.NO_ANSWER)
         if self.invocation.failed:  # it has no answer to miss
             journal.gaps.discard(Gap.NO_ANSWER)
-        if not (self.invocation.model_calls or self.invocation.calls):
-            journal.gaps.add(Gap.NO_CALLS)
         linking = self._details([*selection.agent_spans, *reversed(selection.around)])
         journal.links = list(dict.fromkeys(link for detail in linking for link in detail.links))[:MAX_LINKS]
 
@@ -103,25 +100,34 @@ class _Reader:
 
     def _input(self) -> Any:
         details = self._details([*self.selection.agent_spans, *self.selection.first_model_call])
-        return _first_recorded(map(content.input_of, details))
+        stated = _first_recorded(map(content.input_of, details))
+        return stated if stated is not None else self._from_its_callers_call(content.input_of)
+
+    def _from_its_callers_call(self, read: Callable[[Detail], Any]) -> Any:
+        """Claude's sub-agents have no content of their own."""
+        match _first_recorded(map(read, self._details(self.selection.asked_in))):
+            case {"subagent_type": _, "prompt": str(text)} | {"content": [{"text": str(text)}, *_]}:
+                return text
+            case value:
+                return value
 
     def _answer(self) -> Any:
         stated = _first_recorded(map(content.answer, self._details(self.selection.agent_spans)))
         if stated is not None or self.invocation.failed:
             return stated
         last_call = self._details(self.selection.last_model_call)
-        if any(message.calls for detail in last_call for message in content.replied(detail)):
-            return None  # it went on to a tool, so these were not its last words
-        return _first_recorded(map(content.answer, last_call))
+        # A reply that went on to a tool was not its last word.
+        if not any(message.calls for detail in last_call for message in content.replied(detail)):
+            stated = _first_recorded(map(content.answer, last_call))
+        return stated if stated is not None else self._from_its_callers_call(content.answer)
 
     def _add_prompt(self) -> None:
         """With all that its model was first sent, since a program may put in a prompt what it has looked up."""
         details = self._details([*self.selection.first_model_call, *self.selection.agent_spans])
         sent = next(filter(None, map(content.sent, details)), [])
-        if system := "\n\n".join(_texts(message for message in sent if message.role == "system")):
-            self.journal.setup = Setup(digest=digest(system, []), system=system, tools=[])
+        system = "\n\n".join(_texts(message for message in sent if message.role == "system"))
         texts = dict.fromkeys([*_texts(message for message in sent if message.role != "system"), self.journal.input])
-        self._add_step(Step.Kind.PROMPT, text_blocks(*texts), self.invocation.span)
+        self._add_step(Step.Kind.PROMPT, text_blocks(*texts), self.invocation.span, value=system or None)
 
     def _add_turn(self, calls: list[Call]) -> None:
         self.turn += 1

@@ -21,10 +21,10 @@ from apps.observed.journals import CONTENT_GAPS, Journal
 from apps.observed.models import Observation
 from apps.observed.outline import Invocation, Outline
 from apps.observed.payloads import Selection
-from apps.runs.models import Precedence, Run, Setup, Step, ToolCall
+from apps.runs.models import Precedence, Run, Step, ToolCall
 from apps.runs.states import Fault, Gap, Status, Trigger
-from apps.traces.models import Trace
-from apps.traces.reading import spans_by_id
+from apps.traces.failures import origin_of_failure
+from apps.traces.models import Span, Trace
 from apps.traces.store.sql import chunks
 
 # A pass stops reading once it is past either, which bounds its memory and its time under the lock.
@@ -117,7 +117,7 @@ class _Pass:
             ended_at=max(span.ended_at, invocation.created_at),
             input_tokens=sum(row.input_tokens for row in counted),
             output_tokens=sum(row.output for row in counted),
-            cost=_cost(invocation),
+            cost=_cost(invocation) if self.outline.reports_models else None,
         )
 
     def _read_payloads(self) -> None:
@@ -144,7 +144,6 @@ class _Pass:
             error=journal.error,
             fault=journal.fault,
             fault_subjects=[],
-            setup_id=journal.setup and journal.setup.digest,
             gaps=sorted(journal.gaps),
         )
         observation = run.observation
@@ -168,19 +167,26 @@ class _Pass:
     def _note_failure_outside(self) -> None:
         """Where the program failed and no run did, the run that ended last holds the error."""
         top_level = [run for run in self.runs.values() if not run.parent_id and not run.replaced]
-        top, last = self.outline.failed_top, None
-        if top and top_level and all(run.status == Status.SUCCEEDED for run in top_level):
-            last = max(top_level, key=lambda run: run.ended_at or run.created_at)
+        origin, last = None, None
+        if top_level and all(run.status == Status.SUCCEEDED for run in top_level):
+            origin, last = self._failure_in_no_run(), max(top_level, key=lambda run: run.ended_at or run.created_at)
         for run in self.runs.values():
-            if top and run is last and run.fault in ("", Fault.PROGRAM_FAILED):
-                error = spans_by_id(self.trace, [top.span_id])[top.span_id].error
-                self._set(run, fault=Fault.PROGRAM_FAILED, fault_subjects=[top.name, clip(error, 300)])
+            if origin and run is last and run.fault in ("", Fault.PROGRAM_FAILED):
+                self._set(run, fault=Fault.PROGRAM_FAILED, fault_subjects=[origin.name, clip(origin.error, 300)])
             elif run.fault_subjects:
                 self._set(run, fault="", fault_subjects=[])
+
+    def _failure_in_no_run(self) -> Span | None:
+        if not self.trace.error_count or self.outline.is_partial:
+            return None
+        origin = origin_of_failure(self.trace).origin
+        members = (row for invocation in self.outline.invocations for row in invocation.members)
+        return origin if origin and not origin.run_id and all(row.pk != origin.pk for row in members) else None
 
     def _note_gaps(self, unjoined: set[UUID], *, more_expected: bool) -> None:
         of_the_trace = {
             Gap.NO_ROOT: not self.trace.root_span_id,
+            Gap.NO_CALLS: not self.outline.reports_models,
             Gap.TOO_MANY_SPANS: self.outline.is_partial,
             Gap.MORE_EXPECTED: more_expected,
         }
@@ -200,8 +206,6 @@ class _Pass:
     def _save(self, joins: handoffs.Joins) -> set[str]:
         """Returns the other traces whose hand-offs it changed."""
         runs = list(self.runs.values())
-        setups = {journal.setup.digest: journal.setup for journal in self.journals.values() if journal.setup}
-        Setup.objects.bulk_create(setups.values(), ignore_conflicts=True)
         Run.objects.bulk_create(run for run in runs if run.id not in self.stored)
         for run_id, fields in self.changes.items():
             Run.objects.filter(pk=run_id).update(**fields)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 from uuid import UUID, uuid5
@@ -68,6 +69,7 @@ class Invocation:
     parent: "Invocation | None"
     above: list[Row]  # the nearest spans around it, where a sender may have put its links
     created_at: datetime  # its start, moved by microseconds so that no two of a trace have the same
+    asked_in: Row | None = None  # the tool call that ran it, and no other sub-agent
     model_calls: list[list[Row]] = field(default_factory=list)  # each with the spans that report it again
     calls: list[Call] = field(default_factory=list)
     members: list[Row] = field(default_factory=list)  # every span that is its own and no sub-agent's
@@ -89,8 +91,12 @@ class Invocation:
 @dataclass(frozen=True)
 class Outline:
     invocations: list[Invocation]  # in the order of their start, so each after its parent
-    failed_top: Row | None  # a span without a parent that failed, and is no run's
     is_partial: bool
+
+    @cached_property
+    def reports_models(self) -> bool:
+        """Where no span tells of a model, nothing can be said about one: not that it worked, nor that it was free."""
+        return any(each.model_calls or any(row.counted for row in each.members) for each in self.invocations)
 
 
 class _Place(NamedTuple):
@@ -109,7 +115,7 @@ def run_id_of(fleet_id: int, trace_id: str, span_id: str) -> UUID:
 
 
 def of_these_agents(agents: Collection[str]) -> Q:
-    """A graph's node, or a span made by hand, has nothing but its name to say whose it is."""
+    """A node of an inner graph, or a span made by hand, has nothing but its name to say whose it is."""
     return Q(kind=Kind.AGENT, role__in=agents) | Q(kind=Kind.OTHER, name__in=_by_span_name(agents))
 
 
@@ -120,10 +126,7 @@ def read(trace: Trace, roles_by_agent: Mapping[str, str]) -> Outline:
     path: list[_Place] = [_Place()]
     for span_id, depth in depth_first({span_id: row.parent_span_id for span_id, row in by_id.items()}):
         path[depth + 1 :] = [builder.place(by_id[span_id], path[depth])]
-    owned = {invocation.span.span_id for invocation in builder.invocations}
-    failed = (row for row in rows if row.failed and row.parent_span_id not in by_id and row.span_id not in owned)
-    top = next((row for row in failed if not row.parent_span_id), None)
-    return Outline(_in_order(builder.invocations), top, is_partial or builder.left_runs_out)
+    return Outline(_in_order(builder.invocations), is_partial or builder.left_runs_out)
 
 
 def _by_span_name(agents: Collection[str]) -> dict[str, str]:
@@ -199,8 +202,10 @@ class _Builder:
         invocation = Invocation(run_id, role, [row], parent, list(outer.above), began, members=[row])
         self.invocations.append(invocation)
         if outer.call and outer.call.child is None:
-            outer.call.child = invocation
+            outer.call.child, invocation.asked_in = invocation, outer.call.span
         elif parent:
+            if outer.call and outer.call.child:
+                outer.call.child.asked_in = None
             parent.calls.append(Call(row, invocation))
         return _Place(invocation)
 

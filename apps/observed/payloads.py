@@ -1,6 +1,6 @@
 """Chooses the spans whose payloads one run needs, within the limits, and reads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -24,8 +24,8 @@ class Selection:
     invocation: Invocation
     calls: list[Call]
     around: list[Row]  # read only for their links
-    lengths: dict[int, int]  # by the span's key, of the payloads that exist
-    logs_arrived_at: datetime | None  # content may come as log records, after its span
+    logs_arrived_at: datetime | None = None  # content may come as log records, after its span
+    lengths: dict[int, int] = field(default_factory=dict)  # by the span's key, of the payloads that exist
 
     @property
     def agent_spans(self) -> list[Row]:
@@ -40,11 +40,15 @@ class Selection:
     def last_model_call(self) -> list[Row]:
         return self.invocation.model_calls[-1][:SPANS_OF_ONE_CALL] if self.invocation.model_calls else []
 
+    @property
+    def asked_in(self) -> list[Row]:
+        return list(filter(None, [self.invocation.asked_in]))
+
     @cached_property
     def wanted(self) -> list[Row]:
         """The most needed first."""
         calls = [call.span for call in reversed(self.calls) if not _is_only_a_sub_agent(call)]
-        rows = [*self.agent_spans, *self.last_model_call, *self.first_model_call, *calls, *self.around]
+        rows = [*self.agent_spans, *self.last_model_call, *self.first_model_call, *self.asked_in, *calls, *self.around]
         return list(dict.fromkeys(rows))
 
     @cached_property
@@ -79,15 +83,22 @@ class Selection:
 
 
 def select(trace: Trace, invocations: list[Invocation], consumers: set[str]) -> list[Selection]:
-    selections, left, lengths = [], MAX_CALLS_OF_A_TRACE, dict[int, int]()
+    selections, left = [], MAX_CALLS_OF_A_TRACE
     for invocation in invocations:
         calls = _kept(invocation.calls, min(MAX_CALLS_OF_A_RUN, max(left, CALLS_ALWAYS_KEPT)))
         left -= len(calls)
         around = invocation.above if invocation.role in consumers else []
-        selections.append(Selection(invocation, calls, around, lengths, trace.logs_arrived_at))
+        selections.append(Selection(invocation, calls, around, trace.logs_arrived_at))
+    measure(selections)
+    return selections
+
+
+def measure(selections: list[Selection]) -> None:
+    lengths: dict[int, int] = {}
     for pks in chunks(sorted({row.pk for selection in selections for row in selection.wanted})):
         lengths.update(SpanPayload.objects.filter(pk__in=pks).values_list("pk", Length("body")))
-    return selections
+    for selection in selections:
+        selection.lengths = lengths
 
 
 def _is_only_a_sub_agent(call: Call) -> bool:

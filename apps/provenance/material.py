@@ -125,8 +125,13 @@ class Material:
         yield from handed
         author = Author(None) if run.was_handed_its_input and not handed else None
         yield Passage(value, INPUT, run.span_id, author=author, repeats_others=bool(handed))
+        if run.is_observed and self.steps:  # what else its program sent with the input, such as earlier turns
+            texts = (block["text"] for block in self.steps[0].content if block["text"] != run.input)
+            yield from (Passage(parsed(text), INPUT, run.span_id, repeats_others=bool(handed)) for text in texts)
 
     def _prompt(self) -> Iterator[Passage]:
+        if self.run.is_observed and self.run.observed_prompt:
+            yield Passage(self.run.observed_prompt, PROMPT, self.run.span_id)
         if setup := self.run.setup:
             descriptions = [str(tool.get("description", "")) for tool in setup.tools if isinstance(tool, dict)]
             yield Passage("\n".join([setup.system, *descriptions]), PROMPT, self.run.span_id)

@@ -263,6 +263,12 @@ class Run(models.Model):
         producers = producers.select_related("role")
         return list(producers.only("role__name", "trace_id", "span_id", "parent", "created_at").order_by("created_at"))
 
+    @cached_property
+    def observed_prompt(self) -> str:
+        """The system prompt that its spans show. A program may put anything there, so it expires with the journal."""
+        first = self.steps.filter(turn=0, position=0).values_list("value", flat=True).first()
+        return first or ""
+
     def change(self, **fields: object) -> None:
         """Writes these fields and no others, since a worker's heartbeat writes to the row too."""
         for name, value in fields.items():

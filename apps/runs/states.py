@@ -107,7 +107,7 @@ class Gap(models.TextChoices):
     NO_ANSWER = "no_answer"  # the sender did not record it, so a blank `output` means nothing
     NO_INPUT = "no_input"
     NO_RESULTS = "no_results"  # of some of its tool calls
-    NO_CALLS = "no_calls"  # it has no span of a model or a tool
+    NO_CALLS = "no_calls"  # its trace tells of no model call
     NO_ROOT = "no_root"
     NO_PRODUCER = "no_producer"  # a hand-off feeds its role, and no run was found that it came from
     TOO_LARGE = "too_large"  # only a part of the run was read

@@ -73,7 +73,7 @@ def test_a_chain_whose_root_has_not_come_is_under_way_until_its_time_is_up(decla
 def test_late_spans_reword_an_alert_and_send_no_other(declare, why):
     program = briefing(search_error="Down")
     send(fleet := declare(alerts=ALERTS), program.named("researcher"))
-    assert "own code" in fleet.incidents.get().title
+    assert "stopped with an error" in fleet.incidents.get().title
     send(fleet, program.spans)
 
     assert "could not use search" in fleet.incidents.get().title
@@ -119,7 +119,7 @@ def test_a_crash_between_the_agents_is_named(declare, why):
     with program.span("weekly", error="KeyError: 'items'"):
         program.answers("researcher", "Look.", "Found.")
     send(fleet, program.spans)
-    assert "weekly failed after the researcher had finished (KeyError: 'items')" in why().summary
+    assert "the program around the researcher failed in weekly (KeyError: 'items')" in why().summary
 
 
 def test_branches_that_ran_side_by_side_both_lead_to_the_next(crew, declare):
@@ -168,13 +168,13 @@ def test_a_schema_is_checked_and_not_enforced(crew, declare, why):
 
 
 @pytest.mark.parametrize("consumer_first", [False, True])
-@pytest.mark.parametrize("by", ["link", "text"])
+@pytest.mark.parametrize("by", ["link", "text", "quote"])
 def test_a_declared_handoff_joins_two_traces(crew, declare, why, by, consumer_first):
-    older = alone("researcher", "Look.", '{"a": 1, "b": 2}', ago=500)
-    producer = alone("researcher", "Look.", '{"a": 1, "b": 2}', ago=200)
-    later = alone("researcher", "Look.", '{"a": 1, "b": 2}', ago=10)
-    asked, links = ("Write.", [older]) if by == "link" else ('{"b":2,"a":1}', [])
-    consumer = alone("writer", asked, TEXT, ago=100, links=links)
+    older = alone("researcher", "Look.", '{"price": 59, "plan": "Pro"}', ago=500)
+    producer = alone("researcher", "Look.", '{"price": 59, "plan": "Pro"}', ago=200)
+    later = alone("researcher", "Look.", '{"price": 59, "plan": "Pro"}', ago=10)
+    asked = {"link": "Write.", "text": '{"plan":"Pro","price":59}', "quote": 'Write up {"price": 59, "plan": "Pro"}.'}
+    consumer = alone("writer", asked[by], TEXT, ago=100, links=[older] if by == "link" else [])
     fleet, arriving = declare(handoffs=[FINDINGS]), [older, producer, later, consumer]
     for span in reversed(arriving) if consumer_first else arriving:
         send(fleet, span.program.spans)

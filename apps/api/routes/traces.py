@@ -10,6 +10,7 @@ from apps.api.access import fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
 from apps.api.routes.runs import UsageOut
 from apps.core.text import storable
+from apps.observed import lookups
 from apps.runs.models import Run
 from apps.runs.serializers import usage
 from apps.traces import reading, search
@@ -55,7 +56,9 @@ class TraceQuery(Paging):
 @router.get("/runs/{run_id}/spans", response=Listing[SpanOut])
 def list_run_spans(request: HttpRequest, run_id: str, query: Query[Paging]) -> Any:
     """The run's own spans. Its trace also holds those of its sub-agents and consumers."""
-    return listing(reading.spans_of_run(run_for(request, run_id).id), "started_at", query, _describe)
+    run = run_for(request, run_id)
+    spans = lookups.spans_of(run) if run.is_observed else reading.spans_of_run(run.id)
+    return listing(spans, "started_at", query, _describe)
 
 
 @router.get("/fleets/{fleet}/traces", response=Listing[TraceOut])

@@ -12,6 +12,7 @@ from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.destinations import AddressRow, DestinationRow
 from apps.backoffice.editors.fields import Addresses, Approvers, Line, Names, Suggesting, Text, Ticks, When
+from apps.backoffice.editors.observed import Watching
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import NotFound
 from apps.evals.models import Trial
@@ -210,6 +211,8 @@ class RoleEditor(Editor):
         self.role = role
 
     def forms_for(self, values: Section, data: QueryDict | None) -> Iterable[type[SectionForm]]:
+        if values.get("observed"):
+            return Watching, EvalRow
         is_consumer = any(self.role.name in handoff.consumer for handoff in self.fleet.spec.handoffs)
         return [form for form in self.layout if form is not Joining or is_consumer or "join" in values]
 

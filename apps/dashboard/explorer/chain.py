@@ -30,14 +30,14 @@ class Chain:
 
     @classmethod
     def of(cls, trace: Trace) -> "Chain":
-        if trace.ingested:
-            return cls(trace)
-        in_trace = Run.objects.filter(trace_id=trace.trace_id)
+        in_trace = Run.objects.filter(trace_id=trace.trace_id, fleet=trace.fleet_id)
         runs = in_trace.filter(Q(parent=None) | Q(status__in=UNFINISHED)).select_related("role")
         runs = runs.defer("input", "output").order_by("created_at")
+        if trace.ingested:
+            return cls(trace, list(runs[:MAX_RUNS]))
         held = Handoff.objects.filter(producer_run__in=in_trace.values("id"), status=Handoff.Status.HELD)
         held = held.filter(contract__fleet=trace.fleet_id).select_related("contract").defer("payload")
-        return cls(trace, [run for run in runs[:MAX_RUNS] if run.fleet_id == trace.fleet_id], list(held[:MAX_RUNS]))
+        return cls(trace, list(runs[:MAX_RUNS]), list(held[:MAX_RUNS]))
 
     @property
     def top_level_runs(self) -> list[Run]:
@@ -61,7 +61,7 @@ class Chain:
 
     @property
     def has_ended(self) -> bool:
-        if not self.runs:
+        if self.trace.ingested or not self.runs:
             return clock.now() - self.trace.ended_at > (LATE_SPANS if self.trace.root_span_id else LATE_ROOT)
         return not (self.held or self.trace.running_count) and all(map(_is_complete, self.runs))
 

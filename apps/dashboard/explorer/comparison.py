@@ -108,7 +108,7 @@ class Comparison:
         return [(name, as_text(before[name]), as_text(after[name])) for name in changed]
 
     def prompts(self) -> list[str]:
-        return [run.role_version.spec.prompt for run in self.sides]
+        return [run.observed_prompt if run.is_observed else run.role_version.spec.prompt for run in self.sides]
 
     def inputs(self) -> list[str]:
         return [formats.payload(redact(decoded(run.input)))[:MAX_COMPARED_CHARACTERS] for run in self.sides]

@@ -19,6 +19,7 @@ from apps.dashboard.explorer import labels
 from apps.dashboard.explorer.filters import Filters, TextFilter
 from apps.evals.models import Grade, Rating
 from apps.fleets.models import Fleet
+from apps.observed import lookups
 from apps.privacy.personal_data import redact
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
@@ -114,6 +115,12 @@ class SearchHits:
 def find(fleet: Fleet, filters: _Listing) -> SearchHits:
     text, before = filters.get("q") or "", filters.get("before")
     of_runs = isinstance(filters, RunFilters)
+    if of_runs and fleet.spec.observed_agents:
+        spans = search.search_spans(fleet.pk, text, before=before, limit=SEARCHED_SPANS)
+        observed = lookups.run_ids(fleet, spans)
+        for span in spans:
+            span.run_id = span.run_id or observed.get(span.pk)
+        return SearchHits(spans)
     return SearchHits(search.search_spans(fleet.pk, text, of_runs=of_runs, before=before, limit=SEARCHED_SPANS))
 
 

@@ -21,6 +21,7 @@ from apps.dashboard.explorer.messages import Message, Transcript
 from apps.dashboard.statuses import Look
 from apps.llm.replies import text_of
 from apps.memory.models import Event
+from apps.observed.outline import run_id_of
 from apps.privacy.personal_data import redact
 from apps.runs import faults, transcript
 from apps.runs.journal import runs_before
@@ -66,6 +67,14 @@ class Pane:
     @property
     def has_lost_its_worker(self) -> bool:
         return self.look == statuses.WORKER_LOST
+
+    @cached_property
+    def observed_run(self) -> Run | None:
+        """The run that was made of this span."""
+        if self.run or self.span.kind not in (Kind.AGENT, Kind.OTHER):
+            return None
+        run_id = run_id_of(self.span.fleet_id, self.span.trace_id, self.span.span_id)
+        return Run.objects.select_related("role", "parent__role").defer("input", "output").filter(id=run_id).first()
 
     # The conversation
 

@@ -20,7 +20,7 @@ from apps.traces import reading
 from apps.traces.models import Trace
 
 SHOWN = 10
-_RUN_COLUMNS = ("fleet", "role__name", "trigger", "mode", "cost", "error", "item", *statuses.RUN_COLUMNS)
+_RUN_COLUMNS = ("fleet", "trace_id", "role__name", "trigger", "mode", "cost", "error", "item", *statuses.RUN_COLUMNS)
 
 # The audit log also holds what only owners may see, such as tokens and invitations.
 _ACTIONS = {
@@ -56,10 +56,12 @@ def recent(fleet: Fleet) -> list[Event]:
     runs = fleet.runs.select_related("role").only(*_RUN_COLUMNS).order_by("-created_at", "id")[:SHOWN]
     handoffs = fleet.handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
     actions = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_ACTIONS).defer("before", "after").order_by("-at")
+    shown = {run.trace_id for run in runs}
+    traces = (trace for trace in reading.ingested_traces(fleet.pk)[:SHOWN] if trace.trace_id not in shown)
     events = [
         *(_of_run(run, statuses.of_run(run)) for run in runs),
         *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
-        *(_of_trace(fleet, trace) for trace in reading.ingested_traces(fleet.pk)[:SHOWN]),
+        *(_of_trace(fleet, trace) for trace in traces),
         *map(_of_action, actions.select_related("user")[:SHOWN]),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:SHOWN]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, Subquery
 
@@ -86,7 +87,22 @@ def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:
 
 
 def observed_roles(fleet: Fleet) -> list[Any]:
-    """Those seen last, each with `last_trace_failed`."""
+    """The agents seen last that are no role of the fleet, each with `last_trace_failed`."""
     failed = Trace.objects.filter(fleet=fleet, trace_id=OuterRef("last_trace_id"), error_count__gt=0)
     newest = fleet.observed_roles.annotate(last_trace_failed=Exists(failed)).order_by("-last_seen_at", "name")
+    newest = newest.exclude(name__in=fleet.spec.observed_agents)
     return sorted(newest[:OBSERVED_ROLES], key=lambda role: role.name)
+
+
+def seen_order(fleet: Fleet) -> list[tuple[str, str, bool]]:
+    """For each role that runs elsewhere, the roles just before its last run, and whether that one was its caller."""
+    if not fleet.spec.observed_agents:
+        return []
+    newest = Run.objects.filter(role=OuterRef("pk")).order_by("-created_at").values("id")[:1]
+    last_ids = fleet.roles.filter(name__in=fleet.spec.observed_agents.values()).values(last=Subquery(newest))
+    runs = list(Run.objects.filter(id__in=last_ids).values_list("role__name", "parent", "predecessor_ids"))
+    edges = [(UUID(earlier), name, False) for name, _, before in runs for earlier in before]
+    edges += [(parent_id, name, True) for name, parent_id, _ in runs if parent_id]
+    roles = dict(Run.objects.filter(id__in={edge[0] for edge in edges}).values_list("id", "role__name"))
+    found = {(roles.get(run_id, name), name, is_caller) for run_id, name, is_caller in edges}
+    return sorted(edge for edge in found if edge[0] != edge[1] and edge[0] in fleet.spec.roles)

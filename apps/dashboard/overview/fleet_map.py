@@ -90,6 +90,7 @@ class FleetMap:
         self._add_handoffs()
         self._add_outcomes(outcomes)
         self._add_delegation()
+        self._add_seen_order()
         self._add_memory()
         self._add_triggers()
         self._add_observed_roles()
@@ -140,9 +141,12 @@ class FleetMap:
         if len(facts) < 2 and state.last and state.last.ended_at:
             ago = formats.relative(timezone.localtime(state.last.ended_at))
             facts.append(ago if facts else _("last run {when}").format(when=ago))
-        detail = " · ".join(facts) or self.spec.roles[name].model
         look = self._role_look(name, shapes.look_of_join(self.fleet, name) or settled)
-        return Node("role", f"role {name}", "role", name, self._url("role", name), look, detail)
+        icon, otherwise = "role", self.spec.roles[name].model
+        if self.spec.is_observed(name):
+            icon, otherwise = "globe", _("runs elsewhere")
+        detail = " · ".join(facts) or otherwise
+        return Node("role", f"role {name}", icon, name, self._url("role", name), look, detail)
 
     def _role_look(self, name: str, at_rest: Look | None) -> Look:
         state = self.states[name]
@@ -195,6 +199,16 @@ class FleetMap:
                 title = _("{caller} delegates to {role}").format(caller=caller, role=name)
                 self._add_edge("delegation", f"role {caller}", f"role {name}", title, url, tone)
 
+    def _add_seen_order(self) -> None:
+        declared = {(spec.producer, consumer) for spec in self.spec.handoffs for consumer in spec.consumer}
+        for earlier, later, is_caller in current_state.seen_order(self.fleet):
+            kind, title = "flow", _("{earlier} ran before {later}")
+            if is_caller:
+                kind, title = "delegation", _("{earlier} delegated to {later}")
+            if is_caller or (earlier, later) not in declared:
+                title, url = title.format(earlier=earlier, later=later), self._url("runs", role=later)
+                self._add_edge(kind, f"role {earlier}", f"role {later}", title, url, "idle")
+
     def _add_memory(self) -> None:
         counts, complete = memory_usage.entry_counts(self.fleet)
         for namespace, count in counts.items():
@@ -222,7 +236,7 @@ class FleetMap:
     def _add_triggers(self) -> None:
         fed = {edge.arrow.target for edge in self.edges if edge.kind != "memory"}
         for name, role in self.spec.roles.items():
-            triggers = role.triggers or ([] if f"role {name}" in fed else [TriggerSpec()])
+            triggers = role.triggers or ([] if f"role {name}" in fed or role.observed else [TriggerSpec()])
             for index, trigger in enumerate(triggers):
                 icon, label, detail, kinds = self._describe(trigger, name)
                 key = f"trigger {name} {index}"

@@ -1,7 +1,7 @@
 """What a fleet's model calls used in a period: its own, from the ledger, and those of ingested traces."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -72,21 +72,27 @@ class Line(NamedTuple):
 
 
 def lines(fleet: Fleet, period: Period) -> list[Line]:
-    found = _from_ledger(fleet.spend.all(), fleet.zone, period)
-    groups = ingested_usage(
-        fleet.pk, since=period.since, until=period.until, by=("day", "role", "model"), zone=fleet.zone
-    )
-    for row in groups:
-        day, amount = (
-            row.day or period.since.date(),
-            Amount.of(row.usage, row.calls, row.unpriced_calls, row.known_cost),
-        )
-        found.append(Line(day, row.role or UNNAMED, row.model or UNNAMED, True, RUN, amount))
+    found = [*_from_ledger(fleet.spend.all(), fleet.zone, period), *_from_spans(fleet, period)]
     return sorted(found, key=lambda line: line[:-1])
 
 
 def lines_of_role(role: Role, period: Period) -> list[Line]:
-    return _from_ledger(role.fleet.spend.filter(role=role), role.fleet.zone, period)
+    fleet = role.fleet
+    found = _from_ledger(fleet.spend.filter(role=role), fleet.zone, period)
+    if fleet.spec.is_observed(role.name):
+        found += [line for line in _from_spans(fleet, period) if line.role == role.name]
+    return found
+
+
+def _from_spans(fleet: Fleet, period: Period) -> Iterator[Line]:
+    """What agents used elsewhere is never in the ledger, also where their spans have become runs."""
+    groups = ingested_usage(
+        fleet.pk, since=period.since, until=period.until, by=("day", "role", "model"), zone=fleet.zone
+    )
+    for row in groups:
+        role = fleet.spec.observed_agents.get(row.role, row.role)
+        amount = Amount.of(row.usage, row.calls, row.unpriced_calls, row.known_cost)
+        yield Line(row.day or period.since.date(), role or UNNAMED, row.model or UNNAMED, True, RUN, amount)
 
 
 def _from_ledger(entries: QuerySet[Spend], zone: ZoneInfo, period: Period) -> list[Line]:

@@ -19,6 +19,7 @@ from apps.engine import triggers
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
 from apps.runs import conversations as branching
+from apps.runs.creation import require_not_observed
 from apps.runs.models import Conversation, Run
 from apps.runs.states import Trigger
 
@@ -50,6 +51,7 @@ def conversations(request: HttpRequest, slug: str) -> HttpResponse:
 def chat(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """A conversation that begins with its first message."""
     role = access.role_for(request, slug, name, Action.RUN if request.method == "POST" else Action.VIEW)
+    require_not_observed(role)
     recent = role.fleet.conversations.filter(role=role).order_by("-created_at")[:5]
     return _show_or_send(request, role, None, "dashboard/conversations/new.html", {"recent": recent})
 

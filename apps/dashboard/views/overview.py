@@ -3,11 +3,12 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 
 from apps.approvals.models import Approval
 from apps.budgets.caps import period_start
 from apps.core import clock
-from apps.dashboard import access, filtering, statuses
+from apps.dashboard import access, filtering, formats, statuses
 from apps.dashboard.overview import activity, current_state, timeline
 from apps.dashboard.overview.fleet_map import FleetMap
 from apps.dashboard.spend import budgets, chart, periods, reuse, usage
@@ -16,6 +17,7 @@ from apps.engine.models import Process
 from apps.evals import scores
 from apps.fleets.models import Fleet
 from apps.runs.states import Status
+from apps.traces import reading
 
 SPEND_DAYS = 14
 
@@ -30,6 +32,7 @@ def overview(request: HttpRequest, slug: str) -> HttpResponse:
         "windows": timeline.WINDOWS.items(),
         "activity": activity.recent(fleet),
         "waiting": fleet.approvals.filter(status=Approval.Status.PENDING).count(),
+        "last_trace_ago": lambda: _last_trace_ago(fleet),
         "startable": _startable_roles(request, fleet),
     }
     return render(request, "dashboard/overview/page.html", context | _load(fleet, states) | _spend(fleet))
@@ -41,6 +44,11 @@ def _startable_roles(request: HttpRequest, fleet: Fleet) -> list[str]:
     chains = [topology.leading_to(spec, outcome.role) for outcome in spec.outcomes.values()]
     beginnings = [name for roles in [*chains, set(spec.roles)] for name in topology.starters(spec, roles)]
     return [name for name in dict.fromkeys([*beginnings, *spec.roles]) if name in runnable]
+
+
+def _last_trace_ago(fleet: Fleet) -> str:
+    trace = reading.ingested_traces(fleet.pk).first()
+    return formats.relative(timezone.localtime(trace.ended_at)) if trace else formats.NOTHING
 
 
 def _load(fleet: Fleet, states: dict[str, current_state.RoleState]) -> dict[str, Any]:

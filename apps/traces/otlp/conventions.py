@@ -70,6 +70,9 @@ AGENT_NAME = (
     *("gen_ai.agent.name", "agent.name", "graph.node.id", "traceloop.entity.name"),
     *("ai.telemetry.functionId", "entity.1.name"),
 )
+# OpenLLMetry's names for LangGraph's metadata, which OpenInference keeps as one JSON value.
+GRAPH_NODE = "traceloop.association.properties.langgraph_node"
+GRAPH_PLACE = "traceloop.association.properties.langgraph_checkpoint_ns"  # with a | for each graph that it is in
 MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "embedding.model_name", "ai.model.id")
 MODEL_ON_A_MODEL_CALL = (*MODEL, "model", "entity.2.name")  # elsewhere these two mean other things
 

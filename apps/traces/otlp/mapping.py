@@ -40,6 +40,9 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
 
     usage = _usage(span)
     kind = _kind(span, usage)
+    node = _graph_node(span) if kind == Kind.OTHER else ""
+    if node:
+        kind = Kind.AGENT
     model = _text(span.attributes, conventions.MODEL_ON_A_MODEL_CALL if kind == Kind.MODEL else conventions.MODEL)
     model = model and storable(model)
     failed = span.failed or _failed_by_its_attributes(span)
@@ -59,7 +62,7 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
         started_at=EPOCH + timedelta(0, 0, start_ns // 1000),
         ended_at=EPOCH + timedelta(0, 0, max(start_ns, span.end_ns) // 1000),
         error=_error(span) if failed else "",
-        role=_agent_name(span) if kind == Kind.AGENT else "",
+        role=node or (_agent_name(span) if kind == Kind.AGENT else ""),
         model=model,
         usage=usage,
         cost=prices.cost_of(model, usage) if usage and 0 < len(model) <= LABEL_LENGTH else None,
@@ -109,6 +112,19 @@ def _kind(span: WireSpan, usage: Usage | None) -> Kind:
     if kind := conventions.KINDS_BY_NAME.get(span.name):
         return kind
     return Kind.MODEL if usage or "gen_ai.request.model" in span.attributes else Kind.OTHER
+
+
+def _graph_node(span: WireSpan) -> str:
+    """The name of the outermost graph's node that this span is. The spans inside a node name it too."""
+    attributes = span.attributes
+    if name := attributes.get(conventions.GRAPH_NODE):
+        place = attributes.get(conventions.GRAPH_PLACE)
+    elif "metadata" in attributes and isinstance(metadata := decoded(attributes["metadata"]), dict):
+        name, place = metadata.get("langgraph_node"), metadata.get("langgraph_checkpoint_ns")
+    else:
+        return ""
+    is_own_span = isinstance(name, str) and span.name in (name, f"{name}.task", f"execute_task {name}")
+    return name if is_own_span and name != "__start__" and "|" not in str(place) else ""
 
 
 def _agent_name(span: WireSpan) -> str:

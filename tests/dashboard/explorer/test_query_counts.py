@@ -37,7 +37,7 @@ def test_an_ingested_trace(reader, fleet):
     for size in (5, 500):
         write_spans(fleet.pk, [record(n, n // 2, status="error" if n % 2 else "ok") for n in range(1, size)])
         counts.append(reader.queries(f"/fleets/crew/traces/{TRACE}/"))
-    assert counts == [16] * 2
+    assert counts == [18] * 2
 
 
 def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
