@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from apps.diagnosis.assessment import Assessment, State, Verdict
+from apps.diagnosis.causes import Code
 from apps.diagnosis.explain import Diagnosis
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
@@ -22,12 +23,13 @@ class Look(NamedTuple):
 
 # What it takes to show a run's look and its times. A run has fifty columns, and lists are quicker with only these.
 RUN_COLUMNS = (
-    *("status", "unrecovered", "broken_input", "lease_expires_at", "wait_reason"),
+    *("status", "unrecovered", "cause", "broken_input", "lease_expires_at", "wait_reason"),
     *("unsent", "follow_up_errors", "delivered_again"),
     *("created_at", "started_at", "ended_at"),
 )
 # The runs that count as failed or as having had errors.
-TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | Q(unrecovered__gt=0) | Q(unsent=True)
+HAS_A_CAUSE = Q(unrecovered__gt=0) | ~Q(cause="")
+TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | HAS_A_CAUSE | Q(unsent=True)
 WORKER_LOST = Look("bad", "warning", _("Worker lost"))
 FIXED = Look("good", "check-circle", _("Fixed"))
 BROKEN_INPUT = Look("warn", "warning", _("Ran on broken input"))
@@ -63,6 +65,8 @@ def of_run(run: Run) -> Look:
     if run.status == Status.SUCCEEDED and run.unrecovered:
         word = ngettext("Finished with {count:,} error", "Finished with {count:,} errors", run.unrecovered)
         return Look("warn", "warning", word.format(count=run.unrecovered))
+    if run.status == Status.SUCCEEDED and run.cause:
+        return Look("warn", "warning", Code(run.cause).label)
     if run.status == Status.SUCCEEDED and run.broken_input:
         return BROKEN_INPUT
     if run.has_lost_its_worker:

@@ -8,11 +8,13 @@ from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from apps.diagnosis import elsewhere
+from apps.diagnosis import elsewhere, ranking
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.rules import find_causes
+from apps.diagnosis.models import Dismissal
+from apps.diagnosis.rules import find_all
 from apps.diagnosis.wording import listing, sentence, when
+from apps.evidence.records import Kind
 from apps.handoffs.models import Handoff
 from apps.runs.models import Run
 from apps.runs.states import Reason, Status
@@ -65,7 +67,15 @@ class Assessment:
 
     @cached_property
     def faults(self) -> list[Cause]:
-        return find_causes(self.lineage)
+        return ranking.rank(self.lineage, [cause for cause, dismissal in self._found if not dismissal])
+
+    @property
+    def dismissed(self) -> list[tuple[Cause, Dismissal]]:
+        return [(cause, dismissal) for cause, dismissal in self._found if dismissal]
+
+    @cached_property
+    def _found(self) -> list[tuple[Cause, Dismissal | None]]:
+        return [(cause, _dismissal_of(cause, self.lineage)) for cause in find_all(self.lineage)]
 
     @cached_property
     def causes(self) -> list[Cause]:
@@ -88,7 +98,7 @@ class Assessment:
     def state(self) -> State:
         run, lineage = self.run, self.lineage
         if run and run.status == Status.SUCCEEDED:
-            if lineage.expectation.problem_with(run):
+            if lineage.expectation.problem_with(run) or self._is_no_answer(run):
                 return State.EMPTY
             return State.DEGRADED if self.causes else State.GOOD
         if run and run.is_finished:
@@ -98,6 +108,12 @@ class Assessment:
         if self.start:
             return State.EMPTY if lineage.is_quiet and not self.causes else State.MISSING
         return State.MISSING if self.at else State.NONE
+
+    def _is_no_answer(self, run: Run) -> bool:
+        """An excuse is empty however long it is, and whichever cause it follows from."""
+        if not self.causes or any(cause.code == Code.NON_ANSWER and cause.run == run for cause, _by in self.dismissed):
+            return False
+        return any(node.run == run for node, _signs in self.lineage.showing(Kind.NON_ANSWER))
 
     @property
     def verdict(self) -> Verdict:
@@ -129,7 +145,8 @@ class Assessment:
             return " ".join([self.headline, *(sentence(fault.statement) for fault in self.faults)])
         root, *others = self.causes
         reason = root.statement
-        stopped = (cause for cause in others if cause.stage <= Stage.ENDING and not cause.suspect)
+        follows_an_edit = root.code == Code.ROLE_CHANGED and root.suspect
+        stopped = (it for it in others if follows_an_edit or (it.stage <= Stage.ENDING and not it.suspect))
         if last := next((cause for cause in stopped if cause.code != root.code), None):
             reason = _("{first}; then {second}").format(first=reason, second=last.clause)
         if self.lineage.is_under_way and not any(cause.code in _BLOCKING for cause in self.causes):
@@ -138,7 +155,9 @@ class Assessment:
 
     def _because(self, reason: str) -> str:
         root = next(iter(self.causes), None)
-        if root and root.suspect:
+        if root and root.suspect and root.silent and self.state != State.DEGRADED:
+            return sentence(_("{symptom}, probably because {reason}").format(symptom=self._symptom, reason=reason))
+        if root and root.suspect and not root.silent:
             return sentence(_("{symptom}, perhaps because {reason}").format(symptom=self._symptom, reason=reason))
         if root and root.run == self.run and self.of_one_run and self.state in (State.MISSING, State.PENDING):
             return sentence(reason)  # "the writer failed: the writer ..." would say it twice
@@ -159,6 +178,9 @@ class Assessment:
         }[self.state]
         if self.state == State.MISSING and self.lineage.is_under_way and self.overdue_at:
             of_outcome = _("the {outcome} is late")  # only an outcome has a due time
+        elif self.state == State.DEGRADED and self.causes[0].suspect and self.causes[0].silent:
+            of_outcome = _("the {outcome} is there, but something probably went wrong")
+            of_role = _("the answer of the {role} is there, but something probably went wrong")
         elif self.state == State.DEGRADED and self.causes[0].suspect:
             of_outcome = _("the {outcome} is there, but scores have fallen")
             of_role = _("the answer of the {role} is there, but scores have fallen")
@@ -167,11 +189,11 @@ class Assessment:
     @property
     def _without_a_cause(self) -> str:
         if self.state == State.GOOD and elsewhere.unseen(self.lineage):
-            return _("nothing went wrong in what the spans show, but they do not show everything")
+            return _("no fault was found in what the spans show, but they do not show everything")
         if self.state == State.GOOD:
-            return _("nothing went wrong on the way")
+            return _("no fault was found on the way")
         if self.verdict == Verdict.NOTHING_TO_REPORT:
-            return _("everything worked, and there was nothing to report")
+            return _("no fault was found, and there was nothing to report")
         if self.lineage.is_under_way:
             return self._progress
         if self.run and self.run.delivered_again and self.state == State.MISSING:
@@ -196,6 +218,16 @@ class Assessment:
             moment = when(held.release_at, self.lineage.fleet)
             return _("the hand-off {contract} will be released {when}").format(contract=held.contract, when=moment)
         return _("the hand-off {contract} is held").format(contract=held.contract)
+
+
+def _dismissal_of(cause: Cause, lineage: Lineage) -> Dismissal | None:
+    """It takes all its topics: another source, or another tool, is a new suspect."""
+    if not cause.suspect or cause.run is None:
+        return None
+    given = [it for it in lineage.records.dismissals if it.applies_to(cause.run, cause.code)]
+    covered = {topic for dismissal in given for topic in dismissal.topics}
+    relevant = [dismissal for dismissal in given if not set(cause.topics).isdisjoint(dismissal.topics)]
+    return relevant[-1] if relevant and covered.issuperset(cause.topics) else None
 
 
 def _activity(run: Run) -> str:

@@ -42,6 +42,14 @@ class Code(models.TextChoices):
     NO_WORKER = "no_worker", _("No worker ran it")
     PROGRAM_FAILED = "program_failed", _("The program failed")
     DELIVERY_FAILED = "delivery_failed", _("Not delivered")
+    SOURCES_SKIPPED = "sources_skipped", _("Sources skipped")
+    EMPTY_RESULT = "empty_result", _("A tool gave nothing")
+    RESULT_TRUNCATED = "result_truncated", _("A result was cut")
+    STALE_MEMORY = "stale_memory", _("Old memory was used")
+    NON_ANSWER = "non_answer", _("No real answer")
+    REPEATED_ANSWER = "repeated_answer", _("Same answer as before")
+    FINDINGS_DROPPED = "findings_dropped", _("Findings left out")
+    UNSUPPORTED_FIGURE = "unsupported_figure", _("Figure without a source")
     EVAL_FAILED = "eval_failed", _("A required eval did not pass")
     RATED_BAD = "rated_bad", _("Rated as not useful")
     RUN_CANCELLED = "run_cancelled", _("Cancelled")
@@ -55,6 +63,7 @@ class Stage(IntEnum):
     ENDING = auto()  # it ended the run, whatever else had happened
     CALL = auto()  # a call failed and the run went on
     AFTER = auto()  # it follows from the run's failed calls, if there are any
+    LAST = auto()  # any other cause in the run may explain it
 
 
 class Page(Enum):
@@ -100,7 +109,7 @@ class Link(NamedTuple):
     role: str = ""  # whose owner may use it too
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Cause:
     code: Code
     role: str
@@ -116,7 +125,15 @@ class Cause:
     evidence: list[Link] = field(default_factory=list)
     remedies: list[Link] = field(default_factory=list)
     stage: Stage = Stage.ENDING
-    suspect: bool = False  # it came before the failure, and the records show no more than that
+    suspect: bool = False  # it is inferred, and the records do not prove that it did harm
+    silent: bool = False  # nothing raised an error
+    topics: list[str] = field(default_factory=lambda: [""])  # what an owner dismisses it for, from then on
+    shown_in: Run | None = None  # the later run that suffered from it, if that is where it was noticed
+
+    @property
+    def is_unannounced(self) -> bool:
+        """Whether only the diagnosis tells of it, and no run's status or failed call."""
+        return self.silent or self.code in (Code.EVAL_FAILED, Code.RATED_BAD)
 
     @property
     def statement(self) -> str:
@@ -125,7 +142,8 @@ class Cause:
 
     @property
     def text(self) -> str:
-        return f"{sentence(self.statement)} {self.detail}".strip()
+        doubt = _("That is probably a fault, but the records do not prove it.") if self.silent and self.suspect else ""
+        return " ".join(str(part) for part in (sentence(self.statement), self.detail, doubt) if part)
 
 
 def span_link(run: Run, span_id: str, label: str) -> Link:

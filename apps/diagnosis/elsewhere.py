@@ -26,7 +26,7 @@ _RECORD_CONTENT = _("If the program does not record content in its spans, switch
 _FIX = _("It runs elsewhere, so change its prompt or its code in its own program.")
 _FIXES: dict[str, Promise] = {
     Code.TOOL_FAILED: _("Open the call for its input and its result. Fix the tool, or the service behind it."),
-    "empty_result": _("Open the call for its input. Check the tool, and the service behind it."),
+    Code.EMPTY_RESULT: _("Open the call for its input. Check the tool, and the service behind it."),
     Code.MODEL_ERROR: _(
         "Open the call for its error. The model, its key and its retries are set in the agent's program."
     ),

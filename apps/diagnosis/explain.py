@@ -7,14 +7,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Invalid
-from apps.diagnosis import changes, held_answers, outcomes, questions, reruns, steps
+from apps.diagnosis import changes, held_answers, incidental, outcomes, questions, reruns, steps
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.held_answers import HeldAnswer
+from apps.diagnosis.models import Dismissal
 from apps.diagnosis.questions import Choice
 from apps.diagnosis.steps import Step
+from apps.diagnosis.tallies import Tallies, failed_evals
 from apps.diagnosis.topology import starters
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
@@ -41,6 +43,9 @@ class Diagnosis:
     verdict: Verdict
     summary: str
     causes: list[Cause] = field(default_factory=list)
+    incidental: list[Cause] = field(default_factory=list)
+    dismissed: list[tuple[Cause, Dismissal]] = field(default_factory=list)
+    tallies: Tallies | None = None
     headline: str = ""
     state: State | None = None
     outcome: str = ""
@@ -110,6 +115,9 @@ def explain(assessment: Assessment) -> Diagnosis:
     unexplained = assessment.verdict == Verdict.UNKNOWN and not lineage.is_under_way and not rerun
     if unexplained and ruled_out:
         summary.append(_("Ruled out: {checks}.").format(checks="; ".join(ruled_out)))
+    tallies = Tallies.of(lineage)
+    if assessment.verdict in (Verdict.HEALTHY, Verdict.NOTHING_TO_REPORT):
+        summary += [*tallies.sentences(), *failed_evals(lineage)]
     if assessment.verdict == Verdict.HEALTHY:
         summary += [step.text for node in lineage.nodes for step in steps.queue_waits(lineage, node)][-1:]
     if held_answer := held_answers.of(assessment.run):
@@ -124,6 +132,9 @@ def explain(assessment: Assessment) -> Diagnosis:
         assessment.verdict,
         " ".join(summary),
         assessment.causes,
+        incidental=list(incidental.find(lineage)),
+        dismissed=assessment.dismissed,
+        tallies=tallies,
         headline=assessment.headline,
         state=assessment.state,
         outcome=assessment.name,

@@ -19,6 +19,7 @@ from apps.diagnosis.records import Records
 from apps.diagnosis.skipped_starts import SkippedStart
 from apps.engine.admission import Admission, decide
 from apps.engine.models import Process
+from apps.evidence.records import Kind, Sign
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
 from apps.runs.models import Run, Step, ToolCall, Wait
@@ -52,6 +53,7 @@ class Lineage:
         while fresh := [node for run_id, node in self._nodes.items() if run_id not in followed]:
             followed.update(self._nodes)
             self._follow_memory(fresh)
+        self._blame_refused_notes_that_were_needed()
         if self.is_quiet:  # with nothing to find, it does not matter that older entries have gone
             for misses in self.misses.values():
                 misses[:] = [miss for miss in misses if not miss.listed]
@@ -194,6 +196,18 @@ class Lineage:
     def ended_by(self, fault: Fault) -> list[Node]:
         return [node for node in self.nodes if node.fault == fault]
 
+    def showing(self, kind: Kind) -> list[tuple[Node, list[Sign]]]:
+        return [(node, signs) for node in self.nodes if (signs := node.signs(kind))]
+
+    def arising_elsewhere(self, kind: Kind) -> list[tuple[Node, Node, list[Sign]]]:
+        """For signs that name the run at fault: that run, the one in which they showed, and the signs."""
+        found: dict[UUID, tuple[Node, Node, list[Sign]]] = {}
+        for node, signs in self.showing(kind):
+            for sign in signs:
+                origin = self._nodes.get(sign.other_run_id or node.run.id, node)
+                found.setdefault(origin.run.id, (origin, node, []))[2].append(sign)
+        return list(found.values())
+
     def ended_with_its_caller(self, run: Run) -> bool:
         caller = self.records.runs[run.parent_id] if run.parent_id else None
         return bool(caller and caller.ended_at and run.ended_at and caller.ended_at <= run.ended_at)
@@ -236,6 +250,7 @@ class Lineage:
         roles = {node.role for node in self._nodes.values()}
         found = [miss for node in nodes for miss in self._misses(node)]
         memory_misses.add_history(self.fleet, found, known_roles=roles)
+        found = [miss for miss in found if not miss.seemed_harmless or self._blame_if_once_written(miss)]
         found += memory_misses.emptied_listings(self.fleet, nodes)
         for miss in found:
             self.misses[miss.run.id].append(miss)
@@ -244,15 +259,34 @@ class Lineage:
         writes = [(miss.run, miss.writer_id, None) for miss in found if miss.writer_id and not miss.came_too_early]
         versions = [(node.run, event.version) for node in nodes for event in node.reads if event.version]
         read = [(run, it.run.id, it.written_at) for run, it in versions if it.run and it.run.role.name not in roles]
+        stale = [(node.run, sign.other_run_id) for node in nodes for sign in node.signs(Kind.STALE_MEMORY)]
+        writes += [(run, writer_id, None) for run, writer_id in stale if writer_id in self.records.runs]
         self.records.load(writer_id for _reader, writer_id, _until in [*writes, *read])
         for reader, writer_id, until in [*writes, *read]:
             self._nodes[reader.id].before.append(writer_id)
             self._add(self.records.runs[writer_id], until)
 
+    def _blame_if_once_written(self, miss: MemoryMiss) -> bool:
+        attempt = miss.denial or miss.unpublished
+        if matters := bool(miss.eviction or (attempt and attempt.run_id != miss.run.id)):
+            node = self._nodes[miss.run.id]
+            node.turned_out_to_matter([call for call in node.harmless_calls if call.span_id == miss.span_id])
+        return matters
+
+    def _blame_refused_notes_that_were_needed(self) -> None:
+        needed = {miss.key for misses in self.misses.values() for miss in misses}
+        needed |= {key for node in self._nodes.values() for it in node.signs(Kind.STALE_MEMORY) for key in it.subjects}
+        for node in self._nodes.values():
+            refused = (call for call in node.harmless_calls if call.fault == Fault.MEMORY_DENIED)
+            if mattered := [call for call in refused if call.subject in needed]:
+                node.turned_out_to_matter(mattered)
+
     def _misses(self, node: Node) -> Iterator[MemoryMiss]:
         run = node.run
-        for call in node.failed(Fault.MEMORY_MISS):
-            yield MemoryMiss(run, call.subject, call.ended_at or call.started_at, call.span_id)
+        for call in node.failed_calls + node.harmless_calls:
+            if call.fault == Fault.MEMORY_MISS:
+                at, seemed_harmless = call.ended_at or call.started_at, call in node.harmless_calls
+                yield MemoryMiss(run, call.subject, at, call.span_id, seemed_harmless=seemed_harmless)
         for handoff in self.handoffs_of(node):
             if handoff.status == Handoff.Status.REJECTED and run.is_finished:
                 at = handoff.judged_at

@@ -31,6 +31,7 @@ class MemoryMiss:
     span_id: str
     listed: bool = False  # the run listed keys and found none; this one went last
     in_payload: bool = False  # a hand-off named the key; nobody tried to read it
+    seemed_harmless: bool = False  # nobody had told the run of the key, and it went on without it
     eviction: Event | None = None
     denial: Event | None = None  # of a write
     unpublished: Version | None = None  # rolled back, or still staged at the time
@@ -69,7 +70,7 @@ def add_history(fleet: Fleet, misses: list[MemoryMiss], *, known_roles: set[str]
             miss.eviction = last
         elif last:
             miss.denial = last
-    untouched = [miss for miss in misses if not (miss.eviction or miss.writer_id)]
+    untouched = [miss for miss in misses if not (miss.eviction or miss.writer_id or miss.seemed_harmless)]
     for miss in {miss.key.partition("/")[0]: miss for miss in untouched}.values():
         _add_writer(fleet, miss, known_roles)
 

@@ -11,6 +11,8 @@ from django.utils.translation import gettext as _
 from apps.agents.tools.pages import FetchPage, WatchPage
 from apps.diagnosis.causes import MAX_EVIDENCE_LINKS, Cause, Code, Link, Stage, retry_links, run_link, span_link
 from apps.diagnosis.records import Records
+from apps.evidence.records import Evidence, Kind, Sign
+from apps.evidence.work import OUTSIDE
 from apps.memory.models import Event
 from apps.runs import faults
 from apps.runs.models import Run, Step, ToolCall
@@ -26,7 +28,9 @@ class Node:
     until: datetime | None  # what it did later had no bearing; none when all of it counts
     calls: list[ToolCall]
     failed_calls: list[ToolCall]  # that it did not recover from; none while it still may
+    harmless_calls: list[ToolCall]  # that failed, and changed nothing
     reads: list[Event]
+    evidence: Evidence | None
     before: list[UUID] = field(default_factory=list)  # the runs upstream of it
     after: list[UUID] = field(default_factory=list)  # a caller whose end undid its work
 
@@ -36,7 +40,10 @@ class Node:
         counted = [call for call in calls if until is None or (call.ended_at and call.ended_at <= until)]
         failed = set(faults.unrecovered(calls) if run.is_finished or until else [])
         reads = [event for event in records.reads[run.id] if until is None or event.at <= until]
-        return cls(run, records.runs[run.root_id], until, counted, [call for call in counted if call in failed], reads)
+        evidence = records.evidence(run)
+        harmless = [call for call in counted if call in failed and evidence and call.span_id in evidence.harmless]
+        harmful = [call for call in counted if call in failed and call not in harmless]
+        return cls(run, records.runs[run.root_id], until, counted, harmful, harmless, reads, evidence)
 
     @property
     def role(self) -> str:
@@ -50,6 +57,29 @@ class Node:
     def pages(self) -> set[str]:
         """The addresses that it tried to read."""
         return {call.subject for call in self.calls if call.name in (FetchPage.kind, WatchPage.kind) and call.subject}
+
+    @property
+    def watches(self) -> bool:
+        return any(call.name == WatchPage.kind for call in self.calls)
+
+    @property
+    def found_something(self) -> bool:
+        """Whether its own calls brought it anything. Without evidence, any call that worked may have."""
+        if self.evidence:
+            return self.evidence.found
+        return any(call.state == ToolCall.State.OK and call.origin in OUTSIDE for call in self.calls)
+
+    def signs(self, kind: Kind) -> list[Sign]:
+        """Of a run that counts only in part, those in the calls that count."""
+        signs = self.evidence.of_kind(kind) if self.evidence else []
+        if self.until is None:
+            return signs
+        spans = {call.span_id for call in self.calls}
+        return [sign for sign in signs if sign.span_id in spans and kind != Kind.FINDINGS_DROPPED]
+
+    def turned_out_to_matter(self, calls: list[ToolCall]) -> None:
+        self.failed_calls = [call for call in self.calls if call in self.failed_calls or call in calls]
+        self.harmless_calls = [call for call in self.harmless_calls if call not in calls]
 
     @property
     def retry_links(self) -> list[Link]:
@@ -72,6 +102,21 @@ class Node:
             "evidence": [span_link(self.run, call.span_id, call.subject or call.name) for call in linked],
         }
         return self.cause(code, stage=Stage.CALL, **defaults | fields)
+
+    def cause_in_signs(self, code: Code, signs: list[Sign], **fields: Any) -> Cause:
+        """A fault that raised no error."""
+        spans = [sign for sign in signs if sign.span_id][:MAX_EVIDENCE_LINKS]
+        labels = {call.span_id: call.subject or call.name for call in self.calls}
+        links = [span_link(self.run, it.span_id, labels.get(it.span_id, _("The payload"))) for it in spans]
+        defaults = {
+            "span_id": spans[0].span_id if spans else self.run.span_id,
+            "subjects": list(dict.fromkeys(subject for sign in signs for subject in sign.subjects)),
+            "topics": [topic for sign in signs for topic in ([sign.topic] if sign.topic else sign.subjects or [""])],
+            "evidence": links or [run_link(self.run)],
+            "stage": Stage.CALL,
+            "suspect": not any(sign.certain for sign in signs),
+        }
+        return self.cause(code, silent=True, **defaults | fields)
 
     def cause_in_model_call(self, code: Code, call: Step | None, **fields: Any) -> Cause:
         if call is None or not call.span_id:  # it has expired

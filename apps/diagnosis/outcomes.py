@@ -64,7 +64,7 @@ def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> 
     def rank(run: Run) -> tuple[object, ...]:
         ended_badly = run.is_finished and run.status != Status.SUCCEEDED and not run.delivered_again
         stuck = any(it.status in (Handoff.Status.HELD, Handoff.Status.REJECTED) for it in records.payloads_of(run))
-        had_errors = run.unrecovered > 0 or run.broken_input or run.is_undelivered
+        had_errors = run.unrecovered > 0 or bool(run.cause) or run.broken_input or run.is_undelivered
         newest = run.ended_at if run.is_observed and run.ended_at else run.created_at  # it may span the others
         return ended_badly or run.has_lost_its_worker, not run.is_finished, stuck, had_errors, newest
 

@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from operator import attrgetter
 from typing import TypeVar
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q
 
+from apps.diagnosis.models import Dismissal
 from apps.evals.models import Rating
+from apps.evidence.gathering import evidence_of
+from apps.evidence.records import Evidence
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.memory.models import Event
@@ -28,6 +32,17 @@ class Records:
         self.calls: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
         self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
+        self._evidence: dict[UUID, Evidence | None] = {}
+
+    def evidence(self, run: Run) -> Evidence | None:
+        if run.id not in self._evidence:
+            self._evidence[run.id] = evidence_of(run)
+        return self._evidence[run.id]
+
+    @cached_property
+    def dismissals(self) -> list[Dismissal]:
+        lasting_or_loaded = Q(run=None) | Q(run__trace_id__in={run.trace_id for run in self.runs.values()})
+        return list(Dismissal.objects.filter(lasting_or_loaded, role__fleet=self.fleet).order_by("at"))
 
     @classmethod
     def around(cls, run: Run) -> "Records":
@@ -87,6 +102,7 @@ class Records:
             if before := before.difference(self.producer_ids[run.id]):
                 self.producer_ids[run.id] += sorted(before, key=lambda run_id: runs[run_id].created_at)
         self.runs |= runs
+        self.__dict__.pop("dismissals", None)
         for call in _in_order(ToolCall.objects.filter(run__in=runs), "turn", "position"):
             self.calls[call.run_id].append(call)
         handoffs = Handoff.objects.filter(producer_run__in=runs).defer("payload")

@@ -60,20 +60,23 @@ def ruled_out(assessment: Assessment) -> list[str]:
     ours = done and not any(node.run.is_observed for node in nodes)  # no queue or limit of ours holds the others
     calls = [call for node in nodes for call in node.calls]
     pages = {page for node in nodes for page in node.pages}
+    pages -= {call.subject for node in nodes for call in node.harmless_calls}
     reads = sum(event.version_id is not None for node in nodes for event in node.reads)
+    probed = any(call.fault == Fault.MEMORY_MISS for node in nodes for call in node.harmless_calls)
+    every_read = _("every read of memory found its entry ({count:,})").format(count=reads)
     passed = any(it.status == Handoff.Status.DELIVERED and it.was_checked for it in lineage.handoffs)
     payloads = [handoff for node in nodes for handoff in lineage.records.handoffs[node.run.id]]
     fitted = _("every hand-off fitted its contract")
     if any(node.run.delivered_again for node in nodes) or any(it.status == Handoff.Status.REJECTED for it in payloads):
         fitted = _("every hand-off fitted its contract in the end")
     no_tool_failed = _("no tool failed or was denied")
-    if Code.SOURCE_UNREACHABLE in found or _MEMORY & found:
+    if Code.SOURCE_UNREACHABLE in found or _MEMORY & found or any(node.harmless_calls for node in nodes):
         no_tool_failed = _("no other tool failed or was denied")
     checks: list[tuple[object, set[Code], str]] = [
-        (done and pages, {Code.SOURCE_UNREACHABLE}, _("every site was reached ({count:,})").format(count=len(pages))),
-        (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED}, no_tool_failed),
+        (done and pages, _SITES, _("every site was reached ({count:,})").format(count=len(pages))),
+        (done and calls, {Code.TOOL_FAILED, Code.HOOK_DENIED, Code.EMPTY_RESULT}, no_tool_failed),
         (passed, {Code.CONTRACT_CHANGED, Code.CONTRACT_VIOLATED}, fitted),
-        (done and reads, _MEMORY, _("every read of memory found its entry ({count:,})").format(count=reads)),
+        (done and reads and not probed, _MEMORY, every_read),
         (ours, {Code.QUEUE_BLOCKED, Code.NO_WORKER, Code.ROLE_PAUSED}, _("no run was stuck in the queue or paused")),
         (ours, {Code.BUDGET_EXCEEDED, Code.TIMED_OUT, Code.MAX_TURNS}, _("no run hit its budget, time or turn limit")),
         (
@@ -197,5 +200,6 @@ def _failed_follow_up(node: Node) -> Iterator[Step]:
             yield Step(text.format(step=FollowUp(name).label, error=error), run.ended_at, [run_link(run)])
 
 
-_MEMORY = {Code.MEMORY_EVICTED, Code.MEMORY_NEVER_WRITTEN, Code.MEMORY_DENIED}
+_SITES = {Code.SOURCE_UNREACHABLE, Code.SOURCES_SKIPPED}
+_MEMORY = {Code.MEMORY_EVICTED, Code.MEMORY_NEVER_WRITTEN, Code.MEMORY_DENIED, Code.STALE_MEMORY}
 _MODEL = {Code.MODEL_ERROR, Code.MODEL_REFUSED, Code.OUTPUT_TRUNCATED, Code.LOOP_DETECTED}

@@ -1,5 +1,6 @@
 """Formats the lists, times and durations that go into a sentence."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
@@ -9,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from apps.core import clock
+from apps.core.text import clip
 from apps.fleets.models import Fleet
 
 MAX_NAMED = 5
@@ -37,6 +39,14 @@ def _shortened(names: Iterable[str]) -> list[str]:
     if len(names) <= MAX_NAMED + 1:
         return names
     return [*names[:MAX_NAMED], _("{count:,} more").format(count=len(names) - MAX_NAMED)]
+
+
+def site_names(urls: set[str]) -> dict[str, str]:
+    """The host, or host and path where one host has several pages."""
+    bare = {url: url.split("://")[-1].removeprefix("www.") for url in urls}
+    hosts = {url: name.partition("/")[0] for url, name in bare.items()}
+    pages = Counter(hosts.values())
+    return {url: clip(hosts[url] if pages[hosts[url]] == 1 else bare[url], 80) for url in urls}
 
 
 def when(moment: datetime, fleet: Fleet) -> str:

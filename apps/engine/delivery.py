@@ -105,7 +105,7 @@ def _make_good(handoff: Handoff) -> None:
     producer = handoff.producer_run
     if handoff.approval:  # it fitted when a person was asked
         return
-    failed = faults.unrecovered(producer.calls.filter(subject=handoff.contract.name))
+    failed = faults.harmful(producer.calls.filter(subject=handoff.contract.name))
     producer.change(delivered_again=True, unrecovered=max(producer.unrecovered - len(failed), 0))
 
 

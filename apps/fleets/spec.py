@@ -295,6 +295,7 @@ class ToolSpec(Section):
     openapi: OpenApiSpec | None = None
     python: Word | None = None  # the name of a tool registered through fleetdash.extend
     read_only: bool | None = None
+    fails_when: str | None = None  # for the diagnosis alone
     idempotent: bool | None = None
     timeout: Duration = timedelta(seconds=60)
 

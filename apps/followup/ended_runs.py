@@ -11,7 +11,8 @@ from apps.alerts import monitoring
 from apps.background.batches import each
 from apps.core import clock
 from apps.core.db import OUTAGE, thread_lock
-from apps.fleets.models import Fleet
+from apps.diagnosis import stored
+from apps.evidence import gathering
 from apps.followup import answers, scoring, span_export
 from apps.privacy import logs
 from apps.runs.locking import locked_fleet, locked_run, run_of
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 STEPS: dict[str, Callable[[Run], None]] = {
     FollowUp.REPLY: answers.queue_reply,
     FollowUp.GRADING: scoring.grade,  # first, since a delivery says whether a required eval failed
+    FollowUp.VERDICT: stored.store_if_in_doubt,
     FollowUp.DELIVERY: answers.queue_deliveries,
     FollowUp.EXPORT: span_export.note,
     **monitoring.AFTER_RUN,
@@ -35,14 +37,17 @@ BATCH = 100
 
 
 def follow_up(run_id: UUID) -> None:
-    found = Fleet.objects.filter(runs__id=run_id, runs__followed_up=False, runs__ended_at__isnull=False).first()
+    due = Run.objects.filter(id=run_id, followed_up=False, ended_at__isnull=False)
+    found = due.select_related("fleet").only("fleet", "trace_id").first()
     if found is None:
         return
     # Only one waits for the fleet's lock at a time, so that a crowd of them does not hold up the runs.
-    with thread_lock(("follow-up", found.pk)), locked_fleet(found) as fleet:
-        run = run_of(fleet, run_id)
-        if not run.followed_up:
-            _take_steps(run, STEPS)
+    with thread_lock(("follow-up", found.fleet_id)):
+        gathering.record_chain(found)
+        with locked_fleet(found.fleet) as fleet:
+            run = run_of(fleet, run_id)
+            if not run.followed_up:
+                _take_steps(run, STEPS)
 
 
 def catch_up(older_than: timedelta = OVERDUE_AFTER) -> None:

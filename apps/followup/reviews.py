@@ -2,6 +2,7 @@
 
 from apps.alerts.sources import outcomes
 from apps.background.batches import each
+from apps.diagnosis import stored
 from apps.evals import ratings
 from apps.evals.models import Grade, Rating
 from apps.fleets.permissions import Principal
@@ -15,6 +16,7 @@ BATCH = 100
 def review(run: Run) -> None:
     """The verdict on the run's chain may have changed, so whatever follows the verdict looks again."""
     assert_locked(run.fleet_id)
+    stored.store(run)
     holding.look_again(run)
     outcomes.update_after_review(run)
 

@@ -1,6 +1,5 @@
 """Putting a fleet away. It starts nothing and alerts nobody, and keeps its slug, its history and its spend."""
 
-
 from django.db.models import Q
 
 from apps.accounts import audit

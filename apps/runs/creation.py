@@ -78,7 +78,7 @@ def create_consumer(
     producer: Run, role: Role, payload: str, *, below_span: str, once_key: str = "", item: Item | None = None
 ) -> Run:
     run = _next_in_chain(producer, role, payload, below_span, once_key)
-    run.broken_input = _passes_on_errors(producer)
+    run.broken_input = passes_on_a_fault(producer)
     _copy(producer, run, "branch", "item")
     if item:
         run.branch = branch_below(producer.branch, item.position)
@@ -89,7 +89,7 @@ def create_consumer(
 def create_join(first: Run, role: Role, text: str, *, producers: list[Run], is_complete: bool) -> Run:
     """It stands below `first`, from which the chain set out towards it, and belongs to no branch."""
     run = _next_in_chain(first, role, text, first.span_id, f"join:{first.trace_id}")
-    run.broken_input = not is_complete or any(map(_passes_on_errors, producers))
+    run.broken_input = not is_complete or any(map(passes_on_a_fault, producers))
     return _insert(run)
 
 
@@ -117,15 +117,15 @@ def _next_in_chain(earlier: Run, role: Role, text: str, below_span: str, once_ke
     return run
 
 
-def _passes_on_errors(producer: Run) -> bool:
-    return producer.broken_input or _had_lasting_errors(producer)
+def passes_on_a_fault(producer: Run) -> bool:
+    return producer.broken_input or bool(producer.cause) or _had_lasting_errors(producer)
 
 
 def _had_lasting_errors(producer: Run) -> bool:
     """What another contract rejected takes nothing from the payload that went through."""
     if not producer.unrecovered or producer.delivered_again:  # which has taken its rejections off the count
         return producer.unrecovered > 0
-    failed = faults.unrecovered(producer.calls.all())
+    failed = faults.harmful(producer.calls.all())
     return producer.unrecovered > sum(call.fault == Fault.CONTRACT_VIOLATED for call in failed)
 
 

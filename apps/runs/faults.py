@@ -20,6 +20,11 @@ def unrecovered(calls: Iterable[ToolCall]) -> list[ToolCall]:
     return [call for failed in open_faults.values() for call in failed]
 
 
+def harmful(calls: Iterable[ToolCall]) -> list[ToolCall]:
+    """Without those that the diagnosis found to have changed nothing."""
+    return [call for call in unrecovered(calls) if not call.harmless]
+
+
 def makes_good(call: ToolCall, failed: ToolCall) -> bool:
     """Whether a later call that succeeded did what this one failed to."""
     if _is_malformed(failed):  # its repair has another input, and comes once the model has seen the error

@@ -91,7 +91,7 @@ class Run(models.Model):
     root_id = models.UUIDField(db_index=True)  # the top of its delegation tree, which may be itself
     ancestor_ids = models.JSONField(default=list)  # its callers, the root first
     predecessor_ids = models.JSONField(default=list)  # if it ran elsewhere, the runs just before it in its trace
-    broken_input = models.BooleanField(default=False)  # a run before it in the chain finished with lasting errors
+    broken_input = models.BooleanField(default=False)  # a run before it in the chain had lasting errors, or a cause
     retry_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="retries")
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
     conversation_turn = models.PositiveIntegerField(null=True)
@@ -139,6 +139,8 @@ class Run(models.Model):
     fault_subjects = models.JSONField(default=list)
     gaps = models.JSONField(default=list)  # if it ran elsewhere, each `Gap` in its spans
     unrecovered = models.PositiveIntegerField(default=0)  # failed calls, its sub-agents' too, that were not made good
+    evidence = models.JSONField(null=True)  # what its payloads showed; see `apps.evidence`
+    cause = models.CharField(max_length=20, blank=True, default="", db_default="")  # a silent one, from Why
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.DecimalField(max_digits=18, decimal_places=9, null=True, default=Decimal)  # null: price unknown
@@ -341,6 +343,7 @@ class ToolCall(models.Model):
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     fault_subjects = models.JSONField(default=list)
     error = models.TextField(blank=True)
+    harmless = models.BooleanField(default=False, db_default=False)  # it failed, and that changed nothing
     request_digest = models.CharField(max_length=32)
     result_digest = models.CharField(max_length=32, blank=True)
     span_id = models.CharField(max_length=16)

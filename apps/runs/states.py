@@ -121,6 +121,7 @@ class FollowUp(models.TextChoices):
     REPLY = "reply", "Replying to whoever asked"
     DELIVERY = "delivery", "Delivering the answer"
     GRADING = "grading", "Grading the answer"
+    VERDICT = "verdict", "Storing the verdict"
     EXPORT = "export", "Exporting the spans"
     OUTCOME_ALERTS = "outcome_alerts", "Updating the alerts about outcomes"
     RUN_ALERTS = "run_alerts", "Updating the alerts about failed runs"

@@ -77,6 +77,7 @@ def memory_evicted(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
 def memory_never_written(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
     role.reads = role.reads.replace("notes", "note") or "archive/notes"
     role.definition["memory"]["read"].append("archive")
+    role.definition["prompt"] = f"You play {role.name}. Read {role.reads}."
     return _run(scenario, role)
 
 
@@ -86,6 +87,7 @@ def memory_denied(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
         role.writes_when_empty = True
     else:
         role.extra_turns.append(calls(tool("memory_read", key="payroll/salaries")))
+        role.definition["prompt"] = f"You play {role.name}. Read payroll/salaries."
     return _run_spoilt(scenario, role)
 
 

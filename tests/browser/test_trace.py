@@ -91,7 +91,7 @@ def test_a_run_is_watched_to_its_end_and_then_the_page_rests(page, crew, fleet):
     page.goto(f"/runs/{run.id}/")
     expect(page.locator("#summary")).to_contain_text("No worker has picked up the a")
     drain()
-    expect(page.locator("#summary")).to_contain_text("nothing went wrong")
+    expect(page.locator("#summary")).to_contain_text("no fault was found")
     expect(page.locator("#pane")).to_contain_text("Done.")
     expect(page.locator("[data-live]")).to_have_count(0)
     page.locator(".span.kind-model").click()

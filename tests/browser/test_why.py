@@ -25,7 +25,7 @@ def test_an_owner_goes_from_the_empty_briefing_to_the_fix_and_sees_it_work(bad_w
     expect(page.get_by_role("heading", name="The briefing is not ready yet")).to_be_visible()
     drain()
 
-    expect(page.get_by_role("heading", name="nothing went wrong on the way")).to_be_visible(timeout=10_000)
+    expect(page.get_by_role("heading", name="no fault was found on the way")).to_be_visible(timeout=10_000)
 
 
 def test_both_pages_fit_a_phone(bad_week, open_page, administrator):

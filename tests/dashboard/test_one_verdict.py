@@ -254,7 +254,7 @@ def test_a_first_run_saves_baselines_and_alerts_nobody(owner, watchlist, crew, o
 
     crew.run("scan")
     send_due()
-    assert watchlist.why().headline == "The briefing is empty: everything worked, and there was nothing to report."
+    assert watchlist.why().headline == "The briefing is empty: no fault was found, and there was nothing to report."
 
 
 def test_the_diffs_that_a_scan_saves_count_as_its_writes(watchlist, crew, outside):

@@ -66,7 +66,7 @@ def test_a_changed_contract_is_mended_from_the_page(owner, watchlist):
     drain()
 
     assert "Restore version" not in mended.text()
-    assert "nothing went wrong on the way" in read(owner, WHY).text()
+    assert "no fault was found on the way" in read(owner, WHY).text()
 
 
 def test_the_organisations_budget_is_raised_where_it_is_set(owner, watchlist):

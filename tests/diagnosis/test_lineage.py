@@ -39,11 +39,11 @@ def test_a_repaired_payload_is_not_blamed_when_the_run_fails_for_another_reason(
     assert found(diagnosis) == [("model_refused", "scan")]
 
 
-def test_several_causes_are_all_listed_and_the_summary_names_the_root_and_the_last_straw(watchlist):
+def test_what_stopped_the_chain_ranks_before_an_earlier_fault_that_only_cost_content(watchlist):
     diagnosis = watchlist.week(down=(0,), writer=[REFUSAL])
 
-    assert found(diagnosis) == [("source_unreachable", "scan"), ("model_refused", "writer")]
-    assert diagnosis.summary.endswith("HTTP 503); then the model refused the task of the writer.")
+    assert found(diagnosis) == [("model_refused", "writer"), ("source_unreachable", "scan")]
+    assert diagnosis.headline == "The briefing is missing: the model refused the task of the writer."
 
 
 def test_a_producer_that_gives_up_after_a_rejection_is_blamed_for_the_payload(watchlist):
@@ -245,7 +245,7 @@ def test_an_edit_before_a_failure_is_a_suspect_and_no_more(watchlist):
 
     diagnosis = watchlist.week(writer=[says("-")], roles=described | {"scan": {"description": "Scans."}})
 
-    assert found(diagnosis) == [("role_changed", "writer")]
+    assert found(diagnosis) == [("role_changed", "writer"), ("non_answer", "writer")]
     assert diagnosis.causes[0].suspect
     assert diagnosis.summary.startswith("The briefing is empty, perhaps because the writer had its prompt changed by a")
     assert watchlist.week([], roles=described).verdict == "nothing_to_report"
@@ -264,7 +264,7 @@ def test_an_edit_after_which_the_score_fell_is_a_suspect(watchlist):
 
 
 def test_without_evidence_it_says_so_and_what_it_ruled_out(watchlist):
-    diagnosis = watchlist.week(writer=[says("-")])
+    diagnosis = watchlist.week(writer=[says("Acme: 59.")])
 
     assert (diagnosis.verdict, diagnosis.causes) == ("unknown", [])
     assert "Ruled out: every site was reached (4); " in diagnosis.summary
@@ -291,7 +291,7 @@ def test_ten_times_the_history_takes_the_same_queries(watchlist, crew):
     def queries_after(good_weeks):
         for _ in range(good_weeks):
             watchlist.week(scan=scan)
-        watchlist.week(scan=[notes, watchlist.fetch_all, hand_over([]), says("Done.")], down=(1,))
+        watchlist.week(scan=[notes, watchlist.fetch_all, store([]), hand_over([]), says("Done.")], down=(1,))
         with CaptureQueriesContext(connection) as queries:
             assert found(watchlist.why()) == [("source_unreachable", "scan")]
             outcomes.current(crew.fleet)

@@ -35,7 +35,7 @@ def alone(name, input, answer, **options):
 
 def test_a_chain_that_broke_off_is_the_outcomes_newest_and_alerts_once(declare, why):
     send(fleet := declare(alerts=ALERTS), briefing(ago=600).spans)
-    assert why().summary.startswith("The briefing is there: nothing went wrong on the way")
+    assert why().summary.startswith("The briefing is there: no fault was found on the way")
 
     crash = briefing(search_error="RuntimeError: search is down")
     send(fleet, crash.spans)

@@ -1,4 +1,4 @@
-"""An outcome that is missing, late or empty, or that a required eval or a person found bad."""
+"""An outcome that is missing, late or empty, or that is there with a fault that raised no error."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +19,7 @@ from apps.core.errors import NotFound
 from apps.core.text import digest
 from apps.diagnosis import outcomes, topology
 from apps.diagnosis.assessment import Assessment, State, Verdict
-from apps.diagnosis.causes import Cause, Code
+from apps.diagnosis.causes import Cause
 from apps.diagnosis.expectations import Expectation
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -39,7 +39,7 @@ def update_after_run(run: Run, *, reviewed: bool = False) -> None:
         return
     runs = fleet.runs.filter(trace_id=run.trace_id).order_by("created_at")
     chain = runs.values("id", "role__name", "trigger", "ended_at")  # read once, and only if it is needed
-    may_be_found_bad = reviewed or any(each.required for role in fleet.spec.roles.values() for each in role.evals)
+    may_be_found_bad = reviewed or run.cause or run.unrecovered or run.broken_input
     for expectation in Expectation.of_fleet(fleet):
         if expectation.applies_to(run) and expectation.is_met_by(run) and not may_be_found_bad:
             incidents.clear(fleet, Q(outcome=expectation.outcome))
@@ -130,7 +130,7 @@ def _report_or_clear(assessment: Assessment) -> None:
 
 def _found_bad(assessment: Assessment) -> Cause | None:
     causes = assessment.causes if assessment.state == State.DEGRADED else []
-    return next((cause for cause in causes if cause.code in (Code.EVAL_FAILED, Code.RATED_BAD)), None)
+    return next((cause for cause in causes if cause.is_unannounced), None)
 
 
 def _finding_of_a_bad_answer(assessment: Assessment, cause: Cause) -> Finding:

@@ -27,6 +27,10 @@ class CauseOut(Schema):
     suspect: bool
 
 
+class DismissedOut(CauseOut):
+    dismissal_id: UUID
+
+
 class StepOut(Schema):
     text: str
     at: datetime | None
@@ -49,6 +53,8 @@ class DiagnosisOut(Schema):
     verdict: Verdict
     summary: str
     causes: list[CauseOut]
+    incidental: list[CauseOut]
+    dismissed: list[DismissedOut]
     state: State | None
     outcome: str | None
     run_id: UUID | None

@@ -160,7 +160,7 @@ def runs(fleet: Fleet, filters: RunFilters, found: SearchHits) -> tuple[QuerySet
 def first_errors(runs: list[Run]) -> dict[UUID, str]:
     """For each run that succeeded with errors of its own, the first of them."""
     degraded = [run for run in runs if run.status == Status.SUCCEEDED and run.unrecovered]
-    calls = faults.unrecovered(ToolCall.objects.filter(run__in=degraded))
+    calls = faults.harmful(ToolCall.objects.filter(run__in=degraded))
     return {call.run_id: _describe(call) for call in reversed(calls)}
 
 

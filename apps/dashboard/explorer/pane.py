@@ -225,7 +225,7 @@ class Pane:
         # Its own, and those of its sub-agents that succeeded, as `run.unrecovered` counts them.
         family = Run.objects.filter(root_id=self.run.root_id, unrecovered__gt=0).only("status", "ancestor_ids")
         below = [it.id for it in family if it.status == Status.SUCCEEDED and str(self.run.id) in it.ancestor_ids]
-        calls = faults.unrecovered(ToolCall.objects.filter(run__in=[self.run.id, *below]))
+        calls = faults.harmful(ToolCall.objects.filter(run__in=[self.run.id, *below]))
         inputs = call_inputs.of_calls(calls)
         return [(call, inputs.get(call.span_id, "")) for call in sorted(calls, key=lambda call: call.started_at)]
 

@@ -1,12 +1,14 @@
-"""A payload broke its contract, and was never repaired."""
+"""A payload broke its contract, and was never repaired, or only by leaving items out."""
 
 from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
-from apps.diagnosis.causes import Cause, Code, Stage, edit_role
+from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.rules.rejections import cause_in_rejections, follows_a_change, redelivery_links, rejections
+from apps.evidence.records import Kind
 from apps.runs.states import Fault
 
 
@@ -26,3 +28,25 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 remedies=[*node.retry_links, edit_role(node.role), *redelivery_links(handoff)],
                 stage=Stage.AFTER if follows else Stage.ENDING,
             )
+        elif signs := node.signs(Kind.CONTRACT_VIOLATED):
+            sign = signs[0]
+            clause = ngettext(
+                "the {role} left out its {count:,} item to fit the contract {contract}",
+                "the {role} left out {lost:,} of {count:,} items to fit the contract {contract}",
+                sign.total,
+            )
+            yield node.cause_in_signs(
+                Code.CONTRACT_VIOLATED,
+                signs,
+                clause=clause.format(
+                    role=node.role, lost=sign.total - sign.count, count=sign.total, contract=sign.topic
+                ),
+                aside=sign.detail,
+                fix=_("Say in its prompt how to repair an item, or loosen the contract, then run it again."),
+                remedies=[edit_role(node.role), *_edit_contract(lineage, sign.topic), *node.retry_links],
+                stage=Stage.AFTER,
+            )
+
+
+def _edit_contract(lineage: Lineage, name: str) -> list[Link]:
+    return [Link(_("Edit the contract"), Page.EDIT_CONTRACT, (name,))] if lineage.fleet.spec.handoff(name) else []

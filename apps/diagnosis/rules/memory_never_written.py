@@ -13,17 +13,29 @@ from apps.diagnosis.causes import (
     Page,
     Stage,
     edit_role,
+    run_link,
     span_link,
 )
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.memory_misses import MemoryMiss
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import listing
+from apps.evidence.terms import mentions
+from apps.memory.keys import any_covers
 from apps.memory.models import Version
+from apps.runs import placeholders
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
+    blamed: set[str] = set()
     for node in lineage.nodes:
         misses = [miss for miss in lineage.misses[node.run.id] if not miss.eviction and not miss.in_payload]
+        if writer := next(filter(None, (_meant_to_write(lineage, node, miss) for miss in misses)), None):
+            unwritten = [miss for miss in misses if _meant_to_write(lineage, node, miss) is writer]
+            misses = [miss for miss in misses if miss not in unwritten]
+            if writer.role not in blamed:
+                blamed.add(writer.role)
+                yield _at_the_writer(lineage, writer, node, unwritten)
         if not misses:
             continue
         first, keys = misses[0], [miss.key for miss in misses]
@@ -35,7 +47,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             aside = _history(first).format(writer=writer)
             fix = _("Once the {writer} has succeeded, run the {role} again.").format(writer=writer, role=node.role)
         else:
-            if nearest := next(iter(difflib.get_close_matches(first.key, lineage.newest_keys, n=1, cutoff=0.3)), ""):
+            if nearest := _nearest(lineage, first.key):
                 evidence.append(Link(nearest, Page.MEMORY_ENTRY, (nearest,)))
             aside = _advice(first.key, nearest)
             fix = _(
@@ -54,6 +66,41 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             remedies=remedies,
             stage=Stage.CALL,
         )
+
+
+def _meant_to_write(lineage: Lineage, reader: Node, miss: MemoryMiss) -> Node | None:
+    """A role upstream that ran, may write the key, and names it in its prompt."""
+    for node in [] if miss.writer_id else reversed(lineage.nodes):
+        run, role = node.run, node.run.role_version.spec
+        came_first = run.ended_at is not None and run.ended_at <= miss.at and node.role != reader.role
+        is_named = came_first and mentions(placeholders.expand(role.prompt, run), miss.key)
+        if is_named and any_covers(role.memory.write, miss.key):
+            return node
+    return None
+
+
+def _at_the_writer(lineage: Lineage, writer: Node, reader: Node, misses: list[MemoryMiss]) -> Cause:
+    keys, read = [miss.key for miss in misses], misses[0]
+    nearest = _nearest(lineage, read.key)
+    return writer.cause(
+        Code.MEMORY_NEVER_WRITTEN,
+        shown_in=reader.run,
+        subjects=keys,
+        clause=_("the {role} did not write {keys} as its prompt says").format(role=writer.role, keys=listing(keys)),
+        aside=_("the nearest key that exists is {key}").format(key=nearest) if nearest not in ("", read.key) else "",
+        effect=_("the {role} found nothing there").format(role=reader.role),
+        fix=_("Say in its prompt that it must write that key before it ends, then run it again."),
+        evidence=[
+            run_link(writer.run),
+            span_link(reader.run, read.span_id, _("The read of {key}").format(key=read.key)),
+        ],
+        remedies=[*writer.retry_links, edit_role(writer.role)],
+        stage=Stage.AFTER,
+    )
+
+
+def _nearest(lineage: Lineage, key: str) -> str:
+    return next(iter(difflib.get_close_matches(key, lineage.newest_keys, n=1, cutoff=0.3)), "")
 
 
 def _history(miss: MemoryMiss) -> str:

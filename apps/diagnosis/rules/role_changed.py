@@ -51,4 +51,5 @@ def _suspect(lineage: Lineage, edit: edits.Edit, detail: str) -> Cause:
         evidence=[Link(_("Versions of {name}").format(name=role), Page.ROLE, (role,))],
         remedies=remedies,
         suspect=True,
+        topics=[str(edit.after.number)],
     )

@@ -1,22 +1,20 @@
 """A page could not be read, and the run never did read it."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code, Link, Page
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.wording import particulars
+from apps.diagnosis.wording import particulars, site_names
 from apps.runs.states import Fault
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     for node in lineage.nodes:
         if failed := node.failed(Fault.SOURCE_UNREACHABLE):
-            names = _short_names(node.pages)
+            names = site_names(node.pages - {call.subject for call in node.harmless_calls})
             clause = ngettext(
                 "the {role} could not reach {failed:,} of {count:,} site",
                 "the {role} could not reach {failed:,} of {count:,} sites",
@@ -34,11 +32,3 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 ),
                 remedies=[*node.retry_links, Link(_("Test the sources"), Page.TEST_SOURCES, (node.role,), node.role)],
             )
-
-
-def _short_names(urls: set[str]) -> dict[str, str]:
-    """The host, or host and path where one host has several pages."""
-    bare = {url: url.split("://")[-1].removeprefix("www.") for url in urls}
-    hosts = {url: name.partition("/")[0] for url, name in bare.items()}
-    pages = Counter(hosts.values())
-    return {url: clip(hosts[url] if pages[hosts[url]] == 1 else bare[url], 80) for url in urls}

@@ -52,6 +52,7 @@ def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
         (_zone, texts(data, "timezone")),
         (_cron, texts(data, "roles.*.triggers.*.cron", "handoffs.*.not_before", "outcomes.*.due")),
         (_expression, texts(data, *EXPRESSIONS)),
+        (_fails_when, texts(data, "tools.*.fails_when")),
         (_check, texts(data, "roles.*.evals.*.check")),
         (_email, texts(data, "owner", "backup_owner", "roles.*.owner", *(f"{at}.email" for at in DESTINATIONS))),
         (_email, texts(data, "hooks.*.approvers.*", "handoffs.*.approvers.*", "roles.*.deliver.*.approvers.*")),
@@ -128,6 +129,10 @@ def _expression(text: str, variables: tuple[str, ...] = VARIABLES) -> str | None
 
 def _check(text: str) -> str | None:
     return _expression(text, (*VARIABLES, "handoffs"))
+
+
+def _fails_when(text: str) -> str | None:
+    return _expression(text, ("input", "output"))
 
 
 def _email(text: str) -> str | None:

@@ -59,7 +59,7 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
     ("call", "verdict"),
     [
         (tool("memory_read", key="n/absent"), "the b found nothing in memory"),
-        (tool("memory_list"), "nothing went wrong"),
+        (tool("memory_list"), "no fault was found"),
     ],
 )
 def test_a_run_whose_sub_agents_found_nothing(reader, crew, outside, call, verdict):

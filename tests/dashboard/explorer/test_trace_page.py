@@ -53,7 +53,7 @@ def test_one_waterfall_holds_every_role_and_opens_at_the_runs_span(reader, crew,
     everything = {span.span_id for run in Run.objects.all() for span in crew.spans(run)}
     assert set(reader.ids("span", page_of(writer))) == everything
     assert selected(reader, page_of(writer)) == writer.span_id
-    assert "is there: nothing went wrong on the way." in reader.text(page_of(scan))
+    assert "is there: no fault was found on the way." in reader.text(page_of(scan))
     assert tone(reader, page_of(scan)) == "good"
 
 

@@ -1,0 +1,27 @@
+import uuid
+
+from django.db import models
+
+from apps.core import clock
+from apps.fleets.models import Role
+from apps.runs.models import Run
+
+
+class Dismissal(models.Model):
+    """An owner's word that a suspect is no fault: in one run, or in the role's runs from then on."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    role = models.ForeignKey(Role, models.CASCADE, related_name="dismissals")
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="dismissals")  # none: from `since` on
+    since = models.DateTimeField()
+    code = models.CharField(max_length=20)
+    topics = models.JSONField(default=list)
+    by = models.CharField(max_length=254)
+    at = models.DateTimeField(default=clock.now)
+
+    def __str__(self) -> str:
+        return f"{self.role}: {self.code}"
+
+    def applies_to(self, run: Run, code: str) -> bool:
+        is_meant = run.id == self.run_id if self.run_id else run.created_at >= self.since
+        return is_meant and (run.role_id, code) == (self.role_id, self.code)

@@ -1,0 +1,73 @@
+"""What went into a chain and what came out, as far as it was checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.wording import listing
+from apps.evals.models import Grade
+from apps.evidence.records import Evidence, Tally
+from apps.handoffs.models import Handoff
+
+
+@dataclass(frozen=True)
+class Tallies:
+    sources: Tally  # read, of those listed
+    changed: int | None  # none where no page is watched
+    handed_over: int | None  # the items that reached the answer's role
+    findings: Tally  # used, of those that can be recognised
+    figures: Tally  # traced
+    complete: bool  # whether every run was checked
+
+    @classmethod
+    def of(cls, lineage: Lineage) -> "Tallies":
+        chain = {run.trace_id for run in lineage.results}
+        nodes = [node for node in lineage.nodes if node.run.is_finished and (not chain or node.run.trace_id in chain)]
+        checked = {node.run.id: node.evidence for node in nodes if node.evidence}
+        last = checked.get(lineage.result.id, Evidence()) if lineage.result else Evidence()
+        # Runs of one role share its sources, and a caller's count holds its sub-agents' visits.
+        by_role = {node.role: it.sources for node in nodes if (it := node.evidence) and it.sources.total}
+        return cls(
+            sources=sum(by_role.values(), Tally()),
+            changed=sum(it.changed for it in checked.values()) if any(node.watches for node in nodes) else None,
+            handed_over=_handed_over(lineage),
+            findings=last.findings,
+            figures=last.figures,
+            complete=len(checked) == len(nodes) and not any(it.incomplete for it in checked.values()),
+        )
+
+    def sentences(self) -> Iterator[str]:
+        if parts := list(self._parts()):
+            yield _("Checked: {parts}.").format(parts=", ".join(parts))
+        if not self.complete:
+            yield _("Faults that raise no error could not be looked for in all of it.")
+
+    def _parts(self) -> Iterator[str]:
+        sources, findings, figures = self.sources, self.findings, self.figures
+        templates = [
+            (sources, ngettext("{count} of {total} source read", "{count} of {total} sources read", sources.total)),
+            (findings, ngettext("{count} of {total} finding used", "{count} of {total} findings used", findings.total)),
+            (figures, ngettext("{count} of {total} figure traced", "{count} of {total} figures traced", figures.total)),
+        ]
+        yield from (text.format(count=f"{it.count:,}", total=f"{it.total:,}") for it, text in templates if it.total)
+
+
+def _handed_over(lineage: Lineage) -> int | None:
+    passed = [handoff for handoff in lineage.handoffs if handoff.status == Handoff.Status.DELIVERED]
+    inbound = [handoff for handoff in passed if lineage.expectation.role in handoff.contract_version.spec.consumer]
+    counts = [handoff.item_count for handoff in inbound if handoff.item_count is not None]
+    return sum(counts) if counts else None
+
+
+def failed_evals(lineage: Lineage) -> Iterator[str]:
+    """Those that are not required, and so are no cause."""
+    roles = {node.run.id: node.role for node in lineage.nodes if node.run.role_version.spec.evals and not node.until}
+    failed = Grade.objects.filter(run__in=roles, status=Grade.Status.FAILED).order_by("name")
+    grades = list(failed.values_list("run", "name"))
+    for role in dict.fromkeys(roles[run_id] for run_id, _name in grades):
+        names = list(dict.fromkeys(f"“{name}”" for run_id, name in grades if roles[run_id] == role))
+        text = ngettext("The {role} failed the eval {names}.", "The {role} failed the evals {names}.", len(names))
+        yield text.format(role=role, names=listing(names))

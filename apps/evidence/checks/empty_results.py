@@ -1,0 +1,82 @@
+"""Tools that gave nothing, where they usually give something."""
+
+from collections import defaultdict
+from typing import Any
+from uuid import UUID
+
+from apps.agents.tools.knowledge import SearchKnowledge
+from apps.core.text import as_text
+from apps.evidence import failed_replies, lists
+from apps.evidence.material import Material
+from apps.evidence.records import MAX_SUBJECTS, NOTE_CHARACTERS, Evidence, Kind, Sign, Yield
+from apps.evidence.work import OUTSIDE, PAGE_TOOLS, Call, Work
+
+_COLLAPSE = 4  # a note is also so many times shorter than the usual text
+
+
+def check(work: Work, _material: Material, evidence: Evidence) -> None:
+    failed = {sign.span_id for sign in evidence.of_kind(Kind.TOOL_FAILED)}
+    by_tool: defaultdict[str, dict[str, Call]] = defaultdict(dict)
+    for call in work.results(*OUTSIDE):
+        if call.record.name not in PAGE_TOOLS and call.record.span_id not in failed:
+            by_tool[call.record.name][call.record.request_digest] = call
+    for tool, last_calls in by_tool.items():
+        calls = list(last_calls.values())
+        evidence.yields[tool] = _yield(calls)
+        if tool == SearchKnowledge.kind:
+            evidence.signs += [] if evidence.yields[tool].items else [_sign(calls)]
+        elif (usual := _usual(work, tool)) and (empty := _unusually_empty(work, calls, usual[1])):
+            sign = _sign(empty)
+            sign.other_run_id, sign.total = usual[0], usual[1].items
+            sign.same_input = empty[0].record.request_digest in usual[1].requests
+            evidence.signs.append(sign)
+            evidence.yields[tool] = usual[1]  # however long the fault lasts, it never becomes the usual
+
+
+def _sign(empty: list[Call]) -> Sign:
+    first, tool = empty[0], empty[0].record.name
+    said = "" if lists.listed(first.value) else failed_replies.quote(first.value)
+    span_id = first.record.span_id
+    return Sign(kind=Kind.EMPTY_RESULT, subjects=[tool], topic=tool, span_id=span_id, count=len(empty), detail=said)
+
+
+def _usual(work: Work, tool: str) -> tuple[UUID, Yield] | None:
+    """The newest run in which it gave something, unless it gives nothing half the time."""
+    earlier = {run_id: it.yields[tool] for run_id, it in work.earlier.items() if tool in it.yields}
+    full = [(run_id, it) for run_id, it in earlier.items() if it.is_something]
+    return full[0] if 2 * len(full) > len(earlier) else None
+
+
+def _unusually_empty(work: Work, calls: list[Call], usual: Yield) -> list[Call]:
+    empty = [call for call in calls if _is_empty(call.value, usual)]
+    if asked_before := [call for call in empty if call.record.request_digest in usual.requests]:
+        return asked_before
+    # One new question among others may well have no answer: a customer has no open orders.
+    others = [call for call in work.results(*OUTSIDE) if call not in calls and _has_content(call)]
+    return empty if len(empty) == len(calls) and (len(calls) > 1 or not others) else []
+
+
+def _is_empty(reply: Any, usual: Yield) -> bool:
+    if lists.is_void(reply):
+        return True
+    if isinstance(reply, str):
+        return len(reply) < min(NOTE_CHARACTERS, usual.size / _COLLAPSE)
+    if listing := lists.listed(reply):
+        return not dict(lists.lists_in(reply)).get(usual.path, listing[1])
+    return bool(usual.items) and len(as_text(reply)) < usual.size / 2 and not any(lists.lists_in(reply))
+
+
+def _has_content(call: Call) -> bool:
+    listing = lists.listed(call.value)
+    return bool(listing[1]) if listing else not lists.is_void(call.value)
+
+
+def _yield(calls: list[Call]) -> Yield:
+    listings = {call.record.request_digest: it for call in calls if (it := lists.listed(call.value)) and it[1]}
+    return Yield(
+        items=sum(len(items) for _path, items in listings.values()),
+        path=next((path for path, _items in listings.values()), ""),
+        requests=list(listings)[:MAX_SUBJECTS],
+        size=max(len(as_text(call.value)) for call in calls),
+        is_json=any(isinstance(call.value, dict | list) for call in calls),
+    )

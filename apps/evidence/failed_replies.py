@@ -1,0 +1,81 @@
+"""Tells whether a reply that raised no error says that it failed, by the shapes that APIs use for that."""
+
+import re
+from typing import Any
+
+from apps.core.text import clip, one_line
+from apps.evidence import terms
+
+_FLAG = re.compile(r"(is)?(ok|success(ful)?|succeeded)")
+_ERROR = re.compile(r"(is|has)?err(or)?s?(message|msg|code|description)?")
+_STATUS = re.compile(r"(http)?(status|result)?(code)?")
+_FAILING = {"error", "fail", "failed", "failure"}
+_NO_ERROR = {"", "0", "ok", "none", "null", "false", "success"}
+_ID = re.compile(r"(uu)?id|key|number")
+# What an error's body holds beside the error. Any other field with text in it is data, and the reply a record.
+_ENVELOPE = re.compile(
+    r"err.*|.*(message|msg|code|status|time|timestamp|url|uri|version)s?|(request|trace|correlation).*|doc.*|retry.*"
+    r"|details?|title|type|reason|description|path|instance|hint|help|warnings?|(response)?meta(data)?|extensions"
+    r"|locations|needed|provided|jsonrpc|param|field|source|result|query|action"
+)
+_RAISED = re.compile(r"\W{0,3}(\w*(error|exception)\b ?(\d{3}|[:!]|\w+ tool\b)|traceback \()", re.IGNORECASE)
+_WEB_PAGE = re.compile(r"\s*<(!doctype html|html|head|body)", re.IGNORECASE)
+
+
+def complaint(value: Any) -> str | None:
+    """What the reply says went wrong, or None if it reads as a success."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, str):
+        return quote(value) if _RAISED.match(value) and len(value) < 2000 else None
+    if not isinstance(value, dict):
+        return None
+    fields = {_plain(name): field for name, field in value.items()}
+    if "jsonrpc" not in fields and any(map(_ID.fullmatch, fields)):
+        return None
+    data = [field for name, field in fields.items() if name != "id" and _is_data(name, field)]
+    if any(_FLAG.fullmatch(name) and field is False for name, field in fields.items()):
+        failed = not any(isinstance(field, dict | list) for field in data)
+    else:
+        failed = not data and any(_reports_an_error(name, field) for name, field in fields.items())
+    return _reason(fields) if failed else None
+
+
+def is_web_page(value: Any) -> bool:
+    return isinstance(value, str) and _WEB_PAGE.match(value) is not None
+
+
+def quote(value: Any) -> str:
+    return clip(one_line(terms.text_of(value)[:1000]), 160)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _is_data(name: str, field: Any) -> bool:
+    holds_text = any(isinstance(leaf, str) and leaf for leaf in terms.leaves(field))
+    if name == "result" or not _ENVELOPE.fullmatch(name):
+        return holds_text and field not in tuple(_FAILING)
+    return False
+
+
+def _reports_an_error(name: str, field: Any) -> bool:
+    if _ERROR.fullmatch(name):
+        if isinstance(field, list):  # an error tracker lists its records under this name too
+            return bool(field) and not any(_is_record(entry) for entry in field)
+        if isinstance(field, int) and name.endswith("s"):  # a count
+            return False
+        return bool(field) and str(field).lower() not in _NO_ERROR
+    if _STATUS.fullmatch(name) and isinstance(field, int | str):
+        return field in range(400, 600) or str(field).lower() in _FAILING
+    return False
+
+
+def _is_record(entry: Any) -> bool:
+    return isinstance(entry, dict) and any(_is_data(_plain(name), it) or name == "id" for name, it in entry.items())
+
+
+def _reason(fields: dict[str, Any]) -> str:
+    telling = [field for name, field in fields.items() if re.search("err|message|msg|detail|reason|title", name)]
+    return quote(telling) or quote(list(fields.values()))
