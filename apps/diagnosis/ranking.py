@@ -11,7 +11,7 @@ from uuid import UUID
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
-from apps.evidence.records import Form, Kind
+from apps.evidence.records import NOTE_CHARACTERS, Form, Kind
 from apps.handoffs.models import Handoff
 from apps.runs.states import Fault, Status
 
@@ -200,6 +200,8 @@ class _Ranking:
         if handoffs and all(it.status in unused or it.item_count == 0 for it in handoffs):
             return True
         codes = {cause.code for cause in self.shown_in[run.id]}
+        if codes and run.parent_id and node.evidence and node.evidence.answer_size < NOTE_CHARACTERS:
+            return True  # after a fault, so short an answer only reports it
         dropped_all = Code.FINDINGS_DROPPED in codes and not (node.evidence and node.evidence.findings.count)
         return dropped_all or not codes.isdisjoint({Code.NON_ANSWER, Code.REPEATED_ANSWER})
 

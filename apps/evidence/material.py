@@ -110,6 +110,8 @@ class Material:
         """What other roles gave it. A payload with an empty list is nothing, whatever stands beside the list."""
         payloads = [payload for several in self.payloads.values() for payload in several]
         values = [payload for payload in payloads if lists.items_of(payload) != []]
+        if self.work.run.predecessor_ids and not payloads:  # it ran elsewhere, with no hand-off declared
+            values.append(self.work.run.input)
         values += [version.value for version in self.work.read]
         values += [call.value for call in self.work.results(Origin.SUB_AGENT)]
         return [text for value in values if (text := terms.text_of(value)).strip()]

@@ -16,7 +16,7 @@ from apps.handoffs.models import Handoff
 from apps.memory.models import Event, Version
 from apps.runs import placeholders, transcript
 from apps.runs.models import Run, Step, ToolCall
-from apps.runs.states import Mode, Origin, Status, Trigger
+from apps.runs.states import Gap, Mode, Origin, Status, Trigger
 
 MAX_EARLIER_RUNS = 12
 PAGE_TOOLS = (FetchPage.kind, WatchPage.kind)
@@ -107,6 +107,11 @@ class Work:
         return {name: it for name, it in self.run.fleet_spec.outcomes.items() if it.role == self.run.role.name}
 
     @property
+    def has_an_answer(self) -> bool:
+        """The spans of a run elsewhere may not hold it."""
+        return self.run.status == Status.SUCCEEDED and Gap.NO_ANSWER not in self.run.gaps
+
+    @property
     def is_chat(self) -> bool:
         return self.run.conversation_id is not None or self.run.first_trigger in (Trigger.CHAT, Trigger.SLACK)
 
@@ -145,7 +150,7 @@ class Work:
     @cached_property
     def task(self) -> Terms:
         """What it was told to do. To repeat that is not to pass anything on."""
-        return Terms(self.prompt if self.received else f"{self.prompt}\n{self.run.input}")
+        return Terms(self.prompt if self.received or self.run.predecessor_ids else f"{self.prompt}\n{self.run.input}")
 
     @cached_property
     def answer(self) -> Terms:

@@ -30,7 +30,7 @@ def settle(fleet: Fleet, trace_id: str, lock: Callable[[], AbstractContextManage
     with lock():
         Run.objects.bulk_update(recounted, ["unrecovered", "broken_input"])
         for ids in chunks([run.id for run in due]):
-            Run.objects.filter(pk__in=ids).update(followed_up=False, follow_up_tries=0)
+            Run.objects.filter(pk__in=ids).update(followed_up=False, follow_up_tries=0, evidence=None)
             Observation.objects.filter(run__in=ids).update(settled=True)
         for run in due:
             tasks.enqueue(FOLLOW_UP_TASK, run.id)

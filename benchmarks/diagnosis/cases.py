@@ -12,13 +12,17 @@ from django.db import transaction
 from apps.core import clock
 from apps.diagnosis.explain import explain_outcome
 from apps.runs.models import Run
-from benchmarks.diagnosis import faults, noise
+from benchmarks.diagnosis import faults, noise, silent_faults
 from benchmarks.diagnosis.fleets import Scenario
 from benchmarks.diagnosis.scripted_roles import ScriptedRole
 from tests.support.outside import Outside
 
 A_TUESDAY = datetime(2027, 1, 5, 12, tzinfo=UTC)  # so that no chain straddles two weeks
 HEALTHY = "healthy"
+_STOP_THE_CHAIN = (
+    *("budget_exceeded", "contract_changed", "contract_violated", "handoff_missing", "model_error", "model_refused"),
+    *("output_truncated", "queue_blocked", "no_worker", "run_cancelled"),
+)
 _LEAVE_THE_QUEUE_ALONE = ("queue_blocked", "no_worker", "schedule_missed", "program_failed")
 
 
@@ -74,7 +78,20 @@ def _run(code: str, scenario: Scenario) -> ScriptedRole | None:
     noise.add(scenario)
     if code == HEALTHY:
         scenario.run()
-    faulty = None if code == HEALTHY else getattr(faults, code)(scenario, scenario.rng.choice(scenario.on_the_way))
+    if code in _STOP_THE_CHAIN and scenario.rng.random() < 0.5:
+        _add_a_lesser_fault(scenario)
+    faulty = None if code == HEALTHY else _planter(code, scenario)(scenario, scenario.rng.choice(scenario.on_the_way))
     if code not in _LEAVE_THE_QUEUE_ALONE:
         noise.afterwards(scenario)
     return faulty
+
+
+def _planter(code: str, scenario: Scenario) -> faults.Fault:
+    if code == "tool_failed" and scenario.rng.random() < 0.5:
+        return silent_faults.failure_in_a_reply
+    return getattr(faults, code, None) or getattr(silent_faults, code)
+
+
+def _add_a_lesser_fault(scenario: Scenario) -> None:
+    """A site that is down as the chain begins. It is a cause, and must not be named first."""
+    scenario.first.pages.append(scenario.outside.serve("/down", "", status=503))

@@ -38,31 +38,31 @@ def source_unreachable(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
 
 
 def tool_failed(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
-    _give_a_tool(scenario, role, status=500)
+    give_a_tool(scenario, role, status=500)
     return _run_spoilt(scenario, role)
 
 
 def contract_changed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
-    producer = _one_of(scenario, scenario.pipeline[:-1])
+    producer = one_of(scenario, scenario.pipeline[:-1])
     scenario.apply()
     scenario.contract_of(producer)["schema"] = {"items": ["string"], "severity": "integer"}
     return _run(scenario, producer)
 
 
 def contract_violated(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
-    producer = _one_of(scenario, scenario.pipeline[:-1])
+    producer = one_of(scenario, scenario.pipeline[:-1])
     producer.bad_payloads = 3
     return _run(scenario, producer)
 
 
 def handoff_missing(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
-    producer = _one_of(scenario, scenario.pipeline[:-1])
+    producer = one_of(scenario, scenario.pipeline[:-1])
     producer.contracts, producer.bad_payloads = [], 0
     return _run(scenario, producer)
 
 
 def memory_evicted(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
-    reader = _one_of(scenario, [role for role in scenario.pipeline if role.reads])
+    reader = one_of(scenario, [role for role in scenario.pipeline if role.reads])
     namespace, by_hand = reader.reads.partition("/")[0], scenario.rng.random() < 0.5
     scenario.keys["memory"] = {namespace: {"ttl": "90d" if by_hand else "1h"}}
     scenario.run_up_to(reader)
@@ -92,7 +92,7 @@ def memory_denied(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
 
 
 def queue_blocked(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
-    hog = _one_of(scenario, scenario.bystanders)
+    hog = one_of(scenario, scenario.bystanders)
     scenario.keys["limits"]["max_parallel_runs"] = 1
     scenario.run_up_to(role)
     controls.set_role_paused(scenario.crew.fleet, role.name, True, actor=TESTER)
@@ -151,7 +151,7 @@ def depth_exceeded(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
     limit = max(scenario.depths.values()) - 1
     callers = [role for role in scenario.on_the_way if role.delegates and scenario.depths[role.name] == limit]
     scenario.keys["limits"]["max_delegation_depth"] = limit
-    return _run_spoilt(scenario, _one_of(scenario, callers if len(callers) == 1 else []))
+    return _run_spoilt(scenario, one_of(scenario, callers if len(callers) == 1 else []))
 
 
 def role_changed(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
@@ -243,7 +243,7 @@ def program_failed(scenario: Scenario, _: ScriptedRole) -> ScriptedRole:
     return faulty
 
 
-def _one_of(scenario: Scenario, roles: list[ScriptedRole]) -> ScriptedRole:
+def one_of(scenario: Scenario, roles: list[ScriptedRole]) -> ScriptedRole:
     if not roles:
         raise DoesNotFit
     return scenario.rng.choice(roles)
@@ -265,14 +265,14 @@ def _run_answering(scenario: Scenario, role: ScriptedRole, answer: Answer | Raw)
     return _run(scenario, role)
 
 
-def _give_a_tool(scenario: Scenario, role: ScriptedRole, **answer: Any) -> None:
+def give_a_tool(scenario: Scenario, role: ScriptedRole, **answer: Any) -> None:
     scenario.keys["tools"] = {"lookup": scenario.outside.http_tool("lookup", {"id": "integer"}, **answer)}
     role.definition["tools"].append("lookup")
     role.extra_turns.append(calls(tool("lookup", id=7)))
 
 
 def _give_a_hook(scenario: Scenario, role: ScriptedRole, decision: str) -> None:
-    _give_a_tool(scenario, role)
+    give_a_tool(scenario, role)
     scenario.keys["hooks"] = [{"name": "guard", "event": "pre_tool_use", "tool": "lookup", "decision": decision}]
 
 

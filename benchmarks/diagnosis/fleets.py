@@ -70,7 +70,7 @@ class Scenario:
     def clear_faults(self) -> None:
         """After a chain has used up the noise, its scripted recoveries would have nothing to recover from."""
         for role in self.roles:
-            role.extra_turns = []
+            role.extra_turns, role.interruptions = [], []
 
     def _scripted_role(self, name: str) -> ScriptedRole:
         pages = [self.outside.serve(f"/{name}/{number}", PAGE) for number in range(self.rng.randint(1, 3))]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.diagnosis.fleets import PAGE, Scenario
-from benchmarks.diagnosis.scripted_roles import ScriptedRole
+from benchmarks.diagnosis.scripted_roles import CACHE, ScriptedRole
 from tests.support.outside import Raw, api_error, calls, in_order, says, tool
 
 REFUSAL = says("", "refusal")
@@ -35,11 +35,29 @@ def sub_agent_asked_again(scenario: Scenario, role: ScriptedRole) -> None:
         role.extra_turns.append(calls(tool("delegate", role=other.name, task="A first try.")))
 
 
+def guessed_address(scenario: Scenario, role: ScriptedRole) -> None:
+    url = scenario.outside.serve(f"/{role.name}/press", "", status=scenario.rng.choice([404, 410]))
+    role.extra_turns.append(calls(tool("fetch_page", url=url)))
+
+
+def empty_cache(scenario: Scenario, role: ScriptedRole) -> None:
+    role.definition["memory"]["read"].append(CACHE)
+    role.extra_turns.append(calls(tool("memory_read", key=f"{CACHE}/pages"), tool("fetch_page", url=role.pages[0])))
+
+
+def refused_note(scenario: Scenario, role: ScriptedRole) -> None:
+    role.definition["memory"]["read"].append("drafts")
+    role.extra_turns.append(calls(tool("memory_write", key="scratch/plan", value="Read, then write.")))
+
+
 _IN_A_RUN: list[Callable[[Scenario, ScriptedRole], None]] = [
     overload,
     flaky_site,
     repaired_handoff,
     sub_agent_asked_again,
+    guessed_address,
+    empty_cache,
+    refused_note,
 ]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from tests.support.outside import Answer, ModelRequest, Raw, calls, says, tool
 
 NOTHING = "NOTHING"
+CACHE = "cache"  # a namespace in which nothing is ever written
 _BAD_NEWS = (NOTHING, '"items": []', "gave no answer", "There is no entry")
 
 
@@ -20,6 +21,8 @@ class ScriptedRole:
     writes: str = ""
     delegates: list["ScriptedRole"] = field(default_factory=list)
     contracts: list[str] = field(default_factory=list)
+    items: list[str] = field(default_factory=lambda: ["a price rose"])
+    answer: str = "A price rose, and here is what that means for us."
 
     # What faults and noise change
     extra_turns: list[Answer] = field(default_factory=list)
@@ -35,7 +38,7 @@ class ScriptedRole:
             return self.interruptions.pop(0)
         if self.always:
             return self.always
-        news = request.text
+        news = request.text.replace(f"There is no entry '{CACHE}", "")
         if self.delegated_twice:
             news = news.replace("gave no answer", "", 1)
         turns = self._turns(empty=self.answers_empty or any(sign in news for sign in _BAD_NEWS))
@@ -51,12 +54,12 @@ class ScriptedRole:
         turns = [calls(*first), *self.extra_turns]
         if self.delegates:
             turns.append(calls(*(tool("delegate", role=other.name, task="Look into it.") for other in self.delegates)))
-        items = [NOTHING] if self.passes_on_junk else [] if empty else ["a price rose"]
+        items = [NOTHING] if self.passes_on_junk else [] if empty else self.items
         turns += [self._hand_over(entries=1)] * self.bad_payloads
         last = self._hand_over(items=items).content
         if self.writes and (self.writes_when_empty or not empty):
             last = [tool("memory_write", key=self.writes, value=items), *last]
-        answer = says(NOTHING if empty else "A price rose, and here is what that means for us.")
+        answer = says(NOTHING if empty else self.answer)
         return [*turns, *([calls(*last)] if last else []), answer]
 
     def _hand_over(self, **payload: Any) -> Answer:

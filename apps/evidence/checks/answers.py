@@ -10,7 +10,6 @@ from apps.evidence.terms import Terms
 from apps.evidence.work import Work
 from apps.llm.replies import text_of
 from apps.runs.models import Step
-from apps.runs.states import Status
 
 _LONGEST_EXCUSE = 1500  # characters
 _SHORTEST_REPEAT = 40  # a shorter answer is a verdict, of which there are few
@@ -22,7 +21,7 @@ _QUESTION = re.compile(r"[?？]\W*$")
 
 
 def check(work: Work, material: Material, evidence: Evidence) -> None:
-    if work.run.status != Status.SUCCEEDED:
+    if not work.has_an_answer:
         return
     answer = work.answer
     evidence.answer_digest, evidence.answer_size = digest(terms.words(answer.text)), len(answer.text)

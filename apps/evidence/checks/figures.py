@@ -5,12 +5,11 @@ from apps.evidence.records import MAX_SUBJECTS, Evidence, Kind, Sign, Tally
 from apps.evidence.work import Work
 from apps.provenance import tracing
 from apps.provenance.tracing import Status as Source
-from apps.runs.states import Status
 
 
 def check(work: Work, _material: Material, evidence: Evidence) -> None:
     """A misquote is a fault in any outcome. Any other figure without a source is one only under `sourced`."""
-    if not work.outcomes or work.run.status != Status.SUCCEEDED:
+    if not work.outcomes or not work.has_an_answer:
         return
     figures = tracing.trace(work.run, work.run.output)
     traced = [figure for figure in figures if figure.status in (Source.SOURCED, Source.DERIVED)]

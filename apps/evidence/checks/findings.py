@@ -8,7 +8,6 @@ from apps.evidence.material import Finding, Material
 from apps.evidence.records import MAX_SUBJECTS, Evidence, Kind, Sign, Tally
 from apps.evidence.terms import Terms
 from apps.evidence.work import Work
-from apps.runs.states import Status
 
 _REWORDED = 2  # so many of an item's own long words show that it was put in other words
 _MANY = 10  # of more items than this, prose that names under half is a summary
@@ -17,7 +16,7 @@ _FREE_TEXT = 80  # characters; a payload with no list and less text is a verdict
 
 def check(work: Work, material: Material, evidence: Evidence) -> None:
     findings = [*material.changes, *material.items, *material.sub_answers]
-    if not findings or work.run.status != Status.SUCCEEDED or not _was_to_pass_them_on(work, material):
+    if not findings or not work.has_an_answer or not _was_to_pass_them_on(work, material):
         return
     passed_on = Terms(terms.text_of(_output(work)))
     verdicts = _recognise(findings, passed_on, work.task)
