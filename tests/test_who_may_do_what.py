@@ -116,6 +116,8 @@ PAGES = [
     ("GET", F + "/runs/", MEMBERS),
     ("GET", RUN_PAGE + "/", MEMBERS),
     ("GET", RUN_PAGE + "/why/", MEMBERS),
+    ("GET", RUN_PAGE + "/follow/?text=acme", MEMBERS),
+    ("GET", RUN_PAGE + "/spans/{span}/", MEMBERS),
     ("GET", RUN_PAGE + "/compare/", MEMBERS),
     ("POST", RUN_PAGE + "/rate/", MEMBERS, {"opinion": "good"}),
     ("POST", RUN_PAGE + "/cancel/", ROLE_RUNNERS),

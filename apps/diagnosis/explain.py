@@ -1,13 +1,13 @@
 """The answer to "why?", for an outcome, a role, a run or a question. It reads rows and asks no model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Invalid
-from apps.diagnosis import changes, held_answers, incidental, outcomes, questions, reruns, steps
+from apps.diagnosis import changes, held_answers, incidental, outcomes, questions, reruns, steps, topics
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
@@ -20,6 +20,8 @@ from apps.diagnosis.tallies import Tallies, failed_evals
 from apps.diagnosis.topology import starters
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
+from apps.provenance.figures import find
+from apps.provenance.inquiries import Inquiry
 from apps.runs.creation import active_role
 from apps.runs.models import Run
 from apps.runs.states import Mode, Status
@@ -62,6 +64,7 @@ class Diagnosis:
     held_answer: HeldAnswer | None = None
     rerun: Rerun | None = None  # what came of trying again
     choices: list[Choice] = field(default_factory=list)  # for a question that named nothing, or too much
+    inquiry: Inquiry | None = None  # for a question about words or a figure
 
 
 def explain_outcome(fleet: Fleet, name: str, *, chain: UUID | None = None) -> Diagnosis:
@@ -95,13 +98,53 @@ def answer(fleet: Fleet, question: str) -> Diagnosis:
         return Diagnosis(Verdict.UNKNOWN, nothing, headline=nothing)
     if not question.strip() and fleet.spec.outcomes:
         return explain(min(outcomes.current(fleet), key=lambda assessment: list(State).index(assessment.state)))
-    match questions.match(fleet.spec, question):
+    asked = topics.topics(fleet.spec, question)
+    match matches := questions.match(fleet.spec, topics.without_quotations(fleet.spec, question)):
         case [Choice("outcome", name)]:
-            return explain_outcome(fleet, name)
+            return _with_inquiry(explain_outcome(fleet, name), asked)
         case [Choice("role", name)]:
-            return explain_role(fleet, name)
-        case matches:
-            choices = matches or questions.choices(fleet.spec)
+            return _with_inquiry(explain_role(fleet, name), asked)
+    if matches or not asked:
+        return _which(fleet, matches)
+
+    # The words themselves tell which answer is meant.
+    newest = [explain_outcome(fleet, name) for name in fleet.spec.outcomes] or _newest_run(fleet)
+    answers = [_with_inquiry(diagnosis, asked) for diagnosis in newest]
+    if known := [each for each in answers if each.inquiry and each.inquiry.is_known]:
+        return known[0]
+    if len(answers) == 1 and asked[0].is_certain:
+        return answers[0]
+    which = _which(fleet, [])
+    if inquiry := next((each.inquiry for each in answers if each.inquiry), None):
+        return replace(which, summary=f"{inquiry.headline} {which.summary}", inquiry=inquiry)
+    return which
+
+
+def _with_inquiry(diagnosis: Diagnosis, asked: list[topics.Topic]) -> Diagnosis:
+    """Where there is no answer at all, the reason for that is also why the words are not in it."""
+    if not asked or not diagnosis.run or not _has_an_answer(diagnosis):
+        return diagnosis
+    topic, inquiry = topics.look_into(diagnosis.run, asked)
+    if not inquiry.is_known and not topic.is_certain and (diagnosis.causes or find(topic.text)):
+        return diagnosis
+    if topic.is_certain or inquiry.is_known:
+        sentences = [inquiry.summary, diagnosis.summary] if diagnosis.causes else [inquiry.summary]
+    else:
+        sentences = [diagnosis.summary, inquiry.summary]
+    return replace(diagnosis, summary=" ".join(sentences), inquiry=inquiry)
+
+
+def _has_an_answer(diagnosis: Diagnosis) -> bool:
+    return bool(diagnosis.run and diagnosis.run.status == Status.SUCCEEDED)
+
+
+def _newest_run(fleet: Fleet) -> list[Diagnosis]:
+    runs = fleet.runs.filter(status=Status.SUCCEEDED, mode=Mode.REAL, parent=None).order_by("-created_at")
+    return [explain_run(run) for run in runs[:1]]
+
+
+def _which(fleet: Fleet, matches: list[Choice]) -> Diagnosis:
+    choices = matches or questions.choices(fleet.spec)
     headline = _("The question fits more than one name.") if matches else _("Which outcome or role do you mean?")
     kinds = {"outcome": _("the outcome {name}"), "role": _("the role {name}")}
     named = ", ".join(kinds[choice.kind].format(name=choice.name) for choice in choices)

@@ -29,6 +29,13 @@ def match(spec: FleetSpec, question: str) -> list[Choice]:
     return [choice for choice in named if scores[choice] == best] if best[0] else []
 
 
+def is_name(spec: FleetSpec, text: str) -> bool:
+    """Whether it says no more than an outcome's or a role's name does."""
+    words = _words(text)
+    named = [_words(choice.name) for choice in choices(spec)]
+    return bool(words) and any(all(any(_similarity(part, word) for part in parts) for word in words) for parts in named)
+
+
 def _score(choice: Choice, words: list[str]) -> tuple[float, bool]:
     """A whole name beats a part of one, a longer name a shorter, and an outcome a role."""
     parts = _words(choice.name)

@@ -40,6 +40,8 @@ class Sighting:
     found: str  # the words as the excerpt has them
     was_given: bool
     passed_on: bool
+    call: ToolCall | None  # whose result had them
+    is_unchanged_page: bool
 
     def as_json(self) -> dict[str, Any]:
         fields = {field: getattr(self, field) for field in ("span_id", "subject", "excerpt", "passed_on")}
@@ -120,8 +122,7 @@ class _Part:
 
     def sighting(self, search: Callable[[str], Span | None], *, in_prompt: bool) -> Sighting | None:
         given = [passage for passage in self.material.passages if (passage.subject == PROMPT) == in_prompt]
-        # A result says more than a task that only names what to look at.
-        had = next(_found(sorted(given, key=lambda passage: passage.call is None), search), None)
+        had = next(_found(sorted(given, key=_how_little_it_says), search), None)
         wrote = next(_found(self.written, search), None)
         if not (first := had or wrote):
             return None
@@ -134,11 +135,20 @@ class _Part:
             found=passage.text[start:end],
             was_given=had is not None,
             passed_on=wrote is not None,
+            call=passage.call,
+            is_unchanged_page=passage.is_unchanged_page,
         )
 
 
 def _found(passages: list[Passage], search: Callable[[str], Span | None]) -> Iterator[tuple[Passage, Span]]:
     return ((passage, span) for passage in passages if (span := search(passage.text)))
+
+
+def _how_little_it_says(passage: Passage) -> int:
+    """A result says more than an error or an unchanged page, and those more than a task that names what to read."""
+    if passage.call is None:
+        return 3
+    return 2 if passage.is_unchanged_page else int(passage.call.state == ToolCall.State.ERROR)
 
 
 def _passes_on(call: ToolCall) -> bool:

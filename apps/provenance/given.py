@@ -182,11 +182,11 @@ class Given:
         calls = [call for call in self.own.material.calls.values() if call.turn < self.turn]
         subjects = {(call.name, call.subject or call.request_digest): call.state for call in calls}
         pages = [passage for passage in self._passages if passage.call and passage.call.origin == Origin.WEB]
-        changed = sum(passage.text.startswith(f"{passage.subject}\n") for passage in pages)
+        unchanged = sum(passage.is_unchanged_page for passage in pages)
         counts = {
             *Counter(name for name, _ in subjects).values(),
             *Counter((name, state) for (name, _), state in subjects.items()).values(),
-            *([changed, len(pages) - changed] if pages else []),
+            *([unchanged, len(pages) - unchanged] if pages else []),
             *filter(None, [len(self.own.material.run.role_version.spec.sources)]),
         }
         for passage in self._passages:

@@ -53,6 +53,7 @@ class Passage:
     turn: int = 0  # the first in which the model had it
     author: Author | None = None  # None for what came from outside
     call: ToolCall | None = None  # whose result it is
+    is_unchanged_page: bool = False
     repeats_others: bool = False  # an input that also holds what other passages' authors wrote
 
     @cached_property
@@ -154,7 +155,9 @@ class Material:
             else:
                 found, author = [(call.name, parsed(shown))], None
             for subject, value in found:
-                yield Passage(value, subject, call.span_id, call.turn + 1, author, call)
+                yield Passage(
+                    value, subject, call.span_id, call.turn + 1, author, call, _is_unchanged(call, step.value)
+                )
 
     def _memory_reads(self) -> dict[str, list[Event]]:
         reads = defaultdict(list)
@@ -191,6 +194,10 @@ def _contents(call: ToolCall, shown: Any, value: Any) -> list[tuple[str, Any]]:
     return [
         (call.subject if is_page and call.subject else call.name, parsed(shown) if isinstance(shown, str) else shown)
     ]
+
+
+def _is_unchanged(call: ToolCall, value: Any) -> bool:
+    return call.origin == Origin.WEB and isinstance(value, dict) and bool(value.get("is_diff")) and not value["text"]
 
 
 def _cited(passage: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ import regex
 
 from apps.core.text import as_text, one_line
 from apps.knowledge.words import is_filler, words
+from apps.privacy.personal_data import redact
 from apps.provenance import numbers
 from apps.provenance.figures import BLANK, Figure, Index, Kind, blanked
 
@@ -167,16 +168,16 @@ class Text(Index):
 
 
 def excerpt(text: str, start: int, end: int) -> str:
-    """The lines around that stretch, cut at whole words."""
+    """The lines around that stretch, cut at whole words, and masked as the trace is."""
     low, high = _within_passage(text, start, end)
     before = "\n".join(text[low:start].split("\n")[-3:])
     after = "\n".join(text[end:high].split("\n")[:3])
     if low == start - len(before) == start - REACH:
-        before = "…" + before.partition(" ")[2]
+        before = "…" + before.partition(" ")[2].lstrip("0123456789 ")
     if high == end + len(after) == end + REACH:
         after = after.rpartition(" ")[0] + "…"
     lines = map(one_line, f"{before}{text[start:end]}{after}".split("\n"))
-    return "\n".join(filter(None, lines))
+    return redact("\n".join(filter(None, lines)))
 
 
 def _within_passage(text: str, start: int, end: int) -> tuple[int, int]:

@@ -1,0 +1,21 @@
+"""Following words through a chain, and the way from a figure to its span."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from apps.core.text import storable
+from apps.dashboard import access
+from apps.provenance.inquiries import inquire
+
+
+def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    inquiry = inquire(access.run_for(request, run_id), storable(request.GET.get("text", "")))
+    return render(request, "dashboard/sources/followed.html", {"inquiry": inquiry})
+
+
+def run_span(request: HttpRequest, run_id: UUID, span_id: str) -> HttpResponse:
+    """A figure may come from an earlier chain, so only its run knows the trace."""
+    run = access.run_for(request, run_id)
+    return redirect("dashboard:span", run.fleet.slug, run.trace_id, span_id)
