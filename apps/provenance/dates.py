@@ -2,7 +2,7 @@
 
 import gettext
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -31,6 +31,8 @@ FORMS = tuple(
         rf"{_FIRST_DIGIT}(?P<year>20\d\d)-(?P<month>0\d|1[012])(?![\w-])",
     )
 )
+_IN_DIGITS = re.compile(r"\d(?:[-/.] ?\d\d?[-/.]|-\d\d)")
+_LONGEST = 40  # characters
 TIME = re.compile(
     r"(?=\d)(?<![\d.,:])(?P<hour>[01]?\d|2[0-3])"
     r"(?:(?::|\.(?=\d\d ?(?:Uhr|[ap]m)))(?P<minute>[0-5]\d)(?::[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?(?![\d:]\d|\d)"
@@ -50,6 +52,18 @@ class Day(NamedTuple):
         """It may leave out the day, and either may leave out the year."""
         same_year = self.year == other.year or (bool(self.day) and 0 in (self.year, other.year))
         return same_year and self.month == other.month and self.day in (0, other.day)
+
+
+def stretches(lowered: str, words: Set[str]) -> list[tuple[int, int]]:
+    """The parts of a text that may hold a date, so that each form need not search all of it."""
+    hints = [match.start() for match in _IN_DIGITS.finditer(lowered)]
+    if months := [word for names in _months() for word in words & names.keys()]:
+        hints += [match.start() for match in re.finditer(rf"(?:{'|'.join(sorted(months))})\b", lowered)]
+    merged: list[tuple[int, int]] = []
+    for hint in sorted(hints):
+        start = merged.pop()[0] if merged and merged[-1][1] >= hint - _LONGEST else max(hint - _LONGEST, 0)
+        merged.append((start, hint + _LONGEST))
+    return merged
 
 
 def days(match: re.Match[str]) -> tuple[Day, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from functools import cached_property
+from functools import lru_cache
 from operator import attrgetter
 from urllib.parse import unquote
 
@@ -31,7 +31,7 @@ _COUNTING = (
     re.compile(r"^[ #*_-]{0,10}(?:[^\W\d]{2,20} #?)?(\d\d?)(?:[:.*]| [–—-] )(?!\d)", re.MULTILINE),
 )
 _SPACED = re.compile(r"(?=\d)(?<![\d.,])\d{1,3}(?: \d{3}){1,5}(?!\d)")
-_LOWER_WORD = re.compile(r"[a-zäöüß]{3,}(?:-[a-z]{3,5}\b)?")
+_WORD = re.compile(r"[^\W\d_]{3,}")
 _TIMESTAMPS = range(1_000_000_000, 2_200_000_000)
 _ROUNDED_BY_AT_MOST = 0.05  # where zeros end a number, since 100 does not stand for 59
 
@@ -72,9 +72,13 @@ class Figure:
 
     def stands_for(self, other: "Figure") -> bool:
         """Whether it is the other, perhaps rounded."""
-        pairs = ((value, given) for value in self.values for given in other.values)
-        is_close = any(abs(value.amount - given.amount) <= _margin(value) for value, given in pairs)
-        return self.equals(other) or (is_close and self.fits_units(other))
+        if not self.values:
+            return self.equals(other)
+        for value in self.values:
+            for given in other.values:
+                if abs(value.amount - given.amount) <= _margin(value):
+                    return self.fits_units(other)
+        return False
 
     def fits_units(self, other: "Figure") -> bool:
         return not self.units or not other.units or bool(self.units & other.units)
@@ -82,7 +86,8 @@ class Figure:
 
 def find(text: str) -> list[Figure]:
     """Each number, amount, percentage, date, time, address and quotation, in order. Only quotations overlap others."""
-    written = [figure for figure in _read(text) if not figure.is_implied]
+    words = set(_WORD.findall(lowered(text)))
+    written = [figure for figure in _read(text, words) if not figure.is_implied]
     return sorted([*_quotations(text), *written], key=attrgetter("start"))
 
 
@@ -91,7 +96,9 @@ class Index:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.figures = sorted(_read(text), key=attrgetter("start"))
+        self.lowered = lowered(text)
+        self._words = set(_WORD.findall(self.lowered))
+        self.figures = sorted(_read(text, self._words), key=attrgetter("start"))
         self._by_amount: dict[float, list[Figure]] = defaultdict(list)
         self._by_month: dict[int, dict[Day, list[Figure]]] = defaultdict(lambda: defaultdict(list))
         self._by_key: dict[str, list[Figure]] = defaultdict(list)
@@ -108,10 +115,6 @@ class Index:
     def __contains__(self, figure: Figure) -> bool:
         """Whether the text holds its value, or one that rounds to it."""
         return any(self.equal_to(figure)) or any(self.rounding_to(figure))
-
-    @cached_property
-    def lowered(self) -> str:
-        return self.text.replace("İ", "i").lower()  # the one letter that would change the positions
 
     def equal_to(self, figure: Figure) -> Iterator[Figure]:
         for value in figure.values:
@@ -158,10 +161,10 @@ class Index:
                 yield from self._other_meanings(figure)
         for match in _SPACED.finditer(self.text):
             yield _part(match[0], match.start(), int(match[0].replace(" ", "")))
-        for match in _LOWER_WORD.finditer(self.lowered):
-            spelled = numbers.SPELLED.get(match[0], numbers.SPELLED.get(match[0].partition("-")[0]))
-            if spelled is not None:
-                yield _part(self.text[match.start() : match.end()], match.start(), spelled)
+        if spelled := sorted(self._words & numbers.SPELLED.keys()):
+            for match in re.finditer(rf"\b({'|'.join(spelled)})(?:-[a-z]+)?\b", self.lowered):
+                amount = numbers.SPELLED.get(match[0], numbers.SPELLED[match[1]])
+                yield _part(self.text[match.start() : match.end()], match.start(), amount)
 
     def _other_meanings(self, figure: Figure) -> Iterator[Figure]:
         text, start = figure.text, figure.start
@@ -174,10 +177,12 @@ class Index:
             yield Figure(text, start, Kind.NUMBER, numbers.values(".".join(text.split(".")[:2])), is_implied=True)
 
 
+@lru_cache(maxsize=1024)
 def _margin(value: Value) -> float:
     margin = value.step / 2
     steps = round(value.amount / value.step)
-    if steps and (zeros := len(str(steps)) - len(str(steps).rstrip("0"))) and value.step >= 1:
+    if steps and value.step >= 1 and not steps % 10:
+        zeros = len(str(steps)) - len(str(steps).rstrip("0"))
         margin = max(margin, min(margin * 10**zeros, value.amount * _ROUNDED_BY_AT_MOST))
     return margin * 1.000001  # so that a half may have been rounded either way
 
@@ -192,25 +197,30 @@ def wording(quotation: str) -> str:
     return r"(?s:.{1,300}?)".join([r"[\W_]{1,10}".join(words) for words in parts if words][:3]) or "(?!)"
 
 
-def _read(text: str) -> list[Figure]:
+def lowered(text: str) -> str:
+    return text.replace("İ", "i").lower()  # the one letter that would change the positions
+
+
+def _read(text: str, words: set[str]) -> list[Figure]:
     """All but quotations, in no order. Each form is blanked once it is read, so that a date is not three numbers."""
     found: list[Figure] = []
     rest = text
 
-    def take(pattern: re.Pattern[str], read: Callable[[re.Match[str]], Figure | None]) -> None:
+    def take(matches: Iterable[re.Match[str]], read: Callable[[re.Match[str]], Figure | None]) -> None:
         nonlocal rest
-        taken = [figure for match in pattern.finditer(rest) if (figure := read(match))]
+        taken = [figure for match in matches if (figure := read(match))]
         found.extend(taken)
         rest = blanked(rest, ((figure.start, figure.end) for figure in taken))
 
-    take(_URL, _address)
+    take(_URL.finditer(rest), _address)
     if "@" in rest:
-        take(_MAIL, _address)
+        take(_MAIL.finditer(rest), _address)
     if not re.search(r"\d", rest):
         return found
+    stretches = dates.stretches(lowered(text), words)
     for form in dates.FORMS:
-        take(form, _date)
-    take(dates.TIME, _time)
+        take((match for stretch in stretches for match in form.finditer(rest, *stretch)), _date)
+    take(dates.TIME.finditer(rest), _time)
     numbering = set(_numbering(rest))
     end = 0
     for match in numbers.NUMBER.finditer(rest):

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from apps.core import clock
 from apps.core.errors import Invalid
 from apps.handoffs.models import Handoff
-from apps.provenance.figures import Index, find, wording
+from apps.provenance.figures import Index, find, lowered, wording
 from apps.provenance.given import MAX_CHARACTERS_READ
 from apps.provenance.material import PROMPT, Material, Passage, Unseen
 from apps.provenance.statements import excerpt
@@ -171,11 +171,10 @@ def _searcher(text: str) -> Callable[[str], Span | None]:
             return (found.start, found.end) if found else None
 
         return by_value
-    pattern = re.compile(wording(text.lower()))
+    pattern = re.compile(wording(lowered(text)))
 
     def by_words(within: str) -> Span | None:
-        lowered = within.replace("İ", "i").lower()
-        whole = (match for match in pattern.finditer(lowered) if _stands_alone(match))
+        whole = (match for match in pattern.finditer(lowered(within)) if _stands_alone(match))
         return next((match.span() for match in whole), None)
 
     return by_words

@@ -10,7 +10,7 @@ from operator import attrgetter
 from urllib.parse import unquote_plus, urlsplit
 from uuid import UUID
 
-from apps.provenance import derivations
+from apps.provenance import derivations, misquotes
 from apps.provenance.figures import Figure, Kind
 from apps.provenance.material import END, PROMPT, Author, Material, Passage, Unseen
 from apps.provenance.statements import BETWEEN_PASSAGES, Statement, Text, as_lines, parsed
@@ -21,7 +21,7 @@ from apps.runs.states import Origin
 MAX_CHARACTERS_READ = 5_000_000
 MAX_RUNS_READ = 300
 MAX_EARLIER_TURNS = 50
-_MATCHES = 12
+_MATCHES = 6
 
 
 class TooMuch(Exception):
@@ -228,6 +228,8 @@ class Given:
             places += first
             if len(first) > _MATCHES:  # a common value, so its words must find it
                 places += self._place(reading, claim, text.likeliest(claim))
+            if any(misquotes.share(claim, place.statement) > 0.7 for place in places):
+                break
         return [place for place in places if _may_be_the_source(claim, place)]
 
 

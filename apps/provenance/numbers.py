@@ -87,6 +87,7 @@ NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+_PLAIN = re.compile(r"\d{1,15}(?:\.\d\d?)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:\.\d{3})+)")
 _LONGEST = 15  # a float holds no more digits, and anything longer is an id
 
@@ -99,6 +100,8 @@ class Value(NamedTuple):
 @lru_cache(maxsize=4096)
 def values(digits: str, scale: str = "") -> tuple[Value, ...]:
     """What the digits may mean, the likelier first: 1.299 has two meanings, and 2.3.1 has none."""
+    if not scale and _PLAIN.fullmatch(digits):  # most are, and a table has thousands
+        return (Value(float(digits), 10.0 ** -len(digits.partition(".")[2])),)
     digits = re.sub(r"[^\d.,]", "", digits)
     if len(re.sub(r"\D", "", digits.partition(".")[0])) > _LONGEST:
         return ()

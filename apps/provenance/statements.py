@@ -22,7 +22,7 @@ REACH = 160  # characters on each side of a figure
 BETWEEN_FIELDS = " · "
 BETWEEN_PASSAGES = "\n\x1e\n"
 _COMMON = 400  # a word that occurs more often than this points nowhere
-_CANDIDATES = 24
+_CANDIDATES = 16
 
 _WORD = regex.compile(r"\p{Lu}?\p{Ll}{2,40}|\p{Lu}{2,40}|\p{Lo}{2}")  # splits camelCase too
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|en|es|ly|s|e)$")
@@ -73,6 +73,8 @@ class Text(Index):
         self.written = [figure for figure in self.figures if not figure.is_implied]
         self._starts = [figure.start for figure in self.written]
         self._statements: dict[tuple[int, int], Statement] = {}
+        self._voted: dict[Statement, Counter[int]] = {}
+        self._around_word: dict[str, set[int]] = {}
 
     def between(self, start: int, end: int) -> list[Figure]:
         return self.written[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
@@ -95,7 +97,7 @@ class Text(Index):
 
     def likeliest(self, claim: Statement) -> list[Figure]:
         """As `near`, but only those that the claim's figure may stand for."""
-        voted = (self.written[number] for number, _ in self._votes(claim).most_common())
+        voted = (self.written[number] for number, _ in self._votes(claim).most_common(_COMMON))
         return list(islice(filter(claim.figure.stands_for, voted), _CANDIDATES // 4))
 
     def likest(self, statement: Statement) -> Figure | None:
@@ -111,21 +113,30 @@ class Text(Index):
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
-        places = defaultdict(list)
+        by_word = defaultdict(list)
         for match in _WORD.finditer(self._prose):
-            places[stem(match[0])].append(match.start())
-        return places
+            by_word[match[0]].append(match.start())
+        by_stem = defaultdict(list)
+        for word, places in by_word.items():
+            by_stem[stem(word)] += places
+        return by_stem
 
     def _votes(self, claim: Statement) -> Counter[int]:
         """For each figure, by its number: how many of those words and figures stand near it."""
-        places = [self._places.get(word, []) for word in sorted(claim.words)]
-        for other in claim.others[:4]:
-            places.append([found.start for found in islice(self.equal_to(other), _COMMON + 1)])
-        votes: Counter[int] = Counter()
-        for found in sorted(filter(None, places), key=len)[:5]:
-            if len(found) <= _COMMON or not votes:
-                votes.update({number for place in found[:_COMMON] for number in self._around(place)})
-        return votes
+        if claim not in self._voted:
+            places = {word: self._places.get(word, []) for word in sorted(claim.words)}
+            for other in claim.telling[:3]:
+                places[other.text] = [found.start for found in islice(self.equal_to(other), _COMMON + 1)]
+            votes = self._voted[claim] = Counter()
+            for word in sorted(filter(places.get, places), key=lambda word: len(places[word]))[:5]:
+                if len(places[word]) <= _COMMON or not votes:
+                    votes.update(self._figures_around(word, places[word]))
+        return self._voted[claim]
+
+    def _figures_around(self, word: str, places: list[int]) -> set[int]:
+        if word not in self._around_word:
+            self._around_word[word] = {number for place in places[:_COMMON] for number in self._around(place)}
+        return self._around_word[word]
 
     def _around(self, place: int) -> range:
         at = bisect_right(self._starts, place)
@@ -192,7 +203,7 @@ def _within_passage(text: str, start: int, end: int) -> tuple[int, int]:
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """Enough of a word to know it in another form, or nothing for one that says little."""
-    plain = "".join(words(word))
+    plain = word.lower() if word.isascii() else "".join(words(word))
     if is_filler(plain) or plain in ("now", "per", "jetzt", "nun") or plain in numbers.CURRENCIES:
         return ""
     return _ENDING.sub("", plain)[:7]

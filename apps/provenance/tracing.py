@@ -138,7 +138,7 @@ class _Tracer:
         by_calendar = derivations.from_the_calendar(claim, writing.today)
         if by_calendar and not (best and best.likeness > 2 and best.passage.subject != PROMPT):
             return writing.traced(figure, Status.DERIVED, note=by_calendar)
-        if best and (figure.kind == Kind.QUOTATION or misquotes.share(claim, best.statement) >= 0.5):
+        if best and (figure.kind == Kind.QUOTATION or _is_repeated(claim, best)):
             return self._copied(writing, claim, places)
 
         similar = given.similar_to(claim)
@@ -297,9 +297,21 @@ def _misquoted(
     judged = [(misquotes.evidence(claim, place.statement, writing.text), place) for place in similar]
     rivals = [place for evidence, place in sorted(judged, key=lambda pair: -pair[0]) if evidence >= needed]
     if best:  # its figure is in the sources, so the rival must explain the claim far better
-        rivals = [place for place in rivals if place.likeness >= 2 * best.likeness + 4]
-        rivals = [place for place in rivals if misquotes.share(claim, place.statement) > 0.6]
+        rivals = [place for place in rivals if _explains_better(claim, place, best)]
     return next((place for place in rivals if not place.echo_of), None)
+
+
+def _is_repeated(claim: Statement, place: Place) -> bool:
+    source = place.statement
+    return misquotes.share(claim, source) >= 0.5 and len(claim.words - source.surroundings) < 2
+
+
+def _explains_better(claim: Statement, rival: Place, match: Place) -> bool:
+    share = misquotes.share(claim, rival.statement)
+    only_the_rivals = claim.words & rival.statement.words - match.statement.surroundings
+    if share > 0.9 and len(only_the_rivals) >= 2:
+        return True
+    return share > 0.6 and rival.likeness >= 2 * match.likeness + 4
 
 
 def _lost_its_currency(figure: Figure, in_the_source: str) -> bool:

@@ -3,13 +3,14 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks.speed import fan_out, footprint, ingest, pages, pricing, reading, runs, shortcuts
+from benchmarks.speed import fan_out, footprint, ingest, pages, pricing, reading, runs, shortcuts, sources
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
     "ingest": ingest.measure,
     "pricing": pricing.measure,
     "reading": reading.measure,
+    "sources": sources.measure,
     "turns": runs.measure_turns,
     "shortcuts": shortcuts.measure,
     "many-runs": runs.measure_many,

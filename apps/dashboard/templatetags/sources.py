@@ -30,7 +30,7 @@ register.filter("origin", inquiries.origin)
 
 @register.inclusion_tag("dashboard/sources/answer.html")
 def traced_answer(
-    run: Run, text: str, name: str = "figure", limit: int = MARKDOWN_CHARACTERS, download: str = ""
+    run: Run, text: str, name: object = "figure", limit: int = MARKDOWN_CHARACTERS, download: str = ""
 ) -> dict[str, Any]:
     """`text` is the run's answer, perhaps masked. Where a page shows one answer twice, each needs its own `name`."""
     shown = storable(text[:limit])
