@@ -11,7 +11,7 @@ from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Code
 from apps.diagnosis.explain import Diagnosis
 from apps.handoffs.models import Handoff
-from apps.runs.models import Run
+from apps.runs.models import HAS_A_FAULT, Run
 from apps.runs.states import UNFINISHED, Reason, Status
 
 
@@ -28,8 +28,7 @@ RUN_COLUMNS = (
     *("created_at", "started_at", "ended_at"),
 )
 # The runs that count as failed or as having had errors.
-HAS_A_CAUSE = Q(unrecovered__gt=0) | ~Q(cause="")
-TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | HAS_A_CAUSE | Q(unsent=True)
+TROUBLED = ~Q(status__in=(*UNFINISHED, Status.SUCCEEDED, Status.CANCELLED)) | HAS_A_FAULT | Q(unsent=True)
 WORKER_LOST = Look("bad", "warning", _("Worker lost"))
 FIXED = Look("good", "check-circle", _("Fixed"))
 BROKEN_INPUT = Look("warn", "warning", _("Ran on broken input"))

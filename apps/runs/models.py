@@ -14,6 +14,8 @@ from apps.fleets.models import ContractVersion, Fleet, Role, RoleVersion, parsed
 from apps.fleets.spec import FleetSpec
 from apps.runs.states import SENDING, UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
+HAS_A_FAULT = Q(unrecovered__gt=0) | Q(cause__gt="")
+
 
 class Conversation(models.Model):
     """Runs that share one history. Journals never change, so a fork points at its source's runs and copies nothing."""
@@ -179,7 +181,7 @@ class Run(models.Model):
             models.Index(fields=["trace_id", "fleet", "created_at"], name="run_by_trace"),
             models.Index(fields=["fleet", "status", "created_at"], name="run_by_status"),
             models.Index(fields=["fleet", "trigger", "created_at"], name="run_by_trigger"),
-            models.Index(fields=["fleet", "status", "created_at"], condition=Q(unrecovered__gt=0), name="run_degraded"),
+            models.Index(fields=["fleet", "status", "created_at"], condition=HAS_A_FAULT, name="run_degraded"),
             models.Index(fields=["ended_at"], condition=Q(followed_up=False), name="run_not_followed_up"),
             models.Index(
                 fields=["follow_up_again_at"], condition=Q(follow_up_again_at__isnull=False), name="run_to_follow_up"

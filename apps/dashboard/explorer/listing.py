@@ -7,7 +7,7 @@ from typing import Any, cast
 from uuid import UUID
 
 from django import forms
-from django.db.models import Case, QuerySet, When
+from django.db.models import Case, Q, QuerySet, When
 from django.db.models.functions import Left
 from django.http import QueryDict
 from django.utils import timezone
@@ -22,7 +22,7 @@ from apps.fleets.models import Fleet
 from apps.observed import lookups
 from apps.privacy.personal_data import redact
 from apps.runs import faults
-from apps.runs.models import Run, ToolCall
+from apps.runs.models import HAS_A_FAULT, Run, ToolCall
 from apps.runs.states import UNFINISHED, Status, Trigger
 from apps.traces import reading, search
 from apps.traces.models import Span, Trace
@@ -36,12 +36,12 @@ ERROR_CHARACTERS = 240
 _LONG_COLUMNS = ("input", "output", "error")
 _PERIODS = {"1h": (_("Last hour"), 1), "24h": (_("Last 24 hours"), 24), "7d": (_("Last 7 days"), 168)}
 _PERIODS |= {"30d": (_("Last 30 days"), 720)}
-_STATUSES: dict[str, tuple[Any, dict[str, Any]]] = {
-    "unfinished": (_("Not finished"), {"status__in": UNFINISHED}),
-    "degraded": (_("Finished with errors"), {"status": Status.SUCCEEDED, "unrecovered__gt": 0}),
-    "eval_failed": (_("Failed an eval"), {"id__in": Grade.objects.filter(status=Grade.Status.FAILED).values("run")}),
-    "rated_bad": (_("Rated as not useful"), {"id__in": Rating.objects.filter(good=False).values("run")}),
-    **{status.value: (status.label, {"status": status}) for status in Status},
+_STATUSES: dict[str, tuple[Any, Q]] = {
+    "unfinished": (_("Not finished"), Q(status__in=UNFINISHED)),
+    "degraded": (_("Finished with a fault"), Q(HAS_A_FAULT, status=Status.SUCCEEDED)),
+    "eval_failed": (_("Failed an eval"), Q(id__in=Grade.objects.filter(status=Grade.Status.FAILED).values("run"))),
+    "rated_bad": (_("Rated as not useful"), Q(id__in=Rating.objects.filter(good=False).values("run"))),
+    **{status.value: (status.label, Q(status=status)) for status in Status},
 }
 
 
@@ -131,17 +131,17 @@ def runs(fleet: Fleet, filters: RunFilters, found: SearchHits) -> tuple[QuerySet
     combination that never occurs does not read the whole history.
     """
     role, status, trigger = filters.roles.get(filters.get("role")), filters.get("status"), filters.get("trigger")
-    by_status = _STATUSES[status][1] if status else {}
+    by_status = _STATUSES[status][1] if status else Q()
     if filters.get("q"):
         rows = Run.objects.filter(id__in=list(found.by("run_id")))
     elif status == "unfinished":
-        rows = Run.objects.filter(id__in=fleet.runs.filter(**by_status).values("id"))
+        rows = Run.objects.filter(id__in=fleet.runs.filter(by_status).values("id"))
     elif status and status != Status.SUCCEEDED:
-        rows = fleet.runs.filter(**by_status)
+        rows = fleet.runs.filter(by_status)
     elif role:
         rows = role.runs.all()
     else:
-        rows = fleet.runs.filter(**{"trigger": trigger} if trigger else by_status)
+        rows = fleet.runs.filter(Q(trigger=trigger) if trigger else by_status)
     rows = rows.filter(**filters.in_time("created_at"))
     if until := filters.get("until"):
         rows = rows.filter(created_at__lte=until)
@@ -150,9 +150,9 @@ def runs(fleet: Fleet, filters: RunFilters, found: SearchHits) -> tuple[QuerySet
     if sum(map(bool, (role, status, trigger))) > 1:
         stopped_at = rows.order_by("-created_at").values_list("created_at", flat=True)[SCANNED_RUNS:].first()
         rows = rows.filter(created_at__gt=stopped_at) if stopped_at else rows
-    wanted = by_status | {name: value for name, value in (("role", role), ("trigger", trigger)) if value}
+    wanted = by_status & Q(**{name: value for name, value in (("role", role), ("trigger", trigger)) if value})
     if wanted:  # inside CASE, they cannot tempt SQLite to another index
-        rows = rows.filter(Case(When(then=True, **wanted), default=False))
+        rows = rows.filter(Case(When(wanted, then=True), default=False))
     rows = rows.prefetch_related("role", "role_version").defer(*_LONG_COLUMNS)
     return rows.annotate(**{f"{name}_start": Left(name, PREVIEW_CHARACTERS) for name in _LONG_COLUMNS}), stopped_at
 
