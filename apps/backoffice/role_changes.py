@@ -1,5 +1,6 @@
 """Changes to a role that need no editor."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from apps.accounts.audit import Actor
@@ -13,11 +14,11 @@ from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.fleets.permissions import Action
 
 
-def add(fleet: Fleet, name: str, prompt: str, *, actor: Actor) -> Role:
+def add(fleet: Fleet, name: str, prompt: str, tools: Sequence[str] = (), *, actor: Actor) -> Role:
     def change(definition: dict[str, Any]) -> None:
         if name in definition["roles"]:
             raise Conflict(f"{fleet} already has a role {name!r}.")
-        definition["roles"][name] = {"prompt": prompt}
+        definition["roles"][name] = {"prompt": prompt} | ({"tools": list(tools)} if tools else {})
 
     return definitions.edit(fleet, change, actor=actor).fleet.roles.get(name=name)
 

@@ -1,4 +1,4 @@
-"""New fleets, made from the example files."""
+"""New fleets, made from an example or from an uploaded file."""
 
 import json
 from datetime import date, datetime, time, timedelta
@@ -14,9 +14,10 @@ from apps.backoffice.editors.fields import WEEKDAYS, cron_line
 from apps.core.db import write_transaction
 from apps.core.errors import Conflict, NotFound
 from apps.fleets import definitions
+from apps.fleets.definitions import Applied, InvalidDefinition
 from apps.fleets.models import Fleet
 from apps.fleets.spec import FleetSpec, SourceSpec
-from apps.fleets.validation import parse_file
+from apps.fleets.validation import parse_file, with_lines
 
 WATCHLIST = "competitor-watchlist"
 TITLES = {
@@ -50,15 +51,32 @@ def watchlist(*, sources: list[SourceSpec], day: str, at: time, channel: str, em
 
 def create(definition: dict[str, Any], *, slug: str, timezone: str, owner: User) -> Fleet:
     file = json.dumps(definition | {"fleet": slug, "timezone": timezone, "owner": owner.email})
+    return _create(file, slug, owner, "Created in the browser").fleet
+
+
+def from_file(content: bytes, *, slug: str, uploader: User) -> Applied:
+    """Under the file's own name, unless `slug` gives another. Nobody uploads a fleet that they then cannot manage."""
+    spec = parse_file(content)
+    is_owner = uploader.email.lower() in (spec.owner, spec.backup_owner)
+    changes = {"fleet": slug or spec.fleet}
+    if not is_owner and not (spec.owner and uploader.is_administrator):
+        changes["owner"] = uploader.email
+    try:
+        return _create(json.dumps(spec.as_written() | changes), changes["fleet"], uploader, "Uploaded")
+    except InvalidDefinition as error:
+        raise InvalidDefinition(with_lines(error.problems, content)) from error
+
+
+def _create(file: str, slug: str, owner: User, note: str) -> Applied:
     taken = Conflict(f"There is a fleet {slug!r} already. Choose another name.")
     with write_transaction():
         if Fleet.objects.filter(slug__iexact=slug).exists():
             raise taken
-        applied = definitions.apply_file(file, actor=Actor.of(owner), note="Created from a template")
+        applied = definitions.apply_file(file, actor=Actor.of(owner), note=note)
         if applied.fleet.revision != 1 or not applied.changed:  # someone else was quicker; this rolls back
             raise taken
         users.accept_in(slug, owner, actor=Actor.of(owner))
-    return applied.fleet
+    return applied
 
 
 def _due(day: str, at: time) -> str:

@@ -15,3 +15,8 @@ def names_for(key: str, own_names: list[str]) -> dict[str, str]:
         else f"{name[: LONGEST - 7]}_{digest(own)[:6]}"
         for own, name in fitted.items()
     }
+
+
+def belongs_to(listed: str, key: str, *, listing: bool) -> bool:
+    """Whether a name in a role's `tools` is the fleet's tool `key`, or one of those that it is `listing`."""
+    return listed == key or (listing and listed.startswith(f"{key}__"))

@@ -1,4 +1,4 @@
-// Rows that can be added, a warning before unsaved edits are lost, and the browser's time zone as a default.
+// Rows that can be added, names and filters as they are typed, a warning before unsaved edits are lost, and the browser's time zone as a default.
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-add-row]");
@@ -6,14 +6,35 @@ document.addEventListener("click", ({ target }) => {
   const rows = button.closest("[data-rows]");
   const total = rows.querySelector(`[name="${rows.dataset.rows}-TOTAL_FORMS"]`);
   button.insertAdjacentHTML("beforebegin", rows.querySelector("template").innerHTML.replaceAll("__prefix__", total.value++));
-  button.previousElementSibling.querySelector("input, select, textarea").focus();
+  const row = button.previousElementSibling;
+  if (button.dataset.addRow) row.querySelector('[name$="-parent"]').value = button.dataset.addRow;
+  row.querySelector("input:not([type=hidden]), select, textarea").focus();
+});
+
+// The map's link for a new outcome opens the list of outcomes with a new row.
+if (new URLSearchParams(location.search).has("add") && !document.querySelector("[data-unsaved]")) {
+  document.querySelector("[data-add-row]")?.click();
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-name]") && target.value.includes(" ")) {
+    const caret = target.selectionStart;
+    target.value = target.value.replaceAll(" ", "-");
+    target.setSelectionRange(caret, caret);
+  }
+  if (target.matches("[data-filter]")) {
+    const words = target.value.toLowerCase().split(" ");
+    for (const row of document.querySelectorAll(target.dataset.filter)) {
+      row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+    }
+  }
 });
 
 // A refused form may be long, with its fault far down.
 document.querySelector("[aria-invalid=true]")?.focus();
 
 const editor = document.querySelector("[data-warn-unsaved]");
-editor?.addEventListener("input", () => editor.toggleAttribute("data-unsaved", true));
+editor?.addEventListener("input", ({ target }) => target.closest("#tool-test") || editor.toggleAttribute("data-unsaved", true));
 editor?.addEventListener("submit", () => editor.removeAttribute("data-unsaved"));
 addEventListener("beforeunload", (event) => editor?.hasAttribute("data-unsaved") && event.preventDefault());
 

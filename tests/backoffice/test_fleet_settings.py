@@ -68,15 +68,21 @@ def test_a_contract_says_what_it_would_reject_before_it_is_saved(owner, fleet, o
         crew.run("scan")
     contract = fleet.contracts.get()
     form = Form(owner, f"/admin/fleets/contract/{contract.pk}/change/", "#editor")
-    assert [form[f"field-{row}-field"] for row in range(3)] == ["findings[].summary", "findings[].tags?[]", "note?"]
-    assert "is not a type" in form.send({"field-0-type": "strng"}).errors["field-0-type"]
-    assert "at most 200" in form.send({"field-2-field": "x" * 201}).errors["field-2-field"]
-    assert "clashes" in form.send({"field-2-field": "findings"}).errors["field-2-field"]
+    rows = [[form[f"field-{row}-{key}"] for key in ("name", "type", "parent")] for row in range(4)]
+    assert rows == [
+        ["findings", "records", ""],
+        ["summary", "string", "0"],
+        ["tags", "string", "0"],
+        ["note", "string", ""],
+    ]
+    assert "Enter a number" in form.send({"field-1-type": "short"}).errors["field-1-limit"]
+    assert "at most 200" in form.send({"field-3-name": "x" * 201}).errors["field-3-name"]
+    assert "twice" in form.send({"field-3-name": "findings"}).errors["field-3-name"]
 
-    review = form.send({"field-0-type": "string (max 10 chars)"})
+    review = form.send({"field-1-type": "short", "field-1-limit": 10})
     assert "would reject 2 of the last 3 payloads" in review.text
     assert "writer reads these payloads; its owner is editor@example.com" in review.text
-    review = review.send({"field-0-type": "string (max 17 chars)"})
+    review = review.send({"field-1-limit": 17})
     assert "would reject 1 of the last 3 payloads" in review.text, "a further change is reviewed again"
     assert contract.versions.count() == 1
     review.send()

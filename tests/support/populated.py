@@ -76,6 +76,7 @@ def _worked_fleet(outside, people):
         alerts=[{"webhook": outside.url + f"/{FOR_OWNERS}", "secret": FOR_OWNERS}],
         handoffs=[{"handoff": "findings", "producer": "scan", "consumer": "writer", "schema": {"note": "string"}}],
         outcomes={"briefing": {"role": "writer"}},
+        tools={"lookup": {"http": {"url": outside.url + f"/{FOR_OWNERS}"}}},
     )
     add_documents(fleet, "faq", [("help.md", CONFIDENTIAL.encode())], actor=TESTER)
     crew.run("writer", CONFIDENTIAL, conversation="talk")

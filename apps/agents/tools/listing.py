@@ -12,7 +12,7 @@ from apps.agents.tools.service import ServiceTool
 from apps.core import clock
 from apps.core.text import clip, did_you_mean, storable
 from apps.fleets.spec import ToolSpec
-from apps.fleets.tool_names import names_for
+from apps.fleets.tool_names import belongs_to, names_for
 from apps.privacy.secrets import Secrets, mask
 from apps.runs import spans
 from apps.runs.lease import Lease
@@ -141,7 +141,7 @@ class Listings:
 
 
 def _named(key: str, tools: list[str]) -> list[str]:
-    return [name for name in tools if f"{name}__".startswith(f"{key}__")]
+    return [name for name in tools if belongs_to(name, key, listing=True)]
 
 
 def _record_listing(

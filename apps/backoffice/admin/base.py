@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -16,7 +16,6 @@ from apps.backoffice.editors.base import Editor
 from apps.core.errors import Conflict, Invalid, NotFound
 from apps.core.text import digest, storable
 from apps.fleets import permissions
-from apps.fleets.definitions import Applied
 
 
 class ScopedAdmin(admin.ModelAdmin):
@@ -104,12 +103,6 @@ class DefinitionAdmin(ScopedAdmin):
     def editor_page(self, request: HttpRequest, template: str, title: str, editor: Editor, **more: Any) -> HttpResponse:
         status = 409 if editor.other_edit else 200
         return self.page(request, template, title, status, editor=editor, fleet=editor.fleet, **more)
-
-    def report(self, request: HttpRequest, applied: Applied, saved: str = "Saved.") -> None:
-        messages.success(request, saved if applied.changed else "Nothing had changed.")
-        for line in applied.changes:
-            if line.startswith("Warning: "):
-                messages.warning(request, line.removeprefix("Warning: "))
 
 
 class AdministratorsAdmin(ScopedAdmin):

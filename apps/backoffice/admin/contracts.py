@@ -13,6 +13,7 @@ from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.filters import FleetFilter
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.contract import ContractEditor
+from apps.backoffice.reports import report
 from apps.backoffice.versions import history_page
 from apps.core.text import digest
 from apps.fleets import changes, permissions
@@ -69,7 +70,7 @@ class ContractAdmin(DefinitionAdmin):
             if trial.changed and request.POST.get("reviewed") != review["digest"]:
                 review["impact"] = contract_impact.of(contract, proposed)
             elif applied := editor.save():
-                self.report(request, applied, "Saved. Payloads are held against it from now on.")
+                report(request, applied, "Saved. Payloads are held against it from now on.")
                 return redirect("admin:fleets_contract_change", pk)
         return self.editor_page(request, "contract", contract.name, editor, contract=contract, review=review, old=old)
 

@@ -13,6 +13,7 @@ from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.fleet import TABS
+from apps.backoffice.reports import report
 from apps.budgets import caps
 from apps.engine import webhooks
 from apps.fleets import permissions
@@ -55,7 +56,9 @@ class FleetAdmin(DefinitionAdmin):
         if request.method != "POST":
             editor.open()
         elif applied := editor.bind(request.POST).save():
-            self.report(request, applied)
+            report(request, applied)
+            if "add" in request.GET:  # it was opened from the map
+                return redirect("dashboard:overview", fleet.slug)
             return redirect(f"{request.path}?tab={tab}")
         usage = list(_usage(fleet)) if tab == "budgets" else []
         return self.editor_page(request, "fleet", "Fleet settings", editor, tabs=TABS, tab=tab, usage=usage)

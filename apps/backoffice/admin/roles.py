@@ -15,8 +15,9 @@ from apps.backoffice.admin.base import DefinitionAdmin
 from apps.backoffice.admin.filters import FleetFilter
 from apps.backoffice.admin.site import site
 from apps.backoffice.editors.base import MAX_NOTE
-from apps.backoffice.editors.fields import Line, Text
-from apps.backoffice.editors.role import RoleEditor
+from apps.backoffice.editors.fields import Name, Text, Ticks
+from apps.backoffice.editors.role import RoleEditor, tool_choices
+from apps.backoffice.reports import report
 from apps.backoffice.versions import history_page
 from apps.core import cron
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, TooMany
@@ -28,15 +29,23 @@ from apps.fleets.permissions import Action
 
 
 class NewRoleForm(forms.Form):
-    wide = ("prompt",)
+    """Opened from a fleet's map, it knows that fleet and its tools."""
+
+    wide = ("prompt", "tools")
 
     fleet = forms.ModelChoiceField(Fleet.objects.none(), empty_label=None)
-    name = Line(required=True, example="weekly-summary")
-    prompt = Text(rows=10, required=True)
+    name = Name(example="weekly-summary")
+    prompt = Text(rows=10, required=True, help_text="What it is to do, as you would tell a new colleague.")
+    tools = Ticks()
 
-    def __init__(self, data: Any, fleets: QuerySet[Fleet]) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, fleets: QuerySet[Fleet], chosen: Fleet | None) -> None:
+        super().__init__(data, initial={"fleet": chosen})
         self.fields["fleet"].queryset = fleets.order_by("slug")  # type: ignore[attr-defined]
+        if chosen:
+            self.fields["fleet"].widget = forms.HiddenInput()
+            self.fields["tools"].choices = list(tool_choices(chosen.spec).items())  # type: ignore[attr-defined]
+        else:
+            del self.fields["tools"]
 
 
 @admin.register(Role, site=site)
@@ -121,7 +130,9 @@ class RoleAdmin(DefinitionAdmin):
     def add(self, request: HttpRequest) -> HttpResponse:
         if not self.has_add_permission(request):
             raise Forbidden("Only a fleet's owners may add a role.")
-        form = NewRoleForm(request.POST or None, permissions.managed_fleets(user_of(request)))
+        slug = request.GET.get("fleet")
+        chosen = permissions.fleet_for(user_of(request), Action.MANAGE, slug) if slug else None
+        form = NewRoleForm(request.POST or None, permissions.managed_fleets(user_of(request)), chosen)
         if form.is_valid():
             try:
                 role = role_changes.add(**form.cleaned_data, actor=actor_of(request))
@@ -130,9 +141,12 @@ class RoleAdmin(DefinitionAdmin):
             except (Conflict, Invalid) as error:
                 form.add_error("name", str(error))
             else:
+                if chosen:
+                    messages.success(request, f"Added the role {role}.")
+                    return redirect("dashboard:overview", role.fleet.slug)
                 messages.success(request, f"Added {role}. Give it a schedule, tools and evals here.")
                 return redirect("admin:fleets_role_change", role.pk)
-        return self.page(request, "new_role", "New role", form=form)
+        return self.page(request, "new_role", "New role", form=form, fleet=chosen)
 
     def history(self, request: HttpRequest, pk: int) -> HttpResponse:
         role = _editable(request, pk)
@@ -162,7 +176,7 @@ class RoleAdmin(DefinitionAdmin):
 
     def _published(self, request: HttpRequest, role: Role, applied: Applied) -> HttpResponse:
         number = Role.objects.values_list("current__number", flat=True).get(pk=role.pk)
-        self.report(request, applied, f"Published version {number}. New runs use it from now on.")
+        report(request, applied, f"Published version {number}. New runs use it from now on.")
         if _schedule(role.fleet, role) != _schedule(applied.fleet, role):
             for name, outcome in applied.fleet.spec.outcomes.items():
                 if outcome.due:

@@ -62,6 +62,13 @@ class Editor:
     def locate(self, definition: Section) -> tuple[Path, Section]:
         return (), definition
 
+    def finish(self, definition: Section, section: Section) -> None:
+        """What follows elsewhere in the definition from what the forms wrote."""
+
+    def in_section(self, path: Path) -> Path:
+        """A path within the located part, as the forms know it."""
+        return path
+
     def check(self, before: FleetSpec, after: FleetSpec) -> Iterable[Problem]:
         """What this user may not change."""
         return ()
@@ -122,7 +129,7 @@ class Editor:
         return f"editor {type(self).__name__} {self.fleet.pk}"
 
     def _build(self, data: QueryDict | None, values: Section) -> Self:
-        spec = self.fleet.spec
+        spec, self.data = self.fleet.spec, data
         self.parts: list[SectionForm | Rows] = [
             Rows.of(form, data, spec=spec, initial=values)
             if issubclass(form, RowForm)
@@ -138,11 +145,13 @@ class Editor:
             raise Stale
         for part in self.parts:
             part.write(section)
+        self.finish(definition, section)
 
     def _blame(self, problem: Problem) -> bool:
         depth = len(self._path)
         is_here = problem.path[:depth] == self._path
-        return is_here and any(part.blame(problem.path[depth:], problem.message) for part in self.parts)
+        path = self.in_section(problem.path[depth:])
+        return is_here and any(part.blame(path, problem.message) for part in self.parts)
 
     def _reopen(self) -> None:
         """On the newest definition, with this user's changes laid over it."""

@@ -46,6 +46,14 @@ class Line(forms.CharField):
         return self.to_python(shown) != self.to_python(re.sub("[\r\n]", "", data or ""))
 
 
+class Name(Line):
+    """The page turns spaces into dashes as they are typed."""
+
+    def __init__(self, *, example: str, required: bool = True, **kwargs: Any) -> None:
+        attrs = {"placeholder": example, "data-name": True, "autocapitalize": "none"}
+        super().__init__(required=required, widget=forms.TextInput(attrs), **kwargs)
+
+
 class Suggesting(forms.TextInput):
     """Any text, with a list of likely ones."""
 
@@ -120,6 +128,13 @@ class Ticks(forms.MultipleChoiceField):
 
     def __init__(self, *, required: bool = False, **kwargs: Any) -> None:
         super().__init__(required=required, **kwargs)
+
+
+class AnyTicks(Ticks):
+    """For choices that another service lists."""
+
+    def valid_value(self, value: str) -> bool:
+        return True
 
 
 class Zone(forms.ChoiceField):

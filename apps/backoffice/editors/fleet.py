@@ -7,7 +7,7 @@ from django import forms
 from apps.agents import recent_calls
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.destinations import DestinationRow
-from apps.backoffice.editors.fields import Approvers, Line, Names, Text, When, Zone
+from apps.backoffice.editors.fields import Approvers, Line, Name, Names, Text, When, Zone
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import Refused
 from apps.fleets.checks import expression_trials
@@ -135,7 +135,7 @@ class OutcomeRow(RowForm):
     hint = "What the fleet is for. Its owners are told when one is missing or empty."
     wide = ("due", "expect", "hold", "sourced")
 
-    name = Line(required=True, example="briefing")
+    name = Name(example="briefing")
     role = forms.ChoiceField(label="The answer of")
     due = When(never="At no fixed time")
     expect = Text(label="Counts as empty unless, such as size(output) > 200", rows=1, code=True)
@@ -153,7 +153,7 @@ class AlertRow(DestinationRow):
 
 class File(SectionForm):
     title = "The whole definition"
-    hint = "As the export command prints it. For what has no form: tools, new contracts, and archiving a role."
+    hint = "As the export command prints it."
     wide = ("file",)
 
     file = Text(label="Fleet file", rows=30, code=True, required=True)

@@ -24,6 +24,7 @@ class SectionForm(forms.Form):
     hint: ClassVar[str] = ""
     folded: ClassVar[bool] = False
     wide: ClassVar[tuple[str, ...]] = ()  # the fields that take a whole line
+    template: ClassVar[str] = ""  # in place of the usual layout of its fields or rows
 
     def __init__(self, *args: Any, spec: FleetSpec, initial: Section | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -68,6 +69,11 @@ class SectionForm(forms.Form):
             self.add_error(name, message)
         return name is not None
 
+    def faults(self) -> list[str]:
+        """For showing them away from their fields."""
+        labels = {bound.name: f"{bound.label}: " for bound in self}
+        return [f"{labels.get(name, '')}{error}" for name, errors in self.errors.items() for error in errors]
+
 
 class RowForm(SectionForm):
     """One item of the list at `key`. With `named`, the list is a mapping, and the field `name` holds the item's key."""
@@ -75,6 +81,7 @@ class RowForm(SectionForm):
     key: ClassVar[str]
     noun: ClassVar[str]
     named: ClassVar[bool] = False
+    starts_with_one: ClassVar[bool] = False
     rows: ClassVar["type[Rows] | None"] = None  # for rules about several rows together
 
     @classmethod
@@ -101,13 +108,17 @@ class RowForm(SectionForm):
 
 class Rows(forms.BaseFormSet):
     form: type[RowForm]
+    values: Section
     is_rows = True
 
     @classmethod
     def of(cls, row: type[RowForm], data: QueryDict | None, *, spec: FleetSpec, initial: Section) -> "Rows":
-        formset: Any = forms.formset_factory(row, formset=row.rows or cls, extra=0, can_delete=True)
         mine = [item for item in row.items(initial) if row.owns(item)]
-        return formset(data, initial=mine, prefix=row.noun.replace(" ", "_"), form_kwargs={"spec": spec})
+        blank = int(row.starts_with_one and not mine)
+        formset: Any = forms.formset_factory(row, formset=row.rows or cls, extra=blank, can_delete=True)
+        rows: Rows = formset(data, initial=mine, prefix=row.noun.replace(" ", "_"), form_kwargs={"spec": spec})
+        rows.values = initial
+        return rows
 
     def add_fields(self, form: RowForm, index: int | None) -> None:
         super().add_fields(form, index)
@@ -123,6 +134,9 @@ class Rows(forms.BaseFormSet):
 
     def is_valid(self) -> bool:
         return super().is_valid() and not any(row.errors for row in self.kept())
+
+    def faults(self) -> list[str]:
+        return [*map(str, self.non_form_errors()), *(fault for row in self.kept() for fault in row.faults())]
 
     def write(self, section: Section) -> None:
         typed = [(row.value(), row) for row in self.kept()]

@@ -26,12 +26,27 @@ from apps.llm import catalog
 
 USUAL_MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]  # suggested while there is no list
 INHERIT = "inherit"
+JOINS = [
+    ("", "Once for each payload"),
+    ("all", "Once for all payloads, and waits until failed runs are retried"),
+    ("available", "Once for all payloads, without those of failed runs"),
+]
+VERIFICATIONS = [
+    ("", "A Standard Webhooks signature"),
+    ("token", "The secret, as a token"),
+    ("github", "GitHub's signature"),
+]
 BUILT_IN_TOOLS = {
     "fetch_page": "reads a web page",
     "watch_page": "finds what changed on a page since the last run",
     "web_search": "searches the web, at a cost",
     "escalate": "asks a person, and waits",
 }
+
+
+def tool_choices(spec: FleetSpec) -> dict[str, str]:
+    described = BUILT_IN_TOOLS | {name: tool.description for name, tool in spec.tools.items()}
+    return {name: f"{name}: {words}" if words else name for name, words in described.items()}
 
 
 class Instructions(SectionForm):
@@ -72,11 +87,10 @@ class Abilities(SectionForm):
         suggestions = list(catalog.current_list()) or USUAL_MODELS
         for name in ("model", "fallback_model"):
             self.fields[name].widget = Suggesting(suggestions)
-        described = BUILT_IN_TOOLS | {name: tool.description for name, tool in self.spec.tools.items()}
-        described[INHERIT] = "as a sub-agent, use the caller's tools instead"
-        if not any(role.delegates for role in self.spec.roles.values()):
-            del described[INHERIT]
-        self.offer("tools", {name: f"{name}: {words}" if words else name for name, words in described.items()})
+        choices = tool_choices(self.spec)
+        if any(role.delegates for role in self.spec.roles.values()):
+            choices[INHERIT] = f"{INHERIT}: as a sub-agent, use the caller's tools instead"
+        self.offer("tools", choices)
 
     def read(self, section: Section) -> dict[str, Any]:
         return super().read(section) | ({"tools": [INHERIT]} if section.get("tools") == INHERIT else {})
@@ -92,15 +106,7 @@ class Joining(SectionForm):
     title = "Hand-offs that it receives"
     wide = ("join",)
 
-    join = forms.ChoiceField(
-        label="It runs",
-        required=False,
-        choices=[
-            ("", "Once for each payload"),
-            ("all", "Once for all payloads, and waits until failed runs are retried"),
-            ("available", "Once for all payloads, without those of failed runs"),
-        ],
-    )
+    join = forms.ChoiceField(label="It runs", required=False, choices=JOINS)
 
 
 class ScheduleRow(RowForm):
@@ -197,6 +203,15 @@ class CallerRow(AddressRow):
 
     kind = forms.ChoiceField(choices=[("slack", "Mention in Slack"), ("webhook", "Webhook")], initial="slack")
     address = Line(label="The channel's link or ID, or the webhook's name", required=True)
+    verify = forms.ChoiceField(label="The sender gives", required=False, choices=VERIFICATIONS)
+
+    def read(self, section: Section) -> dict[str, Any]:
+        verify = section.get("verify")
+        return super().read(section) | {"verify": None if verify == "standard" else verify}
+
+    def item(self) -> Section:
+        is_webhook = self.cleaned_data["kind"] == "webhook"
+        return super().item() | {"verify": self.cleaned_data["verify"] if is_webhook else None}
 
     @classmethod
     def owns(cls, item: Section) -> bool:
@@ -216,6 +231,10 @@ class RoleEditor(Editor):
         is_consumer = any(self.role.name in handoff.consumer for handoff in self.fleet.spec.handoffs)
         return [form for form in self.layout if form is not Joining or is_consumer or "join" in values]
 
+    @cached_property
+    def is_managed(self) -> bool:
+        return Action.MANAGE in permissions.allowed(self.user, self.fleet)
+
     def open_draft(self, trial: Trial) -> None:
         self.open(trial.draft.definition, base=version_definition(trial.base.spec), at=trial.created_at)
         self.note = trial.draft.note
@@ -229,7 +248,7 @@ class RoleEditor(Editor):
         return ("roles", self.role.name), definition["roles"][self.role.name]
 
     def check(self, before: FleetSpec, after: FleetSpec) -> Iterable[Problem]:
-        if Action.MANAGE in permissions.allowed(self.user, self.fleet):
+        if self.is_managed:
             return []
         name = self.role.name
         problems = permissions.beyond_role_owner(before.roles[name], after.roles[name])

@@ -1,4 +1,4 @@
-"""Choosing a template, filling it in, and the first trial."""
+"""Beginning a fleet: blank, from a file or from a template, with its first trial."""
 
 from datetime import time
 from functools import cached_property
@@ -14,12 +14,13 @@ from django.utils.text import slugify
 from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import page_tests, starters
 from apps.backoffice.editors.destinations import setup_warnings
-from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Channel, Line, Zone
+from apps.backoffice.editors.fields import WEEKDAYS, Addresses, Channel, Line, Name, Zone
 from apps.backoffice.page_tests import SourceForm
-from apps.core.errors import Conflict, Forbidden, Invalid
+from apps.backoffice.reports import report
+from apps.core.errors import Conflict, Forbidden, Invalid, Refused
 from apps.core.text import digest
 from apps.engine import triggers
-from apps.fleets import permissions
+from apps.fleets import permissions, reader
 from apps.fleets.definitions import InvalidDefinition
 from apps.fleets.models import Fleet, SlackChannel
 from apps.fleets.permissions import Action
@@ -43,6 +44,28 @@ class FleetForm(forms.Form):
 
     def definition(self, template: str) -> dict[str, Any]:
         return starters.example(template).as_written()
+
+
+class BlankForm(FleetForm):
+    budget = forms.IntegerField(
+        label="Most dollars a month",
+        initial=20,
+        required=False,
+        min_value=1,
+        max_value=10**9,
+        help_text="Empty for no limit.",
+    )
+
+    def definition(self, template: str) -> dict[str, Any]:
+        definition: dict[str, Any] = {"title": self.data["name"].strip(), "roles": {}}
+        if budget := self.cleaned_data["budget"]:
+            definition["budgets"] = [{"usd": budget, "per": "month"}]
+        return definition
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(label="Fleet file", help_text="In YAML or JSON, as it is exported.")
+    name = Name(label="Name (optional)", example="the one in the file", required=False, max_length=64)
 
 
 class WatchlistForm(FleetForm):
@@ -97,6 +120,32 @@ def new_fleet(request: HttpRequest) -> HttpResponse:
     _require_creator(request)
     choices = [(name, title, starters.example(name)) for name, title in starters.TITLES.items()]
     return render(request, "backoffice/new_fleet.html", {"choices": choices})
+
+
+def blank(request: HttpRequest) -> HttpResponse:
+    _require_creator(request)
+    form = BlankForm(request.POST or None)
+    if form.is_valid() and (fleet := _create(request, form, "")):
+        messages.success(request, f"Created {fleet.title}. You are its owner.")
+        return redirect("dashboard:overview", fleet.slug)
+    return render(request, "backoffice/begin_fleet.html", {"form": form, "title": "A blank fleet"})
+
+
+def upload(request: HttpRequest) -> HttpResponse:
+    _require_creator(request)
+    form = UploadForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        content = form.cleaned_data["file"].read(reader.MAX_BYTES + 1)
+        try:
+            applied = starters.from_file(content, slug=form.cleaned_data["name"], uploader=user_of(request))
+        except Conflict as error:
+            form.add_error("name", f"{error} To change that fleet, use its settings, under File.")
+        except Refused as error:
+            form.add_error("file", str(error).splitlines())
+        else:
+            report(request, applied, f"Created {applied.fleet.title}. Its owner is {applied.fleet.owner}.")
+            return redirect("dashboard:overview", applied.fleet.slug)
+    return render(request, "backoffice/begin_fleet.html", {"form": form, "title": "Upload a fleet file"})
 
 
 def from_template(request: HttpRequest, template: str) -> HttpResponse:
