@@ -11,10 +11,12 @@ from django.db import Error as DatabaseError
 
 from apps.agents import permission, prompts
 from apps.agents.hooks import Hooks
-from apps.agents.results import record_error, record_result, record_waiting
+from apps.agents.recording import RecordedCall, Recording
+from apps.agents.results import record_again, record_error, record_result, record_waiting
 from apps.agents.schemas.translation import original_input
 from apps.agents.tools.base import Blocking, Call, Deferred, Result, Tool, ToolError
 from apps.agents.tools.handoffs import HandoffTool
+from apps.agents.tools.web_search import WebSearch
 from apps.approvals.models import Approval
 from apps.budgets import enforcement
 from apps.core.text import clip, did_you_mean, digest, storable
@@ -34,8 +36,11 @@ logger = logging.getLogger(__name__)
 class CallRunner:
     """Answers the tool calls of one reply. Those that block run in parallel."""
 
-    def __init__(self, lease: Lease, journal: Journal, tools: dict[str, Tool], reply: Step) -> None:
+    def __init__(
+        self, lease: Lease, journal: Journal, tools: dict[str, Tool], reply: Step, recording: Recording | None
+    ) -> None:
         self.lease, self.journal, self.tools, self.reply, self.run = lease, journal, tools, reply, lease.run
+        self.recording = recording
         self.in_flight: dict[Hashable, Call] = {}
         calls = [self._call(position, use) for position, use in enumerate(transcript.tool_uses(reply), 1)]
         # Hand-offs go last, since a payload may name a key that the same reply writes.
@@ -130,7 +135,7 @@ class CallRunner:
         elif record.pk and self.lease.knows(call.key):  # still in flight after a database outage
             self.in_flight[call.key] = call
             return None
-        elif record.pk and not tool.idempotent:
+        elif record.pk and not tool.idempotent and not self.recording:  # a replay only ever reads
             permission.ask_to_repeat(call, self.journal)
             return record_waiting(call, State.ASKING)
         return self._check_and_execute(call, tool)
@@ -146,6 +151,8 @@ class CallRunner:
             raise ToolError(f"The input is nested more than {MAX_NESTING} levels deep.", Fault.BAD_CALL)
         tool.validate(call)
         self.lease.check_deadline()
+        if self.recording:
+            return self._replay(call, tool, self.recording)
         asking = self._hooks(call).before()
         call.record.subject = tool.subject(call)
         if self.run.is_trial and (asking or not tool.runs_in_trials):
@@ -155,8 +162,43 @@ class CallRunner:
             return record_waiting(call, State.ASKING)
         return self._execute(call, tool)
 
+    def _replay(self, call: Call, tool: Tool, recording: Recording) -> None:
+        """Takes the result from the record. Failing that, it executes only what can have no effect outside."""
+        recorded = None if tool.stays_inside else recording.call_for(call)
+        if recorded and recorded.call.run.role_id == self.run.role_id:
+            return self._repeat(call, tool, recorded)
+        if not (recorded or tool.stays_inside or recording.may_make_live(tool)):
+            name = call.record.name
+            raise ToolError(f"This is a replay, and this call of {name} is not on record, so it was not made.", None)
+        if asking := self._hooks(call).before():
+            recording.raise_unless_approved(call, asking)
+        call.record.subject = tool.subject(call)
+        if recorded:  # by another role, which other rules may apply to
+            return self._repeat(call, tool, recorded)
+        if not tool.stays_inside:
+            if tool.kind == WebSearch.kind:
+                self._raise_if_no_budget_is_left(call)
+            call.record.live = True
+        return self._execute(call, tool)
+
+    def _repeat(self, call: Call, tool: Tool, recorded: RecordedCall) -> None:
+        assert self.run.replay
+        if other := self.run.replay.results.get(recorded.call.span_id):
+            result = Result(other["value"], other["shown"], recorded.call.subject, tool.origin)
+            return record_result(self.journal, call, result)
+        if recorded.result is None:
+            raise ToolError("The original run ended before this call had a result.", None)
+        tool.save_again(call, recorded.call, recorded.text)
+        return record_again(self.journal, call, recorded)
+
     def _check_budget(self, call: Call) -> None:
         """It comes before any other refusal, since each of those earns the model another turn."""
+        if self.recording and self.recording.is_followed:
+            self.recording.raise_if_budget_was_spent(call)
+        else:
+            self._raise_if_no_budget_is_left(call)
+
+    def _raise_if_no_budget_is_left(self, call: Call) -> None:
         if block := self._budget_block():
             enforcement.record_block(self.run, block, below_span=call.record.span_id)
             message = f"{block.message} {prompts.LAST_TURN}"
@@ -187,7 +229,10 @@ class CallRunner:
         return replace(result, shown=shown, value=shown if value_is_shown else mask(storable(result.value)))
 
     def _hooks(self, call: Call) -> Hooks:
-        return Hooks(self.lease, call, lambda: self._succeeded)
+        specs, tool = self.run.fleet_spec.hooks, self.tools.get(call.record.name)
+        if self.recording and not (tool and tool.stays_inside):
+            specs = self.recording.present_hooks
+        return Hooks(self.lease, call, lambda: self._succeeded, specs)
 
     @functools.cached_property
     def _succeeded(self) -> set[str]:

@@ -34,6 +34,7 @@ class Hooks:
     lease: Lease | None  # none for a look ahead from outside the run, which holds no lock and records nothing
     call: Call
     succeeded: Callable[[], set[str]]
+    specs: list[HookSpec]
     output: Any = None
 
     def before(self) -> dict[str, str]:
@@ -55,7 +56,7 @@ class Hooks:
 
     def _matching(self, event: str) -> list[HookSpec]:
         name = self.call.record.name
-        return [hook for hook in self.call.run.fleet.spec.hooks if hook.event == event and hook.covers(name)]
+        return [hook for hook in self.specs if hook.event == event and hook.covers(name)]
 
     def _apply(
         self, hooks: list[HookSpec], rule: Callable[[HookSpec, ToolUse], Ruling | None]

@@ -1,9 +1,11 @@
 """The agent loop: read the journal, take the next step. It follows `stop_reason`, and never the text."""
 
 from itertools import takewhile
+from typing import Any
 
 from apps.agents import context, guards, model_calls, prompts, retries, toolbox
 from apps.agents.calls import CallRunner
+from apps.agents.recording import Recording
 from apps.agents.requests import Requests
 from apps.agents.tools.web_search import record_searches
 from apps.budgets import enforcement
@@ -35,25 +37,32 @@ class Agent:
         self.tools = toolbox.unpack(self.setup)
         self.journal = Journal(self.run)
         self.requests = Requests(self.journal, self.setup)
+        self.recording = Recording(self.journal, self.run.replay) if self.run.replay else None
 
     def advance(self) -> Stop:
         while True:
             self.lease.check_deadline()
-            if self.lease.draining or self.run.fleet.is_paused(self.run.role.name):
+            if self.lease.draining or self._is_paused():
                 return Suspension()
             try:
                 stop = self._step()
             except ModelFailure as failure:
                 stop = self._recover(failure)
+            if isinstance(stop, Ending) and self.recording and stop.status != Status.SUCCEEDED:
+                return self.recording.ending or stop  # its words, which a caller reads, may be in no step
             if stop:
                 return stop
+
+    def _is_paused(self) -> bool:
+        """A replay goes on, since whoever has paused a role wants to try a fix."""
+        return not self.recording and self.run.fleet.is_paused(self.run.role.name)
 
     def _step(self) -> Stop | None:
         last = self.journal.last_turn
         if last is None or not self.journal.count(Kind.PROMPT):
             return self._start()
         if _calls_tools(last):
-            runner = CallRunner(self.lease, self.journal, self.tools, last)
+            runner = CallRunner(self.lease, self.journal, self.tools, last, self.recording)
             if runner.has_open_calls:
                 return runner.answer_all()
             return guards.after_tool_calls(self.journal) or self._ask_model()
@@ -67,7 +76,7 @@ class Agent:
         return self._ask_model()
 
     def _start(self) -> Stop | None:
-        journal, conversation = self.journal, self.run.conversation
+        journal, conversation = self.journal, (self.run.original or self.run).conversation
         if stop := self._end_if_over_budget():
             return stop
         if conversation and conversation.restarted and journal.earlier_steps:
@@ -90,7 +99,12 @@ class Agent:
         if room := self.requests.room:
             context.clear_ahead(journal, self.setup, room=room)
         body = self.requests.for_turn(tools_allowed=not refusal)
-        call, reply = model_calls.commit_and_ask(self.lease, journal, body, Spend.Purpose.TURN)
+        recorded = self._on_record(body)
+        if self.recording and not recorded:
+            if stop := self._leave_record(self.recording):
+                return stop
+            body = self.requests.for_turn(tools_allowed=not refusal, hooks=self.recording.present_hooks)
+        call, reply = model_calls.commit_and_ask(self.lease, journal, body, Spend.Purpose.TURN, recorded)
         if reply.is_usable:
             call.append(journal, Kind.REPLY, reply.content, tag=reply.stop_reason, context_tokens=reply.context_tokens)
             record_searches(journal, journal.steps[-1], started_at=call.started_at)
@@ -103,6 +117,15 @@ class Agent:
         if reply.stop_reason == "pause_turn" or _calls_tools(journal.steps[-1]):
             return None
         return self._after_answer(self._last_text())
+
+    def _on_record(self, body: dict[str, Any]) -> Step | None:
+        return self.recording.step_for(body) if self.recording else None
+
+    def _leave_record(self, recording: Recording) -> Ending | None:
+        """Before a replay asks the real model. So far it has cost nothing, so no budget has been looked at."""
+        if not recording.is_followed:
+            return None
+        return recording.ending or self._end_if_no_budget_is_left()
 
     def _after_answer(self, answer: str) -> Ending | None:
         if owed := guards.owed_handoffs(self.run, self.tools):
@@ -159,7 +182,10 @@ class Agent:
 
     def _summarise(self, steps: list[Step], *, tag: str) -> Ending | None:
         body = self.requests.for_summary(context.as_prose(self.journal, steps))
-        call, reply = model_calls.commit_and_ask(self.lease, self.journal, body, Spend.Purpose.SUMMARY)
+        recorded = self._on_record(body)
+        if self.recording and not recorded and (stop := self._leave_record(self.recording)):
+            return stop
+        call, reply = model_calls.commit_and_ask(self.lease, self.journal, body, Spend.Purpose.SUMMARY, recorded)
         summary = text_blocks(text_of(reply.content))
         if reply.stop_reason != "end_turn" or not summary:
             call.append(self.journal, Kind.DISCARDED, reply.content, tag=reply.stop_reason)
@@ -169,6 +195,9 @@ class Agent:
         return None
 
     def _recover(self, failure: ModelFailure) -> Stop | None:
+        if self.recording and self.journal.steps[-1].copied_from:
+            self.recording.repeat_decisions()
+            return self.recording.ending
         # A stream that breaks off is paid for, and could do so until the deadline.
         if failure.usage and len(self.journal.failures) > 1 and (ending := self._end_if_over_budget()):
             return ending
@@ -180,6 +209,11 @@ class Agent:
         return None
 
     def _end_if_over_budget(self) -> Ending | None:
+        if self.recording and self.recording.is_followed:
+            return None
+        return self._end_if_no_budget_is_left()
+
+    def _end_if_no_budget_is_left(self) -> Ending | None:
         block = enforcement.find_block(self.run, self.journal.model)
         if block is None:
             return None

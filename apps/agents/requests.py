@@ -6,11 +6,12 @@ from typing import Any
 
 from apps.agents import prompts
 from apps.agents.tools import web_search
+from apps.fleets.spec import HookSpec
 from apps.llm import catalog
 from apps.llm.failures import ErrorKind
 from apps.runs import transcript
 from apps.runs.journal import Journal
-from apps.runs.models import Run, Setup, Step
+from apps.runs.models import Setup, Step
 
 RAISED_MAX_TOKENS = 64_000
 # These think only when they are told to, and a `thinking` parameter would tell them to.
@@ -24,7 +25,9 @@ class Requests:
         self._limits_of = functools.cache(catalog.limits_of)
         self._default_max_tokens = functools.cache(catalog.default_max_tokens)
 
-    def for_turn(self, *, tools_allowed: bool) -> dict[str, Any]:
+    def for_turn(self, *, tools_allowed: bool, hooks: list[HookSpec] | None = None) -> dict[str, Any]:
+        if hooks is None:
+            hooks = self.journal.run.fleet_spec.hooks
         body: dict[str, Any] = {
             "model": self.journal.model,
             "max_tokens": self.max_tokens,
@@ -34,7 +37,7 @@ class Requests:
             "messages": transcript.messages(self.journal.history),
         }
         if self.setup.tools:
-            body["tools"] = [_definition(self.journal.run, offer) for offer in self.setup.tools]
+            body["tools"] = [_definition(offer, hooks) for offer in self.setup.tools]
             if not tools_allowed:
                 body["tool_choice"] = {"type": "none"}
         if effort := self._effort:
@@ -87,7 +90,7 @@ class Requests:
         return self._limits.supports_adaptive_thinking and not _THINKS_ON_REQUEST.search(self.journal.model)
 
 
-def _definition(run: Run, offer: dict[str, Any]) -> dict[str, Any]:
-    if offer["kind"] == web_search.WebSearch.kind and not web_search.is_hooked(run):
+def _definition(offer: dict[str, Any], hooks: list[HookSpec]) -> dict[str, Any]:
+    if offer["kind"] == web_search.WebSearch.kind and not web_search.is_hooked(hooks):
         return web_search.SERVER_TOOL
     return {field: offer[field] for field in ("name", "description", "input_schema")}

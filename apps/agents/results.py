@@ -3,6 +3,7 @@
 from typing import Any
 
 from apps.agents import guards, prompts
+from apps.agents.recording import RecordedCall
 from apps.agents.tools.base import Call, Result, ToolError
 from apps.core import clock, rows
 from apps.core.text import as_text, clip, digest, storable
@@ -29,22 +30,35 @@ def record_waiting(call: Call, state: ToolCall.State) -> None:
 
 def record_result(journal: Journal, call: Call, result: Result) -> None:
     call.record.state, call.record.subject, call.record.origin = ToolCall.State.OK, result.subject, result.origin
-    _record_end(journal, call, as_text(result.shown), result.value, result.note)
+    text = _within_limit(as_text(result.shown))
+    if result.note:
+        text = f"{text}\n\n{storable(result.note)}"
+    _record_end(journal, call, text, result.value)
 
 
 def record_error(journal: Journal, call: Call, error: ToolError) -> None:
     record = call.record
     record.state, record.fault, record.fault_subjects = ToolCall.State.ERROR, error.fault or "", error.subjects
     record.error = clip(mask(storable(error.brief)), 2000)
-    _record_end(journal, call, mask(storable(str(error))), None)
+    _record_end(journal, call, _within_limit(mask(storable(str(error)))), None)
 
 
-def _record_end(journal: Journal, call: Call, text: str, value: Any, note: str = "") -> None:
-    record = call.record
+def record_again(journal: Journal, call: Call, recorded: RecordedCall) -> None:
+    """In a replay: ends the call as the recorded one ended."""
+    assert recorded.result
+    for field in ("state", "subject", "origin", "fault", "fault_subjects", "error"):
+        setattr(call.record, field, getattr(recorded.call, field))
+    _record_end(journal, call, recorded.text, recorded.result.value, copied_from=recorded.result.pk)
+
+
+def _within_limit(text: str) -> str:
     if (cut := len(text) - MAX_RESULT_CHARACTERS) > 0:
-        text = f"{text[:MAX_RESULT_CHARACTERS]}\n{cut:,} more characters were left out."
-    if note:
-        text = f"{text}\n\n{storable(note)}"
+        return f"{text[:MAX_RESULT_CHARACTERS]}\n{cut:,} more characters were left out."
+    return text
+
+
+def _record_end(journal: Journal, call: Call, text: str, value: Any, *, copied_from: int | None = None) -> None:
+    record = call.record
     record.ready, record.ended_at, record.result_digest = False, clock.now(), digest(text)
     save_call(record)
     _record_span(call, result=text)
@@ -59,7 +73,7 @@ def _record_end(journal: Journal, call: Call, text: str, value: Any, note: str =
         used = clip(mask(storable(as_text(call.input))), MAX_RESULT_CHARACTERS)
         text = f"{_CORRECTED.format(input=used)}\n\n{text}"
     block = result_block(call.use_id, text, failed=record.state == ToolCall.State.ERROR)
-    journal.append_result(record, block, value=value, tag=tag)
+    journal.append_result(record, block, value=value, tag=tag, copied_from=copied_from)
 
 
 def save_call(record: ToolCall) -> None:
@@ -80,6 +94,7 @@ def _record_span(call: Call, *, result: str | None) -> None:
         "error.type": record.fault or None,
         "fleetdash.tool.subject": record.subject or None,
         "fleetdash.step": f"{record.turn}.{record.position}",
+        "fleetdash.replay.live": record.live,
     }
     spans.record(
         call.run,

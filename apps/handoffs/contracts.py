@@ -20,7 +20,8 @@ def validate(handoff: Handoff) -> bool:
     For a payload that does not, it also notes whether the version before would have taken it.
     """
     contract = Contract.objects.select_related("current").get(pk=handoff.contract_id)
-    version = contract.current
+    replay = handoff.producer_run.replay
+    version = replay.contract_versions.get(contract=contract) if replay else contract.current
     assert version is not None
     broken = violations(version.schema, handoff.payload)
     handoff.fitted_version = _earlier_fit(handoff, version) if broken else None
@@ -28,7 +29,7 @@ def validate(handoff: Handoff) -> bool:
     missing = _missing_keys(handoff, version.schema)
     broken += [Violation(field, f"there is no memory entry {clip(key, 100)!r}") for field, key in missing]
     handoff.missing_keys, handoff.judged_at = list(dict.fromkeys(key for _, key in missing)), clock.now()
-    if contract.archived:
+    if contract.archived and not replay:
         broken = [Violation("", f"The contract {contract} is no longer part of the fleet.")]
     handoff.contract_version, handoff.errors = version, [asdict(violation) for violation in broken]
     return not broken
@@ -36,7 +37,7 @@ def validate(handoff: Handoff) -> bool:
 
 def _earlier_fit(handoff: Handoff, version: ContractVersion) -> ContractVersion | None:
     # Edits that left the schema alone, such as a new consumer, are passed over.
-    earlier = version.contract.versions.filter(number__lt=version.number).order_by("-number")[:20]
+    earlier = version.contract.versions.filter(draft=False, number__lt=version.number).order_by("-number")[:20]
     before = next((other for other in earlier if other.schema != version.schema), None)
     return before if before and not violations(before.schema, handoff.payload) else None
 

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from django.db.models import Q
+
 from apps.core.errors import Forbidden, NotFound, TooLarge
 from apps.core.text import as_text
 from apps.memory import eviction, keys
 from apps.memory.models import MAX_KEY_LENGTH, Event, Version
+from apps.memory.replayed import ReplayedMemory
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run
@@ -23,8 +26,12 @@ def readable(run: Run) -> list[str]:
 def visible(run: Run, key: str) -> Version | None:
     """What the run would read, grants aside: its own newest write, its nearest caller's, or what is published."""
     staged = Version.objects.filter(holder_id__in=run.lineage_ids, key=key, state=Version.State.STAGED)
-    if newest_first := list(staged.defer("value").order_by("-committed_at", "-id")):
-        return max(newest_first, key=lambda version: run.lineage_ids.index(str(version.holder_id)))
+    newest_first = staged.defer("value").order_by("-committed_at", "-id")
+    nearest = max(newest_first, key=lambda version: run.lineage_ids.index(str(version.holder_id)), default=None)
+    if run.replay:
+        return ReplayedMemory(run, run.replay).visible(key, nearest)
+    if nearest:
+        return nearest
     entry = eviction.live_entry(run.fleet, key)
     return entry.version if entry else None
 
@@ -45,14 +52,21 @@ def list_keys(run: Run, prefix: str, *, below_span: str) -> tuple[list[str], boo
     prefix, namespaces = prefix[:MAX_KEY_LENGTH], readable(run)
     if not any(namespace.startswith(prefix) for namespace in namespaces):
         _require_grant(run, prefix, namespaces, Event.Reason.NO_READ_GRANT, below_span)
+    wanted = keys.starting_with(prefix) & keys.within(*namespaces)
+    if run.replay:
+        found, was_cut = ReplayedMemory(run, run.replay).listed(prefix, wanted, most=MAX_LISTED_KEYS + 1)
+    else:
+        found, was_cut = _present_keys(run, wanted), False
+    _log(run, Event.Op.READ, prefix, below_span, reason=Event.Reason.LIST, count=len(found))
+    return sorted(found[:MAX_LISTED_KEYS]), was_cut or len(found) > MAX_LISTED_KEYS
+
+
+def _present_keys(run: Run, wanted: Q) -> list[str]:
     while eviction.evict_expired(run.fleet):
         pass
-    wanted = keys.starting_with(prefix) & keys.within(*namespaces)
     staged = Version.objects.filter(wanted, holder_id__in=run.lineage_ids, state=Version.State.STAGED)
     published = run.fleet.memory_entries.filter(wanted).order_by("-published_at")[: MAX_LISTED_KEYS + 1]
-    found = list(dict.fromkeys([*staged.values_list("key", flat=True), *published.values_list("key", flat=True)]))
-    _log(run, Event.Op.READ, prefix, below_span, reason=Event.Reason.LIST, count=len(found))
-    return sorted(found[:MAX_LISTED_KEYS]), len(found) > MAX_LISTED_KEYS
+    return list(dict.fromkeys([*staged.values_list("key", flat=True), *published.values_list("key", flat=True)]))
 
 
 def write(run: Run, key: str, value: Any, *, below_span: str) -> Version:
@@ -61,7 +75,14 @@ def write(run: Run, key: str, value: Any, *, below_span: str) -> Version:
     if (size := len(as_text(value).encode())) > MAX_VALUE_BYTES:
         raise TooLarge(f"The value has {size:,} bytes; an entry holds at most {MAX_VALUE_BYTES:,}.")
     version = Version.objects.create(
-        fleet=run.fleet, key=key, value=value, run=run, holder=run, trace_id=run.trace_id, span_id=new_span_id()
+        fleet=run.fleet,
+        key=key,
+        value=value,
+        run=run,
+        holder=run,
+        replay=run.replay,
+        trace_id=run.trace_id,
+        span_id=new_span_id(),
     )
     _log(run, Event.Op.WRITE, key, below_span, version=version)
     return version
@@ -109,5 +130,13 @@ def _log(
         links=[(version.trace_id, version.span_id)] if version and not writing else [],
     )
     run.memory_events.create(
-        fleet=run.fleet, op=op, key=key, role=run.role, version=version, reason=reason, count=count, span_id=span_id
+        fleet=run.fleet,
+        op=op,
+        key=key,
+        role=run.role,
+        replay=run.replay,
+        version=version,
+        reason=reason,
+        count=count,
+        span_id=span_id,
     )

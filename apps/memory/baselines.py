@@ -19,7 +19,11 @@ from apps.web.content import Format, Page, Selection, Wall
 
 def published(run: Run, url: str) -> Page | None:
     """What the last successful run saw. A retry keeps its original's, unless an owner has accepted another since."""
-    return _newest(_of(run.role, url).filter(Q(published_at__lte=run.baseline_at) | Q(accepted=True)))
+    accepted = Q(accepted=True)
+    if run.replay:
+        original = run.original or run.replay.original
+        accepted &= Q(published_at__lte=original.ended_at)
+    return _newest(_of(run.role, url).filter(Q(published_at__lte=run.baseline_at) | accepted))
 
 
 def staged(run: Run, url: str) -> Page | None:

@@ -35,6 +35,15 @@ def publish(run: Run) -> bool:
     return bool(versions)
 
 
+def keep_in_replay(run: Run) -> None:
+    """The rest of its replay sees its writes, and nobody sees its snapshots."""
+    assert_locked(run.fleet_id)
+    for version in _held(run):  # in turn, so that each key's winner stays last
+        version.state, version.committed_at = State.REPLAYED, clock.now()
+        version.save(update_fields=["state", "committed_at"])
+    Snapshot.objects.filter(holder=run).delete()
+
+
 def roll_back(run: Run) -> None:
     assert_locked(run.fleet_id)
     _held(run).update(state=State.ROLLED_BACK)
@@ -78,6 +87,7 @@ def _note_conflict(run: Run, winner: Version, loser: Version | None) -> None:
         key=winner.key,
         role_id=writer.role_id,
         run=writer,
+        replay=run.replay,
         other_run_id=loser.run_id,
         version=winner,
         span_id=winner.span_id,

@@ -64,7 +64,7 @@ class Journal:
 
     @cached_property
     def earlier_run_ids(self) -> list[UUID]:
-        return runs_before(self.run)
+        return runs_before(self.run.original or self.run)  # a replay has its original's history, and adds nothing to it
 
     @cached_property
     def earlier_steps(self) -> list[Step]:
@@ -111,6 +111,7 @@ class Journal:
         span_id = spans.record(self.run, SpanKind.OTHER, title, {"fleetdash.note": text})
         self.append(kind, [*text_blocks(text), *details], tag=tag, span_id=span_id)
 
-    def append_result(self, call: ToolCall, block: Block, *, value: Any, tag: str) -> None:
+    def append_result(self, call: ToolCall, block: Block, *, value: Any, tag: str, copied_from: int | None) -> None:
         place = {"run": self.run, "turn": call.turn, "position": call.position, "span_id": call.span_id}
-        self.steps.append(rows.insert(Step(kind=Step.Kind.RESULT, content=[block], value=value, tag=tag, **place)))
+        step = Step(kind=Step.Kind.RESULT, content=[block], value=value, tag=tag, copied_from=copied_from, **place)
+        self.steps.append(rows.insert(step))

@@ -69,7 +69,7 @@ class Replay(models.Model):
 
     @property
     def recorded_runs(self) -> "models.QuerySet[Run]":
-        return Run.objects.filter(trace_id=self.original.trace_id)
+        return Run.objects.filter(fleet=self.fleet_id, trace_id=self.original.trace_id)
 
 
 class Run(models.Model):

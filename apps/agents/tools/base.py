@@ -89,6 +89,7 @@ class Deferred:
 class Tool:
     kind: ClassVar[str]
     origin: ClassVar[Origin]
+    stays_inside: ClassVar[bool] = False  # it acts on the chain alone, so a replay executes it anew
 
     def __init__(self, offer: Offer) -> None:
         self.offer = offer
@@ -165,6 +166,9 @@ class Tool:
 
     def save(self, call: Call, returned: Any) -> None:
         """Stores whatever follows from `Blocking` work, unless a hook withheld its result."""
+
+    def save_again(self, call: Call, recorded: ToolCall, shown: str) -> None:
+        """In a replay: stores what the recorded call stored for the rest of its chain."""
 
     def collect(self, call: Call) -> Result:
         raise NotImplementedError

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from apps.agents.tools.base import Call, Deferred, Offer, Result, Tool, ToolError, object_schema, text_field, text_input
 from apps.core.errors import NotFound
-from apps.runs.creation import active_role, create_sub_agent
+from apps.runs.creation import create_sub_agent, role_for
 from apps.runs.lease import Lease
 from apps.runs.models import Run
 from apps.runs.states import Fault, Origin, Status
@@ -21,6 +21,7 @@ Specialists:
 class Delegate(Tool):
     kind = "delegate"
     origin = Origin.SUB_AGENT
+    stays_inside = True
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:
@@ -45,7 +46,7 @@ class Delegate(Tool):
             message = f"Delegation may go to a depth of {limit} and no further. Do this task yourself."
             raise ToolError(message, Fault.DEPTH_EXCEEDED, brief=f"the limit is a depth of {limit}")
         try:
-            role = active_role(run.fleet, call.input["role"])
+            role = role_for(run, call.input["role"])
         except NotFound as error:
             raise ToolError(str(error)) from error
         call.record.child = create_sub_agent(

@@ -13,6 +13,7 @@ from apps.validation.schemas import Violation
 class HandoffTool(Tool):
     kind = "handoff"
     origin = Origin.FLEETDASH
+    stays_inside = True
 
     def __init__(self, offer: Offer) -> None:
         super().__init__(offer)

@@ -17,6 +17,7 @@ _KEY = text_field("A path that begins with a namespace, such as namespace/topic/
 class MemoryTool(Tool):
     kind = "memory"
     origin = Origin.MEMORY
+    stays_inside = True
 
     @classmethod
     def offers(cls, lease: Lease) -> Iterator[Offer]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -18,11 +19,12 @@ from apps.agents.tools.base import (
     text_field,
     text_input,
 )
+from apps.core.errors import Forbidden
 from apps.core.text import clip, digest
 from apps.memory import access, baselines
 from apps.runs import placeholders
 from apps.runs.lease import Lease
-from apps.runs.models import Run
+from apps.runs.models import Run, ToolCall
 from apps.runs.states import Fault, Origin
 from apps.web import pages
 from apps.web.content import Page, PageUnreadable, Selection, Wall
@@ -30,6 +32,7 @@ from apps.web.content import Page, PageUnreadable, Selection, Wall
 MAX_SHOWN_CHARACTERS = 60_000
 MAX_STORED_DIFF_CHARACTERS = 150_000
 
+_SAVED_UNDER = re.compile(r"in memory under the key (.+)$")
 _OFFSET = {"type": "integer", "minimum": 0, "description": "Only to read on, where a result says that it was cut."}
 
 
@@ -135,6 +138,13 @@ class WatchPage(FetchPage):
             value = {"url": url, "diff": clip(reading.diff, MAX_STORED_DIFF_CHARACTERS)}
             access.write(call.run, key, value, below_span=call.record.span_id)
         baselines.stage(call.run, url, reading.page)
+
+    def save_again(self, call: Call, recorded: ToolCall, shown: str) -> None:
+        if _offset(call) or not (saved := _SAVED_UNDER.search(shown.partition("\n")[0])):
+            return
+        if version := recorded.run.memory_writes.filter(key=saved[1]).first():
+            with suppress(Forbidden):  # the replay has taken the grant away
+                access.write(call.run, version.key, version.value, below_span=call.record.span_id)
 
     def _baseline(self, call: Call) -> Page | None:
         baseline = super()._baseline(call)

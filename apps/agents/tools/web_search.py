@@ -25,6 +25,7 @@ from apps.agents.tools.base import (
 from apps.budgets.models import Spend
 from apps.core import clock, rows
 from apps.core.text import as_text, clip, digest
+from apps.fleets.spec import HookSpec
 from apps.llm import catalog, client, searches
 from apps.llm.failures import ModelFailure
 from apps.llm.replies import Reply, text_of
@@ -32,7 +33,7 @@ from apps.privacy.secrets import mask
 from apps.runs import spans, transcript
 from apps.runs.journal import Journal
 from apps.runs.lease import Lease
-from apps.runs.models import Run, Step, ToolCall
+from apps.runs.models import Step, ToolCall
 from apps.runs.states import Fault, Origin
 from apps.traces.records import Kind, new_span_id
 
@@ -98,8 +99,8 @@ class WebSearch(Tool):
         return self.result(call, {"text": text_of(reply.content), "pages": made[0].results}, shown=from_outside(text))
 
 
-def is_hooked(run: Run) -> bool:
-    patterns = (pattern for hook in run.fleet_spec.hooks for pattern in hook.tool or ["*"])
+def is_hooked(hooks: list[HookSpec]) -> bool:
+    patterns = (pattern for hook in hooks for pattern in hook.tool or ["*"])
     return any(fnmatchcase(searches.NAME, pattern) for pattern in patterns)
 
 
