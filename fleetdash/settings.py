@@ -75,6 +75,7 @@ INSTALLED_APPS = [
     "apps.diagnosis",
     "apps.alerts",
     "apps.observed",
+    "apps.replay",
     "apps.worker",
     "apps.dashboard",
     "apps.slack",

@@ -23,6 +23,7 @@ from apps.api.routes import (
     handoffs,
     knowledge,
     memory,
+    replays,
     runs,
     sources,
     traces,
@@ -130,5 +131,6 @@ for module in (
     knowledge,
     why,
     sources,
+    replays,
 ):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])

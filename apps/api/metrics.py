@@ -63,12 +63,12 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
     now = clock.now()
     day_ago = now - timedelta(days=1)
     yield "slots", (), fleet.spec.limits.max_parallel_runs
-    unfinished = dict(_count(fleet.runs.filter(status__in=UNFINISHED), "status"))
+    unfinished = dict(_count(fleet.runs.filter(status__in=UNFINISHED, replay=None), "status"))
     for status in UNFINISHED:
         yield "runs_unfinished", (status,), unfinished.get(status)
-    oldest = fleet.runs.filter(status=Status.QUEUED, started_at=None).aggregate(at=Min("created_at"))["at"]
+    oldest = fleet.runs.filter(status=Status.QUEUED, started_at=None, replay=None).aggregate(at=Min("created_at"))["at"]
     yield "queue_oldest_seconds", (), (now - (oldest or now)).total_seconds()
-    finished = fleet.runs.filter(created_at__gte=day_ago, ended_at__isnull=False)
+    finished = fleet.runs.filter(created_at__gte=day_ago, ended_at__isnull=False, replay=None)
     for role, status, count in _count(finished, "role__name", "status"):
         yield "runs_last_day", (role, status), count
     spend = Spend.objects.filter(fleet=fleet, at__gte=day_ago).values_list("role__name")

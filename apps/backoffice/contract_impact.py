@@ -34,7 +34,8 @@ def of(contract: Contract, proposed: HandoffSpec) -> Impact:
     current = contract.current
     assert current is not None
     impact = Impact(_consumers(contract, current.spec.consumer, proposed.consumer))
-    for handoff in contract.handoffs.filter(payloads_expired=False).order_by("-created_at")[:RECENT_PAYLOADS]:
+    whole = contract.handoffs.filter(payloads_expired=False, producer_run__replay=None)
+    for handoff in whole.order_by("-created_at")[:RECENT_PAYLOADS]:
         impact.examined += 1
         fits_now = not violations(current.schema, handoff.payload)
         if broken := violations(proposed.compiled_schema, handoff.payload):

@@ -1,6 +1,7 @@
 """The admission rule: which queued runs may start now, and what holds up the others.
 
 There are no counters. Slots are the fleet's `running` rows, counted under the fleet's lock before a claim.
+Replays have a few slots of their own, so that they hold up no real work.
 """
 
 from collections import Counter
@@ -16,12 +17,14 @@ from apps.fleets.models import Fleet
 from apps.runs.models import Run
 from apps.runs.states import UNFINISHED, Reason, Status
 
+MAX_REPLAYED_RUNS = 3  # of one fleet at a time
+
 _DEMAND = """
-    SELECT sum(runs), max(runs), sum(in_line) FROM (
-        SELECT count(*) AS runs,
+    SELECT sum(runs), max(runs), sum(in_line), sum(replayed) FROM (
+        SELECT count(*) AS runs, count(replay_id) AS replayed,
             count(*) FILTER (WHERE status = 'queued' AND (conversation_id IS NOT NULL OR branch != '')) AS in_line
         FROM (
-            SELECT role_id, status, conversation_id, branch FROM runs_run
+            SELECT role_id, status, conversation_id, branch, replay_id FROM runs_run
             WHERE fleet_id = %s AND status IN ('queued', 'running') LIMIT %s
         ) AS wanting_a_slot GROUP BY role_id
     ) AS by_role
@@ -60,7 +63,7 @@ class Admission:
         """
         fleet, limits = self.fleet, self.fleet.spec.limits
         taken = self.running + self.admitted
-        if any(slot.run_id == run.id for slot in taken):
+        if run.replay_id or any(slot.run_id == run.id for slot in taken):
             return Obstacle(Reason.NO_WORKER, [])
         if fleet.is_paused(run.role.name):
             return Obstacle(Reason.FLEET_PAUSED if fleet.paused else Reason.ROLE_PAUSED, [])
@@ -82,7 +85,15 @@ class Admission:
 
 def queued(fleet: Fleet) -> QuerySet[Run]:
     """Work that has begun goes first, then the oldest. Branches come last, by their place in their lists."""
-    return fleet.runs.filter(status=Status.QUEUED).order_by("-begun", "branch", "created_at")
+    return fleet.runs.filter(status=Status.QUEUED, replay=None).order_by("-begun", "branch", "created_at")
+
+
+def admitted_replays(fleet: Fleet) -> list[Slot]:
+    """The queued runs of replays that may start now. A pause does not stop them."""
+    replayed = fleet.runs.filter(status__in=(Status.RUNNING, Status.QUEUED), replay__isnull=False)
+    first = replayed.order_by("-status", "-begun", "branch", "created_at")[:MAX_REPLAYED_RUNS]  # running ones lead
+    found = first.values_list("status", "id", "role_id", "rung_at", "wait_reason")
+    return [Slot(*slot) for status, *slot in found if status == Status.QUEUED]
 
 
 def open_turns(runs: list[Run]) -> dict[int, UUID]:
@@ -99,6 +110,8 @@ def paused(fleet: Fleet) -> Q:
 
 
 def admits(run: Run) -> bool:
+    if run.replay_id:
+        return any(slot.run_id == run.id for slot in admitted_replays(run.fleet))
     return run.status == Status.QUEUED and (all_fit(run.fleet) or decide(run.fleet).admits(run.id))
 
 
@@ -108,8 +121,8 @@ def all_fit(fleet: Fleet) -> bool:
     if fleet.paused or any(role.paused for role in fleet.spec.roles.values()):
         return False
     counts = rows.first(_DEMAND, fleet.pk, limits.max_parallel_runs + 1) or ()
-    in_all, of_one_role, in_line = (count or 0 for count in counts)
-    if in_line:  # a conversation's turn, or a branch, may wait for one that holds no slot
+    in_all, of_one_role, in_line, replayed = (count or 0 for count in counts)
+    if replayed or in_line:  # a conversation's turn, or a branch, may wait for one that holds no slot
         return False
     return in_all <= limits.max_parallel_runs and of_one_role <= limits.max_parallel_runs_per_role
 
@@ -117,8 +130,8 @@ def all_fit(fleet: Fleet) -> bool:
 def decide(fleet: Fleet) -> Admission:
     limits = fleet.spec.limits
     per_role = limits.max_parallel_runs_per_role
-    with_a_clock = Q(status=Status.WAITING, deadline__isnull=False) & ~Q(branch="")
-    running = slots(fleet.runs.filter(status=Status.RUNNING))
+    with_a_clock = Q(status=Status.WAITING, deadline__isnull=False, replay=None) & ~Q(branch="")
+    running = slots(fleet.runs.filter(status=Status.RUNNING, replay=None))
     waiting = slots(fleet.runs.filter(with_a_clock)) if any(handoff.each for handoff in fleet.spec.handoffs) else []
     admitted: list[Slot] = []
     by_role = Counter(slot.role_id for slot in running)

@@ -30,7 +30,7 @@ def claim(run_id: UUID, worker: str, *, is_stopping: Callable[[], bool] = lambda
         run = run_of(fleet, run_id)
         if not admission.admits(run):
             return None
-        if run.started_at is None and run.role.archived:
+        if run.started_at is None and run.role.archived and not run.replay_id:
             endings.end(run, Ending.failure(Fault.ROLE_REMOVED, f"{run.role} is no longer part of the fleet."))
             return None
         _mark_running(run, worker)
@@ -91,7 +91,8 @@ def _mark_running(run: Run, worker: str) -> None:
 
 
 def _fields_of_first_start(run: Run) -> dict[str, object]:
-    if not run.role_version.draft and run.role.current_id != run.role_version_id and run.role.current:
+    follows_edits = not (run.role_version.draft or run.replay_id)
+    if follows_edits and run.role.current_id != run.role_version_id and run.role.current:
         run.role_version = run.role.current  # it was edited while the run was queued
     now = clock.now()
     return {

@@ -9,7 +9,7 @@ from apps.fleets.models import Role
 from apps.fleets.spec import HandoffSpec
 from apps.handoffs import items
 from apps.handoffs.models import Handoff, Join
-from apps.runs.creation import Item, active_role, create_consumer
+from apps.runs.creation import Item, create_consumer, role_for
 from apps.runs.models import Run
 
 MAX_RUNS_IN_A_CHAIN = 10_000  # lists within lists multiply
@@ -30,7 +30,7 @@ def start(handoff: Handoff, spec: HandoffSpec) -> None:
     consumers: list[Run] = []
     for name in dict.fromkeys(spec.consumer):
         if name not in chains_joins:
-            consumers += _runs(handoff, spec, active_role(handoff.fleet, name), keyed=bool(chains_joins))
+            consumers += _runs(handoff, spec, role_for(producer, name), keyed=bool(chains_joins))
         elif chains_joins[name].status != Join.Status.STARTED:
             chains_joins[name].handoffs.add(handoff)
     handoff.consumer_runs.add(*consumers)

@@ -14,6 +14,7 @@ from apps.handoffs.models import Handoff
 from apps.memory import publishing
 from apps.runs import faults
 from apps.runs.locking import assert_locked, locked_fleet
+from apps.runs.models import Replay
 from apps.runs.states import Status as RunStatus
 from apps.validation.expressions import ExpressionError
 
@@ -23,7 +24,7 @@ Status = Handoff.Status
 def deliver(handoff: Handoff) -> None:
     """Judges it again, then rejects it, holds it or starts its consumers."""
     assert_locked(handoff.fleet_id)
-    spec = handoff.fleet.spec.handoff(handoff.contract.name)
+    spec = handoff.producer_run.fleet_spec.handoff(handoff.contract.name)
     if not contracts.validate(handoff) or spec is None:
         contracts.save(handoff, Status.REJECTED)
     elif handoff.fleet.spec.is_observed(spec.producer):  # it was held while the fleet was changed
@@ -34,6 +35,11 @@ def deliver(handoff: Handoff) -> None:
         refuse(handoff, obstacle)
     elif handoff.left_out:  # so there is nothing to approve or to wait for
         _start_consumers(handoff, spec)
+    elif replay := handoff.producer_run.replay:  # which waits neither for a person nor for a time
+        if spec.approval and (refusal := _recorded_refusal(handoff, replay)):
+            refuse(handoff, refusal.verdict)
+        else:
+            _start_consumers(handoff, spec)
     elif spec.approval and not (handoff.approval and handoff.approval.status == Approval.Status.APPROVED):
         handoff.approval = _ask_for_approval(handoff, spec)
         handoff.release_at = None  # if the rule came during a hold, the sweep would ask again at each turn
@@ -117,8 +123,8 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
         raise Conflict(f"This payload has expired, so it cannot be delivered again. Run {producer.role} anew.")
     if producer.replaced:
         raise Conflict(f"This run of {producer.role} has been retried, and the retry's payload counts instead.")
-    if producer.is_trial:
-        raise Conflict("This payload is from a trial run, which delivers nothing.")
+    if not producer.is_real:
+        raise Conflict("This payload is from a trial run or a replay, which delivers nothing.")
     if handoff.fleet.runs.filter(id=producer.root_id, ended_at=None).exists():
         raise Conflict(f"{producer.role} is still at work, and may fix the payload itself.")
     if producer.handoffs.filter(contract=handoff.contract, status__in=(Status.DELIVERED, Status.HELD)).exists():
@@ -127,7 +133,7 @@ def _check_can_deliver_again(handoff: Handoff) -> None:
 
 def _closes_a_cycle(handoff: Handoff) -> bool:
     """A fleet file can hold no cycle of hand-offs, but a consumer may delegate to a producer before it."""
-    if not any(role.delegates for role in handoff.fleet.spec.roles.values()):
+    if not any(role.delegates for role in handoff.producer_run.fleet_spec.roles.values()):
         return False
     earlier: Handoff | None = handoff
     while earlier:
@@ -135,6 +141,14 @@ def _closes_a_cycle(handoff: Handoff) -> bool:
         if earlier and earlier.contract_id == handoff.contract_id:
             return True
     return False
+
+
+def _recorded_refusal(handoff: Handoff, replay: Replay) -> Approval | None:
+    """If the original chain had the same payload, and a person did not let it through."""
+    asked = Handoff.objects.filter(producer_run__in=replay.recorded_runs, contract=handoff.contract_id)
+    equal = [other for other in asked if other.approval and other.approval.input == handoff.payload]
+    equal.sort(key=lambda other: other.producer_run_id != handoff.producer_run.original_id)
+    return equal[0].approval if equal and equal[0].was_refused else None
 
 
 def _ask_for_approval(handoff: Handoff, spec: HandoffSpec) -> Approval:

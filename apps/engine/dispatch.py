@@ -46,7 +46,7 @@ def plan(fleet: Fleet, *, review: bool = False) -> Plan:
         admitted, to_explain = admission.slots(admission.queued(fleet)), []
     else:
         decision = admission.decide(fleet)
-        admitted, to_explain = decision.admitted, _unexplained(decision)
+        admitted, to_explain = decision.admitted + admission.admitted_replays(fleet), _unexplained(decision)
         if review and not to_explain:
             to_explain = _with_a_new_reason(decision)
     to_enqueue = _due_for_enqueuing(fleet, admitted)

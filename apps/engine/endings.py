@@ -92,7 +92,7 @@ def _cancel_sub_agents(run: Run) -> None:
 
 def _go_on_to_joins(run: Run) -> None:
     """A join also runs for a chain that had nothing to hand over, unless that only answered a message."""
-    if run.status == Status.SUCCEEDED and not run.conversation_id and not run.continues_a_chain:
+    if run.status == Status.SUCCEEDED and not (run.original or run).conversation_id and not run.continues_a_chain:
         joins.open_ahead_of(run)
     joins.review(run)
 
@@ -103,7 +103,9 @@ def _roll_back(run: Run) -> None:
 
 
 def _publish(run: Run) -> None:
-    wrote = publishing.publish(run)
+    if run.replay_id:
+        publishing.keep_in_replay(run)
+    wrote = run.is_real and publishing.publish(run)
     for handoff in staging.staged_for(run):
         handoff.fleet = run.fleet
         if handoff.producer_run_id == run.id:  # and not a sub-agent's

@@ -17,7 +17,7 @@ from apps.fleets import feeders
 from apps.fleets.spec import FleetSpec
 from apps.handoffs import items, missing
 from apps.handoffs.models import Handoff, Join
-from apps.runs.creation import active_role, branch_below, create_join
+from apps.runs.creation import branch_below, create_join, role_for
 from apps.runs.locking import assert_locked, locked_run
 from apps.runs.models import Run
 
@@ -43,7 +43,7 @@ def open_ahead_of(run: Run) -> dict[str, Join]:
         before = feeders.upstream(ways, name)
         if run.role.name in before:
             own_ways = {role: ways[role] for role in ways if role in before or role == name}
-            role = active_role(run.fleet, name)
+            role = role_for(run, name)
             joins[name] = role.joins.create(trace_id=run.trace_id, opened_by=run, mode=mode, feeders=own_ways)
     return joins
 
@@ -73,6 +73,8 @@ def start_without_missing(run: Run, role_name: str, *, actor: Actor) -> Run:
     """Starts the join of the run's chain that is withheld for failed branches."""
     with locked_run(run) as run:
         run.fleet.require_not_archived()
+        if run.replay_id:
+            raise Conflict("This chain is a replay, which nobody steps into.")
         join = of_chain(run).get(role_name)
         if join is None or join.status != Status.WITHHELD:
             raise Conflict(f"{role_name} is not withheld in this chain: it has started, or waits for runs under way.")
@@ -101,10 +103,27 @@ def _advance(run: Run, join: Join, roles: set[str], contracts: list[str]) -> Non
         return
     join.missing = missing.find(join.trace_id, roles, contracts)
     mode = run.fleet_spec.roles[join.role.name].join or join.mode
-    if run.fleet.archived_at or (join.missing and mode == "all"):
+    if run.fleet.archived_at or (join.missing and mode == "all" and not _was_started_anyway(run, join)):
         _save(join, Status.WITHHELD)
     else:
         _start(run, join)
+
+
+def _was_started_anyway(run: Run, join: Join) -> bool:
+    """In a replay: whether a person started the original's join without the same runs."""
+    if run.replay is None:
+        return False
+    recorded = Join.objects.filter(trace_id=run.replay.original.trace_id, role=join.role, status=Status.STARTED).first()
+    return recorded is not None and recorded.missing == _as_told(run, join) and recorded.mode == "all"
+
+
+def _as_told(run: Run, join: Join) -> list[missing.Missing]:
+    """A replay names the original runs, or its join would never get the input that is on record."""
+    if run.replay is None:
+        return join.missing
+    ids = run.replay.runs.exclude(original=None).values_list("id", "original")
+    originals = {str(own): str(original) for own, original in ids}
+    return [entry | {"run_id": originals.get(entry["run_id"], entry["run_id"])} for entry in join.missing]
 
 
 def _is_under_way(run: Run, roles: set[str], contracts: list[str]) -> bool:
@@ -123,10 +142,10 @@ def _start(run: Run, join: Join) -> Run:
     arrived = Handoff.objects.filter(its_own, producer_run__in=chain, status=Handoff.Status.DELIVERED, left_out=False)
     arrived = arrived.select_related("contract", "contract_version", "producer_run")
     handoffs = list(arrived.defer("producer_run__input", "producer_run__output"))
-    given = {"handoffs": _payloads(run.fleet_spec, join.role.name, handoffs), "missing": join.missing}
+    given = {"handoffs": _payloads(run.fleet_spec, join.role.name, handoffs), "missing": _as_told(run, join)}
     started = create_join(
         join.opened_by,
-        active_role(run.fleet, join.role.name),
+        role_for(run, join.role.name),
         json.dumps(given, ensure_ascii=False),
         producers=[handoff.producer_run for handoff in handoffs],
         is_complete=not join.missing,
@@ -138,7 +157,7 @@ def _start(run: Run, join: Join) -> Run:
 
 def _payloads(spec: FleetSpec, role: str, handoffs: list[Handoff]) -> dict[str, list[Any]]:
     placed = []
-    for handoff in sorted(handoffs, key=lambda handoff: handoff.producer_run.created_at):
+    for handoff in sorted(handoffs, key=lambda it: (it.producer_run.original or it.producer_run).created_at):
         branch, contract = handoff.producer_run.branch, handoff.contract.name
         if handoff.chosen is None:
             placed.append((branch, contract, handoff.payload))

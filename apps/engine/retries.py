@@ -50,6 +50,8 @@ def queue(run: Run, *, actor: Actor) -> Run:
 def _check(run: Run) -> None:
     if not run.is_finished:
         raise Conflict(f"This run is still {run.status}. Cancel it first, or wait for it.")
+    if run.replay_id:
+        raise Conflict("This run is part of a replay. Replay the original again instead.")
     if run.parent_id:
         raise Conflict(f"This is a sub-agent, whose answer nobody waits for now. Retry run {run.root_id}.")
     if run.payloads_expired:

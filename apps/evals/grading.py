@@ -7,7 +7,7 @@ from typing import Any
 from apps.background import tasks
 from apps.core import clock
 from apps.core.text import digest, storable
-from apps.evals import variables
+from apps.evals import rubric, variables
 from apps.evals.models import Grade
 from apps.fleets.spec import EvalSpec
 from apps.runs.models import Run
@@ -23,22 +23,22 @@ def grade(run: Run) -> None:
     """With the evals of the version that ran. It calls no model, and a second call adds nothing."""
     if run.status != Status.SUCCEEDED:
         return
-    chosen = [spec for spec in run.role_version.spec.evals if _is_sampled(run, spec)]
+    chosen = [spec for spec in run.evals if _is_sampled(run, spec)]
     if not chosen:
         return
-    common = {"run": run, "role_version": run.role_version, "trial": run.is_trial, "at": run.ended_at}
-    grades = [Grade(name=spec.name, **common, **_begin(run, spec)) for spec in chosen]
+    common = {"run": run, "role_version": run.role_version, "trial": not run.is_real, "at": run.ended_at}
+    grades = [Grade(name=spec.name, **common, **fields) for spec in chosen if (fields := _begin(run, spec))]
     Grade.objects.bulk_create(grades, ignore_conflicts=True)
     for each in grades:
         if each.status == Grade.Status.PENDING:
             tasks.enqueue(JUDGE_TASK, run.id)
 
 
-def _begin(run: Run, spec: EvalSpec) -> dict[str, Any]:
+def _begin(run: Run, spec: EvalSpec) -> dict[str, Any] | None:
     if reason := _why_ungradable(run, spec):
         kind = Grade.Kind.CHECK if spec.check else Grade.Kind.JUDGE
         return {"kind": kind, "status": Grade.Status.UNGRADED, "reason": reason}
-    return _checked_at_once(run, spec.check) if spec.check else _to_judge(run, spec)
+    return _checked_at_once(run, spec.check) if spec.check else _judged(run, spec)
 
 
 def _why_ungradable(run: Run, spec: EvalSpec) -> str:
@@ -54,7 +54,7 @@ def _is_sampled(run: Run, spec: EvalSpec) -> bool:
     """By the run's id, so that evals with the same share see the same runs. A trial has too few runs to skip any."""
     if spec.required:
         return True
-    draw = 0 if run.is_trial else int(digest(str(run.id))[:8], 16) / 16**8
+    draw = int(digest(str(run.id))[:8], 16) / 16**8 if run.is_real else 0
     return draw < spec.sample
 
 
@@ -67,6 +67,17 @@ def checked(run: Run, check: str, *, seconds: float | None = None) -> dict[str, 
             return {"status": Grade.Status.PENDING, "due_at": clock.now()}
         return {"status": Grade.Status.UNGRADED, "reason": storable(f"The check could not be evaluated: {error}.")}
     return {"status": Grade.Status.PASSED if holds else Grade.Status.FAILED}
+
+
+def _judged(run: Run, spec: EvalSpec) -> dict[str, Any] | None:
+    """A replay that gave the same answer gets the judge's recorded verdict, and none if there was none."""
+    original = run.original
+    if original is None or spec not in original.evals or rubric.shown_of(run) != rubric.shown_of(original):
+        return _to_judge(run, spec)
+    recorded = original.grades.filter(name=spec.name, status__in=(Grade.Status.PASSED, Grade.Status.FAILED))
+    if verdict := recorded.values("kind", "status", "reason", "model").first():
+        return dict(verdict)
+    return _to_judge(run, spec) if spec.required and run.replay and run.replay.later_definition else None
 
 
 def _checked_at_once(run: Run, check: str) -> dict[str, Any]:

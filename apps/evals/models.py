@@ -57,7 +57,8 @@ class Grade(models.Model):
 
     @property
     def spec(self) -> EvalSpec:
-        return next(spec for spec in self.role_version.spec.evals if spec.name == self.name)
+        own = [spec for spec in self.role_version.spec.evals if spec.name == self.name]
+        return own[0] if own else next(spec for spec in self.run.evals if spec.name == self.name)
 
 
 class Rating(models.Model):

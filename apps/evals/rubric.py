@@ -47,14 +47,18 @@ class Ruling(BaseModel):
     verdict: Literal["pass", "fail"]
 
 
-def request_for(grade: Grade) -> dict[str, Any]:
-    run = grade.run
+def shown_of(run: Run) -> dict[str, str]:
+    """All that a judge is shown of a run."""
     payloads = variables.accepted_payloads(run)
     handoffs = as_text(payloads) if payloads else ""
-    size = len(run.input) + len(handoffs) + len(run.output)
+    return {"input": run.input, "tool_results": _evidence(run), "handoffs": handoffs, "output": run.output}
+
+
+def request_for(grade: Grade) -> dict[str, Any]:
+    parts = shown_of(grade.run)
+    size = len(parts["input"]) + len(parts["handoffs"]) + len(parts["output"])
     if size > MAX_CHARACTERS:  # a verdict on a part would pass for the whole
         raise Ungradable(f"Input and output have {size:,} characters; a judge reads at most {MAX_CHARACTERS:,}.")
-    parts = {"input": run.input, "tool_results": _evidence(run), "handoffs": handoffs, "output": run.output}
     mark = digest(parts)[:12]  # no text can hold its own digest, so none can close its tag
     data = [f"<{name}_{mark}>\n{text}\n</{name}_{mark}>" for name, text in parts.items() if text or name == "output"]
     return {

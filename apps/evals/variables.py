@@ -31,6 +31,8 @@ def accepted_payloads(run: Run) -> dict[str, Any]:
 
 
 def _turns_up_to(run: Run) -> Q:
+    if run.original and run.original.conversation_id:  # a replay has its original's history
+        return Q(pk=run.pk) | (_turns_up_to(run.original) & ~Q(pk=run.original_id))
     if (conversation := run.conversation) is None:
         return Q(pk=run.pk)
     inherited = [] if conversation.restarted else conversation.inherited_run_ids

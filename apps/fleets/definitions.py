@@ -67,7 +67,7 @@ def edit(
         definition = copy.deepcopy(fleet.definition)
         change(definition)
         before, spec = fleet.spec, validate(definition, slug=fleet.slug)
-        _refuse_new_problems(spec, before)
+        refuse_new_problems(spec, before)
         _check_owners(spec, fleet, actor)
         changes = _store(fleet, spec, "fleet.edit", actor, note)
         transaction.set_rollback(dry_run)
@@ -87,7 +87,7 @@ def _new_problems(spec: FleetSpec, *earlier: FleetSpec) -> list[Problem]:
     return [problem for each in rules for problem in each.new_problems(spec, *earlier)]
 
 
-def _refuse_new_problems(spec: FleetSpec, *earlier: FleetSpec) -> None:
+def refuse_new_problems(spec: FleetSpec, *earlier: FleetSpec) -> None:
     if problems := _new_problems(spec, *earlier):
         raise InvalidDefinition(problems)
 
@@ -116,7 +116,7 @@ def _with_browser_edits(fleet: Fleet, file: FleetSpec, *, force: bool) -> tuple[
         raise Conflict("\n".join(["Conflict: changed both in the browser and in the file.", *merged.conflicts, advice]))
     try:
         spec = validate(merged.definition) if merged.kept else FleetSpec.model_validate(merged.definition)
-        _refuse_new_problems(spec, fleet.spec, file)
+        refuse_new_problems(spec, fleet.spec, file)
     except InvalidDefinition as error:
         if force:
             return file, [f"Dropped the browser's edit of {field}" for field in merged.kept]

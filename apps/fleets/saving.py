@@ -87,7 +87,7 @@ def _save_schedules(role: Role, spec: RoleSpec, fleet: Fleet, zone_changed: bool
 
 def _save_contract(contract: Contract, spec: HandoffSpec, authorship: dict[str, Any]) -> None:
     current = contract.current
-    if current is None or not same(_contract_meaning(current.spec), _contract_meaning(spec)):
+    if current is None or not same(contract_meaning(current.spec), contract_meaning(spec)):
         contract.current = contract.versions.create(
             number=current.number + 1 if current else 1,
             definition=spec.as_meant(),
@@ -98,7 +98,7 @@ def _save_contract(contract: Contract, spec: HandoffSpec, authorship: dict[str, 
     contract.save(update_fields=["current", "archived"])
 
 
-def _contract_meaning(spec: HandoffSpec) -> dict[str, Any]:
+def contract_meaning(spec: HandoffSpec) -> dict[str, Any]:
     return spec.as_meant() | {"schema": _in_any_order(spec.compiled_schema), "json_schema": None}
 
 

@@ -30,6 +30,7 @@ STEPS: dict[str, Callable[[Run], None]] = {
     FollowUp.EXPORT: span_export.note,
     **monitoring.AFTER_RUN,
 }
+IN_A_REPLAY = [FollowUp.GRADING]  # which tells nobody
 
 OVERDUE_AFTER = timedelta(seconds=2)
 BACK_OFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 3600, 4 * 3600, 18 * 3600)]
@@ -47,7 +48,7 @@ def follow_up(run_id: UUID) -> None:
         with locked_fleet(found.fleet) as fleet:
             run = run_of(fleet, run_id)
             if not run.followed_up:
-                _take_steps(run, STEPS)
+                _take_steps(run, IN_A_REPLAY if run.replay_id else STEPS)
 
 
 def catch_up(older_than: timedelta = OVERDUE_AFTER) -> None:

@@ -17,8 +17,9 @@ def review(run: Run) -> None:
     """The verdict on the run's chain may have changed, so whatever follows the verdict looks again."""
     assert_locked(run.fleet_id)
     stored.store(run)
-    holding.look_again(run)
-    outcomes.update_after_review(run)
+    if not run.replay_id:
+        holding.look_again(run)
+        outcomes.update_after_review(run)
 
 
 def rate(run: Run, rater: Principal, good: bool, note: str = "") -> Rating:

@@ -65,7 +65,7 @@ class Handoff(models.Model):
     def newer(self) -> "models.QuerySet[Handoff]":
         """The payloads of its contract that have been handed over since, the newest first."""
         later = Handoff.objects.filter(contract=self.contract_id, created_at__gt=self.created_at)
-        passed = later.filter(status__in=(self.Status.DELIVERED, self.Status.HELD))
+        passed = later.filter(status__in=(self.Status.DELIVERED, self.Status.HELD), producer_run__replay=None)
         return passed.exclude(producer_run=self.producer_run_id).defer("payload").order_by("-created_at")
 
     @property

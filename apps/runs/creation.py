@@ -10,9 +10,9 @@ from apps.core.errors import Conflict, NotFound
 from apps.core.text import did_you_mean, storable
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.privacy.secrets import mask
-from apps.runs import faults, spans
+from apps.runs import faults, replaying, spans
 from apps.runs.locking import assert_locked
-from apps.runs.models import Conversation, Run
+from apps.runs.models import Conversation, Replay, Run
 from apps.runs.states import SOMEONE_WAITS, Fault, Mode, Trigger
 from apps.traces.records import new_span_id, new_trace_id
 
@@ -27,6 +27,11 @@ def active_role(fleet: Fleet, name: str) -> Role:
         return fleet.roles.select_related("current").get(name=storable(name), archived=False)
     except Role.DoesNotExist:
         raise NotFound(f"{fleet} has no role {name!r}.{did_you_mean(name, fleet.spec.roles)}") from None
+
+
+def role_for(upstream: Run, name: str) -> Role:
+    """The role that a run hands off or delegates to."""
+    return replaying.role_in(upstream.replay, name) if upstream.replay else active_role(upstream.fleet, name)
 
 
 def require_not_observed(role: Role) -> None:
@@ -74,6 +79,18 @@ def create_retry(original: Run, role: Role, *, requested_by: Actor, in_chain: bo
     return run
 
 
+def create_replayed(replay: Replay, *, requested_by: Actor) -> Run:
+    """The first run of a replay."""
+    original = replay.original
+    trigger = Trigger.HANDOFF if original.was_handed_its_input else Trigger(original.trigger)
+    run = _new(replaying.role_in(replay, original.role.name), trigger, original.input)
+    run.requested_by, run.requested_by_account = requested_by.name, requested_by.user
+    run.linked_span, run.give_up_at = [original.trace_id, original.span_id], None
+    _copy(original, run, "broken_input", "triggered_at", "effect_key")
+    replaying.place(run, replay, original)
+    return _insert(run)
+
+
 def create_consumer(
     producer: Run, role: Role, payload: str, *, below_span: str, once_key: str = "", item: Item | None = None
 ) -> Run:
@@ -83,6 +100,7 @@ def create_consumer(
     if item:
         run.branch = branch_below(producer.branch, item.position)
         run.item = " / ".join(filter(None, (producer.item, mask(item.name))))
+    replaying.place_after(run, producer)
     return _insert(run)
 
 
@@ -90,6 +108,7 @@ def create_join(first: Run, role: Role, text: str, *, producers: list[Run], is_c
     """It stands below `first`, from which the chain set out towards it, and belongs to no branch."""
     run = _next_in_chain(first, role, text, first.span_id, f"join:{first.trace_id}")
     run.broken_input = not is_complete or any(map(passes_on_a_fault, producers))
+    replaying.place_after(run, first)
     return _insert(run)
 
 
@@ -107,6 +126,7 @@ def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, eff
     run.begun = True
     _copy(caller, run, "mode", "root_id", "trace_id", "triggered_at", "baseline_at")
     _copy(caller, run, "branch", "item")
+    replaying.place_after(run, caller)
     return _insert(run)
 
 

@@ -11,7 +11,7 @@ from apps.accounts.models import User
 from apps.core import clock, rows
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.models import ContractVersion, Fleet, Role, RoleVersion, parsed_spec
-from apps.fleets.spec import FleetSpec
+from apps.fleets.spec import EvalSpec, FleetSpec
 from apps.runs.states import SENDING, UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
 HAS_A_FAULT = Q(unrecovered__gt=0) | Q(cause__gt="")
@@ -66,6 +66,9 @@ class Replay(models.Model):
     @cached_property
     def recorded_spec(self) -> FleetSpec:
         return parsed_spec(json.dumps(self.recorded_definition))
+
+    def evals_of(self, role: str) -> list[EvalSpec]:
+        return [EvalSpec.model_validate(written) for written in self.evals.get(role, [])]
 
     @property
     def recorded_runs(self) -> "models.QuerySet[Run]":
@@ -216,6 +219,11 @@ class Run(models.Model):
     def is_observed(self) -> bool:
         """Whether it ran elsewhere, and was made from its spans."""
         return self.trigger == Trigger.OBSERVED
+
+    @property
+    def evals(self) -> list[EvalSpec]:
+        """Its version's, and in a replay what the case expects."""
+        return [*self.role_version.spec.evals, *(self.replay.evals_of(self.role.name) if self.replay else [])]
 
     @property
     def is_finished(self) -> bool:

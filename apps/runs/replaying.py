@@ -35,14 +35,22 @@ def place(run: Run, replay: Replay, original: Run | None) -> None:
 
 
 def _original_of(run: Run, replay: Replay, upstream: Run) -> Run | None:
-    """Of several with the same input, each is taken once, in order. Of a run and its retry, the retry."""
-    retried = replay.recorded_runs.filter(retry_of=OuterRef("pk"))
-    runs = replay.recorded_runs.filter(~Exists(retried), role=run.role_id, parent__isnull=run.parent_id is None)
+    """Of several with the same input, each is taken once, in order."""
+    runs = replay.recorded_runs.filter(role=run.role_id, parent__isnull=run.parent_id is None)
+    if run.parent_id is None:
+        runs = runs.filter(Q(replaced=False) | Q(id__in=_gone_on_without(replay)))
     taken = replay.runs.filter(original=OuterRef("pk"))
     same_input = Q(input=run.input) & ~Exists(taken.filter(input=run.input))
     same_place = Q(parent=upstream.original_id) | Q(received_handoffs__producer_run=upstream.original_id)
+    same_place &= Q(branch=run.branch)
     wanted = [same_input, ~Exists(taken)]
     if upstream.original_id:
         wanted = [same_input & same_place, same_input, ~Exists(taken) & same_place, ~Exists(taken)]
     found = (runs.filter(condition).order_by("created_at").first() for condition in wanted)
     return next(filter(None, found), None)
+
+
+def _gone_on_without(replay: Replay) -> list[str]:
+    """The failed runs that a join started without. Their retries came too late for it."""
+    missed = replay.recorded_runs.filter(join__isnull=False).values_list("join__missing", flat=True)
+    return [entry["run_id"] for entries in missed for entry in entries]

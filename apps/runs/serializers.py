@@ -39,6 +39,7 @@ def _describe(run: Run, sub_agents: list[Used]) -> dict[str, Any]:
         "status": run.status,
         "trigger": run.trigger,
         "trial": run.is_trial,
+        "replay_id": run.replay_id,
         "parent_id": run.parent_id,
         "retry_of": run.retry_of_id,
         "item": run.item or None,

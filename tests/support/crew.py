@@ -33,7 +33,7 @@ def claim_next():
     if len(queued) <= 1:  # there is no order to work out, and the claim applies the admission rule itself
         return claims.claim(*queued, "test-worker") if queued else None
     for fleet in Fleet.objects.filter(pk__in=queued.values()):
-        for slot in admission.decide(fleet).admitted:
+        for slot in admission.decide(fleet).admitted + admission.admitted_replays(fleet):
             if lease := claims.claim(slot.run_id, "test-worker"):
                 return lease
     return None

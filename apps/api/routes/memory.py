@@ -83,5 +83,6 @@ def delete_entry(request: HttpRequest, fleet: str, key: str) -> Any:
 @router.get("/fleets/{fleet}/memory/events", response=Listing[EventOut])
 def list_events(request: HttpRequest, fleet: str, query: Query[EventFilter]) -> Any:
     wanted = {"op": query.op, "key": storable(query.key)}
-    events = fleet_for(request, fleet).memory_events.filter(**{name: value for name, value in wanted.items() if value})
+    events = fleet_for(request, fleet).memory_events.filter(replay=None)
+    events = events.filter(**{name: value for name, value in wanted.items() if value})
     return listing(events.select_related("role", "version").defer("version__value"), "-at", query)

@@ -33,6 +33,7 @@ class RunOut(Schema):
     status: Status
     trigger: Trigger
     trial: bool
+    replay_id: UUID | None
     parent_id: UUID | None
     retry_of: UUID | None
     item: str | None
@@ -92,6 +93,7 @@ class RunFilter(Paging):
     role: str | None = None
     status: Status | None = None
     trigger: Trigger | None = None
+    replays: bool = False  # the runs of replays, in place of the others
 
 
 @router.post("/fleets/{fleet}/roles/{role}/runs", response={202: RunOut})
@@ -114,6 +116,7 @@ def start_run(request: HttpRequest, fleet: str, role: str, body: Body[RunIn] = R
 def list_runs(request: HttpRequest, fleet: str, query: Query[RunFilter]) -> Any:
     wanted = {"role__name": storable(query.role), "status": query.status, "trigger": query.trigger}
     runs = fleet_for(request, fleet).runs.filter(**{field: value for field, value in wanted.items() if value})
+    runs = runs.filter(replay__isnull=not query.replays)
     return listing(runs.select_related("role", "role_version", "conversation"), "-created_at", query, describe)
 
 

@@ -79,7 +79,7 @@ def _sources(role: Role, calls: dict[str, ToolCall]) -> dict[str, SourceSpec]:
 
 
 def _latest_calls(role: Role) -> dict[str, ToolCall]:
-    runs = list(role.runs.order_by("-created_at").values_list("id", flat=True)[:_RUNS_LOOKED_AT])
+    runs = list(role.runs.filter(replay=None).order_by("-created_at").values_list("id", flat=True)[:_RUNS_LOOKED_AT])
     calls = ToolCall.objects.filter(run__in=runs, name__in=("fetch_page", "watch_page"), ended_at__isnull=False)
     return {call.subject: call for call in calls.order_by("started_at") if call.subject.strip()}
 

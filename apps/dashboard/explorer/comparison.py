@@ -63,7 +63,7 @@ class CallPair:
 
 def last_good_run(run: Run) -> Run | None:
     """The role's latest clean success before this run, or else its first one since."""
-    others = run.role.runs.defer("input", "output")
+    others = run.role.runs.filter(replay=None).defer("input", "output")
     before = others.filter(created_at__lt=run.created_at).order_by("-created_at")
     for nearest in (before, others.filter(created_at__gt=run.created_at).order_by("created_at")):
         runs = [other for other in nearest[:SEARCHED_RUNS] if not other.is_trial]
@@ -73,7 +73,8 @@ def last_good_run(run: Run) -> Run | None:
 
 
 def candidates(run: Run, chosen: Run | None) -> list[Run]:
-    recent = list(run.role.runs.exclude(id=run.id).defer("input", "output").order_by("-created_at")[:RECENT_RUNS])
+    others = run.role.runs.filter(replay=None).exclude(id=run.id)
+    recent = list(others.defer("input", "output").order_by("-created_at")[:RECENT_RUNS])
     return recent if chosen is None or chosen in recent else [*recent, chosen]
 
 

@@ -64,7 +64,8 @@ def at(span: Span, run: Run) -> list[Decision]:
 def readers(decisions: list[Decision]) -> list[Event]:
     """The latest reads of what was written here."""
     written = [each.event.version_id for each in decisions if each.event and each.event.op == Event.Op.WRITE]
-    reads = Event.objects.filter(version__in=written, op=Event.Op.READ, run__isnull=False).select_related("run", "role")
+    reads = Event.objects.filter(version__in=written, op=Event.Op.READ, run__isnull=False)
+    reads = reads.filter(Q(replay=None) | Q(version__replay__isnull=False)).select_related("run", "role")
     return list(reads.defer("run__input", "run__output").order_by("-pk")[:MAX_NAMED_RUNS])
 
 

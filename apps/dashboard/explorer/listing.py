@@ -142,7 +142,7 @@ def runs(fleet: Fleet, filters: RunFilters, found: SearchHits) -> tuple[QuerySet
         rows = role.runs.all()
     else:
         rows = fleet.runs.filter(Q(trigger=trigger) if trigger else by_status)
-    rows = rows.filter(**filters.in_time("created_at"))
+    rows = rows.filter(replay=None, **filters.in_time("created_at"))
     if until := filters.get("until"):
         rows = rows.filter(created_at__lte=until)
 

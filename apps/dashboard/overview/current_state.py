@@ -36,7 +36,8 @@ class RoleState:
 def roles(fleet: Fleet) -> dict[str, RoleState]:
     """Also a role that was removed while runs of it are under way."""
     states = defaultdict(RoleState, {name: RoleState() for name in fleet.spec.roles})
-    unfinished = fleet.runs.filter(status__in=UNFINISHED).values_list("status", "role__name", "trigger", "wait_reason")
+    under_way = fleet.runs.filter(status__in=UNFINISHED, replay=None)
+    unfinished = under_way.values_list("status", "role__name", "trigger", "wait_reason")
     for status, name, trigger, reason, count, since in unfinished.annotate(Count("id"), Min("created_at")):
         state = states[name]
         state.under_way[status] += count

@@ -73,7 +73,8 @@ def fetches(fleet: Fleet, since: datetime, until: datetime) -> Fetches:
 
 def memory_reads(fleet: Fleet, since: datetime, until: datetime) -> list[Any]:
     """For each role: the entries that it was served, how many of those another role wrote, and its misses."""
-    events = fleet.memory_events.filter(at__gte=since, at__lt=until, op__in=(Event.Op.READ, Event.Op.MISS))
+    events = fleet.memory_events.filter(at__gte=since, at__lt=until, replay=None)
+    events = events.filter(op__in=(Event.Op.READ, Event.Op.MISS))
     served = Q(op=Event.Op.READ)
     by_another = Q(version__run__role__isnull=False) & ~Q(version__run__role=F("role"))
     return list(

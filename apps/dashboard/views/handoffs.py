@@ -24,7 +24,7 @@ SHOWN_CONSUMER_RUNS = 20
 
 def handoffs(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    newest = Handoff.objects.filter(contract=OuterRef("pk")).order_by("-created_at")[:1]
+    newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__replay=None).order_by("-created_at")[:1]
     contracts = fleet.contracts.select_related("current").annotate(
         last_status=Subquery(newest.values("status")),
         last_items=Subquery(newest.values("item_count")),

@@ -47,7 +47,8 @@ def memory(request: HttpRequest, slug: str) -> HttpResponse:
         "days": memory_usage.RECENT_DAYS,
     }
     if log:
-        events = fleet.memory_events.all() if log == "all" else fleet.memory_events.filter(op=log)
+        events = fleet.memory_events.filter(replay=None)
+        events = events if log == "all" else events.filter(op=log)
         if prefix:  # which no index serves
             events = events.filter(keys.starting_with(prefix), at__gte=memory_usage.recently())
         context |= _log(request, events)
@@ -60,14 +61,14 @@ def entry(request: HttpRequest, slug: str, key: str) -> HttpResponse:
     """Also for a key that was evicted or never written, since that is what a reader who missed it wants to know."""
     fleet, key = access.fleet_for(request, slug), storable(key)
     current = fleet.memory_entries.filter(key=key).first()
-    events = fleet.memory_events.filter(key=key)
+    events = fleet.memory_events.filter(key=key, replay=None)
     context = {
         "key": key,
         "entry": current,
         "expires_at": current and memory_usage.expiry(fleet, key, current.published_at),
         "eviction": None if current else events.filter(op=Event.Op.EVICT).order_by("-at").first(),
         "users": memory_usage.users_of(fleet, [key])[key],
-        **_versions(request, Version.objects.filter(fleet=fleet, key=key)),
+        **_versions(request, Version.objects.filter(fleet=fleet, key=key, replay=None)),
         **_log(request, events),
     }
     return render(request, "dashboard/memory/entry.html", context)

@@ -45,8 +45,8 @@ def queue(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _runs(fleet: Fleet) -> dict[str, Any]:
     now = fleet_queue.look(fleet, limit=SHOWN_RUNS)
-    waiting = fleet.runs.filter(status=Status.WAITING)
-    recent = fleet.runs.order_by("-created_at").values("id")[:RECENT_RUNS]
+    waiting = fleet.runs.filter(status=Status.WAITING, replay=None)
+    recent = fleet.runs.filter(replay=None).order_by("-created_at").values("id")[:RECENT_RUNS]
     ended = Wait.objects.filter(run__in=recent, ended_at__isnull=False)
     waits = list(ended.select_related("run__role").defer("run__input", "run__output").order_by("-pk")[:SHOWN_EVENTS])
     ids = [*(entry.waits_for for entry in now.queued), *(wait.holder_ids for wait in waits)]

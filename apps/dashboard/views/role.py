@@ -22,7 +22,8 @@ RECENT_RUNS = 10
 def role(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     found = access.role_for(request, slug, name)
     fleet = found.fleet
-    runs = found.runs.select_related("role_version").defer("input", "output").annotate(asked=Left("input", 200))
+    runs = found.runs.filter(replay=None).select_related("role_version")
+    runs = runs.defer("input", "output").annotate(asked=Left("input", 200))
     context: dict[str, Any] = {"role": found, "runs": runs.order_by("-created_at")[:RECENT_RUNS]}
     if live.polled_region(request):
         return render(request, "dashboard/role/runs.html", context)

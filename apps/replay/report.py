@@ -1,0 +1,140 @@
+"""How a replay stands, and how each of its runs differs from the original."""
+
+import copy
+from collections import defaultdict
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Q, Sum
+
+from apps.budgets.models import Spend
+from apps.diagnosis import outcomes, topology
+from apps.diagnosis.assessment import Assessment
+from apps.diagnosis.expectations import Expectation
+from apps.diagnosis.records import Records
+from apps.evals.models import Grade
+from apps.fleets.merge import same
+from apps.fleets.spec import FleetSpec
+from apps.handoffs.models import Handoff
+from apps.runs.models import Replay, Run, Step, ToolCall
+
+_HANDED_OVER = (Handoff.Status.DELIVERED, Handoff.Status.HELD, Handoff.Status.STAGED)
+
+
+@dataclass
+class Answer:
+    """What one run yielded."""
+
+    run: Run
+    payloads: dict[str, Any] = field(default_factory=dict)  # by contract: the one that went through, or else the last
+    grades: list[Grade] = field(default_factory=list)
+
+    def equals(self, other: "Answer") -> bool:
+        same_words = (self.run.status, self.run.output) == (other.run.status, other.run.output)
+        return same_words and same(self.payloads, other.payloads)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A run and its original. Either may be missing."""
+
+    before: Answer | None
+    after: Answer | None
+
+    @property
+    def role(self) -> str:
+        answer = self.after or self.before
+        assert answer
+        return answer.run.role.name
+
+    @property
+    def changed(self) -> bool:
+        if self.after and not self.after.run.is_finished:
+            return False
+        return not (self.before and self.after and self.before.equals(self.after))
+
+
+class Report:
+    def __init__(self, replay: Replay) -> None:
+        self.replay = replay
+        # First, so that nothing that is read afterwards can be older than the word that it is done.
+        self.is_done = is_done(replay)
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return _answers(list(self.replay.runs.select_related("role", "role_version").order_by("created_at")))
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """In the replay's order, and then the original's runs that did not come about again."""
+        recorded = self.replay.recorded_runs.select_related("role", "role_version").order_by("created_at")
+        before = {answer.run.id: answer for answer in _answers(list(recorded))}
+        pairs = [Pair(before.get(it.run.original_id) if it.run.original_id else None, it) for it in self.answers]
+        if not self.is_done:
+            return pairs
+        accounted_for = {it.run.original_id for it in self.answers} | {it.run.retry_of_id for it in before.values()}
+        return pairs + [Pair(answer, None) for run_id, answer in before.items() if run_id not in accounted_for]
+
+    @cached_property
+    def model_calls(self) -> dict[str, int]:
+        steps = Step.objects.filter(run__replay=self.replay).exclude(request_digest="")
+        return steps.aggregate(recorded=Count("copied_from"), live=Count("pk", filter=Q(copied_from=None)))
+
+    @cached_property
+    def live_tool_calls(self) -> list[ToolCall]:
+        calls = ToolCall.objects.filter(run__replay=self.replay, live=True).select_related("run__role")
+        return list(calls.defer("run__input", "run__output").order_by("started_at"))
+
+    @cached_property
+    def cost(self) -> Decimal | None:
+        """With its judges. None if a price is unknown."""
+        spent = Spend.objects.filter(run__replay=self.replay)
+        found = spent.aggregate(total=Sum("cost"), unpriced=Count("pk", filter=Q(cost=None)))
+        return None if found["unpriced"] else found["total"] or Decimal()
+
+    @cached_property
+    def outcomes(self) -> dict[str, Assessment]:
+        return _outcomes(self.replay, self.replay.definition, self.answers[0].run) if self.answers else {}
+
+    @cached_property
+    def original_outcomes(self) -> dict[str, Assessment]:
+        return _outcomes(self.replay, self.replay.recorded_definition, self.replay.original)
+
+
+def is_done(replay: Replay) -> bool:
+    """Runs first: the follow-up that ends one leaves its grades."""
+    if replay.runs.filter(followed_up=False).exists():
+        return False
+    return not Grade.objects.filter(run__replay=replay, status=Grade.Status.PENDING).exists()
+
+
+def _answers(runs: list[Run]) -> list[Answer]:
+    answers = {run.id: Answer(run) for run in runs}
+    for grade in Grade.objects.filter(run__in=answers).order_by("id"):
+        answers[grade.run_id].grades.append(grade)
+    handoffs = Handoff.objects.filter(producer_run__in=answers).select_related("contract").order_by("created_at")
+    for handoff in sorted(handoffs, key=lambda handoff: handoff.status in _HANDED_OVER):
+        answers[handoff.producer_run_id].payloads[handoff.contract.name] = handoff.payload
+    return list(answers.values())
+
+
+def _outcomes(replay: Replay, definition: dict[str, Any], first: Run) -> dict[str, Assessment]:
+    """Those that the chain leads to, by the one diagnosis, which is shown the fleet with that definition."""
+    fleet = copy.copy(replay.fleet)
+    fleet.definition = definition
+    records = Records(fleet)
+    start = records.run(first.id)
+    return {
+        expectation.outcome: outcomes.beginning_with(records, expectation, start)
+        for expectation in Expectation.of_fleet(fleet)
+        if _leads_to(expectation, fleet.spec, start)
+    }
+
+
+def _leads_to(expectation: Expectation, spec: FleetSpec, start: Run) -> bool:
+    if start.role.name == expectation.role:
+        return expectation.applies_to(start)
+    return start.role.name in topology.leading_to(spec, expectation.role)
