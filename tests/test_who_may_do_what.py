@@ -226,6 +226,11 @@ PROGRAMS = [
     ("POST", API_RUN + "/joins/writer/start", RUN),
     ("POST", A + "/retries", RUN, {"run_ids": []}),
     ("POST", API_RUN + "/rating", RUN, {"good": True}),
+    ("POST", API_RUN + "/replay", RUN),
+    ("GET", "/api/v1/replays/{replay}", READ),
+    ("GET", A + "/cases", READ),
+    ("POST", A + "/cases", OWN, {"name": "another", "run_id": None}),
+    ("DELETE", A + "/cases/{case}", OWN),
     ("GET", A + "/queue", READ),
     ("GET", A + "/evals", READ),
     ("GET", A + "/why?outcome=briefing", READ),
@@ -266,6 +271,8 @@ def routes(patterns, prefix=""):
 
 def requests_in(table, ids):
     for methods, address, allowed, *body in table:
+        if body and "run_id" in body[0]:
+            body = [body[0] | {"run_id": str(ids["run"])}]
         for method in methods.split():
             yield method, address.format(**ids), allowed, body[0] if body else {}
 

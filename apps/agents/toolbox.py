@@ -73,7 +73,9 @@ def _listed_for_original(run: Run) -> list[Offer] | None:
     for failed in original.calls.filter(turn=0):
         failed.pk, failed.run = None, run
         rows.insert(failed)
-    return [Offer(**offer) for offer in original.setup.tools if KINDS[offer["kind"]] in (*LISTINGS.kinds, UnavailableTool)]
+    return [
+        Offer(**offer) for offer in original.setup.tools if KINDS[offer["kind"]] in (*LISTINGS.kinds, UnavailableTool)
+    ]
 
 
 def _servers(run: Run, spec: FleetSpec) -> dict[str, object]:

@@ -92,7 +92,7 @@ def admitted_replays(fleet: Fleet) -> list[Slot]:
     """The queued runs of replays that may start now. A pause does not stop them."""
     replayed = fleet.runs.filter(status__in=(Status.RUNNING, Status.QUEUED), replay__isnull=False)
     first = replayed.order_by("-status", "-begun", "branch", "created_at")[:MAX_REPLAYED_RUNS]  # running ones lead
-    found = first.values_list("status", "id", "role_id", "rung_at", "wait_reason")
+    found = first.values_list("status", "id", *Slot._fields[1:])
     return [Slot(*slot) for status, *slot in found if status == Status.QUEUED]
 
 

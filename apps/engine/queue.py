@@ -33,7 +33,9 @@ class Queue:
 def look(fleet: Fleet, *, limit: int = 1000) -> Queue:
     related = ("role", "role_version", "conversation")
     decision = admission.decide(fleet)
-    running = list(fleet.runs.filter(status=Status.RUNNING, replay=None).select_related(*related).order_by("started_at"))
+    running = list(
+        fleet.runs.filter(status=Status.RUNNING, replay=None).select_related(*related).order_by("started_at")
+    )
     waiting = admission.queued(fleet).exclude(id__in=[run.id for run in running])  # one may have come back meanwhile
     queued = list(waiting.select_related(*related)[:limit])
     turns, places = admission.open_turns(queued), []

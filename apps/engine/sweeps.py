@@ -19,25 +19,26 @@ from apps.runs.models import Run
 from apps.runs.states import Ending, Fault, Reason, Status
 
 BATCH = 500
+_ANY_RUN = Q()
 
 
-def expire_leases() -> None:
-    each(_runs(Q(status=Status.RUNNING, lease_expires_at__lte=clock.now())), claims.expire)
+def expire_leases(among: Q = _ANY_RUN) -> None:
+    each(_runs(among & Q(status=Status.RUNNING, lease_expires_at__lte=clock.now())), claims.expire)
 
 
-def wake_waiting_runs() -> None:
+def wake_waiting_runs(among: Q = _ANY_RUN) -> None:
     def wake(run: Run) -> None:
         suspension.requeue(run)
         dispatch.dispatch(run.fleet)
 
-    _under_lock(Q(status=Status.WAITING, wake_at__lte=clock.now()), wake)
+    _under_lock(among & Q(status=Status.WAITING, wake_at__lte=clock.now()), wake)
 
 
-def time_out_runs() -> None:
+def time_out_runs(among: Q = _ANY_RUN) -> None:
     now = clock.now()
     idle = Q(status__in=(Status.QUEUED, Status.WAITING), deadline__lte=now)
     stuck = Q(status=Status.RUNNING, deadline__lte=now - timedelta(seconds=1))  # its worker has had time to end it
-    _under_lock(idle | stuck, lambda run: endings.end(run, endings.out_of_time(run)))
+    _under_lock(among & (idle | stuck), lambda run: endings.end(run, endings.out_of_time(run)))
 
 
 def expire_queued_runs() -> None:

@@ -57,7 +57,7 @@ class Library:
         if (run.id, turn) not in self._given:
             own = self._reading(run.id)
             assert own
-            earlier = runs_before(run)
+            earlier = runs_before(run.original or run)
             found = [self._reading(run_id) for run_id in earlier[-MAX_EARLIER_TURNS:]]
             readings = [reading for reading in found if reading]
             unseen = [reading.material.unseen for reading in (own, *readings)]

@@ -17,6 +17,7 @@ from apps.fleets import permissions
 from apps.fleets.checks.values import VARIABLES
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action, Principal
+from apps.provenance import tracing
 from apps.replay import changes, originals, replays
 from apps.replay.changes import Changes
 from apps.replay.expectations import Expect
@@ -138,5 +139,13 @@ def _unmet(answer: Answer, expect: Expect | None) -> list[str]:
         sentence = _("{role} could not be checked for: {name}. {reason}")
         if grade and grade.status == Grade.Status.FAILED:
             sentence = _("{role} failed: {name}. {reason}")
-        found.append(sentence.format(role=run.role, name=spec.name, reason=grade.reason if grade else "").strip())
+        name, reason = spec.name.rstrip("."), grade.reason if grade else ""
+        found.append(sentence.format(role=run.role, name=name, reason=reason).strip())
+    if expect and expect.sourced:
+        if unsourced := answer.figures(tracing.Status.UNSOURCED):
+            found.append(_("{role} has figures without a source: {figures}.").format(role=run.role, figures=unsourced))
+        if unknown := answer.figures(tracing.Status.UNKNOWN):
+            found.append(
+                _("{role} has figures that cannot be traced: {figures}.").format(role=run.role, figures=unknown)
+            )
     return found

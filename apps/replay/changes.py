@@ -134,7 +134,10 @@ def replaceable_calls(first: Run) -> list[ToolCall]:
     calls = calls.select_related("run__role").defer("run__input", "run__output")
     setups = Setup.objects.filter(digest__in=calls.values("run__setup"))
     outside = {
-        (setup.digest, name) for setup in setups for name, tool in toolbox.unpack(setup).items() if not tool.stays_inside
+        (setup.digest, name)
+        for setup in setups
+        for name, tool in toolbox.unpack(setup).items()
+        if not tool.stays_inside
     }
     # The service's own searches are part of a reply.
     own_step = Step.objects.filter(run=OuterRef("run"), turn=OuterRef("turn"), position=OuterRef("position"))

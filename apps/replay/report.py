@@ -1,12 +1,10 @@
 """How a replay stands, and how each of its runs differs from the original."""
 
 import copy
-from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
-from uuid import UUID
 
 from django.db.models import Count, Q, Sum
 
@@ -19,6 +17,7 @@ from apps.evals.models import Grade
 from apps.fleets.merge import same
 from apps.fleets.spec import FleetSpec
 from apps.handoffs.models import Handoff
+from apps.provenance import tracing
 from apps.runs.models import Replay, Run, Step, ToolCall
 
 _HANDED_OVER = (Handoff.Status.DELIVERED, Handoff.Status.HELD, Handoff.Status.STAGED)
@@ -31,6 +30,14 @@ class Answer:
     run: Run
     payloads: dict[str, Any] = field(default_factory=dict)  # by contract: the one that went through, or else the last
     grades: list[Grade] = field(default_factory=list)
+
+    @cached_property
+    def traced(self) -> list[tracing.Traced]:
+        return tracing.trace(self.run, self.run.output)
+
+    def figures(self, status: tracing.Status) -> str:
+        """Those of its answer that have this status, as a list in a sentence."""
+        return ", ".join(dict.fromkeys(figure.text for figure in self.traced if figure.status == status))
 
     def equals(self, other: "Answer") -> bool:
         same_words = (self.run.status, self.run.output) == (other.run.status, other.run.output)

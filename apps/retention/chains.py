@@ -10,7 +10,7 @@ from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.outbox.models import Message
 from apps.runs.locking import assert_locked
-from apps.runs.models import Step
+from apps.runs.models import Replay, Step
 from apps.runs.states import Mode
 
 _NO_SUMMARY = {"customer": None, "cause": "", "amount": None, "recommendation": ""}
@@ -25,6 +25,7 @@ def expire_payloads(fleet: Fleet, chains: Collection[str]) -> None:
     inputs = dict.fromkeys(["input", "correction", "corrected_input"])
     Approval.objects.filter(run__in=runs).update(**inputs, digest="", summary=_NO_SUMMARY, payloads_expired=True)
     Incident.objects.filter(run__in=runs, kind=Incident.Kind.APPROVAL).update(text="")  # it repeats the summary
+    Replay.objects.filter(runs__in=runs).update(results={})
     Message.objects.filter(run__in=runs).update(text="", payloads_expired=True)
 
     # An outcome's answers are its archive, and `expect` is held against them whenever it is shown.

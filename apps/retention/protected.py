@@ -13,6 +13,8 @@ from apps.evals.models import Grade
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.outbox.models import Message
+from apps.replay import originals
+from apps.replay.models import Case
 from apps.runs.models import Run
 from apps.traces.models import PendingExport
 
@@ -30,6 +32,11 @@ def last_good_chains(fleet: Fleet) -> set[str]:
     return chains
 
 
+def case_chains(fleet: Fleet) -> set[str]:
+    """Those that are kept as tests."""
+    return {chain for case in fleet.cases.select_related("run") for chain in originals.chains_needed(case.run)}
+
+
 def newest_chains(fleet: Fleet) -> set[str]:
     """Each outcome's. Without it, an outcome that came out empty would seem never to have been tried."""
     return {outcome.start.trace_id for outcome in outcomes.current(fleet) if outcome.start}
@@ -45,6 +52,8 @@ def still_needed(fleet: Fleet, chains: Collection[str], *, quiet_since: datetime
     reasons = (
         Exists(recent.filter(pk=its_run))
         | Exists(recent.filter(received_handoffs__producer_run=its_run))
+        | Exists(Case.objects.filter(run=its_run))
+        | Exists(recent.filter(replay__original=its_run))
         | Exists(Handoff.objects.filter(producer_run=its_run, status=Handoff.Status.HELD))
         | Exists(Approval.objects.filter(run=its_run, status=Approval.Status.PENDING))
         | Exists(Message.objects.filter(run=its_run, status__in=(Message.Status.PENDING, Message.Status.CHECKING)))

@@ -62,10 +62,11 @@ def _purge_unless_edited(fleet: Fleet) -> None:
 
 def _purge_fleet(fleet: Fleet) -> None:
     payloads_before, runs_before = _cutoffs(fleet.spec.retention)
-    last_good = cache(lambda: protected.last_good_chains(fleet))  # looked for only once something is due
+    # Looked for only once something is due.
+    kept_whole = cache(lambda: protected.last_good_chains(fleet) | protected.case_chains(fleet))
     its_runs = fleet.runs.filter(trace_id=OuterRef("trace_id"))
 
-    _old_chains(fleet, fleet.runs.filter(payloads_expired=False), payloads_before, last_good, chains.expire_payloads)
+    _old_chains(fleet, fleet.runs.filter(payloads_expired=False), payloads_before, kept_whole, chains.expire_payloads)
     whole = its_runs.filter(payloads_expired=False).values_list("trace_id", flat=True)
     while traces.expire_payloads(fleet.pk, payloads_before, keep=whole):
         time.sleep(PAUSE_SECONDS)
@@ -73,7 +74,7 @@ def _purge_fleet(fleet: Fleet) -> None:
     _expire(old_rows.sent_texts(fleet, payloads_before), text="")
     _delete(old_rows.superseded_snapshots(fleet, payloads_before))
 
-    kept = cache(lambda: last_good() | protected.newest_chains(fleet))
+    kept = cache(lambda: kept_whole() | protected.newest_chains(fleet))
     _old_chains(fleet, fleet.runs.filter(payloads_expired=True), runs_before, kept, chains.delete)
     for ingested in (False, True):
         old = traces.traces_ended_before(fleet.pk, runs_before, ingested=ingested)

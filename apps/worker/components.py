@@ -64,7 +64,7 @@ def worker() -> Iterator[None]:
     stop = threading.Event()
 
     def work() -> None:
-        _warm_up()
+        warm_up()
         _in_background("heartbeat", lambda: runner.keep_alive(stop))
         import_string(settings.CELERY_APP).WorkController(
             hostname=runner.name,
@@ -129,7 +129,8 @@ def _listen_to_slack() -> None:
         _in_background("Slack listener", lambda: import_string(settings.SLACK_LISTENER)(shutdown))
 
 
-def _warm_up() -> None:
+@functools.cache
+def warm_up() -> None:
     """Slow imports happen before the first claim, not inside a run's timeout or under a fleet's lock."""
     from apps.fleets import extensions
     from apps.fleets.spec import DEFAULT_MODEL

@@ -16,6 +16,8 @@ from apps.llm.models import ModelPrice
 from apps.memory.models import Version
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
+from apps.replay import cases, changes, replays
+from apps.replay.changes import Changes
 from tests.support.crew import TESTER, Crew
 from tests.support.outside import calls, says, tool
 
@@ -102,6 +104,8 @@ def _worked_fleet(outside, people):
         "approval": fleet.approvals.get().pk,
         "incident": fleet.incidents.get(kind="approval").pk,
         "message": Message.objects.get(run=run, purpose="delivery").pk,
+        "replay": replays.start(changes.plan(run, Changes(roles={"writer": {"prompt": "Other."}})), actor=TESTER).pk,
+        "case": cases.keep(run, CONFIDENTIAL, {"writer": "true"}, actor=TESTER).pk,
         "trial": trials.start(run.role, writer | {"prompt": "A draft."}, actor=TESTER).pk,
     }
 

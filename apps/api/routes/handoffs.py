@@ -44,7 +44,7 @@ class HandoffFilter(Paging):
 
 @router.get("/fleets/{fleet}/handoffs", response=Listing[HandoffOut])
 def list_handoffs(request: HttpRequest, fleet: str, query: Query[HandoffFilter]) -> Any:
-    handoffs = _handoffs(fleet_for(request, fleet))
+    handoffs = _handoffs(fleet_for(request, fleet)).filter(producer_run__replay=None)
     handoffs = handoffs.filter(status=query.status) if query.status else handoffs
     return listing(handoffs, "-created_at", query, lambda page: [_describe(handoff) for handoff in page])
 

@@ -76,6 +76,7 @@ def download(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
 
 def _payloads(request: HttpRequest, rows: QuerySet[Handoff]) -> dict[str, Any]:
     status = filtering.choice(request, "status", Handoff.Status.values)
+    rows = rows.filter(producer_run__replay=None)
     rows = rows.filter(status=status) if status else rows
     rows = rows.select_related("contract", "contract_version", "producer_run__role")
     page = paginate(request, rows.defer("payload", "producer_run__input", "producer_run__output"), size=PAGE_SIZE)

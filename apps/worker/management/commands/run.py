@@ -57,7 +57,7 @@ class Command(FleetdashCommand):
             raise CommandError(f"The run ended as {run.status}. {run.error}")
 
     def _follow(self, run: Run) -> None:
-        progress = Progress(run)
+        progress = Progress(Run.objects.filter(root_id=run.id))
         try:
             while not run.is_finished:
                 time.sleep(POLL_SECONDS)
