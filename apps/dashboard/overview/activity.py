@@ -53,15 +53,9 @@ class Event:
 
 
 def recent(fleet: Fleet) -> list[Event]:
-    runs = (
-        fleet.runs.filter(replay=None).select_related("role").only(*_RUN_COLUMNS).order_by("-created_at", "id")[:SHOWN]
-    )
-    handoffs = (
-        fleet.handoffs.filter(producer_run__replay=None)
-        .select_related("contract")
-        .defer("payload")
-        .order_by("-created_at", "id")
-    )
+    own_runs, own_handoffs = fleet.runs.filter(replay=None), fleet.handoffs.filter(producer_run__replay=None)
+    runs = own_runs.select_related("role").only(*_RUN_COLUMNS).order_by("-created_at", "id")[:SHOWN]
+    handoffs = own_handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
     actions = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_ACTIONS).defer("before", "after").order_by("-at")
     shown = {run.trace_id for run in runs}
     traces = (trace for trace in reading.ingested_traces(fleet.pk)[:SHOWN] if trace.trace_id not in shown)

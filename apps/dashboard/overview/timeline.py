@@ -66,9 +66,8 @@ class Lane(NamedTuple):
 class Timeline:
     def __init__(self, fleet: Fleet, choice: str = "") -> None:
         now, self.zone = clock.now(), fleet.zone
-        newest = fleet.runs.filter(created_at__gte=now - WINDOWS["35d"].length, replay=None).order_by(
-            "-created_at", "id"
-        )
+        newest = fleet.runs.filter(created_at__gte=now - WINDOWS["35d"].length, replay=None)
+        newest = newest.order_by("-created_at", "id")
         self.choice = choice if choice in WINDOWS else _best_window(newest, now)
         self.window = WINDOWS[self.choice]
         step = self.window.length.total_seconds() // _STEPS
