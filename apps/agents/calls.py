@@ -127,7 +127,7 @@ class CallRunner:
             self._check_budget(call)
             hint = did_you_mean(record.name, self.tools)
             raise ToolError(f"There is no tool {record.name!r}.{hint}", Fault.BAD_CALL)
-        permission.apply_correction(call)
+        self._apply_correction(call)
         if record.state == State.DEFERRED:
             return record_result(self.journal, call, self._after_hooks(call, tool.collect(call)))
         if record.state == State.ASKING:
@@ -146,7 +146,7 @@ class CallRunner:
         call.record.subject = tool.subject(call)
         self._check_budget(call)
         call.input = tool.restore_names(call.input)
-        permission.apply_correction(call)
+        self._apply_correction(call)
         if pruned(call.input, MAX_NESTING) != call.input:
             raise ToolError(f"The input is nested more than {MAX_NESTING} levels deep.", Fault.BAD_CALL)
         tool.validate(call)
@@ -162,6 +162,9 @@ class CallRunner:
             return record_waiting(call, State.ASKING)
         return self._execute(call, tool)
 
+    def _apply_correction(self, call: Call) -> None:
+        permission.apply_correction(call, self.recording.approvals_for(call) if self.recording else None)
+
     def _replay(self, call: Call, tool: Tool, recording: Recording) -> None:
         """Takes the result from the record. Failing that, it executes only what can have no effect outside."""
         recorded = None if tool.stays_inside else recording.call_for(call)
@@ -170,8 +173,8 @@ class CallRunner:
         if not (recorded or tool.stays_inside or recording.may_make_live(tool)):
             name = call.record.name
             raise ToolError(f"This is a replay, and this call of {name} is not on record, so it was not made.", None)
-        if asking := self._hooks(call).before():
-            recording.raise_unless_approved(call, asking)
+        if self._hooks(call).before():
+            recording.raise_unless_approved(call)
         call.record.subject = tool.subject(call)
         if recorded:  # by another role, which other rules may apply to
             return self._repeat(call, tool, recorded)
@@ -229,7 +232,7 @@ class CallRunner:
         return replace(result, shown=shown, value=shown if value_is_shown else mask(storable(result.value)))
 
     def _hooks(self, call: Call) -> Hooks:
-        specs, tool = self.run.fleet_spec.hooks, self.tools.get(call.record.name)
+        specs, tool = None, self.tools.get(call.record.name)
         if self.recording and not (tool and tool.stays_inside):
             specs = self.recording.present_hooks
         return Hooks(self.lease, call, lambda: self._succeeded, specs)

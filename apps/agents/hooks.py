@@ -34,7 +34,7 @@ class Hooks:
     lease: Lease | None  # none for a look ahead from outside the run, which holds no lock and records nothing
     call: Call
     succeeded: Callable[[], set[str]]
-    specs: list[HookSpec]
+    specs: list[HookSpec] | None = None  # in place of those of the run's definition
     output: Any = None
 
     def before(self) -> dict[str, str]:
@@ -56,7 +56,8 @@ class Hooks:
 
     def _matching(self, event: str) -> list[HookSpec]:
         name = self.call.record.name
-        return [hook for hook in self.specs if hook.event == event and hook.covers(name)]
+        specs = self.call.run.fleet_spec.hooks if self.specs is None else self.specs
+        return [hook for hook in specs if hook.event == event and hook.covers(name)]
 
     def _apply(
         self, hooks: list[HookSpec], rule: Callable[[HookSpec, ToolUse], Ruling | None]

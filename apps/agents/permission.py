@@ -1,5 +1,6 @@
 """Asks a person whether a tool call may run."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from apps.agents.results import save_call
@@ -53,13 +54,13 @@ def not_granted(call: Call, rules: dict[str, str]) -> dict[str, str]:
     return {name: reason for name, reason in rules.items() if name not in granted}
 
 
-def apply_correction(call: Call) -> None:
-    """Puts a person's newest correction in place of the model's input."""
-    if call.record.pk is None:
-        return
-    for correction in call.record.approvals.order_by("created_at").values_list("correction", flat=True):
-        if correction is not None:
-            call.input, call.is_corrected = correction, True
+def apply_correction(call: Call, approvals: Iterable[Approval] | None) -> None:
+    """Puts a person's newest correction in place of the model's input. A replay brings the recorded `approvals`."""
+    if approvals is None:
+        approvals = call.record.approvals.order_by("created_at") if call.record.pk else []
+    for approval in approvals:
+        if approval.correction is not None:
+            call.input, call.is_corrected = approval.correction, True
 
 
 def _ask(call: Call, journal: Journal, kind: Approval.Kind, cause: str, recommendation: str, hooks: list[str]) -> None:

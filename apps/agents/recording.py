@@ -31,6 +31,10 @@ class RecordedCall:
         text = self.result.content[0]["content"]
         return text.removesuffix(f"\n\n{prompts.REPEAT_WARNING}") if self.result.tag == guards.WARNED else text
 
+    @property
+    def error(self) -> ToolError:
+        return ToolError(self.text, Fault(self.call.fault), brief=self.call.error, subjects=self.call.fault_subjects)
+
 
 class Recording:
     """It keeps no position of its own. That follows from the journal, so another worker can go on with it."""
@@ -92,23 +96,25 @@ class Recording:
             return
         recorded = self.call_for(call)
         if recorded and recorded.call.fault == Fault.BUDGET_EXCEEDED:
-            refusal = recorded.call
-            raise ToolError(recorded.text, Fault.BUDGET_EXCEEDED, brief=refusal.error, subjects=refusal.fault_subjects)
+            raise recorded.error
 
-    def raise_unless_approved(self, call: Call, rules: dict[str, str]) -> None:
-        """Nobody is asked. The decision on the same input stands, by preference the one in the same place."""
-        asked = Approval.objects.filter(run__in=self.replay.recorded_runs, kind=Approval.Kind.HOOK)
-        equal = asked.filter(call__request_digest=call.record.request_digest).order_by("created_at")
+    def approvals_for(self, call: Call) -> list[Approval]:
+        """What people decided about the recorded call with the same input, under rules that still exist."""
+        rules = {hook.name for hook in self.replay.spec.hooks}
+        if not rules or (recorded := self.call_for(call)) is None:
+            return []
+        asked = recorded.call.approvals.filter(kind=Approval.Kind.HOOK).order_by("created_at")
+        return [approval for approval in asked if rules.intersection(approval.hooks)]
+
+    def raise_unless_approved(self, call: Call) -> None:
+        """Nobody is asked."""
+        if not (approvals := self.approvals_for(call)):
+            raise ToolError("This call needs a person's approval, and a replay asks nobody. It did not run.", None)
         recorded = self.call_for(call)
-        approval = (equal.filter(call=recorded.call).last() if recorded else None) or equal.last()
-        if approval is None:
-            message = "This call needs a person's approval, and a replay asks nobody. It did not run."
-            raise ToolError(message, None, subjects=list(rules))
-        if approval.status != Approval.Status.APPROVED:
-            message = f"It did not run. {approval.verdict_for_model}"
-            if recorded and recorded.call.fault == Fault.NOT_APPROVED:
-                message = recorded.text  # the decider may have another name by now
-            raise ToolError(message, Fault.NOT_APPROVED, brief=approval.verdict, subjects=approval.hooks)
+        if recorded and recorded.call.fault == Fault.NOT_APPROVED:
+            raise recorded.error
+        if approvals[-1].status != Approval.Status.APPROVED:
+            raise ToolError("The original run ended before anyone had decided about this call.", None)
 
     def may_make_live(self, tool: Tool) -> bool:
         """The fleet may have learnt since that a tool has effects."""

@@ -8,8 +8,9 @@ from apps.core import clock, cron
 from apps.core.errors import Conflict
 from apps.engine import consumers, joins
 from apps.engine.dispatch import dispatch
+from apps.fleets.merge import same
 from apps.fleets.spec import HandoffSpec
-from apps.handoffs import contracts, items
+from apps.handoffs import contracts, items, staging
 from apps.handoffs.models import Handoff
 from apps.memory import publishing
 from apps.runs import faults
@@ -25,6 +26,10 @@ def deliver(handoff: Handoff) -> None:
     """Judges it again, then rejects it, holds it or starts its consumers."""
     assert_locked(handoff.fleet_id)
     spec = handoff.producer_run.fleet_spec.handoff(handoff.contract.name)
+    replay = handoff.producer_run.replay
+    decided = _recorded_decision(handoff, replay) if replay and spec and spec.approval else None
+    if decided:
+        staging.set_payload(handoff, decided.payload)  # with any correction
     if not contracts.validate(handoff) or spec is None:
         contracts.save(handoff, Status.REJECTED)
     elif handoff.fleet.spec.is_observed(spec.producer):  # it was held while the fleet was changed
@@ -35,11 +40,10 @@ def deliver(handoff: Handoff) -> None:
         refuse(handoff, obstacle)
     elif handoff.left_out:  # so there is nothing to approve or to wait for
         _start_consumers(handoff, spec)
-    elif replay := handoff.producer_run.replay:  # which waits neither for a person nor for a time
-        if spec.approval and (refusal := _recorded_refusal(handoff, replay)):
-            refuse(handoff, refusal.verdict)
-        else:
-            _start_consumers(handoff, spec)
+    elif decided and decided.approval and decided.was_refused:
+        refuse(handoff, decided.approval.verdict)
+    elif replay:  # which waits neither for a person nor for a time
+        _start_consumers(handoff, spec)
     elif spec.approval and not (handoff.approval and handoff.approval.status == Approval.Status.APPROVED):
         handoff.approval = _ask_for_approval(handoff, spec)
         handoff.release_at = None  # if the rule came during a hold, the sweep would ask again at each turn
@@ -143,12 +147,13 @@ def _closes_a_cycle(handoff: Handoff) -> bool:
     return False
 
 
-def _recorded_refusal(handoff: Handoff, replay: Replay) -> Approval | None:
-    """If the original chain had the same payload, and a person did not let it through."""
-    asked = Handoff.objects.filter(producer_run__in=replay.recorded_runs, contract=handoff.contract_id)
-    equal = [other for other in asked if other.approval and other.approval.input == handoff.payload]
-    equal.sort(key=lambda other: other.producer_run_id != handoff.producer_run.original_id)
-    return equal[0].approval if equal and equal[0].was_refused else None
+def _recorded_decision(handoff: Handoff, replay: Replay) -> Handoff | None:
+    """The original chain's hand-off of the same payload, if a person was asked about it."""
+    decided = Handoff.objects.filter(producer_run__in=replay.recorded_runs, contract=handoff.contract_id)
+    asked = Approval.objects.filter(run__in=replay.recorded_runs, kind=Approval.Kind.HANDOFF)
+    spans = [span_id for span_id, shown in asked.values_list("parent_span_id", "input") if same(shown, handoff.payload)]
+    equal = decided.filter(span_id__in=spans).order_by("created_at")
+    return equal.filter(producer_run=handoff.producer_run.original_id).first() or equal.first()
 
 
 def _ask_for_approval(handoff: Handoff, spec: HandoffSpec) -> Approval:

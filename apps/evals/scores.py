@@ -102,7 +102,7 @@ def of_versions(versions: Iterable[RoleVersion], days: int = FLEET_DAYS) -> list
     for version_id, kind, runs in _sample_sizes(grades, "role_version", "kind"):
         scores[version_id].tally(kind).runs = runs
     # Asked for real runs by equality, SQLite would walk all runs rather than the few ratings.
-    recent = Rating.objects.filter(at__gte=_since(days)).filter(run__mode=Mode.REAL)
+    recent = Rating.objects.filter(at__gte=_since(days)).exclude(run__mode__in=(Mode.TRIAL, Mode.REPLAY))
     # Adding 0 makes the database start from the few ratings, and not from every run that a version ever had.
     ratings = recent.alias(version=F("run__role_version_id") + 0).filter(version__in=list(scores))
     for version_id, good, count in ratings.values_list("run__role_version", "good").annotate(Count("id")):

@@ -190,7 +190,7 @@ class _Tracer:
         call = material.call_of(author)
         if author.memory_read and call is None and isinstance(passage.value, dict) and "diff" in passage.value:
             return _saved_diff(place, material.run, material.calls.values())
-        if author.handoff and call in material.inputs and author.handoff.approval_id:
+        if author.handoff and call in material.inputs and (author.handoff.approval_id or material.run.replay_id):
             assert call
             if self._written(material.run, call, material.inputs[call], place) is None:
                 return replace(_as_source(place), subject=PERSON)  # who corrected the payload

@@ -97,8 +97,15 @@ TRAITS = [
 ]
 
 
+def corrected(approval, approve, rng):
+    if not (approve and approval.can_be_corrected and rng.random() < 0.5):
+        return None
+    others = {"items": ["a corrected item"], "item": "tape", "task": "Look closer.", "value": ["corrected"]}
+    return {name: others.get(name, value) for name, value in approval.input.items()}
+
+
 def work(scenario):
-    """Runs take their turns in any order. A person decides either way, and now and then cancels instead."""
+    """Runs take their turns in any order. A person approves, corrects or rejects, and now and then cancels."""
     fleet, rng = scenario.crew.fleet, scenario.rng
     while True:
         if slots := admission.decide(fleet).admitted + admission.admitted_replays(fleet):
@@ -108,7 +115,8 @@ def work(scenario):
             if approval.call_id and rng.random() < 0.1:
                 controls.cancel(approval.run, actor=TESTER)
             else:
-                decisions.decide(approval, approve=rng.random() < 0.8, actor=TESTER)
+                approve = rng.random() < 0.8
+                decisions.decide(approval, approve=approve, actor=TESTER, input=corrected(approval, approve, rng))
         elif backing_off := fleet.runs.filter(wait_reason=Reason.RETRY).first():
             with locked_run(backing_off) as run:
                 suspension.requeue(run)
