@@ -81,7 +81,8 @@ class Lineage:
 
     @cached_property
     def last_good(self) -> "Lineage | None":
-        began = min((run.created_at for run in self._seeds), default=None)
+        seeds = (run.replay.original if run.replay else run for run in self._seeds)  # a replay has its original's past
+        began = min((run.created_at for run in seeds), default=None)
         run = self.expectation.last_good(self.fleet, began) if began else None
         return Lineage(self.records, self.expectation, results=[self.records.run(run.id)]) if run else None
 

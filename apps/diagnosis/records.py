@@ -96,6 +96,8 @@ class Records:
             is_known = not self.narrow or row.producer_id in runs or row.producer_id in self.runs
             if row.producer_id and row.id in runs and is_known:
                 self.producer_ids[row.id].append(row.producer_id)
+        if replay := next((run.replay for run in runs.values() if run.replay), None):
+            self.fleet = self.fleet.with_definition(replay.definition)
         for run in runs.values():
             run.fleet = self.fleet
             before = {UUID(run_id) for run_id in run.predecessor_ids} & runs.keys()

@@ -1,5 +1,7 @@
+import copy
 import json
 from functools import cached_property, lru_cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db import models
@@ -44,6 +46,12 @@ class Fleet(models.Model):
         if self._parsed is None or self._parsed[0] is not self.definition:
             self._parsed = (self.definition, parsed_spec(json.dumps(self.definition)))
         return self._parsed[1]
+
+    def with_definition(self, definition: dict[str, Any]) -> "Fleet":
+        """The fleet as it was or as a replay has it, to look at and never to save."""
+        other = copy.copy(self)
+        other.definition = definition
+        return other
 
     def require_not_archived(self) -> None:
         if self.archived_at:

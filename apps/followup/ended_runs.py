@@ -30,7 +30,7 @@ STEPS: dict[str, Callable[[Run], None]] = {
     FollowUp.EXPORT: span_export.note,
     **monitoring.AFTER_RUN,
 }
-IN_A_REPLAY = [FollowUp.GRADING]  # which tells nobody
+IN_A_REPLAY = [FollowUp.GRADING, FollowUp.VERDICT]  # which tell nobody
 
 OVERDUE_AFTER = timedelta(seconds=2)
 BACK_OFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 3600, 4 * 3600, 18 * 3600)]

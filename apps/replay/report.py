@@ -1,6 +1,5 @@
 """How a replay stands, and how each of its runs differs from the original."""
 
-import copy
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -130,8 +129,7 @@ def _answers(runs: list[Run]) -> list[Answer]:
 
 def _outcomes(replay: Replay, definition: dict[str, Any], first: Run) -> dict[str, Assessment]:
     """Those that the chain leads to, by the one diagnosis, which is shown the fleet with that definition."""
-    fleet = copy.copy(replay.fleet)
-    fleet.definition = definition
+    fleet = replay.fleet.with_definition(definition)
     records = Records(fleet)
     start = records.run(first.id)
     return {

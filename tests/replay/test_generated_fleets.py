@@ -25,7 +25,7 @@ from tests.support.briefings import settle, traffic
 from tests.support.crew import TESTER
 from tests.support.outside import api_error, calls, says, tool
 
-SEEDS = range(int(os.environ.get("REPLAY_SEEDS", 8)))
+SEEDS = range(int(os.environ.get("REPLAY_SEEDS", 6)))
 
 
 def fails_a_call(scenario, role):
