@@ -13,7 +13,7 @@ def serialize(diagnosis: Diagnosis) -> dict[str, Any]:
         "summary": diagnosis.summary,
         "causes": [_cause(cause) for cause in diagnosis.causes],
         "incidental": [_cause(cause) for cause in diagnosis.incidental],
-        "dismissed": [_cause(cause) | {"dismissal_id": dismissal.id} for cause, dismissal in diagnosis.dismissed],
+        "dismissed": [_cause(cause) for cause, _dismissal in diagnosis.dismissed],
         "state": diagnosis.state,
         "outcome": diagnosis.outcome or None,
         "run_id": diagnosis.run.id if diagnosis.run else None,

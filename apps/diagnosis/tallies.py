@@ -7,10 +7,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from apps.diagnosis.lineage import Lineage
-from apps.diagnosis.wording import listing
+from apps.diagnosis.nodes import Node
+from apps.diagnosis.wording import listing, site_names
 from apps.evals.models import Grade
-from apps.evidence.records import Evidence, Tally
+from apps.evidence.records import Evidence, Kind, Tally
 from apps.handoffs.models import Handoff
+from apps.runs.states import Fault
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Tallies:
     handed_over: int | None  # the items that reached the answer's role
     findings: Tally  # used, of those that can be recognised
     figures: Tally  # traced
+    unread: list[str]  # sources
+    left_out: list[str]  # findings, by any role
     complete: bool  # whether every run was checked
 
     @classmethod
@@ -36,8 +40,14 @@ class Tallies:
             handed_over=_handed_over(lineage),
             findings=last.findings,
             figures=last.figures,
+            unread=[name for node in nodes for name in _unread(node)],
+            left_out=[name for node in nodes for name in _left_out(node)],
             complete=len(checked) == len(nodes) and not any(it.incomplete for it in checked.values()),
         )
+
+    def __bool__(self) -> bool:
+        counts = (self.changed, self.handed_over)
+        return any(it.total for it in (self.sources, self.findings, self.figures)) or counts != (None, None)
 
     def sentences(self) -> Iterator[str]:
         if parts := list(self._parts()):
@@ -53,6 +63,18 @@ class Tallies:
             (figures, ngettext("{count} of {total} figure traced", "{count} of {total} figures traced", figures.total)),
         ]
         yield from (text.format(count=f"{it.count:,}", total=f"{it.total:,}") for it, text in templates if it.total)
+
+
+def _unread(node: Node) -> list[str]:
+    skipped = [url for sign in node.signs(Kind.SOURCES_SKIPPED) for url in sign.subjects]
+    urls = [*skipped, *(call.subject for call in node.failed(Fault.SOURCE_UNREACHABLE))]
+    names = site_names({*urls, *node.pages})
+    return [names[url] for url in urls]
+
+
+def _left_out(node: Node) -> list[str]:
+    names = site_names(node.pages)
+    return [names.get(subject, subject) for sign in node.signs(Kind.FINDINGS_DROPPED) for subject in sign.subjects]
 
 
 def _handed_over(lineage: Lineage) -> int | None:

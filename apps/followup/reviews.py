@@ -1,8 +1,9 @@
-"""What is due when a finished run is rated, or one of its required evals gives its result late."""
+"""What is due when a finished run is rated, a suspect is dismissed, or a required eval gives its result late."""
 
+from apps.accounts.audit import Actor
 from apps.alerts.sources import outcomes
 from apps.background.batches import each
-from apps.diagnosis import stored
+from apps.diagnosis import dismissals, stored
 from apps.evals import ratings
 from apps.evals.models import Grade, Rating
 from apps.fleets.permissions import Principal
@@ -11,6 +12,7 @@ from apps.runs.locking import assert_locked, locked_run
 from apps.runs.models import Run
 
 BATCH = 100
+LATER_CHAINS = 20  # each costs a diagnosis, under the lock
 
 
 def review(run: Run) -> None:
@@ -27,6 +29,27 @@ def rate(run: Run, rater: Principal, good: bool, note: str = "") -> Rating:
         rating = ratings.rate(run, rater, good, note)
         review(run)
     return rating
+
+
+def dismiss(run: Run, code: str, *, from_now_on: bool, actor: Actor) -> None:
+    with locked_run(run) as run:
+        dismissals.dismiss(run, code, from_now_on=from_now_on, actor=actor)
+        _review_from(run)
+
+
+def restore(run: Run, code: str, *, actor: Actor) -> None:
+    with locked_run(run) as run:
+        dismissals.restore(run, code, actor=actor)
+        _review_from(run)
+
+
+def _review_from(run: Run) -> None:
+    """A dismissal may cover the role's later runs too."""
+    review(run)
+    later = run.fleet.runs.filter(role=run.role, created_at__gt=run.created_at, evidence__has_key="signs")
+    newest = later.exclude(trace_id=run.trace_id).order_by("-created_at")[:LATER_CHAINS]
+    for other in {it.trace_id: it for it in reversed(newest)}.values():
+        review(other)
 
 
 def catch_up() -> None:

@@ -3,15 +3,17 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.http import HttpRequest
-from ninja import Router, Schema
+from ninja import Router, Schema, Status
 
-from apps.api.access import fleet_for, run_for
+from apps.api.access import actor, fleet_for, run_for
 from apps.core.text import storable
 from apps.diagnosis.assessment import State, Verdict
 from apps.diagnosis.causes import Code
 from apps.diagnosis.explain import answer, explain_outcome, explain_run
 from apps.diagnosis.serializers import serialize
 from apps.diagnosis.traces import explain_trace
+from apps.fleets.permissions import Action
+from apps.followup import reviews
 
 router = Router()
 
@@ -27,8 +29,9 @@ class CauseOut(Schema):
     suspect: bool
 
 
-class DismissedOut(CauseOut):
-    dismissal_id: UUID
+class DismissalIn(Schema):
+    code: Code
+    from_now_on: bool = False
 
 
 class StepOut(Schema):
@@ -54,7 +57,7 @@ class DiagnosisOut(Schema):
     summary: str
     causes: list[CauseOut]
     incidental: list[CauseOut]
-    dismissed: list[DismissedOut]
+    dismissed: list[CauseOut]
     state: State | None
     outcome: str | None
     run_id: UUID | None
@@ -77,6 +80,20 @@ def why(request: HttpRequest, fleet: str, q: str = "", outcome: str = "") -> Any
 @router.get("/runs/{run_id}/why", response=DiagnosisOut)
 def why_run(request: HttpRequest, run_id: str) -> Any:
     return serialize(explain_run(run_for(request, run_id)))
+
+
+@router.post("/runs/{run_id}/dismissals", response={204: None})
+def dismiss_suspect(request: HttpRequest, run_id: str, body: DismissalIn) -> Any:
+    """Sets aside a suspect that is laid at this run: there alone, or for its role and subjects from now on."""
+    run = run_for(request, run_id, Action.EDIT_ROLE)
+    reviews.dismiss(run, body.code, from_now_on=body.from_now_on, actor=actor(request))
+    return Status(204, None)
+
+
+@router.delete("/runs/{run_id}/dismissals/{code}", response={204: None})
+def restore_suspect(request: HttpRequest, run_id: str, code: Code) -> Any:
+    reviews.restore(run_for(request, run_id, Action.EDIT_ROLE), code, actor=actor(request))
+    return Status(204, None)
 
 
 @router.get("/fleets/{fleet}/traces/{trace_id}/why", response=DiagnosisOut)

@@ -35,6 +35,8 @@ _ACTIONS = {
     "run.cancel": (gettext_noop("Cancelled a run"), "runs"),
     "run.retry": (gettext_noop("Retried a run"), "runs"),
     "join.start": (gettext_noop("Started a join without its failed runs"), "runs"),
+    "cause.dismiss": (gettext_noop("Dismissed a suspect"), "runs"),
+    "cause.restore": (gettext_noop("Took back a dismissal"), "runs"),
     "approval.decide": (gettext_noop("Decided an approval"), "approvals"),
     "handoff.release": (gettext_noop("Released a hand-off"), "handoffs"),
     "handoff.deliver_again": (gettext_noop("Delivered a hand-off again"), "handoffs"),

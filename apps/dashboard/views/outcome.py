@@ -16,6 +16,7 @@ from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
 from apps.diagnosis import held_answers, outcomes
 from apps.diagnosis.expectations import Expectation
+from apps.diagnosis.tallies import Tallies
 from apps.evals import ratings
 from apps.followup import reviews
 
@@ -36,6 +37,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "expectation": expectation,
         "shown": shown,
         "look": look,
+        "tallies": Tallies.of(shown.lineage),
         "notice_tone": "info" if look.tone == "idle" else look.tone,
         "why_url": reverse("dashboard:why", args=[slug], query=query),
         "pinned": chain is not None,

@@ -6,16 +6,22 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
 
-from apps.accounts.signed_in import user_of
+from apps.accounts.signed_in import actor_of, user_of
 from apps.core.text import storable
 from apps.dashboard import access, filtering, statuses
 from apps.dashboard.fixes import Button, Buttons
+from apps.dashboard.responses import back_with
 from apps.diagnosis import explain, questions
 from apps.diagnosis.causes import Link
 from apps.diagnosis.explain import Diagnosis
 from apps.diagnosis.traces import explain_trace
+from apps.fleets import permissions
 from apps.fleets.models import Fleet
+from apps.fleets.permissions import Action
+from apps.followup import reviews
 
 
 def why(request: HttpRequest, slug: str) -> HttpResponse:
@@ -39,6 +45,21 @@ def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
     return _page(request, fleet, explain_trace(fleet, trace_id), trace_id=trace_id)
 
 
+@require_POST
+def dismiss(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run, from_now_on = access.run_for(request, run_id, Action.EDIT_ROLE), "from_now_on" in request.POST
+    reviews.dismiss(run, request.POST.get("code", ""), from_now_on=from_now_on, actor=actor_of(request))
+    message = _("It is dismissed for the {role} from now on.") if from_now_on else _("It is dismissed for this run.")
+    return back_with(request, message.format(role=run.role))
+
+
+@require_POST
+def restore(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = access.run_for(request, run_id, Action.EDIT_ROLE)
+    reviews.restore(run, request.POST.get("code", ""), actor=actor_of(request))
+    return back_with(request, _("It counts as a suspect again."))
+
+
 def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: Any) -> HttpResponse:
     buttons, root = Buttons(user_of(request), fleet), next(iter(diagnosis.causes), None)
     rerun = diagnosis.rerun
@@ -55,6 +76,8 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
         "remedies": offer(root.remedies if root else diagnosis.remedies),
         "steps": [(step, buttons.of(step.evidence), offer(step.remedies)) for step in diagnosis.steps],
         "changes": [(change, buttons.of([change.link] if change.link else [])) for change in diagnosis.changes],
+        "incidental": [(cause, buttons.of(cause.evidence)) for cause in diagnosis.incidental],
+        "may_dismiss": _roles_to_dismiss_for(request, fleet, diagnosis),
         "permalink": request.build_absolute_uri(_permalink(request, fleet, diagnosis)),
         "settled": not (
             diagnosis.under_way or being_fixed or (diagnosis.held_answer and diagnosis.held_answer.is_waiting)
@@ -62,6 +85,12 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
         "longest_question": questions.MAX_QUESTION_CHARACTERS,
     }
     return render(request, "dashboard/why/page.html", context)
+
+
+def _roles_to_dismiss_for(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> set[str]:
+    if not (diagnosis.dismissed or any(cause.suspect for cause in diagnosis.causes)):
+        return set()
+    return set(permissions.editable_roles(user_of(request)).filter(fleet=fleet).values_list("name", flat=True))
 
 
 def _permalink(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> str:

@@ -56,6 +56,8 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
     sections = {
         _("What happened"): list(_steps(diagnosis)),
         _("Since the last good run"): [f"- {it.what}: {it.before} → {it.now}" for it in diagnosis.changes],
+        _("Did no harm"): [f"- {cause.text}" for cause in diagnosis.incidental],
+        _("Dismissed"): [f"- {cause.text}" for cause, _dismissal in diagnosis.dismissed],
         _("Ruled out"): [f"- {note}" for note in diagnosis.ruled_out],
     }
     for title, lines in sections.items():
