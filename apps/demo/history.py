@@ -12,7 +12,7 @@ from apps.background.batches import each
 from apps.core import clock, cron
 from apps.core.errors import Refused
 from apps.core.text import digest
-from apps.demo import samples
+from apps.demo import elsewhere, samples
 from apps.demo.samples import LEADS, RESEARCH, RESPONDER, SUPPORT, WATCHLIST
 from apps.demo.world import state
 from apps.demo.world.competitors import QUIET_WEEK
@@ -22,8 +22,10 @@ from apps.engine.models import Process
 from apps.engine.triggers import start_run
 from apps.evals.models import Grade
 from apps.fleets.models import Fleet
+from apps.observed.models import PendingTrace
 from apps.runs.models import Run
 from apps.runs.states import Status, Trigger
+from apps.traces.models import ChangedTraces
 from apps.worker.runner import runner
 from apps.worker.scheduler import PERIODIC_JOBS
 
@@ -90,6 +92,7 @@ def _episodes() -> Iterator[Episode]:
     yield mondays[-1] + hour, _ask("What exactly changed in Bolt's pricing?", conversation="Bolt's pricing")
     yield clock.now() - timedelta(minutes=20), _write_in(_REFUND_OF_900)
     yield clock.now() - timedelta(minutes=10), _enrich_leads
+    yield clock.now() - timedelta(minutes=5), elsewhere.send_its_weeks
 
 
 def _enrich_leads() -> None:
@@ -128,7 +131,9 @@ def _run_periodic_jobs() -> None:
 def _is_quiet() -> bool:
     """Whether all work is over, or waits for a person."""
     open_runs = Run.objects.filter(followed_up=False).exclude(status=Status.WAITING)
-    return not (open_runs.exists() or Grade.objects.filter(status=Grade.Status.PENDING).exists())
+    # In the order in which the work moves, so that none is missed between two of them.
+    waiting = (ChangedTraces.objects.all(), PendingTrace.objects.all(), open_runs)
+    return not any(rows.exists() for rows in (*waiting, Grade.objects.filter(status=Grade.Status.PENDING)))
 
 
 def _wait_until(done: Callable[[], bool], meanwhile: Callable[[], None] = lambda: None) -> None:

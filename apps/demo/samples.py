@@ -25,6 +25,10 @@ def owner() -> User:
     return existing or User.objects.create_superuser(OWNER_EMAIL, name="Demo owner")
 
 
+def file_of(slug: str) -> str:
+    return (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text() + _OWNERS
+
+
 def install() -> None:
     """Adds the sample fleets that are not there. Those that are keep their edits."""
     actor = Actor.of(owner())
@@ -33,8 +37,7 @@ def install() -> None:
     for slug in (WATCHLIST, SUPPORT, RESEARCH, LEADS):
         if Fleet.objects.filter(slug=slug).exists():
             continue
-        text = (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text()
         with write_transaction():
-            fleet = definitions.apply_file(text + _OWNERS, actor=actor).fleet
+            fleet = definitions.apply_file(file_of(slug), actor=actor).fleet
             if slug == SUPPORT:
                 add_documents(fleet, "faq", [(page.name, page.read_bytes()) for page in _FAQ.iterdir()], actor=actor)

@@ -7,7 +7,7 @@ from apps.fleets.validation import parse_file
 EXAMPLES = settings.RESOURCES / "examples"
 
 
-@pytest.mark.parametrize("name", ["competitor-watchlist", "support", "research", "leads"])
+@pytest.mark.parametrize("name", ["competitor-watchlist", "support", "research", "leads", "supplier-news"])
 def test_an_example_is_a_valid_template_that_names_no_person_and_no_local_address(name):
     text = (EXAMPLES / f"{name}.yaml").read_text()
     spec = parse_file(text)

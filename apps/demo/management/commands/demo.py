@@ -22,7 +22,7 @@ SECONDS_PER_REPLY = 0.8  # slow enough to watch
 
 
 class Command(FleetdashCommand):
-    help = "Runs four sample fleets in a made-up world, in a data folder of their own, and prints a sign-in link."
+    help = "Runs five sample fleets in a made-up world, in a data folder of their own, and prints a sign-in link."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.allow_abbrev = False  # the settings look for --live, spelled out
