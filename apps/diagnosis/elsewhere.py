@@ -1,11 +1,12 @@
 """Runs that ran elsewhere: their spans may leave things out, and a fix has to be made in their own program."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from apps.diagnosis.causes import Action, Cause, Code, Link, Page
+from apps.diagnosis.causes import Action, Cause, Code, Page
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.wording import role_listing
 from apps.runs.states import Gap
@@ -23,18 +24,25 @@ _UNSEEN: dict[Gap, Promise] = {
 _NOT_RECORDED = {Gap.NO_ANSWER, Gap.NO_INPUT, Gap.NO_RESULTS}
 _RECORD_CONTENT = _("If the program does not record content in its spans, switch that on.")
 
-_FIX = _("It runs elsewhere, so change its prompt or its code in its own program.")
-_FIXES: dict[str, Promise] = {
+# In place of those that speak of running it again, or of a key of the fleet file.
+_FIXES: dict[Code, Promise] = {
     Code.TOOL_FAILED: _("Open the call for its input and its result. Fix the tool, or the service behind it."),
-    Code.EMPTY_RESULT: _("Open the call for its input. Check the tool, and the service behind it."),
     Code.MODEL_ERROR: _(
         "Open the call for its error. The model, its key and its retries are set in the agent's program."
     ),
+    Code.MODEL_REFUSED: _("Open the call for what the model was sent, and change that in the agent's program."),
     Code.OUTPUT_TRUNCATED: _("Raise the limit on a reply's tokens in the agent's program, or ask for less at once."),
     Code.CONTRACT_VIOLATED: _("Change the agent's prompt in its own program, or loosen the contract."),
+    Code.CONTRACT_CHANGED: _("Bring the contract in line with what the agent's program hands over."),
+    Code.FINDINGS_DROPPED: _("If they matter, say what it must pass on in its prompt, which is in its own program."),
+    Code.EVAL_FAILED: _(
+        "Read the answer. If the eval is right, fix the agent in its program; if not, change the eval."
+    ),
 }
-_ONLY_FOR_OUR_OWN = {Page.EDIT_ROLE, Page.RESTORE_ROLE, Page.TEST_SOURCES}
-_ONLY_FOR_OUR_OWN_ACTIONS = {Action.START, Action.RETRY, Action.RESUME_ROLE, Action.DELIVER_AGAIN}
+_ONLY_FOR_OUR_OWN = {
+    *(Page.EDIT_ROLE, Page.RESTORE_ROLE, Page.TEST_SOURCES, Page.EDIT_FLEET),
+    *(Action.START, Action.RETRY, Action.RESUME_ROLE, Action.DELIVER_AGAIN),
+}
 
 
 def unseen(lineage: Lineage) -> list[str]:
@@ -47,12 +55,11 @@ def unseen(lineage: Lineage) -> list[str]:
     return sentences
 
 
-def with_a_fix_that_can_be_made(cause: Cause) -> Cause:
-    if cause.run is None or not cause.run.is_observed or cause.code == Code.PROGRAM_FAILED:
-        return cause
-    remedies = [link for link in cause.remedies if _can_be_done(link)]
-    return replace(cause, fix=str(_FIXES.get(cause.code, _FIX)), remedies=remedies)
-
-
-def _can_be_done(link: Link) -> bool:
-    return link.to not in _ONLY_FOR_OUR_OWN | _ONLY_FOR_OUR_OWN_ACTIONS
+def adapted(causes: Iterable[Cause]) -> Iterator[Cause]:
+    """With fixes that can be made. An edit here changes nothing about such a run, so it is no suspect."""
+    for cause in causes:
+        if cause.run is None or not cause.run.is_observed:
+            yield cause
+        elif cause.code != Code.ROLE_CHANGED:
+            remedies = [link for link in cause.remedies if link.to not in _ONLY_FOR_OUR_OWN]
+            yield replace(cause, fix=str(_FIXES.get(cause.code, cause.fix)), remedies=remedies)

@@ -18,7 +18,10 @@ from apps.runs.states import Status
 
 def store_if_in_doubt(run: Run) -> None:
     """Most runs show no sign of anything, and cost no diagnosis. Of many branches, the last one does it for all."""
-    if run.branch:
+    if run.is_observed:  # no worker has counted its errors, and a late span may have changed any run of its trace
+        others = run.fleet.runs.filter(trace_id=run.trace_id, trigger=run.trigger, followed_up=False)
+        is_due = not others.exclude(pk=run.pk).exists()
+    elif run.branch:
         others = run.fleet.runs.filter(trace_id=run.trace_id, followed_up=False).exclude(pk=run.pk)
         is_due = not others.exclude(branch="").exists()
     else:

@@ -78,6 +78,8 @@ class Work:
 
     @cached_property
     def prompt(self) -> str:
+        if self.run.is_observed:
+            return self.run.observed_prompt
         return placeholders.expand(self.role.prompt, self.run)
 
     @cached_property

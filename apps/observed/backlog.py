@@ -4,11 +4,13 @@ import json
 import logging
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Min, QuerySet
 
 from apps.background import heartbeat, tasks
 from apps.background.threads import at_most
@@ -19,7 +21,7 @@ from apps.fleets.models import Fleet
 from apps.observed import backfill, making, outline
 from apps.observed.models import PendingTrace
 from apps.privacy import logs
-from apps.runs.locking import locked_fleet
+from apps.runs.locking import assert_locked, locked_fleet
 from apps.traces.models import ChangedTraces, Span
 from apps.traces.store.sql import chunks
 
@@ -43,52 +45,58 @@ def catch_up() -> None:
         tasks.enqueue(MAKE_RUNS_TASK, "")
 
 
-@at_most(threads=2)  # so that one huge trace holds up no other
+@at_most(threads=2)  # so that one fleet's huge trace holds up no other fleet
 def work_off() -> None:
     """Until nothing is due. Stored traces are gone through only while no new one waits."""
     while True:
         took = _take_changes()
-        if pending := _due().select_related("fleet").order_by("due_at").first():
+        if pending := _due().select_related("fleet").order_by("due_at", "pk").first():
             _attempt(pending)
         elif not (took or backfill.advance(add)):
             return
 
 
 def add(fleet: Fleet, trace_ids: Collection[str], *, after: timedelta = timedelta()) -> None:
-    """Those that hold a span of one of the fleet's observed roles."""
+    """Those that hold a span of one of the fleet's observed roles, the oldest first."""
+    assert_locked(fleet.pk)
     due_at, agents = clock.now() + after, fleet.spec.observed_agents
     for ids in chunks(sorted(trace_ids)) if agents else ():
         known = PendingTrace.objects.filter(fleet=fleet, trace_id__in=ids)
-        fresh = set(ids) - set(known.select_for_update().order_by("trace_id").values_list("trace_id", flat=True))
+        fresh = set(ids) - set(known.values_list("trace_id", flat=True))
         known.filter(claim=None, changed=False, due_at__gt=due_at).update(due_at=due_at)
         known.update(changed=True, failures=0)
         theirs = Span.objects.filter(outline.of_these_agents(agents), fleet=fleet, trace_id__in=fresh)
-        found = theirs.values_list("trace_id", flat=True).distinct().order_by("trace_id")
-        rows = [PendingTrace(fleet=fleet, trace_id=trace_id, due_at=due_at) for trace_id in found]
-        PendingTrace.objects.bulk_create(
-            rows, update_conflicts=True, unique_fields=["fleet", "trace_id"], update_fields=["changed"]
-        )
+        found = theirs.values_list("trace_id").annotate(began=Min("started_at")).order_by("began")
+        rows = [PendingTrace(fleet=fleet, trace_id=trace_id, due_at=due_at) for trace_id, _ in found]
+        PendingTrace.objects.bulk_create(rows)
 
 
 def _due() -> QuerySet[PendingTrace]:
-    return PendingTrace.objects.filter(due_at__lte=clock.now())
+    """A fleet's traces take turns, since what is made of one depends on those before it."""
+    now = clock.now()
+    busy = PendingTrace.objects.filter(claim__isnull=False, due_at__gt=now).values("fleet")
+    return PendingTrace.objects.filter(due_at__lte=now).exclude(fleet__in=busy)
 
 
 def _take_changes() -> bool:
-    if not ChangedTraces.objects.exists():
-        return False
-    with write_transaction("observed"):
-        batches = list(ChangedTraces.objects.select_for_update(skip_locked=True).order_by("pk")[:BATCHES_AT_ONCE])
-        for fleet in Fleet.objects.filter(pk__in={batch.fleet_id for batch in batches}).order_by("pk"):
-            own = (json.loads(batch.trace_ids) for batch in batches if batch.fleet_id == fleet.pk)
-            add(fleet, set().union(*own), after=SETTLING_TIME)
-        ChangedTraces.objects.filter(pk__in=[batch.pk for batch in batches]).delete()
-    return bool(batches)
+    oldest = ChangedTraces.objects.order_by("pk")[:BATCHES_AT_ONCE].values_list("pk", "fleet")
+    by_fleet = defaultdict(list)
+    for pk, fleet_id in oldest:
+        by_fleet[fleet_id].append(pk)
+    for fleet in Fleet.objects.filter(pk__in=by_fleet):
+        with locked_fleet(fleet) as fleet:
+            batches = ChangedTraces.objects.filter(pk__in=by_fleet.pop(fleet.pk))
+            add(fleet, {trace for batch in batches for trace in json.loads(batch.trace_ids)}, after=SETTLING_TIME)
+            batches.delete()
+    if by_fleet:  # they were deleted while a batch was being stored
+        with write_transaction():
+            ChangedTraces.objects.filter(fleet__in=by_fleet).delete()
+    return bool(oldest)
 
 
 def _attempt(pending: PendingTrace) -> None:
     fleet, claim, began = pending.fleet, uuid.uuid4(), time.monotonic()
-    with write_transaction():
+    with locked_fleet(fleet) as fleet:
         lease = {"claim": claim, "due_at": _lease_expiry(pending.failures)}
         if not _due().filter(pk=pending.pk).update(changed=False, failures=F("failures") + 1, **lease):
             return
@@ -101,30 +109,31 @@ def _attempt(pending: PendingTrace) -> None:
                 raise _Superseded
             yield
 
-    result = making.Result()
+    again_at = None
     with logs.about(fleet=fleet, trace_id=pending.trace_id):
         try:
             if pending.failures < MAX_ATTEMPTS:
-                result = making.make_runs(fleet, pending.trace_id, lock)
+                again_at = making.make_runs(fleet, pending.trace_id, lock, partial(add, fleet))
             else:
                 logger.error("No runs could be made of this trace in %d attempts. It is given up.", MAX_ATTEMPTS)
         except _Superseded:
-            result.again_at = clock.now()
+            again_at = clock.now()
         except OUTAGE:
             raise
-        except Exception:  # it is tried again when the lease has run out
+        except Exception:
             logger.exception("The runs of a trace could not be made")
+            with locked_fleet(fleet):
+                mine.update(claim=None, due_at=clock.now() + timedelta(seconds=4**pending.failures))
             return
-    # An endless trace gets at most half of a thread.
+    # An endless trace leaves time for the others.
     rest = min(timedelta(seconds=time.monotonic() - began), LONGEST_REST)
-    with write_transaction("observed"):
-        _release(mine, again_at=result.again_at, if_changed=clock.now() + rest)
-        add(fleet, result.other_traces)
+    with locked_fleet(fleet):
+        _release(mine, again_at=again_at, if_changed=clock.now() + rest)
 
 
 def _lease_expiry(failures: int) -> datetime:
     """Longer each time, in case the last attempt was only slow."""
-    return heartbeat.lease_expiry() + timedelta(seconds=4**failures - 1)
+    return heartbeat.lease_expiry() + failures * timedelta(seconds=15)
 
 
 def _release(mine: QuerySet[PendingTrace], *, again_at: datetime | None, if_changed: datetime) -> None:

@@ -1,8 +1,6 @@
 """Brings one trace's runs in line with its spans. What it leaves depends only on the spans that have arrived."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -21,6 +19,7 @@ from apps.observed.journals import CONTENT_GAPS, Journal
 from apps.observed.models import Observation
 from apps.observed.outline import Invocation, Outline
 from apps.observed.payloads import Selection
+from apps.observed.settling import Lock
 from apps.runs.models import Precedence, Run, Step, ToolCall
 from apps.runs.states import Fault, Gap, Status, Trigger
 from apps.traces.failures import origin_of_failure
@@ -31,23 +30,21 @@ from apps.traces.store.sql import chunks
 MAX_CHARACTERS_IN_A_PASS = 16_000_000
 MAX_CALLS_IN_A_PASS = 2000
 
-Lock = Callable[[], AbstractContextManager[object]]
+Queue = Callable[[set[str]], None]
 
 
-@dataclass
-class Result:
-    again_at: datetime | None = None  # when it needs another pass, even if no span comes
-    other_traces: set[str] = field(default_factory=set)  # that need one because of this one
+def make_runs(fleet: Fleet, trace_id: str, lock: Lock, queue: Queue) -> datetime | None:
+    """One pass. Returns when the trace needs the next, even if no span comes.
 
-
-def make_runs(fleet: Fleet, trace_id: str, lock: Lock) -> Result:
-    """`lock` takes the fleet's lock for a write, and raises if this worker is no longer the one to make it."""
+    `lock` takes the fleet's lock for a write, and raises if this worker is no longer the one to make it. Under that
+    lock, `queue` is given the other traces that need a pass because of this one.
+    """
     trace = Trace.objects.filter(fleet=fleet, trace_id=trace_id, payloads_expired=False).first()
     of_the_trace = fleet.runs.filter(trace_id=trace_id, trigger=Trigger.OBSERVED)
     if trace is None or not fleet.spec.observed_agents or of_the_trace.filter(payloads_expired=True).exists():
-        return Result()
-    stored = of_the_trace.select_related("role", "observation").defer("input", "output")
-    return _Pass(fleet, trace, outline.read(trace, fleet.spec.observed_agents), stored.in_bulk()).make(lock)
+        return None
+    stored = of_the_trace.select_related("role", "observation").defer("input", "output", "evidence")
+    return _Pass(fleet, trace, outline.read(trace, fleet.spec.observed_agents), stored.in_bulk()).make(lock, queue)
 
 
 class _Pass:
@@ -60,7 +57,7 @@ class _Pass:
         self.regraded: list[UUID] = []
         self.unread: set[UUID] = set()
 
-    def make(self, lock: Lock) -> Result:
+    def make(self, lock: Lock, queue: Queue) -> datetime | None:
         for invocation in self.outline.invocations:
             self._take_from_rows(invocation)
         self._read_payloads()
@@ -73,14 +70,14 @@ class _Pass:
             awaited = None
         self._note_gaps(joins.unjoined, more_expected=bool(awaited or self.unread))
 
+        early = handoffs.traces_of_early_consumers(self.fleet, [run for run in runs if run.id in self.journals])
         with lock():
-            others = self._save(joins)
-        answered = [run for run in runs if run.id in self.journals]
-        others |= handoffs.traces_of_early_consumers(self.fleet, answered)
-        if self.unread:
-            return Result(clock.now(), others)
-        settling.settle(self.fleet, self.trace.trace_id, lock)
-        return Result(awaited, others)
+            queue(self._save(joins) | early)
+        # Old traces come in numbers. It waits for the others, so as to alert nobody of what they have put right.
+        if self.unread or (not self.stored and runs and failures.is_old_news(self.trace.ended_at)):
+            return clock.now()
+        settling.settle(self.fleet, self.trace.trace_id, lock, queue)
+        return awaited
 
     def _set(self, run: Run, **fields: Any) -> None:
         deferred = run.get_deferred_fields()
@@ -149,6 +146,7 @@ class _Pass:
         observation = run.observation
         if observation.content_digest != journal.digest:
             self.regraded.append(run.id)
+            self._set(run, evidence=None)
         observation.spans_digest, observation.content_digest = selection.digest, journal.digest
         observation.input_digest = journals.text_digest(journal.input)
         observation.answer_digest = "" if selection.invocation.failed else journals.text_digest(journal.output)
@@ -216,10 +214,13 @@ class _Pass:
             return set()
 
         touched = handoffs.save(joins, runs)
-        reordered = {pk for pk, fields in self.changes.items() if fields.keys() & {"parent_id", "predecessor_ids"}}
+        affected = {pk for pk, fields in self.changes.items() if fields.keys() & {"parent_id", "predecessor_ids"}}
+        callers = (run.ancestor_ids for run in runs if run.id in self.journals)  # they were given its answer
+        affected |= {UUID(run_id) for ids in callers for run_id in ids}
+        affected |= {run.id for run in runs if any(UUID(it) in self.journals for it in run.predecessor_ids)}
         if self.changes or gone:  # following up one run is enough to have the whole chain judged again
-            reordered.add(runs[-1].id)
-        for ids in chunks(list(touched | reordered)):
+            affected.add(runs[-1].id)
+        for ids in chunks(list(touched | affected)):
             Observation.objects.filter(run__in=ids).update(settled=False)
         self._save_precedences()
         elsewhere = Run.objects.filter(pk__in=touched - {run.id for run in runs})

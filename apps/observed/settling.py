@@ -1,58 +1,50 @@
 """What follows once a trace's runs are stored: their evidence, and then the follow-up that any run has."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from uuid import UUID
-
-from django.db.models import QuerySet
 
 from apps.background import tasks
 from apps.engine.endings import FOLLOW_UP_TASK
+from apps.evidence.gathering import gather
+from apps.evidence.work import MAX_EARLIER_RUNS
 from apps.fleets.models import Fleet
-from apps.observed.handoffs import Receipt
 from apps.observed.models import Observation
-from apps.runs import faults
-from apps.runs.models import Run, ToolCall
-from apps.runs.states import Status, Trigger
+from apps.runs.models import Run
 from apps.traces.store.sql import chunks
 
+Lock = Callable[[], AbstractContextManager[object]]
 
-def settle(fleet: Fleet, trace_id: str, lock: Callable[[], AbstractContextManager[object]]) -> None:
-    of_the_trace = fleet.runs.filter(trace_id=trace_id, trigger=Trigger.OBSERVED)
-    unsettled = set(of_the_trace.filter(observation__settled=False).values_list("id", flat=True))
-    if not unsettled:
-        return
+
+def settle(fleet: Fleet, trace_id: str, lock: Lock, queue: Callable[[set[str]], None]) -> None:
+    """`queue` is given the other traces that need a pass because of this one."""
+    unsettled = fleet.runs.filter(trace_id=trace_id, observation__settled=False)
     # A sub-agent before its caller, and a producer before its consumer.
-    runs = list(of_the_trace.defer("input", "output").order_by("ended_at", "-created_at"))
-    recounted = _count_errors(runs, of_the_trace)
-    due = [run for run in runs if run.id in unsettled]
+    due = list(unsettled.order_by("ended_at", "-created_at").values_list("id", flat=True))
+    newest_of_each_role: dict[int, Run] = {}
+    for run_id in due:
+        run = fleet.runs.select_related("role", "role_version").get(pk=run_id)
+        evidence = gather(run).model_dump(mode="json", exclude_defaults=True)
+        if run.evidence is None:
+            newest_of_each_role[run.role_id] = run
+        if evidence != run.evidence:
+            with lock():
+                run.change(evidence=evidence)
+    if not due:
+        return
     with lock():
-        Run.objects.bulk_update(recounted, ["unrecovered", "broken_input"])
-        for ids in chunks([run.id for run in due]):
-            Run.objects.filter(pk__in=ids).update(followed_up=False, follow_up_tries=0, evidence=None)
+        for ids in chunks(due):
+            Run.objects.filter(pk__in=ids).update(followed_up=False, follow_up_tries=0)
             Observation.objects.filter(run__in=ids).update(settled=True)
-        for run in due:
-            tasks.enqueue(FOLLOW_UP_TASK, run.id)
+        for run_id in due:
+            tasks.enqueue(FOLLOW_UP_TASK, run_id)
+        queue({trace for run in newest_of_each_role.values() for trace in _unsettle_those_after(run)})
 
 
-def _count_errors(runs: list[Run], of_the_trace: QuerySet[Run]) -> list[Run]:
-    """Returns the runs whose `unrecovered` or `broken_input` it changed."""
-    with_failures = of_the_trace.filter(calls__state=ToolCall.State.ERROR)
-    counts = Counter(call.run_id for call in faults.unrecovered(ToolCall.objects.filter(run__in=with_failures)))
-    by_start = sorted(runs, key=lambda run: run.created_at)
-    for run in reversed(by_start):
-        if run.parent_id and run.status == Status.SUCCEEDED:
-            counts[run.parent_id] += counts[run.id]
-
-    receipts = Receipt.objects.filter(run__in=of_the_trace).exclude(handoff__producer_run__in=of_the_trace)
-    flawed = receipts.exclude(handoff__producer_run__unrecovered=0, handoff__producer_run__broken_input=False)
-    broken, troubled, changed = set(flawed.values_list("run", flat=True)), set[UUID](), []
-    for run in by_start:
-        is_broken = run.id in broken or not troubled.isdisjoint(map(UUID, run.predecessor_ids))
-        if is_broken or counts[run.id] or run.status != Status.SUCCEEDED:
-            troubled.add(run.id)
-        if (run.unrecovered, run.broken_input) != (counts[run.id], is_broken):
-            run.unrecovered, run.broken_input = counts[run.id], is_broken
-            changed.append(run)
-    return changed
+def _unsettle_those_after(run: Run) -> set[str]:
+    """A run's evidence goes by what is usual for its role, and this one came too late to be part of that."""
+    later = Run.objects.filter(role=run.role_id, created_at__gt=run.created_at, payloads_expired=False)
+    found = dict(
+        later.exclude(trace_id=run.trace_id).order_by("created_at").values_list("id", "trace_id")[:MAX_EARLIER_RUNS]
+    )
+    Observation.objects.filter(run__in=found).update(settled=False)
+    return set(found.values())

@@ -83,12 +83,13 @@ def test_a_worker_that_was_taken_for_dead_writes_nothing(declare, monkeypatch):
 
 
 def test_a_trace_that_always_raises_holds_up_no_other_and_is_given_up(declare, monkeypatch, caplog):
-    poisoned, make_runs = briefing(), making.make_runs
-    monkeypatch.setattr(
-        making,
-        "make_runs",
-        lambda fleet, trace, lock: 1 / (trace != poisoned.trace_id) and make_runs(fleet, trace, lock),
-    )
+    poisoned, make_runs = briefing(ago=50), making.make_runs
+
+    def unless_poisoned(fleet, trace_id, *more):
+        assert trace_id != poisoned.trace_id
+        return make_runs(fleet, trace_id, *more)
+
+    monkeypatch.setattr(making, "make_runs", unless_poisoned)
     send(declare(), [*poisoned.spans, *briefing().spans])
     assert Run.objects.count() == 3
 

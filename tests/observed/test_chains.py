@@ -200,3 +200,19 @@ def test_a_consumer_without_a_producer_still_counts_and_says_so(declare, why):
     send(declare(handoffs=[FINDINGS]), alone("writer", "Write.", TEXT).program.spans)
     assert why().state == "good"
     assert "No run was found that handed over to the writer" in why().summary
+
+
+@pytest.mark.parametrize("how", ["in turn", "in one batch", "the good one late", "declared afterwards"])
+def test_a_search_that_came_back_empty_is_found_two_agents_upstream(crew, declare, why, how):
+    good, empty = briefing(ago=600).spans, briefing(ago=5, found=[]).spans
+    batches = {"in one batch": [empty + good], "the good one late": [empty, good]}.get(how, [good, empty])
+    fleet = crew.apply({}) if how == "declared afterwards" else declare(alerts=ALERTS)
+    for batch in batches:
+        send(fleet, batch)
+    declare(alerts=ALERTS)
+    work_off()
+
+    assert (why().state, first_cause(why()), alerts_sent()) == ("empty", ("researcher", "empty_result"), 1)
+    assert "got nothing from search" in fleet.incidents.get().title
+    assert [run.cause for run in crew.runs("researcher")] == ["", "empty_result"]
+    assert why().causes[0].remedies == []

@@ -9,7 +9,6 @@ from apps.alerts import monitoring
 from apps.core import clock
 from apps.followup import ended_runs
 from apps.observed import backlog
-from apps.observed.models import PendingTrace
 from apps.traces.otlp import receive
 
 OBSERVED = {"observed": True}
@@ -19,8 +18,7 @@ def work_off():
     """What a worker and the scheduler do in the seconds after a batch."""
     backlog.work_off()
     with clock.travel(clock.now() + timedelta(seconds=1)):
-        if PendingTrace.objects.exists():
-            backlog.work_off()
+        backlog.work_off()
         ended_runs.catch_up(older_than=timedelta())
         monitoring.update_due_fleets()
 

@@ -15,4 +15,4 @@ RULES: list[Callable[[Lineage], Iterable[Cause]]] = [import_module(f"{__name__}.
 
 def find_all(lineage: Lineage) -> list[Cause]:
     """In no order, and with those that an owner has dismissed."""
-    return [elsewhere.with_a_fix_that_can_be_made(cause) for rule in RULES for cause in rule(lineage)]
+    return list(elsewhere.adapted(cause for rule in RULES for cause in rule(lineage)))
