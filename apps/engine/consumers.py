@@ -18,7 +18,7 @@ MAX_RUNS_IN_A_CHAIN = 10_000  # lists within lists multiply
 def would_be_too_many(handoff: Handoff, spec: HandoffSpec) -> bool:
     if not handoff.chosen:
         return False
-    so_far = Run.objects.filter(trace_id=handoff.producer_run.trace_id).count()
+    so_far = Run.objects.filter(trace_id=handoff.producer_run.trace_id, fleet=handoff.fleet_id).count()
     return so_far + len(handoff.chosen) * len(set(spec.consumer)) > MAX_RUNS_IN_A_CHAIN
 
 

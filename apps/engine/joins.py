@@ -101,7 +101,7 @@ def _advance(run: Run, join: Join, roles: set[str], contracts: list[str]) -> Non
         if join.status != Status.WAITING:
             _save(join, Status.WAITING, missing=[])
         return
-    join.missing = missing.find(join.trace_id, roles, contracts)
+    join.missing = missing.find(run.fleet, join.trace_id, roles, contracts)
     mode = run.fleet_spec.roles[join.role.name].join or join.mode
     if run.fleet.archived_at or (join.missing and mode == "all" and not _was_started_anyway(run, join)):
         _save(join, Status.WITHHELD)
@@ -138,7 +138,7 @@ def _start(run: Run, join: Join) -> Run:
     # Also what was delivered before an edit made the role a join, or a consumer of that contract.
     contracts = _contracts_into(run.fleet_spec, {join.role.name})
     its_own = Q(contract__name__in=contracts) | Q(id__in=join.handoffs.values("id"))
-    chain = Run.objects.filter(trace_id=join.trace_id, replaced=False)
+    chain = run.fleet.runs.filter(trace_id=join.trace_id, replaced=False)
     arrived = Handoff.objects.filter(its_own, producer_run__in=chain, status=Handoff.Status.DELIVERED, left_out=False)
     arrived = arrived.select_related("contract", "contract_version", "producer_run")
     handoffs = list(arrived.defer("producer_run__input", "producer_run__output"))

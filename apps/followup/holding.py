@@ -88,7 +88,9 @@ def proceed(run: Run, found: Check) -> None:
 
 def look_again(run: Run) -> None:
     """At the answers of the run's chain."""
-    for run_id in set(_waiting().filter(run__trace_id=run.trace_id).values_list("run", flat=True)):
+    for run_id in set(
+        _waiting().filter(run__trace_id=run.trace_id, run__fleet=run.fleet_id).values_list("run", flat=True)
+    ):
         _look_at(run_of(run.fleet, run_id))
 
 
@@ -107,7 +109,9 @@ def _lock_and_look_at(run: Run) -> None:
 def _look_at(run: Run) -> None:
     """A diagnosis reads the whole chain, so it is not made again for each of a thousand branches' judges."""
     required = [each.name for role in run.fleet.spec.roles.values() for each in role.evals if each.required]
-    unsettled = Grade.objects.filter(status=Grade.Status.PENDING, run__trace_id=run.trace_id, name__in=required)
+    unsettled = Grade.objects.filter(
+        status=Grade.Status.PENDING, run__trace_id=run.trace_id, run__fleet=run.fleet_id, name__in=required
+    )
     if _may_wait(run) and unsettled.exists():
         proceed(run, Check(run, "", awaits_evals=True))
     else:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
 from apps.runs import faults
 from apps.runs.models import Run, ToolCall
@@ -12,9 +13,9 @@ from apps.runs.states import Status
 Missing = dict[str, str]  # role, run_id and error
 
 
-def find(trace_id: str, roles: Collection[str], contracts: Collection[str]) -> list[Missing]:
+def find(fleet: Fleet, trace_id: str, roles: Collection[str], contracts: Collection[str]) -> list[Missing]:
     """Of these roles' runs, which have all ended, in the order of their lists."""
-    runs = Run.objects.filter(trace_id=trace_id, role__name__in=roles, replaced=False).select_related("role")
+    runs = fleet.runs.filter(trace_id=trace_id, role__name__in=roles, replaced=False).select_related("role")
     errors = {run: run.error or run.get_status_display() for run in _failed(runs.defer("input", "output"))}
     for handoff in _rejected(runs, contracts):
         errors[handoff.producer_run] = f"Its hand-off {handoff.contract} was rejected. {handoff.problems}"

@@ -61,7 +61,7 @@ def _leaves_it_to_another(branch: Run, roles: set[str], reviewed: bool) -> bool:
     if branch.role.name not in roles:
         return True
     to_come = Q(followed_up=False) | Q(grades__reviewed=False) if reviewed else Q(followed_up=False)
-    others = Run.objects.filter(to_come, trace_id=branch.trace_id, role__name__in=roles, parent=None)
+    others = branch.fleet.runs.filter(to_come, trace_id=branch.trace_id, role__name__in=roles, parent=None)
     return others.exclude(id=branch.id).exists()
 
 
