@@ -65,15 +65,6 @@ def tokens(count: float | Decimal | None) -> str:
     return f"{count / 1000:.1f}k" if count >= 10_000 else f"{count:,.0f}"
 
 
-def money(dollars: float | Decimal | None) -> str:
-    """None is a price that is not known, which is not the same as free."""
-    if not isinstance(dollars, int | float | Decimal):
-        return _("price unknown")
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"
-
-
 def percent(share: float | Decimal | None) -> str:
     """Of a share from 0 to 1. Only none is 0%, and only all is 100%."""
     if not isinstance(share, int | float | Decimal):

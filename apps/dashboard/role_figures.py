@@ -10,11 +10,12 @@ from typing import NamedTuple
 from django.db.models import Count, F, Q, Sum
 from django.utils.translation import gettext as _
 
+from apps.budgets import periods, usage
+from apps.budgets.periods import Period
+from apps.budgets.usage import Amount
 from apps.core.local_dates import LocalDate
+from apps.core.money import money
 from apps.dashboard import formats, statuses
-from apps.dashboard.spend import periods, usage
-from apps.dashboard.spend.periods import Period
-from apps.dashboard.spend.usage import Amount
 from apps.evals import scores
 from apps.evals.scores import Score
 from apps.fleets.models import Role, RoleVersion
@@ -37,7 +38,7 @@ class Totals:
     @property
     def cost_of_a_run(self) -> str:
         is_known = self.runs and self.priced_runs == self.runs
-        return formats.money(self.cost / self.runs) if is_known else formats.NOTHING
+        return money(self.cost / self.runs) if is_known else formats.NOTHING
 
 
 class Bar(NamedTuple):
@@ -91,7 +92,7 @@ def of_role(role: Role, period_days: int) -> Figures:
         [(each, by_version[each.pk], score_of.get(each.pk)) for each in shown],
         [
             _score_trend(graded, days),
-            _trend(_("Spend"), days, spend, formats.money),
+            _trend(_("Spend"), days, spend, money),
             _trend(_("Mean duration"), days, {day: it.duration for day, it in by_day.items()}, formats.duration),
         ],
         [(round(100 * days.index(day) / len(days), 2), n) for day, n in began.items() if day in days and n > 1],

@@ -6,7 +6,7 @@ import pytest
 
 from apps.budgets.models import Spend
 from apps.core import clock
-from apps.dashboard import formats
+from apps.core.money import money
 from apps.dashboard.spend import breakdown
 from apps.evals import judging
 from apps.retention import chains
@@ -85,7 +85,7 @@ def test_the_rows_are_what_the_runs_cost_also_once_those_are_deleted(crew, outsi
     run, trial = crew.run("a"), crew.run("a", trial=True)
     judging.judge_due()
     [(_version, totals, _score)] = admin_client.get("/fleets/crew/roles/a/").context["figures"].versions
-    assert totals.cost_of_a_run == formats.money(run.cost)
+    assert totals.cost_of_a_run == money(run.cost)
 
     with locked_fleet(fleet):
         chains.delete(fleet, [run.trace_id, trial.trace_id])

@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from apps.agents.schemas.translation import original_input
+from apps.core.money import money
 from apps.core.text import as_text, clip
 from apps.dashboard import formats, statuses
 from apps.privacy.personal_data import redact
@@ -90,7 +91,7 @@ class Comparison:
     def figures(self) -> list[Figure]:
         return [
             self._figure(_("Duration"), lambda run: run.duration and run.duration.total_seconds(), formats.duration),
-            self._figure(_("Cost"), lambda run: run.cost, formats.money),
+            self._figure(_("Cost"), lambda run: run.cost, money),
             self._figure(_("Input tokens"), lambda run: run.input_tokens, formats.tokens),
             self._figure(_("Output tokens"), lambda run: run.output_tokens, formats.tokens),
             self._figure(_("Turns"), lambda run: run.steps.filter(kind=Step.Kind.REPLY).count(), formats.tokens),

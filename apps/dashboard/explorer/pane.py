@@ -9,26 +9,25 @@ from django.db.models import Count, Q
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
-from apps.agents.schemas.translation import original_input
-from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import NotFound
 from apps.core.text import as_text, clip
 from apps.dashboard import call_inputs, statuses
-from apps.dashboard.explorer import comparison, decisions, labels, messages
+from apps.dashboard.explorer import comparison, decisions, labels
 from apps.dashboard.explorer.decisions import Decision
-from apps.dashboard.explorer.messages import Message, Transcript
 from apps.dashboard.statuses import Look
+from apps.history import messages
+from apps.history.contents import SpanContents
+from apps.history.messages import Message
 from apps.llm.replies import text_of
 from apps.memory.models import Event
 from apps.observed.outline import run_id_of
 from apps.privacy.personal_data import redact
-from apps.runs import faults, transcript
+from apps.runs import faults
 from apps.runs.journal import runs_before
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.states import Status
-from apps.traces import content, reading
-from apps.traces.messages import decoded
+from apps.traces import content
 from apps.traces.models import Trace
 from apps.traces.records import Kind
 
@@ -52,13 +51,10 @@ class ToolUse:
     failures: int = 0
 
 
-class Pane:
+class Pane(SpanContents):
     def __init__(self, trace: Trace, span_id: str) -> None:
-        self.detail = reading.span_detail(trace.fleet_id, trace.trace_id, span_id)
-        self.span = span = self.detail.span
-        runs = Run.objects.select_related("role", "role_version", "setup", "conversation", "parent__role")
-        self.run = runs.filter(id=span.run_id).first() if span.run_id else None
-        self.is_run = self.run is not None and self.run.span_id == span.span_id
+        super().__init__(trace, span_id)
+        span = self.span
         self.title, self.icon = labels.title(span), labels.ICONS[span.kind]
         self.look: Look = labels.look_of_span(span, self.run)
         self.duration = (span.ended_at or clock.now()) - span.started_at
@@ -76,50 +72,6 @@ class Pane:
         run_id = run_id_of(self.span.fleet_id, self.span.trace_id, self.span.span_id)
         return Run.objects.select_related("role", "parent__role").defer("input", "output").filter(id=run_id).first()
 
-    # The conversation
-
-    def transcript(self, before: int | None = None) -> Transcript:
-        """A run's whole conversation, or what one model call was sent."""
-        if self.run is None:
-            return messages.of_span(self.detail, before=before)
-        if self.is_run:
-            return messages.from_journal(self.run, before=before)
-        if self.detail.attributes.get("fleetdash.purpose") != Spend.Purpose.TURN:  # a judge is sent something else
-            return Transcript()
-        later = self.run.steps.filter(at__gt=self.span.started_at).order_by("pk").values_list("pk", flat=True)
-        return messages.sent(self.run, until=self._step.pk if self._step else later.first(), before=before)
-
-    @cached_property
-    def replies(self) -> list[Message]:
-        if self.run is None:
-            return messages.replies_of_span(self.detail)
-        return messages.of_steps(self.run, [self._step]) if self.span.kind == Kind.MODEL and self._step else []
-
-    @cached_property
-    def _step(self) -> Step | None:
-        if self.run is None or self.run.payloads_expired:
-            return None
-        return self.run.steps.filter(span_id=self.span.span_id).first()
-
-    # Input and output. A span of ours holds a preview of them, and the journal the whole.
-
-    @cached_property
-    def input(self) -> Any:
-        if self.run and self.is_run:
-            return redact(decoded(self.run.input))
-        if self.call and (reply := Step.objects.filter(run=self.call.run_id, turn=self.call.turn, position=0).first()):
-            for use in transcript.tool_uses(reply)[self.call.position - 1 :]:
-                return redact(original_input(use, self.call.run.setup))
-        return content.input_of(self.detail)
-
-    @cached_property
-    def output(self) -> Any:
-        if self.run and self.is_run:
-            return redact(self.run.output)
-        if self.call and self._step and self._step.content:
-            return redact(decoded(self._step.content[0]["content"]))
-        return decoded(content.answer(self.detail))
-
     @cached_property
     def tool_use(self) -> content.ToolUse | None:
         return content.tool_use(self.detail) if self.run is None and self.span.kind == Kind.TOOL else None
@@ -133,12 +85,6 @@ class Pane:
     def counted_at(self) -> list[str]:
         """The trace id and span id of another report of the same call."""
         return self.span.same_as.split("/") if self.span.same_as else []
-
-    @cached_property
-    def call(self) -> ToolCall | None:
-        if self.run is None or self.span.kind != Kind.TOOL:
-            return None
-        return self.run.calls.select_related("child__role").filter(span_id=self.span.span_id).first()
 
     @cached_property
     def recovered_by(self) -> ToolCall | None:
@@ -165,11 +111,6 @@ class Pane:
             return []
         replies = self.run.steps.filter(kind=Step.Kind.REPLY, turn__gt=self.call.turn).order_by("turn")
         return messages.of_steps(self.run, list(replies[:1]))
-
-    @property
-    def stack_trace(self) -> Any:
-        traces = (event["attributes"].get("exception.stacktrace") for event in self.detail.events)
-        return next(filter(None, traces), "")
 
     @property
     def facts(self) -> dict[str, Any]:

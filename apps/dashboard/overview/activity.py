@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop, ngettext
 
 from apps.accounts.models import AuditEntry
+from apps.core.money import money
 from apps.core.text import clip
 from apps.dashboard import formats, statuses
 from apps.dashboard.explorer import labels
@@ -73,7 +74,7 @@ def recent(fleet: Fleet) -> list[Event]:
 def _of_run(run: Run, look: Look) -> Event:
     facts = [_("Trial") if run.is_trial else run.get_trigger_display()]
     if run.is_finished and run.started_at:
-        facts += [formats.duration(run.duration), formats.money(run.cost)]
+        facts += [formats.duration(run.duration), money(run.cost)]
     elif run.status == Status.QUEUED and run.wait_reason:
         facts.append(Reason(run.wait_reason).label)
     detail, url = clip(run.error, 200) or " · ".join(facts), reverse("dashboard:run", args=[run.id])

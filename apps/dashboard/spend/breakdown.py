@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from django.utils.translation import gettext as _
 
+from apps.budgets import usage
+from apps.budgets.usage import Amount, Line
 from apps.dashboard import formats
-from apps.dashboard.spend import usage
-from apps.dashboard.spend.usage import Amount, Line
 
 MAX_ROWS = 50
 

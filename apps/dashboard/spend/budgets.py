@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 
 from apps.budgets import caps
+from apps.core.money import money
 from apps.dashboard import formats
 from apps.fleets.models import Fleet
 
@@ -27,7 +28,7 @@ class Gauge:
 
     @property
     def used(self) -> str:
-        return formats.money(self.cap.used) if self.cap.in_dollars else formats.tokens(self.cap.used)
+        return money(self.cap.used) if self.cap.in_dollars else formats.tokens(self.cap.used)
 
     @property
     def limit(self) -> str:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
+from apps.budgets import usage
+from apps.budgets.usage import Line
+from apps.core.money import money
 from apps.dashboard import formats
-from apps.dashboard.spend import usage
-from apps.dashboard.spend.usage import Line
 
 SERIES = 6  # as many as there are colours; the last takes all further roles
 DATE_LABELS = 5
@@ -48,7 +49,7 @@ def by_role_and_day(lines: list[Line], days: list[date]) -> Chart | None:
     if not lines:
         return None
     in_tokens = not any(line.amount.known_cost for line in lines)
-    show = formats.tokens if in_tokens else formats.money
+    show = formats.tokens if in_tokens else money
     roles = list(usage.grouped(lines, lambda line: line.role))
     names = roles if len(roles) <= SERIES else [*roles[: SERIES - 1], _("Other roles")]
     series_of = {role: min(index, SERIES - 1) for index, role in enumerate(roles)}

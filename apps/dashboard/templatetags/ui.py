@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from apps.core.money import money
 from apps.core.text import as_text, clip, storable
 from apps.dashboard import formats, icons, live, statuses
 from apps.dashboard.pager import Page
@@ -26,7 +27,7 @@ DIFF_LINES = 1000
 _BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 register = template.Library()
-for _format in (formats.duration, formats.tokens, formats.money, formats.percent):
+for _format in (formats.duration, formats.tokens, money, formats.percent):
     register.filter(_format)
 
 

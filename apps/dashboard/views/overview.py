@@ -6,12 +6,13 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from apps.approvals.models import Approval
+from apps.budgets import periods, usage
 from apps.budgets.caps import period_start
 from apps.core import clock
 from apps.dashboard import access, filtering, formats, statuses
 from apps.dashboard.overview import activity, current_state, timeline
 from apps.dashboard.overview.fleet_map import FleetMap
-from apps.dashboard.spend import budgets, chart, periods, reuse, usage
+from apps.dashboard.spend import budgets, chart, reuse
 from apps.diagnosis import outcomes, topology
 from apps.engine.models import Process
 from apps.evals import scores

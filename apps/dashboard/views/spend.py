@@ -4,10 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
+from apps.budgets import periods, usage
+from apps.budgets.usage import Line
 from apps.core.errors import Invalid
 from apps.dashboard import access, filtering, responses
-from apps.dashboard.spend import breakdown, budgets, chart, periods, reuse, usage
-from apps.dashboard.spend.usage import Line
+from apps.dashboard.spend import breakdown, budgets, chart, reuse
 from apps.fleets.checks import model_choice
 from apps.fleets.models import Fleet
 from apps.runs.models import Run

@@ -17,7 +17,7 @@ from apps.traces.messages import decoded
 from apps.traces.reading import Detail
 
 PAGE_MESSAGES = 30
-MAX_PARTS = 50
+SHOWN_PARTS = 50
 
 _NOTES: dict[str, str] = {
     Step.Kind.DISCARDED: "discarded, and never shown to the model again",
@@ -53,7 +53,7 @@ class Message:
 
     @property
     def shown_parts(self) -> list[Part]:
-        return self.parts[:MAX_PARTS]
+        return self.parts[:SHOWN_PARTS]
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from django.db.models import Case, Count, Q, QuerySet, Sum, Value, When
 from django.utils.translation import gettext_lazy as _
 
 from apps.budgets.models import Spend
+from apps.budgets.periods import Period
 from apps.core.local_dates import LocalDate
-from apps.dashboard import formats
-from apps.dashboard.spend.periods import Period
+from apps.core.money import money
 from apps.fleets.models import Fleet, Role
 from apps.llm.usage import Usage
 from apps.runs.states import Mode
@@ -59,7 +59,7 @@ class Amount:
 
     @property
     def cost_in_words(self) -> str:
-        return formats.money(self.cost) + ("+" if 0 < self.unpriced_calls < self.calls else "")
+        return money(self.cost) + ("+" if 0 < self.unpriced_calls < self.calls else "")
 
 
 class Line(NamedTuple):
