@@ -48,6 +48,8 @@ _ROUTES: dict[Page | Action, _Route] = {
     Page.RESTORE_CONTRACT: _Route("admin:fleets_contract_restore", "compare", Permission.MANAGE),
     Action.START: _Route("dashboard:start_run", "play", Permission.RUN),
     Action.RETRY: _Route("dashboard:retry_run", "retry", Permission.RUN),
+    Action.RETRY_BRANCHES: _Route("dashboard:retry_branches", "retry", Permission.RUN),
+    Action.START_JOIN: _Route("dashboard:start_join", "play", Permission.RUN),
     Action.CANCEL: _Route("dashboard:cancel_run", "x", Permission.RUN),
     Action.RESUME_FLEET: _Route("dashboard:resume_fleet", "play", Permission.MANAGE),
     Action.RESUME_ROLE: _Route("dashboard:resume_role", "play", Permission.EDIT_ROLE),
@@ -72,6 +74,8 @@ class Buttons:
             return None
         url = reverse(route.name, args=self._arguments(link)) + _place_on_the_page(link)
         confirm = _("Cancel that run? Its work so far is rolled back.") if link.to == Action.CANCEL else ""
+        if link.to == Action.START_JOIN:
+            confirm = _("Start it with what there is? It runs only once, so a later retry will not reach it.")
         return Button(link.label, url, route.icon, isinstance(link.to, Action), confirm)
 
     def _may(self, action: Permission, link: Link) -> bool:
@@ -85,7 +89,7 @@ class Buttons:
 
     def _arguments(self, link: Link) -> list[object]:
         match link.to, link.target:
-            case Page.RUN | Action.RETRY | Action.CANCEL, target:
+            case Page.RUN | Action.RETRY | Action.START_JOIN | Action.CANCEL, target:
                 return [*target]
             case Page.EDIT_ROLE | Page.RESTORE_ROLE, (name, *version):
                 return [self._roles[str(name)].pk, *version]

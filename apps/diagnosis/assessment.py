@@ -1,5 +1,6 @@
 """One chain of an outcome, or one run, assessed: its state, its causes, and the sentence that says so."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -8,7 +9,7 @@ from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from apps.diagnosis import elsewhere, ranking
+from apps.diagnosis import branches, elsewhere, ranking
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.models import Dismissal
@@ -67,11 +68,19 @@ class Assessment:
 
     @cached_property
     def faults(self) -> list[Cause]:
+        return branches.merge(self.lineage, self.faults_by_run)
+
+    @cached_property
+    def faults_by_run(self) -> list[Cause]:
         return ranking.rank(self.lineage, [cause for cause, dismissal in self._found if not dismissal])
 
     @property
     def dismissed(self) -> list[tuple[Cause, Dismissal]]:
-        return [(cause, dismissal) for cause, dismissal in self._found if dismissal]
+        by_dismissal: defaultdict[Dismissal, list[Cause]] = defaultdict(list)
+        for cause, dismissal in self._found:
+            if dismissal:
+                by_dismissal[dismissal].append(cause)
+        return [(cause, it) for it, causes in by_dismissal.items() for cause in branches.merge(self.lineage, causes)]
 
     @cached_property
     def _found(self) -> list[tuple[Cause, Dismissal | None]]:
@@ -132,10 +141,16 @@ class Assessment:
                 "Baselines saved: {count:,} pages were read for the first time, so changes show from the next run on.",
                 self.lineage.first_visits,
             ).format(count=self.lineage.first_visits)
+        if loss := branches.loss(self.lineage, self.causes):
+            return self._because(loss)
         return self._because(self.causes[0].clause if self.causes else self._without_a_cause)
 
     @property
     def summary(self) -> str:
+        return " ".join([self._explanation, *branches.remarks(self.lineage)])
+
+    @property
+    def _explanation(self) -> str:
         return " ".join([self._findings, *elsewhere.unseen(self.lineage)])
 
     @property
@@ -208,6 +223,8 @@ class Assessment:
 
     @property
     def _progress(self) -> str:
+        if lists := branches.under_way(self.lineage):
+            return lists
         runs = [node.run for node in self.lineage.nodes if not node.run.is_finished]
         if working := [run for run in runs if run.wait_reason != Reason.SUB_AGENT] or runs:
             return listing(_activity(run).format(role=run.role) for run in working)

@@ -94,6 +94,8 @@ class Action(Enum):
 
     START = auto()
     RETRY = auto()
+    RETRY_BRANCHES = auto()
+    START_JOIN = auto()
     CANCEL = auto()
     RESUME_FLEET = auto()
     RESUME_ROLE = auto()

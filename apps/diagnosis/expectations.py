@@ -81,7 +81,7 @@ class Expectation:
         """The newest run that met it, in a chain with no unrecovered failed call and no other cause."""
         # Asked for one status, SQLite would walk every run that has it, and not the few of a role or a chain.
         succeeded = Run.objects.exclude(status__in=[status for status in Status if status != Status.SUCCEEDED])
-        troubled = succeeded.filter(trace_id=OuterRef("trace_id"), fleet=fleet).filter(HAS_A_FAULT)
+        troubled = succeeded.filter(trace_id=OuterRef("trace_id"), replaced=False, fleet=fleet).filter(HAS_A_FAULT)
         runs = succeeded.filter(role=fleet.roles.filter(name=self.role)[:1], mode=Mode.REAL, created_at__lt=before)
         runs = self.without_questions(runs).exclude(Exists(troubled)).order_by("-created_at")
         if "input" not in (self.expect or ""):

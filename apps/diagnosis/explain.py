@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Invalid
-from apps.diagnosis import changes, held_answers, incidental, outcomes, questions, reruns, steps, topics
+from apps.diagnosis import branches, changes, held_answers, incidental, outcomes, questions, reruns, steps, topics
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
@@ -175,7 +175,7 @@ def explain(assessment: Assessment) -> Diagnosis:
         assessment.verdict,
         " ".join(summary),
         assessment.causes,
-        incidental=list(incidental.find(lineage)),
+        incidental=branches.merge(lineage, list(incidental.find(lineage))),
         dismissed=assessment.dismissed,
         tallies=tallies,
         headline=assessment.headline,

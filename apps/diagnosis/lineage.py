@@ -46,8 +46,8 @@ class Lineage:
         self.misses: defaultdict[UUID, list[MemoryMiss]] = defaultdict(list)  # by the run that missed
         self._towards = towards
         self._nodes: dict[UUID, Node] = {}
-        self._seeds = sorted([*others, *self.results], key=lambda run: run.created_at)
-        for run in self._seeds:
+        self.seeds = sorted([*others, *self.results], key=lambda run: run.created_at)
+        for run in self.seeds:
             self._add(run, None)
         followed: set[UUID] = set()
         while fresh := [node for run_id, node in self._nodes.items() if run_id not in followed]:
@@ -73,7 +73,7 @@ class Lineage:
                 for later in node.after:
                     yield from visit(later)
 
-        return [node for run in self._seeds for node in visit(run.id)]
+        return [node for run in self.seeds for node in visit(run.id)]
 
     @property
     def result(self) -> Run | None:
@@ -81,7 +81,7 @@ class Lineage:
 
     @cached_property
     def last_good(self) -> "Lineage | None":
-        seeds = (run.replay.original if run.replay else run for run in self._seeds)  # a replay has its original's past
+        seeds = (run.replay.original if run.replay else run for run in self.seeds)  # a replay has its original's past
         began = min((run.created_at for run in seeds), default=None)
         run = self.expectation.last_good(self.fleet, began) if began else None
         return Lineage(self.records, self.expectation, results=[self.records.run(run.id)]) if run else None
@@ -93,17 +93,26 @@ class Lineage:
         if self.results:
             inbound = [handoff for handoff in passed if handoff.producer_run_id != self.results[-1].id]
             counts = [handoff.item_count for handoff in inbound if handoff.item_count is not None]
+            if self.results[-1].once_key and not self.results[-1].branch:  # a join gets many, or none
+                producer_ids = set(self.records.producer_ids[self.results[-1].id])
+                return all(it.item_count == 0 for it in inbound if it.producer_run_id in producer_ids)
             return bool(counts) and counts[-1] == 0
+        if any(handoff.left_out or handoff.chosen == [] for handoff in passed):
+            return True
         done = {node.role for node in self.nodes if node.run.status == Status.SUCCEEDED}
         made = {handoff.contract.name for handoff in self.handoffs}
         return any(
-            spec.optional and spec.producer in done and spec.handoff not in made and set(spec.consumer) & self._roles
+            spec.optional and spec.producer in done and spec.handoff not in made and set(spec.consumer) & self.roles
             for spec in self.fleet.spec.handoffs
         )
 
-    @property
-    def _roles(self) -> set[str]:
+    @cached_property
+    def roles(self) -> set[str]:
         return self._towards or {node.role for node in self._nodes.values()}
+
+    @property
+    def is_of_one_branch(self) -> bool:
+        return len(self.seeds) == 1 and bool(self.seeds[0].branch)
 
     @property
     def is_under_way(self) -> bool:
@@ -217,7 +226,7 @@ class Lineage:
         if node.run.status != Status.SUCCEEDED or (self._towards is None and node.run in self.results):
             return True
         spec = self.fleet.spec.handoff(handoff.contract.name) or handoff.contract_version.spec
-        return not self._roles.isdisjoint(spec.consumer)
+        return not self.roles.isdisjoint(spec.consumer)
 
     def _add(self, run: Run, until: datetime | None) -> None:
         known = self._nodes.get(run.id)
@@ -229,6 +238,9 @@ class Lineage:
         for producer_id in self.records.producer_ids[run.id]:
             node.before.append(producer_id)
             self._add(self.records.run(producer_id), None)
+        for lost in self.records.missing_for(run):
+            node.before.append(lost.id)
+            self._add(lost, None)
         if run.parent_id:
             self._add_caller(node, self.records.runs[run.parent_id])
         for child in node.sub_agents(self.records):

@@ -24,4 +24,6 @@ class Dismissal(models.Model):
 
     def applies_to(self, run: Run, code: str) -> bool:
         is_meant = run.id == self.run_id if self.run_id else run.created_at >= self.since
+        if run.branch and self.run:  # a suspect in many branches is shown as one
+            is_meant = run.trace_id == self.run.trace_id
         return is_meant and (run.role_id, code) == (self.role_id, self.code)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import AuditEntry
 from apps.core import clock, cron
 from apps.core.errors import NotFound
-from apps.diagnosis import skipped_starts, topology
+from apps.diagnosis import branches, skipped_starts, topology
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.lineage import Lineage
@@ -69,7 +69,12 @@ def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> 
         return ended_badly or run.has_lost_its_worker, not run.is_finished, stuck, had_errors, newest
 
     runs = records.chain(records.run(any_run_id).trace_id)
-    return of_run(max((run for run in runs if not (run.parent_id or run.replaced)), key=rank), records)
+    runs = [run for run in branches.counted(records, runs) if not run.parent_id]
+    worst = max(runs, key=rank)
+    if not any(run.once_key for run in runs):
+        return of_run(worst, records)
+    lineage = Lineage(records, Expectation.of_run(worst), results=[worst], others=runs, towards=set(fleet.spec.roles))
+    return Assessment(lineage, start=worst, of_one_run=True)
 
 
 def archive(
@@ -127,8 +132,8 @@ def holding(run: Run, expectation: Expectation) -> Assessment | None:
 
 def beginning_with(records: Records, expectation: Expectation, start: Run) -> Assessment:
     roles = topology.on_the_way_to(records.fleet, expectation.role)
-    runs = [run for run in records.joined_chain(start) if run.role.name in roles and not run.replaced]
-    results = [run for run in runs if expectation.applies_to(run)]
+    runs = [run for run in branches.counted(records, records.joined_chain(start)) if run.role.name in roles]
+    results = branches.deciding_last([run for run in runs if expectation.applies_to(run)])
     # Of several sub-agents in the role, the last decides; the others count if their caller needed them.
     results = [run for run in results if not run.parent_id] or results[-1:]
     others = [run for run in runs if run not in results and (run == start or not run.parent_id)]

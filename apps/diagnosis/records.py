@@ -14,7 +14,7 @@ from apps.evals.models import Rating
 from apps.evidence.gathering import evidence_of
 from apps.evidence.records import Evidence
 from apps.fleets.models import Fleet
-from apps.handoffs.models import Handoff
+from apps.handoffs.models import Handoff, Join
 from apps.memory.models import Event
 from apps.runs.models import Run, ToolCall
 
@@ -31,6 +31,8 @@ class Records:
         self.rated_bad: set[UUID] = set()
         self.calls: defaultdict[UUID, list[ToolCall]] = defaultdict(list)
         self.handoffs: defaultdict[UUID, list[Handoff]] = defaultdict(list)
+        self.joins: defaultdict[str, list[Join]] = defaultdict(list)  # by chain
+        self._with_joins_read: set[str] = set()
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
         self._evidence: dict[UUID, Evidence | None] = {}
 
@@ -70,6 +72,14 @@ class Records:
             traces, fresh = traces | newest.keys(), set(newest)
         return _in_order((run for run in self.runs.values() if run.trace_id in traces), "created_at")
 
+    def missing_for(self, run: Run) -> list[Run]:
+        """For the run of a join, those that it started without."""
+        own = [join for join in self.joins[run.trace_id] if run.once_key and join.role_id == run.role_id]
+        return [lost for join in own for lost in self.missing_from(join)]
+
+    def missing_from(self, join: Join) -> list[Run]:
+        return [run for entry in join.missing if (run := self.runs.get(UUID(entry["run_id"])))]
+
     def payloads_of(self, run: Run) -> list[Handoff]:
         """For each contract, the payload that counts: the one that went through, or else the last."""
         last: dict[int, Handoff] = {}
@@ -105,6 +115,10 @@ class Records:
                 self.producer_ids[run.id] += sorted(before, key=lambda run_id: runs[run_id].created_at)
         self.runs |= runs
         self.__dict__.pop("dismissals", None)
+        if shaped := {run.trace_id for run in runs.values() if run.once_key} - self._with_joins_read:
+            self._with_joins_read |= shaped
+            for join in Join.objects.filter(trace_id__in=shaped).select_related("role").order_by("pk"):
+                self.joins[join.trace_id].append(join)
         for call in _in_order(ToolCall.objects.filter(run__in=runs), "turn", "position"):
             self.calls[call.run_id].append(call)
         handoffs = Handoff.objects.filter(producer_run__in=runs).defer("payload")

@@ -11,6 +11,11 @@ def latest(assessment: Assessment) -> Assessment | None:
     if start is None or is_fixed(assessment) or lineage.is_under_way:
         return None
     fleet, expectation = lineage.fleet, lineage.expectation
+    if assessment.of_one_run and start.replaced:
+        attempts = [
+            it for it in lineage.records.chain(start.trace_id) if (it.role, it.branch) == (start.role, start.branch)
+        ]
+        return None if attempts[-1] == start else outcomes.of_run(attempts[-1], lineage.records)
     retry = _last_retry([node.run for node in lineage.nodes if node.run.trace_id == start.trace_id])
     if assessment.of_one_run:
         if retry is None and start.delivered_again:

@@ -8,10 +8,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from apps.core import cron
+from apps.diagnosis import branches
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.causes import Action, Cause, Code, Link, Page, run_link, span_link
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
+from apps.diagnosis.progress import Progress
 from apps.diagnosis.wording import how_long, listing, role_listing, sentence, when
 from apps.handoffs.models import Handoff
 from apps.runs import faults
@@ -35,15 +37,29 @@ def build(assessment: Assessment) -> list[Step]:
     lineage = assessment.lineage
     causes = [(it.run, Step(it.text, it.at, it.evidence, it.remedies, it)) for it in assessment.faults]
     steps = [step for run, step in causes if run is None]
+    lists = {it.role: it for it in branches.progress_of(lineage)}
+    last_of_role = {node.role: node for node in lineage.nodes if node.run.branch and not node.run.parent_id}
+    joins = {join.role.name: Step(text, None) for join, text in branches.joins(lineage)}
     for node in lineage.nodes:
         own = [step for run, step in causes if run == node.run]
-        if own or node.run in lineage.results or len(steps) < MAX_STEPS_WITHOUT_A_CAUSE:
+        if node.run.once_key and node.role in joins:
+            steps.append(joins.pop(node.role))
+        if lists and node.run.branch:  # one step for them all
+            steps += own
+            if node.role in lists and node is last_of_role.get(node.role):
+                steps.append(_of_a_list(lists[node.role]))
+        elif own or node.run in lineage.results or len(steps) < MAX_STEPS_WITHOUT_A_CAUSE:
             faulty = any(not step.cause.suspect for step in own if step.cause)
             steps += [*queue_waits(lineage, node), *own]
             if not faulty or (node.run == lineage.result and node.run.status == Status.SUCCEEDED):
                 steps.append(_ending(lineage, node))
             steps += [*_handoffs(lineage, node), *_failed_follow_up(node)]
-    return steps
+    return [*steps, *joins.values()]
+
+
+def _of_a_list(found: Progress) -> Step:
+    at = max(run.ended_at or run.created_at for run in found.runs)
+    return Step(sentence(found.clause), at, [Link(_("The trace"), Page.RUN, (found.runs[0].id,))])
 
 
 def ruled_out(assessment: Assessment) -> list[str]:
@@ -112,6 +128,8 @@ def _failure(call: ToolCall) -> str:
 def queue_waits(lineage: Lineage, node: Node) -> Iterator[Step]:
     """Those that the run outlived, with the reason and the slot holders of that moment."""
     run = node.run
+    if run.branch and not lineage.is_of_one_branch:  # they queue behind each other by design
+        return
     for wait in lineage.waits[run.id]:
         outlived = wait.ended_at and (not run.ended_at or wait.ended_at < run.ended_at)
         if wait.ended_at and outlived and (wait.holder_ids or wait.ended_at - wait.started_at >= NOTABLE_WAIT):
@@ -175,7 +193,15 @@ def _handoffs(lineage: Lineage, node: Node) -> Iterator[Step]:
         count = handoff.item_count
         items = "" if count is None else ngettext("{count:,} item", "{count:,} items", count).format(count=count)
         evidence = [Link(_("The payload"), Page.HANDOFF, (handoff.id,))]
-        if handoff.status == Handoff.Status.DELIVERED:
+        if handoff.status == Handoff.Status.DELIVERED and handoff.left_out:
+            spec, text = (
+                handoff.contract_version.spec,
+                _("The condition {condition} did not hold, which left out {roles}."),
+            )
+            yield Step(
+                text.format(condition=spec.when, roles=role_listing(spec.consumer)), handoff.delivered_at, evidence
+            )
+        elif handoff.status == Handoff.Status.DELIVERED:
             text = _("The hand-off {contract} went to {roles}.")
             if items:
                 text = _("The hand-off {contract} went to {roles} with {items}.")

@@ -60,7 +60,7 @@ def store(run: Run) -> None:
     for call in (call for node in nodes for call in node.calls if call.harmless != (call.pk in harmless)):
         call.harmless = not call.harmless
         ToolCall.objects.filter(pk=call.pk).update(harmless=call.harmless)
-    first = _first_causes(Assessment(lineage).faults)
+    first = _first_causes(Assessment(lineage).faults_by_run)
     for node in nodes:  # upstream first
         fields = {"cause": first.get(node.run.id, ""), "broken_input": _has_broken_input(records, node.run)}
         if node.run.is_finished and not node.run.delivered_again:
@@ -87,6 +87,6 @@ def _errors(records: Records, run: Run) -> int:
 
 def _has_broken_input(records: Records, run: Run) -> bool:
     producers = [records.run(producer_id) for producer_id in records.producer_ids[run.id]]
-    if run.role_version.spec.join and run.broken_input:  # it may have started without some branches
-        producers += [it for it in records.chain(run.trace_id) if it.branch and it.status != Status.SUCCEEDED]
+    if records.missing_for(run):
+        return True
     return any((it.status != Status.SUCCEEDED and not it.delivered_again) or passes_on_a_fault(it) for it in producers)

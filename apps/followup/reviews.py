@@ -1,5 +1,7 @@
 """What is due when a finished run is rated, a suspect is dismissed, or a required eval gives its result late."""
 
+from django.db.models import Q
+
 from apps.accounts.audit import Actor
 from apps.alerts.sources import outcomes
 from apps.background.batches import each
@@ -61,5 +63,14 @@ def catch_up() -> None:
 
 def _review_grades(run: Run) -> None:
     with locked_run(run) as run:
-        if run.grades.filter(reviewed=False).update(reviewed=True):
+        if run.grades.filter(reviewed=False).update(reviewed=True) and not _other_branches_will_follow(run):
             review(run)
+
+
+def _other_branches_will_follow(run: Run) -> bool:
+    """A review reads the whole chain, so it waits for the last required grade of a list's branches."""
+    if not run.branch:
+        return False
+    required = [spec.name for spec in run.role_version.spec.evals if spec.required]
+    to_come = Q(reviewed=False) | Q(status=Grade.Status.PENDING, name__in=required, run__role_version=run.role_version)
+    return Grade.objects.filter(to_come, run__trace_id=run.trace_id).exists()

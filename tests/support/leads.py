@@ -45,7 +45,7 @@ class Leads:
         usual = {
             "intake": role("intake", self.list_leads),
             "enricher": role("enricher", self.enrich),
-            "writer": role("writer", says("The digest."), join=join),
+            "writer": role("writer", self.write, join=join),
         }
         contracts = [LEADS | (leads or {}), ENRICHED | (enriched or {}), *handoffs]
         keys = {"outcomes": {"digest": {"role": "writer"}}} | keys
@@ -59,7 +59,12 @@ class Leads:
         [lead] = given(request)["leads"]
         if lead["company"] in self.broken:
             return REFUSED
-        return says("Done.") if request.turn else calls(tool("handoff_enriched", **lead))
+        done = says(f"{lead['company']} is a company that we now know well.")
+        return done if request.turn else calls(tool("handoff_enriched", **lead))
+
+    def write(self, request):
+        named = [company for company in self.companies if company in request.text]
+        return says(f"The new leads of this week are {', '.join(named)}.")
 
     def run(self, **keys):
         self.apply(**keys)

@@ -47,7 +47,7 @@ def update_after_run(run: Run, *, reviewed: bool = False) -> None:
         if expectation.role == run.role.name and not expectation.applies_to(run):
             continue
         roles = topology.leading_to(fleet.spec, expectation.role)
-        if run.branch and _leaves_it_to_another(run, roles, reviewed):
+        if run.branch and not reviewed and _leaves_it_to_another(run, roles):
             continue
         on_the_way = [row for row in chain if row["role__name"] in roles]
         start = next((row for row in on_the_way if row["trigger"] != Trigger.HANDOFF), None)
@@ -56,12 +56,11 @@ def update_after_run(run: Run, *, reviewed: bool = False) -> None:
                 _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
 
 
-def _leaves_it_to_another(branch: Run, roles: set[str], reviewed: bool) -> bool:
+def _leaves_it_to_another(branch: Run, roles: set[str]) -> bool:
     """Judging reads the whole chain, so of a thousand branches only the last one does."""
     if branch.role.name not in roles:
         return True
-    to_come = Q(followed_up=False) | Q(grades__reviewed=False) if reviewed else Q(followed_up=False)
-    others = branch.fleet.runs.filter(to_come, trace_id=branch.trace_id, role__name__in=roles, parent=None)
+    others = branch.fleet.runs.filter(followed_up=False, trace_id=branch.trace_id, role__name__in=roles, parent=None)
     return others.exclude(id=branch.id).exists()
 
 
