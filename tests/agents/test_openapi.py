@@ -122,7 +122,12 @@ def test_a_small_document_cannot_take_much_memory(use, outside, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [('{"swagger": "2.0"}', "Swagger 2"), ("<!DOCTYPE html><p>Docs", "a web page"), ("a: [", "not an OpenAPI 3")],
+    [
+        ('{"swagger": "2.0"}', "Swagger 2"),
+        ("<!DOCTYPE html><p>Docs", "a web page"),
+        ("a: b\n\tc: d", "line 2 is not valid YAML"),
+        ("{}", "not an OpenAPI 3"),
+    ],
 )
 def test_what_is_no_document_is_named(text, reason):
     with pytest.raises(DocumentFailure, match=reason):

@@ -84,7 +84,7 @@ def test_a_tool_is_added_with_oauth_and_the_fields_of_its_path(owner, fleet):
     form = editing(owner, "new-tool/http/")
     form.values |= {"name": "contacts", "url": "https://crm.example/companies/{company}/contacts", "roles": "scan"}
     form.values |= {f"oauth__{key}": value for key, value in OAUTH.items()}
-    form.add_row("field", name="page", type="integer", optional="on").add_row("header", name="X-Team", value="sales")
+    form.add_row("field", name="page", type="integer", optional="on").add_row("header", name="X-Team", text="sales")
     for name, value, complaint in [
         ("name", "fetch_page", "built-in"),
         ("url", "crm.example", "not a URL"),
@@ -181,6 +181,8 @@ def test_operations_are_picked_from_the_document_and_tried(owner, fleet, outside
     assert "The service answered" in press(form, "try", "send", **{"try-0": "Desk"})
     assert outside.visits["/api/v2/orders"][0].json == {"item": {"name": "Desk"}}
     submit(form)
+    submit(Form(owner, "/admin/fleets/role/add/?fleet=crew"), name="reader", prompt="Read.", tools="shop__getOrder")
+    assert saved()["roles"]["reader"]["tools"] == ["shop__getOrder"]
     assert saved()["tools"]["shop"] == {
         "openapi": {"url": form.values["url"], "operations": ["getOrder", "createOrder"]}
     }

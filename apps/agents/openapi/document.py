@@ -56,18 +56,23 @@ def read(text: str, wanted: Collection[str] | None, own_headers: Collection[str]
 
 
 def _parsed(text: str) -> dict[str, Any]:
+    if re.match(r"\s*<(!doctype|html|!--)", text, re.IGNORECASE):
+        raise DocumentFailure("it is a web page. Give the address of the document, such as …/openapi.json")
     try:
         if text.lstrip().startswith("{"):
             root = json.loads(text)
         else:
             root = json.loads(json.dumps(yaml.load(text, _Yaml), default=str))  # a key such as 200 becomes text
+    except json.JSONDecodeError as error:
+        raise DocumentFailure(f"line {error.lineno} is not valid JSON") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise DocumentFailure(f"line {line} is not valid YAML") from None
     except (ValueError, TypeError, RecursionError, yaml.YAMLError):
         root = None
     if isinstance(root, dict) and "swagger" in root:
         raise DocumentFailure("it is Swagger 2. Convert it to OpenAPI 3")
     if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3"):
-        if re.match(r"\s*<(!doctype|html|!--)", text, re.IGNORECASE):
-            raise DocumentFailure("it is a web page. Give the address of the document, such as …/openapi.json")
         raise DocumentFailure("it is not an OpenAPI 3 document in JSON or YAML")
     return root
 
@@ -153,7 +158,7 @@ class _Document:
         return {BODY: (raw["content"][types[usable[0]]] or {}).get("schema") or {}}
 
     def _input(self, operation: Operation, fields: dict[str, Any], required: list[str]) -> Schema:
-        targets = {key: self.root[key] for key in ("components", "paths", "definitions") if key in self.root}
+        targets: Schema = {key: self.root[key] for key in ("components", "paths", "definitions") if key in self.root}
         schema = Upgrade({"type": "object", "properties": fields, **targets}).schema
         for part in list(every_part(schema)):
             _drop_what_the_server_sets(part, schema)

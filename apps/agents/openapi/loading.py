@@ -60,7 +60,7 @@ def operations(spec: OpenApiSpec, secrets: Secrets, *, timeout: float, schemas: 
 
 def _kept_for(key: str) -> _Kept:
     with _finding:
-        kept = _kept[key] = _kept.pop(key, None) or _Kept()
+        kept = _kept[key] = _kept.pop(key, _Kept())  # the last is the newest
         if len(_kept) > DOCUMENTS_KEPT:
             del _kept[next(iter(_kept))]
         return kept

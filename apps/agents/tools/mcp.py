@@ -45,7 +45,7 @@ class McpTool(ListedTool):
 
 def _listed(tool: "Tool", server: Server, spec: ToolSpec) -> Listed:
     hints = tool.annotations
-    config = {"server": asdict(server), "tool": tool.name}
+    config: dict[str, Any] = {"server": asdict(server), "tool": tool.name}
     config |= effects(
         spec, read_only=bool(hints and hints.read_only_hint), idempotent=bool(hints and hints.idempotent_hint)
     )

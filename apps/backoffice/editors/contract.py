@@ -1,6 +1,7 @@
 """The editor of one hand-off and its contract."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from django import forms
 from django.http import QueryDict
@@ -19,7 +20,7 @@ from apps.fleets.spec import FleetSpec
 
 
 class Parties(SectionForm):
-    wide = ("description",)
+    wide: ClassVar[tuple[str, ...]] = ("description",)
 
     producer = forms.ChoiceField(label="From")
     consumer = Ticks(label="To", required=True)
@@ -36,6 +37,13 @@ class NewParties(Parties):
 
     handoff = Name(label="Name", example="leads")
     join = forms.ChoiceField(label="The receiving role runs", required=False, choices=JOINS)
+
+    def prepare(self) -> None:
+        super().prepare()
+        if joined := [name for name, role in self.spec.roles.items() if role.join]:
+            self.fields[
+                "join"
+            ].help_text = f"These run once for all payloads already, and go on doing so: {', '.join(joined)}."
 
     def clean_handoff(self) -> str:
         if self.spec.handoff(name := self.cleaned_data["handoff"]):

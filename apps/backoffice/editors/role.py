@@ -22,6 +22,7 @@ from apps.fleets.permissions import Action
 from apps.fleets.problems import Path, Problem
 from apps.fleets.saving import version_definition
 from apps.fleets.spec import DEFAULT_MODEL, FleetSpec
+from apps.fleets.tool_names import names_for
 from apps.llm import catalog
 
 USUAL_MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]  # suggested while there is no list
@@ -45,7 +46,11 @@ BUILT_IN_TOOLS = {
 
 
 def tool_choices(spec: FleetSpec) -> dict[str, str]:
-    described = BUILT_IN_TOOLS | {name: tool.description for name, tool in spec.tools.items()}
+    described = dict(BUILT_IN_TOOLS)
+    for name, tool in spec.tools.items():
+        described[name] = tool.description
+        if tool.openapi and len(tool.openapi.operations) > 1:
+            described |= dict.fromkeys(names_for(name, tool.openapi.operations).values(), f"only this one of {name}")
     return {name: f"{name}: {words}" if words else name for name, words in described.items()}
 
 

@@ -64,7 +64,7 @@ def _type_of(written: str) -> Section:
 class FieldRows(Rows):
     """Each row names the record that it is a field of, by the number of an earlier row."""
 
-    forms: list["FieldRow"]  # type: ignore[assignment]
+    forms: list["FieldRow"]
 
     @cached_property
     def top(self) -> list["FieldRow"]:

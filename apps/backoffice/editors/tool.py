@@ -129,15 +129,15 @@ class HeaderRow(RowForm):
     hint = _SECRETS
 
     name = Line(required=True, example="Authorization")
-    value = Line(example="Bearer ${CRM}")
+    text = Line(label="Value", example="Bearer ${CRM}")
 
     @classmethod
     def items(cls, section: Section) -> list[Section]:
-        return [{"name": name, "value": value} for name, value in section.get("headers", {}).items()]
+        return [{"name": name, "text": value} for name, value in section.get("headers", {}).items()]
 
     @classmethod
     def stored(cls, items: list[Section]) -> Section:
-        return {item["name"]: item.get("value", "") for item in items}
+        return {item["name"]: item.get("text", "") for item in items}
 
 
 class OAuth(SectionForm):
@@ -169,11 +169,12 @@ class OAuth(SectionForm):
 
 
 class Behaviour(SectionForm):
-    title, folded = "Trials, repeats and time", True
+    title, folded, wide = "Trials, repeats, time and failures", True, ("fails_when",)
 
     read_only = YesOrNo(label="It only reads", unset="If it is a GET, or the server says so")
     idempotent = YesOrNo(label="It may be repeated after a crash", unset="If it only reads, or the server says so")
     timeout = Line(label="Longest wait for an answer", example="60s")
+    fails_when = Text(label='An answer counts as a failure if, such as output.status == "error"', rows=1, code=True)
 
     def write(self, section: Section) -> None:
         super().write(section)
@@ -242,7 +243,9 @@ class ToolEditor(Editor):
 
     @property
     def typed_name(self) -> str:
-        return self.name or (self.data or {}).get("name", "").strip()
+        if self.name or self.data is None:
+            return self.name
+        return self.data.get("name", "").strip()
 
     def draft(self) -> ToolSpec:
         """The tool as it is typed, whatever its name and whoever uses it. Raises `Invalid`."""
