@@ -31,7 +31,8 @@ def _is_news(run: list[str]) -> bool:
         return False
     before, after = _without_figures(gone, old), _without_figures(come, new)
     if not gone:
-        return len(after) > _LABEL_WORDS or (bool(after) and not new)
+        is_a_label = len(after) <= (_LABEL_WORDS if ":" in come else 2)
+        return bool(after) and not (new and is_a_label)
     changed = [word for word in after if word not in before and not difflib.get_close_matches(word, before, cutoff=0.8)]
     removed = len(before) - len(after)
     weekdays = sum(figure.kind in (Kind.DATE, Kind.TIME) for figure in new)
