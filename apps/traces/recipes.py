@@ -22,21 +22,18 @@ class Recipe:
 
     def variables(self, url: str, token: str) -> dict[str, str]:
         """`url` is fleetdash's own, and `token` one of access `ingest`."""
-        return common_variables(url, token) | self.own_variables
+        return _common_variables(url, token) | self.own_variables
 
     def shell(self, url: str, token: str) -> str:
         """All but the code, to paste into a terminal."""
-        return self.shell_with(self.variables(url, token))
-
-    def shell_with(self, variables: dict[str, str]) -> str:
         lines = [f"pip install {' '.join(self.install)}"] if self.install else []
-        lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in self.variables(url, token).items()]
         if self.launcher:
             lines.append(f"{self.launcher} python your_program.py")
         return "\n".join(lines)
 
 
-def common_variables(url: str, token: str) -> dict[str, str]:
+def _common_variables(url: str, token: str) -> dict[str, str]:
     return {
         "OTEL_EXPORTER_OTLP_ENDPOINT": url.rstrip("/"),
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",

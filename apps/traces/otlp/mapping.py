@@ -23,8 +23,11 @@ LAST_NANOSECOND = 2**63 - 1  # in the year 2262
 _is_trace_id = re.compile("(?!0{32})[0-9a-f]{32}").fullmatch
 _is_span_id = re.compile("(?!0{16})[0-9a-f]{16}").fullmatch
 _USAGE_NAMES = frozenset(conventions.INPUT_WITH_CACHE + conventions.INPUT_WITHOUT_CACHE + conventions.OUTPUT)
+_CACHE_NAMES = frozenset([*conventions.CACHE_READ, *conventions.CACHE_WRITE, conventions.VERCEL_METADATA])
 _COST_NAMES = frozenset(conventions.COST).union(*conventions.COST_IN_PARTS)
 _SESSION_NAMES = frozenset(conventions.SESSION)
+# An enum is slow to look into.
+_AGENT, _MODEL, _TOOL, _OTHER, _OK = Kind.AGENT, Kind.MODEL, Kind.TOOL, Kind.OTHER, Status.OK
 _NOTHING: dict[str, Any] = {}
 # Such as `agent:custom:tracker` and `agent.builtin.Explore`. Without the details, it ends before the name.
 _sub_agent_source = re.compile(r"agent(?:[:.](?:custom|builtin|default))?(?:[:.](.+))?", re.DOTALL).fullmatch
@@ -40,41 +43,53 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
 
     usage = _usage(span)
     kind = _kind(span, usage)
-    node = _graph_node(span) if kind == Kind.OTHER else ""
+    node = _graph_node(span) if kind is _OTHER else ""
     if node:
-        kind = Kind.AGENT
-    model = _text(span.attributes, conventions.MODEL_ON_A_MODEL_CALL if kind == Kind.MODEL else conventions.MODEL)
-    model = model and storable(model)
-    failed = span.failed or _failed_by_its_attributes(span)
-    response_id = _response_id(span) if kind == Kind.MODEL else ""
+        kind = _AGENT
     otlp = dict(span.source)
     if span.kind:
         otlp["kind"] = span.kind
     if span.events:
         otlp["events"] = span.events
-    return SpanRecord(
+    record = SpanRecord(
         trace_id=span.trace_id,
         span_id=span.span_id,
         parent_span_id=span.parent_span_id if _is_span_id(span.parent_span_id) else "",
         name=span.name or "unnamed",
         kind=kind,
-        status=Status.ERROR if failed else Status.OK,
+        status=_OK,
         started_at=EPOCH + timedelta(0, 0, start_ns // 1000),
         ended_at=EPOCH + timedelta(0, 0, max(start_ns, span.end_ns) // 1000),
-        error=_error(span) if failed else "",
-        role=node or (_agent_name(span) if kind == Kind.AGENT else ""),
-        model=model,
         usage=usage,
-        cost=prices.cost_of(model, usage) if usage and 0 < len(model) <= LABEL_LENGTH else None,
         attributes=span.attributes,
-        links=[link for link in span.links if _is_trace_id(link[0]) and _is_span_id(link[1])],
+        links=span.links and [link for link in span.links if _is_trace_id(link[0]) and _is_span_id(link[1])],
         otlp=otlp,
-        stated_cost=_stated_cost(span.attributes) if usage or kind in (Kind.MODEL, Kind.AGENT) else None,
-        delegate=_delegate(span, kind),
-        response_id=response_id,
-        matches_by_usage=kind == Kind.MODEL and usage is not None and _matches_by_usage(span, response_id),
         sessions=_sessions(span),
     )
+    if span.failed or (span.name.startswith("claude_code.") and _failed_by_its_attributes(span)):
+        record.status, record.error = Status.ERROR, _error(span)
+
+    if kind is _MODEL:
+        _add_model_and_cost(record, conventions.MODEL_ON_A_MODEL_CALL, prices)
+        record.delegate = _sub_agent_of_call(span.attributes)
+        record.response_id = _response_id(span.attributes)
+        record.matches_by_usage = usage is not None and _matches_by_usage(span, record.response_id)
+    elif kind is _TOOL and not usage:
+        record.model = _text(span.attributes, conventions.MODEL)
+        record.delegate = _sub_agent_of_tool(span.attributes)
+    else:
+        _add_model_and_cost(record, conventions.MODEL, prices)
+        record.role = (node or _agent_name(span)) if kind is _AGENT else ""
+    return record
+
+
+def _add_model_and_cost(record: SpanRecord, names: tuple[str, ...], prices: BatchPrices) -> None:
+    model = _text(record.attributes, names)
+    record.model = model if model.isprintable() else storable(model)
+    if record.usage and 0 < len(model) <= LABEL_LENGTH:
+        record.cost = prices.cost_of(record.model, record.usage)
+    if not _COST_NAMES.isdisjoint(record.attributes):
+        record.stated_cost = _stated_cost(record.attributes)
 
 
 def to_log_record(log: WireLog) -> LogRecord:
@@ -136,22 +151,22 @@ def _agent_name(span: WireSpan) -> str:
     return service if service and not service.startswith(conventions.NO_SERVICE) else span.name
 
 
-def _delegate(span: WireSpan, kind: Kind) -> str:
+def _sub_agent_of_tool(attributes: dict[str, Any]) -> str:
     """Claude's sub-agents have no name on a span of their own."""
-    attributes = span.attributes
-    if kind == Kind.TOOL:
-        if name := _text(attributes, ("subagent_type",)):
-            return name
-        if _text(attributes, conventions.TOOL_NAME) in conventions.DELEGATING_TOOLS:
-            arguments = _text(attributes, conventions.TOOL_ARGUMENTS)
-            given = decoded(arguments[arguments.find("{") :])  # Claude Code puts a heading first
-            return _text(given, ("subagent_type",)) if isinstance(given, dict) else ""
-    elif kind == Kind.MODEL and (source := _text(attributes, conventions.QUERY_SOURCE)):
-        if found := _sub_agent_source(source):
-            return found[1] or ""
-        if "agent_id" in attributes and source not in conventions.NO_SUB_AGENT:
-            return source
-    return ""
+    if "subagent_type" not in attributes and _text(attributes, conventions.TOOL_NAME) in conventions.DELEGATING_TOOLS:
+        arguments = _text(attributes, conventions.TOOL_ARGUMENTS)
+        given = decoded(arguments[arguments.find("{") :])  # Claude Code puts a heading first
+        attributes = given if isinstance(given, dict) else _NOTHING
+    name = attributes.get("subagent_type")
+    return name if isinstance(name, str) else ""
+
+
+def _sub_agent_of_call(attributes: dict[str, Any]) -> str:
+    if not (source := _text(attributes, conventions.QUERY_SOURCE)):
+        return ""
+    if found := _sub_agent_source(source):
+        return found[1] or ""
+    return source if "agent_id" in attributes and source not in conventions.NO_SUB_AGENT else ""
 
 
 def _sessions(span: WireSpan) -> tuple[str, ...]:
@@ -161,10 +176,11 @@ def _sessions(span: WireSpan) -> tuple[str, ...]:
     return tuple(str(value) for name in conventions.SESSION if (value := span.attributes.get(name)))
 
 
-def _response_id(span: WireSpan) -> str:
-    if found := _text(span.attributes, conventions.RESPONSE_ID):
+def _response_id(attributes: dict[str, Any]) -> str:
+    found = _text(attributes, conventions.RESPONSE_ID)
+    if found or "output.value" not in attributes:
         return found
-    match decoded(span.attributes.get("output.value")):  # OpenInference keeps it only in the whole response
+    match decoded(attributes["output.value"]):  # OpenInference keeps it only in the whole response
         case {"llm_output": {"id": str(found)}} | {"id": str(found), "model": _}:
             return found
         case {"generations": [[{"message": {"kwargs": {"response_metadata": {"id": str(found)}}}}]]}:
@@ -181,8 +197,6 @@ def _matches_by_usage(span: WireSpan, response_id: str) -> bool:
 
 
 def _stated_cost(attributes: dict[str, Any]) -> Decimal | None:
-    if _COST_NAMES.isdisjoint(attributes):
-        return None
     for names in (*zip(conventions.COST), *conventions.COST_IN_PARTS):
         amounts = [_number(attributes.get(name), MAX_STATED_COST) for name in names]
         if None not in amounts:
@@ -193,12 +207,13 @@ def _stated_cost(attributes: dict[str, Any]) -> Decimal | None:
 def _usage(span: WireSpan) -> Usage | None:
     found = span.attributes
     if _USAGE_NAMES.isdisjoint(found):
-        found = _event(span, conventions.USAGE_EVENT)
+        found = _event(span, conventions.USAGE_EVENT) if span.events else _NOTHING
         if not found:
             return None
-    read, written = _count(found, conventions.CACHE_READ), _count(found, conventions.CACHE_WRITE)
-    if conventions.VERCEL_METADATA in found:
-        written = written or _written_by_vercel(found[conventions.VERCEL_METADATA])
+    read = written = 0
+    if not _CACHE_NAMES.isdisjoint(found):
+        read = _count(found, conventions.CACHE_READ)
+        written = _count(found, conventions.CACHE_WRITE) or _written_by_vercel(found.get(conventions.VERCEL_METADATA))
     for_an_hour = written and min(_count(found, conventions.CACHE_WRITE_1H), written)
     fresh = _count(found, conventions.INPUT_WITHOUT_CACHE)
     if not fresh:
@@ -218,8 +233,6 @@ def _written_by_vercel(metadata: Any) -> int:
 
 def _failed_by_its_attributes(span: WireSpan) -> bool:
     """Claude Code long left the status unset, and still does for a tool call that was not permitted."""
-    if not span.name.startswith("claude_code."):
-        return False
     return span.attributes.get("success") in (False, "false") or _was_rejected(span)
 
 

@@ -27,6 +27,8 @@ _NODE = f"""parent_span_id, name, run_id IS NOT NULL, {"+".join(USAGE_COLUMNS)},
     CASE WHEN stated_role IS NULL THEN coalesce(listed_cost, cost) ELSE listed_cost END, coalesce(same_as, ''),
     kind, role, CASE WHEN status = 'error' THEN error END, counted, cost"""
 
+_AGENT, _OK, _ERROR = Kind.AGENT.value, Status.OK.value, Status.ERROR.value  # an enum is slow to look into
+
 Stored = dict[str, tuple[int, Node]]  # by span id, each with its key
 
 
@@ -91,25 +93,15 @@ def _stored_nodes(cursor: CursorWrapper, fleet_id: int, trace_ids: list[str]) ->
 def _node(span: Prepared, report: Report | None) -> Node:
     record = span.record
     delegate = record.delegate and clip(safe(record.delegate), LABEL_LENGTH)
-    return Node(
-        parent=record.parent_span_id,
-        name=span.name,
-        ours=False,
-        tokens=sum(span.counts),
-        stated_role=span.role if record.kind == Kind.AGENT else delegate,
-        stated_cost=report.stated_cost if report else record.stated_cost,
-        listed_cost=record.cost,
-        same_as=report.same_as if report else "",
-        kind=record.kind,
-        role="",
-        error=span.error if record.status == Status.ERROR else None,
-        counted=False,
-        cost=None,
-    )
+    stated_role = span.role if record.kind == _AGENT else delegate
+    stated_cost, same_as = (report.stated_cost, report.same_as) if report else (record.stated_cost, "")
+    error = span.error if record.status == _ERROR else None
+    stated = record.parent_span_id, span.name, False, sum(span.counts), stated_role, stated_cost, record.cost, same_as
+    return Node(*stated, record.kind, "", error, False, None)
 
 
 def _status(node: Node) -> str:
-    return Status.OK.value if node.error is None else Status.ERROR.value
+    return _OK if node.error is None else _ERROR
 
 
 def _name_after(change: TraceChange, span_id: str, top: Node) -> None:
@@ -131,7 +123,8 @@ def _add(change: TraceChange, rollups: Rollups, span: Prepared, node: Node) -> N
     change.widen(record.started_at, record.ended_at)
     if span.counted:
         change.usage.add(span.counts, record.cost)
-    rollups.add(change.trace_id, record.started_at, span.model, span.counts, node)
+    if node.counted or node.kind == _AGENT:
+        rollups.add(change.trace_id, record.started_at, span.model, span.counts, node)
 
 
 def _revise(cursor: CursorWrapper, revisions: dict[int, tuple[TraceChange, Node]], rollups: Rollups) -> None:

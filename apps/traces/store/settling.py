@@ -15,6 +15,7 @@ Order = list[tuple[str, int]]
 Money = Decimal | float  # SQLite hands decimals back as floats
 
 _AGENT, _MODEL, _TOOL, _OTHER = Kind.AGENT.value, Kind.MODEL.value, Kind.TOOL.value, Kind.OTHER.value
+_A_CALL, _TOKENS = 1, 2  # how much a span reports: a call without usage, or usage
 
 
 @dataclass(slots=True)
@@ -55,7 +56,7 @@ def money(amount: Money) -> Decimal:
 
 
 def _give_roles(order: Order, nodes: dict[str, Node]) -> None:
-    named_by_calls = {node.parent: node.stated_role for node in nodes.values() if _is_call_of_sub_agent(node)}
+    named_by_calls = {it.parent: it.stated_role for it in nodes.values() if it.stated_role and it.kind == _MODEL}
     passed_down: dict[str, str] = {}
     in_agent = set()  # spans with no tool call between them and their agent
     for span_id, depth in order:
@@ -77,7 +78,7 @@ def _give_roles(order: Order, nodes: dict[str, Node]) -> None:
         elif node.kind == _AGENT:
             is_nameless = node.stated_role in conventions.DELEGATING_TOOLS
             node.role = delegate if is_nameless and delegate else node.stated_role
-        elif _is_call_of_sub_agent(node) and not (parent and parent.name == conventions.TOOL_EXECUTION):
+        elif node.stated_role and node.kind == _MODEL and not (parent and parent.name == conventions.TOOL_EXECUTION):
             node.role = delegate or node.stated_role
         else:
             node.role = inherited
@@ -87,10 +88,6 @@ def _give_roles(order: Order, nodes: dict[str, Node]) -> None:
             in_agent.add(span_id)
 
 
-def _is_call_of_sub_agent(node: Node) -> bool:
-    return node.kind == _MODEL and node.stated_role != ""
-
-
 def _is_loop_of(role: str, loop: Node) -> bool:
     """Claude Code is a program of its own, which may have been given another name."""
     return loop.name != conventions.CLAUDE_INTERACTION or loop.stated_role in (role, loop.name)
@@ -98,42 +95,29 @@ def _is_loop_of(role: str, loop: Node) -> bool:
 
 def _count(trace_id: str, order: Order, nodes: dict[str, Node]) -> None:
     """Of the spans that report the same call or add calls up, the innermost counts."""
-    above_tokens, above_call = _Above(), _Above()
+    below: dict[str, int] = {}  # the most that lies anywhere below a span
+    in_same_call: dict[str, int] = {}  # without what is done in a tool, which a model call has only asked for
     tokenless = set()
     for span_id, depth in reversed(order):
         node = nodes[span_id]
-        is_call = node.tokens > 0 or node.kind == _MODEL or node.stated_cost is not None
+        is_call = node.kind == _MODEL or node.stated_cost is not None
+        own = _TOKENS if node.tokens else _A_CALL * is_call
+        if not own and span_id not in below:
+            continue
+        anywhere, directly = below.get(span_id, 0), in_same_call.get(span_id, 0)
         if not node.ours:
+            innermost = not node.same_as and own > (directly if node.kind == _MODEL else anywhere)
+            node.counted = innermost and own == _TOKENS
             node.cost = node.listed_cost if node.stated_cost is None else node.stated_cost
-            node.counted = node.tokens > 0 and not node.same_as and not above_tokens.has(span_id, node)
-            if is_call and not (node.tokens or node.same_as or above_call.has(span_id, node)):
+            if innermost and own == _A_CALL:
                 tokenless.add(span_id)
         if depth:
-            yields_in_trace = node.same_as.startswith(trace_id)
-            above_tokens.climb(span_id, node, found=node.tokens > 0, hides_a_call=not yields_in_trace)
-            above_call.climb(span_id, node, found=is_call, hides_a_call=not yields_in_trace)
+            below[node.parent] = max(own, anywhere, below.get(node.parent, 0))
+        if depth and node.kind != _TOOL:
+            hiding = 0 if node.same_as.startswith(trace_id) else own  # it has given way, perhaps to its parent
+            in_same_call[node.parent] = max(hiding, directly, in_same_call.get(node.parent, 0))
     if tokenless:
         _count_calls_without_usage(order, nodes, tokenless)
-
-
-class _Above:
-    """The spans that have something below them.
-
-    A model call has only the other reports of itself below it, and not what is done in a tool that it asked for.
-    """
-
-    def __init__(self) -> None:
-        self._anywhere: set[str] = set()
-        self._in_same_call: set[str] = set()
-
-    def has(self, span_id: str, node: Node) -> bool:
-        return span_id in (self._in_same_call if node.kind == _MODEL else self._anywhere)
-
-    def climb(self, span_id: str, node: Node, *, found: bool, hides_a_call: bool) -> None:
-        if found or span_id in self._anywhere:
-            self._anywhere.add(node.parent)
-            if node.kind != _TOOL and ((found and hides_a_call) or span_id in self._in_same_call):
-                self._in_same_call.add(node.parent)
 
 
 def _count_calls_without_usage(order: Order, nodes: dict[str, Node], tokenless: set[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from django.db.backends.utils import CursorWrapper
@@ -63,6 +64,11 @@ def insert(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequ
 def load(cursor: CursorWrapper, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
     """The fastest way in for rows that are known to be new."""
     if cursor.db.vendor == "sqlite":
+        if not rows:
+            return
+        # The driver looks for an adapter for each None, which takes longer than storing a value.
+        filled = [at for at, values in enumerate(zip(*rows, strict=True)) if values.count(None) < len(rows)]
+        columns, rows = [columns[at] for at in filled], list(map(itemgetter(*filled), rows))
         cursor.executemany(f"INSERT INTO {table} ({','.join(columns)}) VALUES ({marks(len(columns))})", rows)
         return
     with cursor.db.wrap_database_errors, cursor.copy(f"COPY {table} ({','.join(columns)}) FROM STDIN") as copy:

@@ -14,6 +14,7 @@ from apps.traces.store import sql
 
 TABLE = "traces_trace"
 TOTAL_COLUMNS = (*USAGE_COLUMNS, "known_cost", "calls", "unpriced_calls")
+_ERROR, _RUNNING = Status.ERROR.value, Status.RUNNING.value
 _ADDED = ("span_count", "error_count", "running_count", "revision", *TOTAL_COLUMNS)
 _REPLACED = ("ingested", "root_span_id", "name", "status", "payloads_expired")
 _COLUMNS = ("fleet_id", "trace_id", "started_at", "ended_at", *_REPLACED, *_ADDED)
@@ -65,12 +66,16 @@ class TraceChange:
 
     def count(self, status: str, sign: int = 1) -> None:
         self.spans += sign
-        self.errors += sign * (status == Status.ERROR)
-        self.running += sign * (status == Status.RUNNING)
+        if status == _ERROR:
+            self.errors += sign
+        elif status == _RUNNING:
+            self.running += sign
 
     def widen(self, started_at: datetime, ended_at: datetime | None) -> None:
-        self.started_at = min(self.started_at, started_at)
-        self.ended_at = max(self.ended_at, ended_at or started_at)
+        if started_at < self.started_at:
+            self.started_at = started_at
+        if (ended_at := ended_at or started_at) > self.ended_at:
+            self.ended_at = ended_at
 
 
 def lock(cursor: CursorWrapper, fleet_id: int, changes: dict[str, TraceChange]) -> set[str]:
