@@ -7,6 +7,10 @@ from apps.core.text import as_text, clip, one_line, storable
 from apps.privacy.personal_data import redact
 from apps.runs import transcript
 from apps.runs.models import Step, ToolCall
+from apps.traces import content
+from apps.traces.models import Span
+from apps.traces.otlp.conventions import CLAUDE_TOOL
+from apps.traces.reading import details_of
 
 SHOWN_CHARACTERS = 200
 
@@ -22,6 +26,13 @@ def of_calls(calls: Iterable[ToolCall]) -> dict[str, str]:
             if span_id := wanted.get((reply.run_id, reply.turn, position)):
                 found[span_id] = _in_one_line(redact(use["input"]))
     return found
+
+
+def of_claude_code(spans: Iterable[Span]) -> dict[str, tuple[str, str]]:
+    """Its tools' spans all have one name. By span id, the tool's own, and its input."""
+    details = details_of(span for span in spans if span.name == CLAUDE_TOOL)
+    uses = {detail.span.span_id: content.tool_use(detail) for detail in details}
+    return {span_id: (storable(use.name), _in_one_line(use.arguments or "")) for span_id, use in uses.items()}
 
 
 def _in_one_line(input: Any) -> str:

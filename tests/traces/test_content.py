@@ -3,10 +3,14 @@
 import json
 
 import pytest
+from django.db import transaction
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from apps.traces import content
+from apps.traces.otlp import conventions
 from apps.traces.reading import span_detail
-from tests.traces.exports import agent, chat, exchange, send, span
+from tests.traces.exports import agent, chat, exchange, log, send, send_logs, span
 from tests.traces.spans import TRACE, sid
 
 TOOL = {"gen_ai.operation.name": "execute_tool"}
@@ -134,3 +138,37 @@ def test_a_tools_name_arguments_result_and_error(fleet_id, sent, expected):
     send(fleet_id, sent)
     use = content.tool_use(span_detail(fleet_id, TRACE, sid(1)))
     assert (use.name, use.arguments, use.result, use.error) == expected
+
+
+TABLES = [table for table in vars(conventions).values() if isinstance(table, tuple)]
+NAMES = sorted({name for table in TABLES for name in table if isinstance(name, str)})
+NAMES += ["new_context", "metadata", "subagent_type", "content", "message", conventions.WHOLE_HISTORY]
+KEYS = ["role", "type", "content", "parts", "text", "data", "messages", "tool_calls", "function", "toolUse", "id"]
+WORDS = ["tool", "text", "tool_use", "tool_result", "user", "Agent", "", "\ud83d", "[" * 990 + "]" * 990]
+WORDS.append('{"a":' * 900 + "1" + "}" * 900)
+SHAPES = st.recursive(
+    st.sampled_from([*WORDS, 0, True, -1.5]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    SHAPES,
+    st.booleans(),
+    st.sampled_from(["chat", "execute_tool", "invoke_agent"]),
+    st.sets(st.sampled_from(NAMES), max_size=12),
+)
+def test_no_shape_loses_a_batch_or_breaks_the_reader(fleet_id, shape, encoded, operation, names):
+    value = json.dumps(shape) if encoded else shape
+    attributes = dict.fromkeys(names, value) | {"gen_ai.operation.name": operation}
+    with transaction.atomic():
+        send(fleet_id, span(1, attributes=attributes, events=[("gen_ai.user.message", attributes)]))
+        send_logs(fleet_id, log("gen_ai.choice", body=value, of=1), log("tool_result", {"tool_input": value}, of=1))
+        detail = span_detail(fleet_id, TRACE, sid(1))
+        for message in content.sent(detail) + content.replied(detail):
+            assert isinstance(message.text, str)
+        assert isinstance(content.tool_use(detail).name, str)
+        exchange(fleet_id, 1)
+        transaction.set_rollback(True)

@@ -29,6 +29,8 @@ _OPERATIONS = {"invoke_agent": "", "execute_tool": "", "chat": "", "upsert_memor
 
 def title(span: Span) -> str:
     """The conventions begin a name with its operation, which the icon tells already."""
+    if span.name.startswith("claude_code."):
+        return span.role if span.kind == Kind.AGENT else span.name.removeprefix("claude_code.")
     operation, _space, rest = span.name.partition(" ")
     if rest and operation in _OPERATIONS:
         return f"{_OPERATIONS[operation]} {rest}".strip()

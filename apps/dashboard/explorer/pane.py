@@ -11,7 +11,7 @@ from django.utils.translation import gettext_noop
 
 from apps.core import clock
 from apps.core.errors import NotFound
-from apps.core.text import as_text, clip
+from apps.core.text import as_text, clip, storable
 from apps.dashboard import call_inputs, statuses
 from apps.dashboard.explorer import comparison, decisions, labels
 from apps.dashboard.explorer.decisions import Decision
@@ -55,7 +55,7 @@ class Pane(SpanContents):
     def __init__(self, trace: Trace, span_id: str) -> None:
         super().__init__(trace, span_id)
         span = self.span
-        self.title, self.icon = labels.title(span), labels.ICONS[span.kind]
+        self.icon = labels.ICONS[span.kind]
         self.look: Look = labels.look_of_span(span, self.run)
         self.duration = (span.ended_at or clock.now()) - span.started_at
         self.offset = span.started_at - trace.started_at
@@ -77,9 +77,10 @@ class Pane(SpanContents):
         return content.tool_use(self.detail) if self.run is None and self.span.kind == Kind.TOOL else None
 
     @property
-    def tool_name(self) -> str:
-        """Unless the title has it."""
-        return self.tool_use.name if self.tool_use and self.tool_use.name not in self.title else ""
+    def title(self) -> str:
+        if self.tool_use and self.tool_use.name not in self.span.name:
+            return storable(self.tool_use.name)
+        return labels.title(self.span)
 
     @property
     def counted_at(self) -> list[str]:

@@ -138,15 +138,17 @@ def _rows(nodes: list[tree.TreeRow], axis: Axis, now: datetime, folded: set[str]
     runs_by_id = runs.in_bulk(run_ids)
     calls = ToolCall.objects.filter(run__in=run_ids, span_id__in=[node.span.span_id for node in nodes])
     subjects = call_inputs.of_calls(calls)
+    tools = call_inputs.of_claude_code(node.span for node in nodes)
     rows = []
     for node, branches in zip(nodes, _red_branches(nodes), strict=True):
         span = node.span
         run, end = runs_by_id.get(span.run_id), span.ended_at or now
-        left, title = axis.share(span.started_at), labels.title(span)
+        left = axis.share(span.started_at)
+        title, subject = tools.get(span.span_id) or (labels.title(span), subjects.get(span.span_id, ""))
         row = Row(
             node,
             title,
-            note=_note(node, run, subjects.get(span.span_id, ""), title),
+            note=_note(node, run, subject, title),
             icon=labels.ICONS[span.kind],
             look=labels.look_of_span(span, run),
             left=f"{left:.2%}",

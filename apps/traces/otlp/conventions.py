@@ -51,6 +51,7 @@ KINDS_BY_NAME = {
 }
 
 CLAUDE_INTERACTION = "claude_code.interaction"
+CLAUDE_TOOL = "claude_code.tool"
 TOOL_EXECUTION = "claude_code.tool.execution"  # a sub-agent's spans lie below it
 TOOL_PERMISSION = "claude_code.tool.blocked_on_user"
 PARTS_OF_A_TOOL_CALL = (TOOL_EXECUTION, TOOL_PERMISSION)

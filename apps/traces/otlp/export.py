@@ -13,10 +13,9 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from apps.core.text import as_text
 from apps.traces.models import Span
-from apps.traces.otlp.mapping import EPOCH
 from apps.traces.otlp.wire import MAX_DEPTH
 from apps.traces.reading import Detail, details_of, spans_of_trace
-from apps.traces.records import Kind, Status
+from apps.traces.records import EPOCH, Kind, Status
 
 OUR_RESOURCE = {"service.name": "fleetdash"}
 

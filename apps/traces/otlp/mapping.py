@@ -2,35 +2,28 @@
 
 import re
 from datetime import timedelta
-from decimal import Decimal
 from typing import Any
 
 from apps.core import clock
 from apps.core.text import storable
 from apps.llm.quick_prices import BatchPrices
+from apps.llm.replies import pruned
 from apps.llm.usage import Usage
 from apps.traces.logs import LogRecord
 from apps.traces.messages import decoded
 from apps.traces.models import LABEL_LENGTH
-from apps.traces.otlp import conventions
-from apps.traces.otlp.wire import BadSpan, WireLog, WireSpan
+from apps.traces.otlp import conventions, roles
+from apps.traces.otlp.usage import stated_cost, usage_of
+from apps.traces.otlp.wire import MAX_DEPTH, BadSpan, WireLog, WireSpan, text_in
 from apps.traces.records import EPOCH, Kind, SpanRecord, Status
 
-MAX_TOKENS = 10**9  # a larger count is a mistake, and would drown every total
-MAX_STATED_COST = 10**6  # dollars; the same
 LAST_NANOSECOND = 2**63 - 1  # in the year 2262
 
 _is_trace_id = re.compile("(?!0{32})[0-9a-f]{32}").fullmatch
 _is_span_id = re.compile("(?!0{16})[0-9a-f]{16}").fullmatch
-_USAGE_NAMES = frozenset(conventions.INPUT_WITH_CACHE + conventions.INPUT_WITHOUT_CACHE + conventions.OUTPUT)
-_CACHE_NAMES = frozenset([*conventions.CACHE_READ, *conventions.CACHE_WRITE, conventions.VERCEL_METADATA])
-_COST_NAMES = frozenset(conventions.COST).union(*conventions.COST_IN_PARTS)
 _SESSION_NAMES = frozenset(conventions.SESSION)
 # An enum is slow to look into.
 _AGENT, _MODEL, _TOOL, _OTHER, _OK = Kind.AGENT, Kind.MODEL, Kind.TOOL, Kind.OTHER, Status.OK
-_NOTHING: dict[str, Any] = {}
-# Such as `agent:custom:tracker` and `agent.builtin.Explore`. Without the details, it ends before the name.
-_sub_agent_source = re.compile(r"agent(?:[:.](?:custom|builtin|default))?(?:[:.](.+))?", re.DOTALL).fullmatch
 
 
 def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
@@ -41,9 +34,9 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
     if not 0 < (start_ns := span.start_ns or span.end_ns) <= LAST_NANOSECOND or span.end_ns > LAST_NANOSECOND:
         raise BadSpan("its times are missing, or out of range")
 
-    usage = _usage(span)
+    usage = usage_of(span)
     kind = _kind(span, usage)
-    node = _graph_node(span) if kind is _OTHER else ""
+    node = roles.graph_node(span) if kind is _OTHER else ""
     if node:
         kind = _AGENT
     otlp = dict(span.source)
@@ -71,25 +64,24 @@ def to_record(span: WireSpan, prices: BatchPrices) -> SpanRecord:
 
     if kind is _MODEL:
         _add_model_and_cost(record, conventions.MODEL_ON_A_MODEL_CALL, prices)
-        record.delegate = _sub_agent_of_call(span.attributes)
+        record.delegate = roles.sub_agent_of_call(span.attributes)
         record.response_id = _response_id(span.attributes)
         record.matches_by_usage = usage is not None and _matches_by_usage(span, record.response_id)
     elif kind is _TOOL and not usage:
-        record.model = _text(span.attributes, conventions.MODEL)
-        record.delegate = _sub_agent_of_tool(span.attributes)
+        record.model = text_in(span.attributes, conventions.MODEL)
+        record.delegate = roles.sub_agent_of_tool(span.attributes)
     else:
         _add_model_and_cost(record, conventions.MODEL, prices)
-        record.role = (node or _agent_name(span)) if kind is _AGENT else ""
+        record.role = (node or roles.agent_name(span)) if kind is _AGENT else ""
     return record
 
 
 def _add_model_and_cost(record: SpanRecord, names: tuple[str, ...], prices: BatchPrices) -> None:
-    model = _text(record.attributes, names)
+    model = text_in(record.attributes, names)
     record.model = model if model.isprintable() else storable(model)
     if record.usage and 0 < len(model) <= LABEL_LENGTH:
         record.cost = prices.cost_of(record.model, record.usage)
-    if not _COST_NAMES.isdisjoint(record.attributes):
-        record.stated_cost = _stated_cost(record.attributes)
+    record.stated_cost = stated_cost(record.attributes)
 
 
 def to_log_record(log: WireLog) -> LogRecord:
@@ -99,7 +91,7 @@ def to_log_record(log: WireLog) -> LogRecord:
 
     attributes = log.attributes
     if isinstance(body := decoded(log.body), dict):
-        attributes = attributes | body
+        attributes = attributes | pruned(body, MAX_DEPTH)
     elif body not in (None, name):
         attributes = {"content": log.body} | attributes
     time_ns = log.time_ns if 0 < log.time_ns <= LAST_NANOSECOND else int(clock.now().timestamp() * 10**9)
@@ -113,7 +105,7 @@ def to_log_record(log: WireLog) -> LogRecord:
 
 def _event_name(log: WireLog) -> str:
     """Claude Code has the whole name in the body, and its last part in the attribute."""
-    name = log.event_name or _text(log.attributes, ("event.name",))
+    name = log.event_name or text_in(log.attributes, ("event.name",))
     if f"claude_code.{name}" in conventions.CLAUDE_LOGS:
         return f"claude_code.{name}"
     return name or (log.body if isinstance(log.body, str) else "")
@@ -129,55 +121,15 @@ def _kind(span: WireSpan, usage: Usage | None) -> Kind:
     return Kind.MODEL if usage or "gen_ai.request.model" in span.attributes else Kind.OTHER
 
 
-def _graph_node(span: WireSpan) -> str:
-    """The name of the outermost graph's node that this span is. The spans inside a node name it too."""
-    attributes = span.attributes
-    if name := attributes.get(conventions.GRAPH_NODE):
-        place = attributes.get(conventions.GRAPH_PLACE)
-    elif "metadata" in attributes and isinstance(metadata := decoded(attributes["metadata"]), dict):
-        name, place = metadata.get("langgraph_node"), metadata.get("langgraph_checkpoint_ns")
-    else:
-        return ""
-    is_own_span = isinstance(name, str) and span.name in (name, f"{name}.task", f"execute_task {name}")
-    return name if is_own_span and name != "__start__" and "|" not in str(place) else ""
-
-
-def _agent_name(span: WireSpan) -> str:
-    if name := _text(span.attributes, conventions.AGENT_NAME):
-        return name
-    if span.name.startswith("invoke_agent "):
-        return span.name.removeprefix("invoke_agent ")
-    service = _text(span.source.get("resource", {}), ("service.name",))
-    return service if service and not service.startswith(conventions.NO_SERVICE) else span.name
-
-
-def _sub_agent_of_tool(attributes: dict[str, Any]) -> str:
-    """Claude's sub-agents have no name on a span of their own."""
-    if "subagent_type" not in attributes and _text(attributes, conventions.TOOL_NAME) in conventions.DELEGATING_TOOLS:
-        arguments = _text(attributes, conventions.TOOL_ARGUMENTS)
-        given = decoded(arguments[arguments.find("{") :])  # Claude Code puts a heading first
-        attributes = given if isinstance(given, dict) else _NOTHING
-    name = attributes.get("subagent_type")
-    return name if isinstance(name, str) else ""
-
-
-def _sub_agent_of_call(attributes: dict[str, Any]) -> str:
-    if not (source := _text(attributes, conventions.QUERY_SOURCE)):
-        return ""
-    if found := _sub_agent_source(source):
-        return found[1] or ""
-    return source if "agent_id" in attributes and source not in conventions.NO_SUB_AGENT else ""
-
-
 def _sessions(span: WireSpan) -> tuple[str, ...]:
     if _SESSION_NAMES.isdisjoint(span.attributes):
-        session = span.source.get("resource", _NOTHING).get("session.id")
+        session = span.source.get("resource", {}).get("session.id")
         return (str(session),) if session else ()
     return tuple(str(value) for name in conventions.SESSION if (value := span.attributes.get(name)))
 
 
 def _response_id(attributes: dict[str, Any]) -> str:
-    found = _text(attributes, conventions.RESPONSE_ID)
+    found = text_in(attributes, conventions.RESPONSE_ID)
     if found or "output.value" not in attributes:
         return found
     match decoded(attributes["output.value"]):  # OpenInference keeps it only in the whole response
@@ -196,41 +148,6 @@ def _matches_by_usage(span: WireSpan, response_id: str) -> bool:
     return "langchain" in scope
 
 
-def _stated_cost(attributes: dict[str, Any]) -> Decimal | None:
-    for names in (*zip(conventions.COST), *conventions.COST_IN_PARTS):
-        amounts = [_number(attributes.get(name), MAX_STATED_COST) for name in names]
-        if None not in amounts:
-            return round(Decimal(sum(filter(None, amounts))), 10)
-    return None
-
-
-def _usage(span: WireSpan) -> Usage | None:
-    found = span.attributes
-    if _USAGE_NAMES.isdisjoint(found):
-        found = _event(span, conventions.USAGE_EVENT) if span.events else _NOTHING
-        if not found:
-            return None
-    read = written = 0
-    if not _CACHE_NAMES.isdisjoint(found):
-        read = _count(found, conventions.CACHE_READ)
-        written = _count(found, conventions.CACHE_WRITE) or _written_by_vercel(found.get(conventions.VERCEL_METADATA))
-    for_an_hour = written and min(_count(found, conventions.CACHE_WRITE_1H), written)
-    fresh = _count(found, conventions.INPUT_WITHOUT_CACHE)
-    if not fresh:
-        fresh = _count(found, conventions.INPUT_WITH_CACHE)
-        if fresh >= read + written:  # a smaller figure cannot have included the cache, whatever its name says
-            fresh -= read + written
-    usage = Usage(fresh, read, written - for_an_hour, for_an_hour, _count(found, conventions.OUTPUT))
-    return usage if usage.total else None
-
-
-def _written_by_vercel(metadata: Any) -> int:
-    match decoded(metadata):
-        case {"anthropic": {"cacheCreationInputTokens": n}} | {"bedrock": {"usage": {"cacheWriteInputTokens": n}}}:
-            return int(_number(n, MAX_TOKENS) or 0)
-    return 0
-
-
 def _failed_by_its_attributes(span: WireSpan) -> bool:
     """Claude Code long left the status unset, and still does for a tool call that was not permitted."""
     return span.attributes.get("success") in (False, "false") or _was_rejected(span)
@@ -243,37 +160,6 @@ def _was_rejected(span: WireSpan) -> bool:
 def _error(span: WireSpan) -> str:
     if _was_rejected(span):
         return "The call was not permitted."
-    told = span.message or _text(_event(span, "exception") | span.attributes, conventions.ERROR)
+    told = span.message or text_in(span.event("exception") | span.attributes, conventions.ERROR)
     codes = (f"HTTP {span.attributes[name]}" for name in conventions.HTTP_STATUS if name in span.attributes)
     return told or next(codes, "")
-
-
-def _event(span: WireSpan, name: str) -> dict[str, Any]:
-    for event in reversed(span.events):
-        if event["name"] == name:
-            return event["attributes"]
-    return {}
-
-
-def _text(attributes: dict[str, Any], names: tuple[str, ...]) -> str:
-    for name in names:
-        if (value := attributes.get(name)) and isinstance(value, str):
-            return value
-    return ""
-
-
-def _count(attributes: dict[str, Any], names: tuple[str, ...]) -> int:
-    for name in names:
-        if name in attributes and (count := _number(attributes[name], MAX_TOKENS)):
-            return int(count)
-    return 0
-
-
-def _number(value: Any, limit: int) -> float | None:
-    if value is None or isinstance(value, bool):
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number <= limit else None

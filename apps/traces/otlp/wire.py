@@ -35,6 +35,13 @@ class WireSpan:
     links: list[tuple[str, str]]
     source: dict[str, Any]
 
+    def event(self, name: str) -> dict[str, Any]:
+        """The attributes of the last one."""
+        for event in reversed(self.events):
+            if event["name"] == name:
+                return event["attributes"]
+        return {}
+
 
 @dataclass(slots=True)
 class WireLog:
@@ -66,6 +73,13 @@ class Batch:
         if self.events_and_links > MAX_EVENTS_IN_A_REQUEST:
             raise TooLarge(f"A request may hold {MAX_EVENTS_IN_A_REQUEST:,} events and links. Send smaller batches.")
         return items
+
+
+def text_in(attributes: dict[str, Any], names: tuple[str, ...]) -> str:
+    for name in names:
+        if (value := attributes.get(name)) and isinstance(value, str):
+            return value
+    return ""
 
 
 def trim_resource(attributes: dict[str, Any]) -> dict[str, Any]:

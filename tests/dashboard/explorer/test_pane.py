@@ -209,3 +209,18 @@ def test_messages_of_any_shape_are_shown(reader, fleet):
     write_spans(fleet.pk, [record(n, attributes=dict.fromkeys(names, value)) for n, value in enumerate(values, 1)])
     for number in range(1, len(values) + 1):
         assert "Ids and raw attributes" in reader.text(f"/fleets/crew/traces/{TRACE}/spans/{sid(number)}/pane/")
+
+
+def test_claude_codes_tool_goes_by_its_name_and_command(reader, fleet):
+    attributes, output = {"tool_name": "Bash", "full_command": "cat parcels"}, event("tool.output", output="77 Basel")
+    tool_call = record(2, 1, name="claude_code.tool", kind="tool", attributes=attributes, otlp={"events": [output]})
+    write_spans(fleet.pk, [record(1), tool_call])
+    in_order(reader.text(INGESTED), "Bash", "command: cat parcels")
+    in_order(reader.text(f"/fleets/crew/traces/{TRACE}/spans/{sid(2)}/pane/"), "Bash", "cat parcels", "77 Basel")
+
+
+def test_a_call_that_is_counted_elsewhere_leads_there(reader, fleet):
+    times = {"started_at": clock.now(), "ended_at": clock.now() + timedelta(seconds=1)}
+    same = {"tokens": 5, "response_id": "msg_1", **times}
+    write_spans(fleet.pk, [record(1, **same), record(2, 3, trace_id="cd" * 16, **same)])
+    assert reader.link(INGESTED, "Another span") == f"/fleets/crew/traces/{'cd' * 16}/spans/{sid(2)}/"
