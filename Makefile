@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-diagnosis install demo test test-deployment test-live lint chaos screenshots constraints
+.PHONY: bench bench-diagnosis install demo test test-deployment test-integrations test-live lint chaos screenshots constraints
 
 install: .venv/installed
 
@@ -17,11 +17,20 @@ demo: install
 
 # Three workers keep two cores busy, since the tests of real processes spend much of their time waiting.
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/deployment $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/deployment --ignore tests/integrations $(ARGS)
 
 # The wheel, and the Compose file's commands. It needs the programs of PostgreSQL, Redis, nginx and PgBouncer.
 test-deployment: install
 	$(BIN)/pytest tests/deployment --timeout 900 $(ARGS)
+
+.venv-integrations/installed: tests/integrations/libraries.txt
+	$(PYTHON) -m venv .venv-integrations
+	.venv-integrations/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+# Other people's agent libraries send their traces to a real fleetdash. The model is scripted.
+test-integrations: install .venv-integrations/installed
+	$(BIN)/pytest tests/integrations $(ARGS)
 
 # Calls the real model, and costs a few cents. It needs ANTHROPIC_API_KEY.
 test-live: install

@@ -12,6 +12,7 @@ from django.utils.text import slugify
 from apps.api.app import api
 from apps.fleets.spec import FleetSpec, RoleSpec
 from apps.fleets.validation import parse_file
+from apps.traces.recipes import RECIPES
 from tests.support.outside import calls, says, tool
 from tests.support.prepared import install
 from tests.support.product import Product, eventually
@@ -73,6 +74,17 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             assert anchor in map(slugify, re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_each_recipe_for_sending_traces_is_the_one_that_is_tested(recipe):
+    sending = (ROOT / "docs/opentelemetry.md").read_text().split("\n## ")[1]
+    common, *sections = sending.split("\n### ")
+    own = "".join(section for section in sections if section.startswith(f"{recipe.title}\n"))
+    shell, code = (re.findall(rf"```{language}\n(.*?)\n```", common + own, re.DOTALL) for language in ("sh", "python"))
+    tested = recipe.shell("https://fleetdash.example.com", "YOUR_TOKEN")
+    assert (sorted("\n".join(shell).splitlines()), "".join(code)) == (sorted(tested.splitlines()), recipe.code)
+    assert len(sections) == len(RECIPES) - 1
 
 
 def test_the_readme_lists_every_page():
