@@ -142,6 +142,7 @@ def _waits_its_turn(lineage: Lineage, run: Run, at_work: set[str]) -> bool:
 
 
 def _as_one(lineage: Lineage, group: list[Cause]) -> Cause:
+    group = sorted(group, key=lambda cause: cause.run.branch if cause.run else "")
     first, runs = group[0], [cause.run for cause in group if cause.run]
     if first.run is None or not first.run.branch or first.code in _ABOUT_THE_ROLE:
         return first

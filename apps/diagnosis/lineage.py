@@ -81,6 +81,8 @@ class Lineage:
 
     @cached_property
     def last_good(self) -> "Lineage | None":
+        if self.records.narrow:  # the search would be made again for each of a thousand failed branches
+            return None
         seeds = (run.replay.original if run.replay else run for run in self.seeds)  # a replay has its original's past
         began = min((run.created_at for run in seeds), default=None)
         run = self.expectation.last_good(self.fleet, began) if began else None

@@ -139,7 +139,7 @@ def _start(run: Run, join: Join) -> Run:
     contracts = _contracts_into(run.fleet_spec, {join.role.name})
     its_own = Q(contract__name__in=contracts) | Q(id__in=join.handoffs.values("id"))
     chain = run.fleet.runs.filter(trace_id=join.trace_id, replaced=False)
-    arrived = Handoff.objects.filter(its_own, producer_run__in=chain, status=Handoff.Status.DELIVERED, left_out=False)
+    arrived = Handoff.objects.filter(its_own, producer_run__in=chain, delivered_at__isnull=False, left_out=False)
     arrived = arrived.select_related("contract", "contract_version", "producer_run")
     handoffs = list(arrived.defer("producer_run__input", "producer_run__output"))
     given = {"handoffs": _payloads(run.fleet_spec, join.role.name, handoffs), "missing": _as_told(run, join)}

@@ -35,13 +35,15 @@ def _failed(runs: QuerySet[Run]) -> Iterator[Run]:
         yield from (run for run in sub_agents if run.id in lost)
 
 
-def _rejected(runs: QuerySet[Run], contracts: Collection[str]) -> QuerySet[Handoff]:
+def _rejected(runs: QuerySet[Run], contracts: Collection[str]) -> list[Handoff]:
     """Of runs that succeeded all the same, and passed on no other payload for that contract."""
-    same = Handoff.objects.filter(producer_run=OuterRef("producer_run"), contract=OuterRef("contract"))
-    passed = same.exclude(status=Handoff.Status.REJECTED).exclude(status=Handoff.Status.ROLLED_BACK)
+    # Asked for a status or a contract, SQLite would walk the fleet's whole history and not this chain.
+    payloads = Handoff.objects.filter(producer_run__in=runs, contract__name__in=contracts)
+    states = list(payloads.values_list("id", "producer_run", "contract", "status"))
+    passed = {(run, contract) for _id, run, contract, status in states if status == Handoff.Status.DELIVERED}
+    stuck = (row for row in states if row[1:3] not in passed)
+    ids = [handoff_id for handoff_id, _run, _contract, status in stuck if status == Handoff.Status.REJECTED]
     published = Run.objects.filter(id=OuterRef("producer_run__root_id"), status=Status.SUCCEEDED)
     counts = Q(Exists(published), producer_run__status=Status.SUCCEEDED) | Q(producer_run__delivered_again=True)
-    rejected = Handoff.objects.filter(
-        counts, ~Exists(passed), producer_run__in=runs, status=Handoff.Status.REJECTED, contract__name__in=contracts
-    )
-    return rejected.select_related("contract", "producer_run__role").defer("payload").order_by("created_at")
+    rejected = Handoff.objects.filter(counts, id__in=ids).select_related("contract", "producer_run__role")
+    return list(rejected.defer("payload").order_by("created_at"))

@@ -39,7 +39,7 @@ def test_a_withheld_join_is_one_incident_about_the_outcome(leads):
 
 def test_following_up_a_branch_does_not_load_the_other_branches(leads, monkeypatch):
     leads.companies, leads.broken = [str(number) for number in range(12)], {"1"}
-    leads.run(owner=OWNER)
+    ended_runs.follow_up(leads.run(owner=OWNER).id)  # which gathers the evidence of all that have ended
     failed, good = leads.branch("1"), leads.branch("2")
     loaded, from_db = [], Run.from_db.__func__
     monkeypatch.setattr(Run, "from_db", classmethod(lambda *row: loaded.append(row) or from_db(*row)))

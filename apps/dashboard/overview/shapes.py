@@ -44,7 +44,7 @@ def look_of_branches(fleet: Fleet, last: Handoff) -> Look | None:
     if not any(handoff.each for handoff in fleet.spec.handoffs) or not last.producer_run.branch:
         return None
     chain = Run.objects.filter(trace_id=last.producer_run.trace_id, fleet=last.fleet_id, replaced=False)
-    payloads = Handoff.objects.filter(producer_run__in=chain, contract=last.contract)
+    payloads = Handoff.objects.filter(producer_run__in=chain, contract__name=last.contract.name)
     groups = payloads.values_list("status", "left_out").annotate(Count("pk"))
     counts = Counter({(status, left_out): count for status, left_out, count in groups})
     passed, left_out = counts[Handoff.Status.DELIVERED, False], counts[Handoff.Status.DELIVERED, True]
