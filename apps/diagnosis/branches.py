@@ -85,8 +85,9 @@ def under_way(lineage: Lineage) -> str:
 
 def remarks(lineage: Lineage) -> list[str]:
     """What a summary adds. How far unfinished lists are, it says in its own place."""
-    finished = [sentence(it.clause) for it in progress_of(lineage) if not it.under_way]
-    return finished + [text for _join, text in joins(lineage)]
+    finished = [it for it in progress_of(lineage) if not it.under_way]
+    told = [it for it in finished if it.lost] or finished[:1]
+    return [*(sentence(it.clause) for it in told), *(text for _join, text in joins(lineage))]
 
 
 def joins(lineage: Lineage) -> Iterator[tuple[Join, str]]:
@@ -97,7 +98,7 @@ def joins(lineage: Lineage) -> Iterator[tuple[Join, str]]:
         if join.status == Join.Status.WAITING and lineage.is_under_way:
             yield join, _("The {role} starts once everything on the way to it has ended.").format(**names)
         elif join.status == Join.Status.WITHHELD:
-            yield join, _("The {role} is withheld: it needs all of them, and lacks {missing}.").format(**names)
+            yield join, _("The {role} is withheld, since it lacks {missing}.").format(**names)
         elif lost:
             text = _("The {role} started without {missing}.")
             if any(run.replaced for run in lost):

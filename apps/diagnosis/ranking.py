@@ -24,6 +24,7 @@ class Harm(IntEnum):
 
 _JUDGEMENTS = {Code.EVAL_FAILED, Code.RATED_BAD, Code.DELIVERY_FAILED}
 _HANDED_NOTHING_OVER = {Code.HANDOFF_MISSING, Code.CONTRACT_VIOLATED}
+_LOOK_UP_FAILED = (Fault.TOOL_FAILED, Fault.SOURCE_UNREACHABLE)
 _WENT_ROUND = {Code.LOOP_DETECTED, Code.MAX_TURNS}
 _IGNORED_ITS_MATERIAL = {Code.NON_ANSWER, Code.REPEATED_ANSWER, Code.FINDINGS_DROPPED}
 _TOOK_ITS_MATERIAL = {Code.MEMORY_EVICTED, Code.MEMORY_NEVER_WRITTEN, Code.MEMORY_DENIED, Code.HOOK_DENIED}
@@ -148,6 +149,8 @@ class _Ranking:
 
     def _follows_from_earlier_faults(self, node: Node, stops: list[Cause]) -> bool:
         codes = {cause.code for cause in stops}
+        if codes == {Code.HANDOFF_MISSING} and node.run.branch and node.failed(*_LOOK_UP_FAILED):
+            return True  # its item is only something to look up, and the look-up failed
         if codes <= _HANDED_NOTHING_OVER:
             named_a_missing_key = any(handoff.missing_keys for handoff in self.lineage.handoffs_of(node))
             was_refused = node.failed(Fault.HOOK_DENIED, Fault.NOT_APPROVED, Fault.MEMORY_DENIED)

@@ -10,6 +10,7 @@ from apps.core import clock
 from apps.demo.samples import LEADS, RESEARCH, RESPONDER, SCAN
 from apps.demo.world import crm
 from apps.demo.world.state import WEEK
+from apps.diagnosis import explain
 from apps.engine import decisions, triggers
 from apps.evals import judging, rubric
 from apps.evals.models import Grade
@@ -134,6 +135,7 @@ def test_the_lead_digest_comes_once_the_two_locked_records_are_retried(fleets):
     leads.drain()
     failed = [run for run in crew.runs("enricher") if run.status == "failed"]
     assert ([run.item for run in failed], crew.runs("digest-writer")) == (list(crm.LOCKED_AT_FIRST), [])
+    assert explain.explain_outcome(crew.fleet, "digest").causes[0].code == "tool_failed"
     triggers.retry_together(crew.fleet, [run.id for run in failed], actor=TESTER)
     leads.drain()
     [digest] = crew.runs("digest-writer")
