@@ -68,15 +68,10 @@ def _ask(call: Call, journal: Journal, kind: Approval.Kind, cause: str, recommen
     uses = [use for step in journal.history if step.kind == Step.Kind.REPLY for use in tool_uses(step)]
     earlier = [original_input(use, call.run.setup) for use in uses]
     summary = inbox.Summary(
-        customer=_find("customer", [call.input, *reversed(earlier)]),
+        customer=inbox.find_field("customer", [call.input, *reversed(earlier)]),
         cause=cause,
-        amount=_find("amount", [call.input]),
+        amount=inbox.find_field("amount", [call.input]),
         recommendation=recommendation,
     )
     where: dict[str, Any] = {"call": call.record, "below_span": call.record.span_id}
     inbox.ask(call.run, kind, summary, tool=call.record.name, input=call.input, hooks=hooks, **where)
-
-
-def _find(word: str, inputs: list[Any]) -> Any:
-    fields = (field for fields in inputs if isinstance(fields, dict) for field in fields.items())
-    return next((value for name, value in fields if word in name.lower()), None)

@@ -65,8 +65,18 @@ def close(
 
 
 def correct(approval: Approval, correction: Any, corrected_input: Any) -> None:
+    """The summary follows, or the history would show an amount that nobody approved."""
     approval.correction, approval.corrected_input = correction, corrected_input
-    approval.save(update_fields=["correction", "corrected_input"])
+    for word in ("customer", "amount") if approval.kind == Approval.Kind.HOOK else ():
+        if find_field(word, [approval.input]) != (value := find_field(word, [corrected_input])):
+            approval.summary[word] = value
+    approval.save(update_fields=["correction", "corrected_input", "summary"])
+
+
+def find_field(word: str, inputs: list[Any]) -> Any:
+    """The first value whose name has this word in it."""
+    fields = (field for fields in inputs if isinstance(fields, dict) for field in fields.items())
+    return next((value for name, value in fields if word in name.lower()), None)
 
 
 def withdraw_all(run: Run) -> None:

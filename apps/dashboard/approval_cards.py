@@ -24,7 +24,7 @@ class Card:
 
     @cached_property
     def tables(self) -> list[Table]:
-        payload = self.approval.input
+        payload = self.approval.approved_input
         if not isinstance(payload, dict):
             return []
         lengths = [len(value) for value in payload.values() if isinstance(value, list)]

@@ -96,7 +96,8 @@ class Request:
     @cached_property
     def _tool(self) -> Tool:
         assert self.run.setup
-        return toolbox.unpack(self.run.setup)[self._record.name]
+        tools, name = toolbox.unpack(self.run.setup), self._record.name
+        return tools.get(name) or next(tool for tool in tools.values() if tool.answers_to(name))
 
     @cached_property
     def _journal(self) -> Journal:

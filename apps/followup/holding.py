@@ -2,11 +2,11 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -58,7 +58,8 @@ def check(run: Run) -> Check:
             assessment = outcomes.of_run(run)
             # Before the state is read, or a judge that ends in between would count as done and as not failed.
             awaits_evals = grading.are_awaited(node.run for node in assessment.lineage.nodes)
-            return Check(run, "" if assessment.state == State.GOOD else assessment.summary, awaits_evals)
+            warning = "" if assessment.state == State.GOOD else one_line(mask(assessment.summary))
+            return Check(run, warning, awaits_evals)
     except OUTAGE:
         raise
     except Exception:  # the answer must still go out, or reach a person
@@ -79,19 +80,19 @@ def proceed(run: Run, found: Check) -> None:
     if found.awaits_evals:
         late = _("The required evals were not graded within {minutes} minutes.").format(minutes=MAX_WAIT_MINUTES)
         found = Check(run, f"{late} {found.warning}".strip())
-    warning = one_line(mask(found.warning))
-    messages.update(warning=warning, link=found.link)
-    for group in _needing_a_person(run, messages, is_bad=bool(warning)):
-        _ask(run, group, warning)
+    messages.update(warning=found.warning, link=found.link)
+    for group in _needing_a_person(run, messages, is_bad=bool(found.warning)):
+        _ask(run, group, found.warning)
     queueing.release(messages)
 
 
 def look_again(run: Run) -> None:
     """At the answers of the run's chain."""
-    for run_id in set(
-        _waiting().filter(run__trace_id=run.trace_id, run__fleet=run.fleet_id).values_list("run", flat=True)
-    ):
+    for run_id in set(_waiting().filter(_in_chain_of(run)).values_list("run", flat=True)):
         _look_at(run_of(run.fleet, run_id))
+    asked = Approval.objects.filter(kind=Approval.Kind.DELIVERY, status=Approval.Status.PENDING)
+    for approval in asked.filter(_in_chain_of(run)):
+        _update(approval, run_of(run.fleet, approval.run_id))
 
 
 def catch_up() -> None:
@@ -107,15 +108,29 @@ def _lock_and_look_at(run: Run) -> None:
 
 
 def _look_at(run: Run) -> None:
-    """A diagnosis reads the whole chain, so it is not made again for each of a thousand branches' judges."""
-    required = [each.name for role in run.fleet.spec.roles.values() for each in role.evals if each.required]
-    unsettled = Grade.objects.filter(
-        status=Grade.Status.PENDING, run__trace_id=run.trace_id, run__fleet=run.fleet_id, name__in=required
-    )
-    if _may_wait(run) and unsettled.exists():
+    if _may_wait(run) and _has_judges_at_work(run):
         proceed(run, Check(run, "", awaits_evals=True))
     else:
         proceed(run, check(run))
+
+
+def _update(approval: Approval, run: Run) -> None:
+    """The person still decides, but on what is known now, and that is also what the recipients are told."""
+    if _has_judges_at_work(run) or (found := check(run)).awaits_evals:
+        return
+    approval.answers.update(warning=found.warning, link=found.link)
+    approval.summary = asdict(_summary(run, approval.input["to"], found.warning))
+    approval.save(update_fields=["summary"])
+
+
+def _has_judges_at_work(run: Run) -> bool:
+    """A diagnosis reads the whole chain, so it is not made again for each of a thousand branches' judges."""
+    required = [each.name for role in run.fleet.spec.roles.values() for each in role.evals if each.required]
+    return Grade.objects.filter(_in_chain_of(run), status=Grade.Status.PENDING, name__in=required).exists()
+
+
+def _in_chain_of(run: Run) -> Q:
+    return Q(run__trace_id=run.trace_id, run__fleet=run.fleet_id)
 
 
 def _may_wait(run: Run) -> bool:
@@ -139,21 +154,24 @@ def _needing_a_person(run: Run, messages: QuerySet[Message], *, is_bad: bool) ->
 
 def _ask(run: Run, messages: list[Message], warning: str) -> None:
     recipients = [message.recipient for message in messages]
-    advice = _("Read it. Approve to send it to {recipients}.")
-    if warning:
-        advice = _("Read it. Approve to send it to {recipients}, with the cause above it as a warning.")
-    summary = inbox.Summary(
-        cause=warning or _("Each answer of the {role} needs approval before it is sent.").format(role=run.role),
-        recommendation=advice.format(recipients=listing(recipients)),
-    )
     names = (name for name, outcome in run.fleet.spec.outcomes.items() if outcome.role == run.role.name)
     approval = inbox.ask(
         run,
         Approval.Kind.DELIVERY,
-        summary,
+        _summary(run, recipients, warning),
         tool=next(names, run.role.name),
         input={"to": recipients, "answer": run.output},
         below_span=run.span_id,
     )
     approval.messages.add(*messages)
     approval.answers.update(status=Message.Status.HELD)
+
+
+def _summary(run: Run, recipients: list[str], warning: str) -> inbox.Summary:
+    if warning:
+        advice = _("Read it. Approve to send it to {recipients}, with the cause above it as a warning.")
+        return inbox.Summary(cause=warning, recommendation=advice.format(recipients=listing(recipients)))
+    return inbox.Summary(
+        cause=_("No fault was found in this answer of the {role}, and it needs approval.").format(role=run.role),
+        recommendation=_("Read it. Approve to send it to {recipients}.").format(recipients=listing(recipients)),
+    )

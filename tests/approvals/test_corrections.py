@@ -5,6 +5,7 @@ import pytest
 from apps.approvals.models import Approval
 from apps.core.errors import Invalid
 from apps.engine import decisions
+from apps.fleets import tokens
 from apps.handoffs.models import Handoff
 from apps.retention import chains
 from apps.runs.locking import locked_fleet
@@ -37,23 +38,35 @@ def test_the_corrected_call_runs_once_the_model_is_told_and_both_versions_are_ke
     assert f"replaced yours: {json.dumps(refund(600))}" in shop.heard[0]
     assert (approval.input, approval.corrected_input) == (refund(900), refund(600))
     assert approval.verdict == "Corrected and approved by a test."
+    assert approval.summary["amount"] == 600
 
     with locked_fleet(crew.fleet) as fleet:
         chains.expire_payloads(fleet, [run.trace_id])
     assert Approval.objects.values_list("input", "correction", "corrected_input").get() == (None, None, None)
 
 
-@pytest.mark.parametrize(
-    ("input", "words"),
-    [(refund("much"), "amount"), (refund(600) | {"x": 1}, "x"), ([], "JSON object"), (refund(2000), "Never.")],
-)
-def test_bad_input_or_a_denial_leaves_it_pending_and_leaves_no_trace(shop, crew, refunds, input, words):
+def test_bad_input_or_a_denial_leaves_it_pending_and_leaves_no_trace(shop, crew, refunds):
     shop({"name": "limit", "when": "input.amount > 1000", "decision": "deny", "reason": "Never."})
     run = crew.run("a")
     spans = crew.spans(run)
-    with pytest.raises(Invalid, match=words):
-        approve(input)
+    refused = {"amount": refund("much"), "x": refund(600) | {"x": 1}, "JSON object": [], "Never.": refund(2000)}
+    for words, input in refused.items():
+        with pytest.raises(Invalid, match=words):
+            approve(input)
     assert (pending().correction, refunds(), crew.spans(run)) == (None, [], spans)
+
+
+def test_the_api_takes_a_correction_and_gives_both_versions(shop, crew, client):
+    shop()
+    crew.run("a")
+    bearer = {"Authorization": f"Bearer {tokens.create_token('app', access='own', fleet=crew.fleet, actor=TESTER)[1]}"}
+    path, bodies = f"/api/v1/approvals/{pending().id}", [refund("much"), refund(600), refund("much")]
+    answers = [
+        client.post(path, {"decision": "approve", "input": it}, "application/json", headers=bearer) for it in bodies
+    ]
+
+    assert [answer.status_code for answer in answers] == [400, 200, 409]
+    assert [answers[1].json()[name] for name in ("input", "corrected_input")] == [refund(900), refund(600)]
 
 
 def test_a_correction_cannot_go_with_a_rejection_and_an_unchanged_input_is_none(shop, crew):

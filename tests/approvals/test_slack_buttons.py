@@ -42,7 +42,6 @@ def push(client, asked):
         signature = SignatureVerifier(secret).generate_signature(timestamp=stamp, body=body)
         headers = {"X-Slack-Request-Timestamp": stamp, "X-Slack-Signature": signature}
         response = client.post("/slack/events", body, "application/x-www-form-urlencoded", headers=headers)
-        drain()
         send_due()
         asked.refresh_from_db()
         return response.status_code
@@ -66,6 +65,8 @@ def test_a_named_approver_decides_once_and_the_post_says_so(asked, push, slack, 
     ]
 
     assert [push("approve"), push("approve"), push("reject")] == [200] * 3
+    drain()
+    send_due()
 
     assert (asked.status, asked.decided_by_account.email, len(refunds())) == ("approved", FINANCE, 1)
     [update] = slack.sent_to("chat.update")
@@ -74,23 +75,20 @@ def test_a_named_approver_decides_once_and_the_post_says_so(asked, push, slack, 
     assert told(slack).count("That press changed nothing.") == 2
 
 
-@pytest.mark.parametrize(
-    ("address", "fields", "words"),
-    [
+def test_anyone_else_is_told_why_not(asked, push, slack, crew):
+    crew.fleet.memberships.create(user=User.objects.create_user("viewer@example.com"))
+    for address, fields, words in [
         ("viewer@example.com", {}, "You may not decide this"),
         ("stranger@example.com", {}, "no account"),
         (None, {}, "users:read.email"),
         (OWNER, {"is_email_confirmed": False}, "not confirmed"),
         (OWNER, {"team_id": "T2"}, "Only members"),
         (OWNER, {"deleted": True}, "Only members"),
-    ],
-)
-def test_anyone_else_is_told_why_not(asked, push, slack, crew, address, fields, words):
-    crew.fleet.memberships.create(user=User.objects.create_user("viewer@example.com"))
-    slack.knows(address, **fields)
-    push("approve")
+    ]:
+        slack.knows(address, **fields)
+        push("approve")
+        assert words in slack.sent_to("chat.postEphemeral")[-1]["text"]
     assert (asked.status, slack.sent_to("chat.update")) == ("pending", [])
-    assert words in told(slack)
 
 
 def test_slack_that_fails_or_a_press_that_makes_no_sense_decides_nothing(asked, push, slack, outside):
@@ -123,6 +121,7 @@ def test_a_press_after_the_expiry_approves_nothing_and_mends_a_post_whose_place_
     Message.objects.update(post=None)
     Approval.objects.update(expires_at=clock.now() - timedelta(seconds=1))
     push("approve")
+    drain()
     assert (asked.status, refunds()) == ("expired", [])
     assert "Nobody decided in time." in slack.sent_to("chat.update")[0]["text"]
 

@@ -12,7 +12,7 @@ from apps.diagnosis.explain import explain_outcome
 from apps.engine import decisions
 from apps.evals import judging
 from apps.fleets.problems import InvalidDefinition
-from apps.followup import ended_runs
+from apps.followup import ended_runs, reviews
 from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.outbox.sender import send_due
@@ -146,6 +146,22 @@ def test_a_judge_that_never_answers_holds_it_for_a_quarter_of_an_hour_and_then_a
     with clock.travel(timedelta(minutes=16)):
         assert sent() == []
     assert Approval.objects.get().summary["cause"] == "The required evals were not graded within 15 minutes."
+
+
+def test_a_rating_while_it_waits_reaches_the_approver_and_the_recipients(week, sent, crew):
+    week(deliver=[{"approval": True}])
+    reviews.rate(crew.runs("writer")[0], crew.fleet.owner, False, "Wrong price.")
+    approval = decisions.decide(Approval.objects.get(), approve=True, actor=TESTER)
+    assert "Wrong price" in approval.summary["cause"]
+    assert sent()[0]["warning"] == approval.summary["cause"]
+
+
+def test_the_sources_of_its_figures_are_only_for_those_who_see_the_fleet(week, client):
+    week(deliver=[{"approval": True, "approvers": "legal@example.com"}])
+    for person, sees_them in [(OWNER, True), ("legal@example.com", False)]:
+        sign_in(client, person)
+        page = client.get(f"/fleets/crew/approvals/{Approval.objects.get().id}/").text
+        assert ("Pro costs" in page, "Show in the trace" in page) == (True, sees_them)
 
 
 def test_an_answer_that_cannot_be_diagnosed_asks_a_person(week, sent, monkeypatch):

@@ -129,6 +129,7 @@ class ScheduleRow(RowForm):
 class DeliveryRow(DestinationRow):
     title, key, noun = "Delivery", "deliver", "destination"
     hint = "Where the answer of each successful run is sent."
+    wide = ("approval",)
     _own_keys = ("subject", "approval", "approvers")
 
     subject = Line(label="Subject (optional)", example="Briefing for {week}")
