@@ -76,6 +76,9 @@ def correct(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
     if approval.status != Approval.Status.PENDING:
         _say_that_it_is_decided(request, approval)
         return redirect(page)
+    if not approval.can_be_corrected:
+        messages.warning(request, _("This request can be approved or rejected, but not corrected."))
+        return redirect(page)
     asked, data = corrections.Request(approval), request.POST if request.method == "POST" else None
     fits = FieldsForm.fits(asked.written, asked.schema)
     as_json = "json" in request.GET or not fits
