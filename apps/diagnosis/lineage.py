@@ -291,9 +291,10 @@ class Lineage:
     def _blame_refused_notes_that_were_needed(self) -> None:
         needed = {miss.key for misses in self.misses.values() for miss in misses}
         needed |= {key for node in self._nodes.values() for it in node.signs(Kind.STALE_MEMORY) for key in it.subjects}
+        names = {key.rpartition("/")[2] for key in needed}  # a model may misspell or translate the namespace
         for node in self._nodes.values():
             refused = (call for call in node.harmless_calls if call.fault == Fault.MEMORY_DENIED)
-            if mattered := [call for call in refused if call.subject in needed]:
+            if mattered := [call for call in refused if call.subject.rpartition("/")[2] in names]:
                 node.turned_out_to_matter(mattered)
 
     def _misses(self, node: Node) -> Iterator[MemoryMiss]:

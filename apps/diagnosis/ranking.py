@@ -87,6 +87,8 @@ class _Ranking:
             self._follow(node)
         if not self.nodes or any(cause.code == Code.MEMORY_NEVER_WRITTEN for cause in self._broke_it):
             self._broke_it.update(self.shown_in[None])
+        if any(cause.code in (Code.MEMORY_NEVER_WRITTEN, Code.STALE_MEMORY) for cause in self._broke_it):
+            self._broke_it.update(cause for cause in self.causes if cause.code == Code.MEMORY_DENIED)
         positions = {run_id: position for position, run_id in enumerate(self.nodes)}
 
         def order(cause: Cause) -> tuple[Harm, int, Stage, float]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 
 from apps.core.db import OUTAGE
+from apps.core.text import digest
 from apps.evidence.checks import (
     answers,
     cut_results,
@@ -24,13 +25,14 @@ from apps.runs.models import Run
 logger = logging.getLogger(__name__)
 
 
-def _found(_work: Work, material: Material, evidence: Evidence) -> None:
+def _what_it_had(work: Work, material: Material, evidence: Evidence) -> None:
     evidence.found = bool(material.found)
+    evidence.input_digest = digest(work.run.input, material.handed, material.found)
 
 
 # Each may read what those before it noted.
 CHECKS: list[Callable[[Work, Material, Evidence], None]] = [
-    _found,
+    _what_it_had,
     failed_calls.check,
     empty_results.check,
     cut_results.check,

@@ -77,6 +77,7 @@ class Evidence(BaseModel):
     found: bool = False  # whether its own calls brought it anything to pass on
     sources: Tally = Tally()  # read, of those listed
     changed: int = 0  # pages
+    handed_over: int | None = None  # items, where its payloads have lists
     findings: Tally = Tally()  # passed on, of those that can be recognised
     figures: Tally = Tally()  # traced, of those in its answer
     yields: dict[str, Yield] = {}

@@ -52,6 +52,10 @@ def is_filler(word: str) -> bool:
     return bool(_ENGLISH_FILLER.fullmatch(word) or _GERMAN_FILLER.fullmatch(word))
 
 
+def is_german(text: str) -> bool:
+    return len(_SIGN_OF_GERMAN.findall(text)) > len(_SIGN_OF_ENGLISH.findall(text))
+
+
 def indexed(heading: str, content: str) -> tuple[str, str]:
     """The terms of a passage's heading, and those of its content."""
     passage = f"{heading}\n{content}"

@@ -109,11 +109,12 @@ def test_the_suspect_outlives_the_payloads(suppliers, crew):
     before = drop_one(suppliers)
     suppliers.week(suppliers.watch, hands=suppliers.news("cuxland"))
 
+    Message.objects.all().delete()  # no mail server is set up, and an unsent message would keep its chain
     with clock.travel(crew.fleet.spec.retention.payloads * 2):
         purge.purge_expired()
 
-    assert not before.start.steps.exists()
-    assert explain_run(before.run).causes[0].text == before.causes[0].text
+    after = explain_run(before.run)
+    assert (after.evidence_expired, after.causes[0].text) == (True, before.causes[0].text)
 
 
 def test_a_check_that_breaks_is_owned_up_to(suppliers, monkeypatch):

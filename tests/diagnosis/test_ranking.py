@@ -52,6 +52,15 @@ def test_a_key_that_an_upstream_prompt_names_is_laid_at_that_role(suppliers):
     assert found(diagnosis) == [("memory_never_written", "scan")]
 
 
+def test_a_refused_write_matters_once_its_entry_is_missed_under_the_right_namespace(suppliers):
+    write = calls(tool("memory_write", key="lieferanten/neu", value=1))
+    reader = [calls(tool("memory_read", key="supply/neu")), says("-")]
+
+    diagnosis = suppliers.with_baselines().week(suppliers.watch, write, hands=suppliers.news("alpen"), writer=reader)
+
+    assert found(diagnosis) == [("memory_denied", "scan"), ("memory_never_written", "writer")]
+
+
 def test_a_site_that_is_down_explains_a_missing_handoff_only_if_nothing_else_was_found(suppliers):
     suppliers.with_baselines().post("cuxland", "", status=503)
     assert first(suppliers.week(suppliers.watch, says("Nothing."))) == ("scan", "source_unreachable")

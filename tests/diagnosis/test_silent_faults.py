@@ -60,6 +60,14 @@ def test_a_list_that_is_usually_empty_is_no_cause(service, outside):
     assert diagnosis.verdict == "nothing_to_report"
 
 
+def test_a_list_that_was_always_passed_on_and_now_is_not_was_dropped(service, outside):
+    for number in range(3):
+        outside.serve("/orders", [{"id": f"B-{number}", "state": "late"}])
+        diagnosis = service.week(ASK, hands=LATE if number < 2 else [])
+
+    assert first(diagnosis) == ("scan", "findings_dropped")
+
+
 def test_a_sign_in_page_where_there_was_json_is_a_failure(service, outside):
     service.week(ASK, hands=LATE)
     outside.serve("/orders", "<!doctype html><title>Anmelden</title>")
@@ -131,6 +139,7 @@ def test_a_change_that_the_scan_only_speaks_of_is_dropped(suppliers):
     [
         ("Regale kosten jetzt 140 €, das Lager Kassel schließt, und Cuxland holt nichts mehr ab.", "healthy"),
         ("Shelving is dearer at Alpen, a warehouse shuts on May 3rd, and no courier collects returns.", "healthy"),
+        ("Dearer shelving, one warehouse fewer, and an end to pickups by courier.", "healthy"),
         ("Shelving is dearer at Alpen, and the Kassel warehouse is to close.", ("writer", "findings_dropped")),
         ("There were no changes at any of our suppliers this week.", ("writer", "findings_dropped")),
         ("Leider liegen mir keine Daten vor, sodass ich keinen Bericht schreiben kann.", ("writer", "non_answer")),

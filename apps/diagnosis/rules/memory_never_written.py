@@ -69,13 +69,14 @@ def find(lineage: Lineage) -> Iterator[Cause]:
 
 
 def _meant_to_write(lineage: Lineage, reader: Node, miss: MemoryMiss) -> Node | None:
-    """A role upstream that ran, may write the key, and names it in its prompt."""
+    """A role upstream that ran, may write the key, and names it in its prompt. A sub-agent's task is its prompt too."""
     for node in [] if miss.writer_id else reversed(lineage.nodes):
         run, role = node.run, node.run.role_version.spec
         came_first = run.ended_at is not None and run.ended_at <= miss.at and node.role != reader.role
-        is_named = came_first and mentions(placeholders.expand(role.prompt, run), miss.key)
-        if is_named and any_covers(role.memory.write, miss.key):
-            return node
+        if came_first and any_covers(role.memory.write, miss.key):
+            instructions = f"{placeholders.expand(role.prompt, run)} {run.input if run.parent_id else ''}"
+            if mentions(instructions, miss.key):
+                return node
     return None
 
 
@@ -86,7 +87,7 @@ def _at_the_writer(lineage: Lineage, writer: Node, reader: Node, misses: list[Me
         Code.MEMORY_NEVER_WRITTEN,
         shown_in=reader.run,
         subjects=keys,
-        clause=_("the {role} did not write {keys} as its prompt says").format(role=writer.role, keys=listing(keys)),
+        clause=_("the {role} did not write {keys} as it was told").format(role=writer.role, keys=listing(keys)),
         aside=_("the nearest key that exists is {key}").format(key=nearest) if nearest not in ("", read.key) else "",
         effect=_("the {role} found nothing there").format(role=reader.role),
         fix=_("Say in its prompt that it must write that key before it ends, then run it again."),

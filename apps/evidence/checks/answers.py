@@ -12,6 +12,7 @@ from apps.llm.replies import text_of
 from apps.runs.models import Step
 
 _LONGEST_EXCUSE = 1500  # characters
+_LONGEST_REPLY = 600
 _SHORTEST_REPEAT = 40  # a shorter answer is a verdict, of which there are few
 _SHORT_TEXT = 3000  # a longer one holds most common words
 _COLLAPSE = 5  # times shorter than any earlier answer
@@ -25,7 +26,6 @@ def check(work: Work, material: Material, evidence: Evidence) -> None:
         return
     answer = work.answer
     evidence.answer_digest, evidence.answer_size = digest(terms.words(answer.text)), len(answer.text)
-    evidence.input_digest = digest(work.run.input, material.handed, material.found)
     if not material.everything.text or not _is_judged(work):
         return
     if form := _form(work, material, evidence):
@@ -69,6 +69,9 @@ def _form(work: Work, material: Material, evidence: Evidence) -> Form | None:
         return None
     if _left_its_work_elsewhere(work, material):
         return Form.POINTER
+    sizes = [it.answer_size for it in work.earlier.values() if it.answer_size and not it.of_kind(Kind.NON_ANSWER)]
+    if _asks_about_its_case(work, material, sizes):
+        return None
     if _FIRST_PERSON.search(text):
         return Form.EXCUSE
     if _QUESTION.search(text):
@@ -77,7 +80,6 @@ def _form(work: Work, material: Material, evidence: Evidence) -> Form | None:
         return None
     if evidence.findings.total:  # "No changes." is an answer, and a wrong one
         return Form.POINTER if len(answer.words) == 1 or text.rstrip().endswith(":") else None
-    sizes = [it.answer_size for it in work.earlier.values() if it.answer_size and not it.of_kind(Kind.NON_ANSWER)]
     return Form.POINTER if sizes and _COLLAPSE * len(text) < min(sizes) else None
 
 
@@ -100,6 +102,14 @@ def _is_a_fitting_reply(work: Work, answer: Terms, material: Material) -> bool:
     """A person who wrote in may be asked for more, or be told that something is not known."""
     only_their_message = not material.found and not work.read and not any(call.record.child_id for call in work.calls)
     return only_their_message or work.is_chat or bool(answer.stems & Terms(work.run.input).stems)
+
+
+def _asks_about_its_case(work: Work, material: Material, earlier_sizes: list[int]) -> bool:
+    """A role that writes short replies, one for each case, may have to ask for what the case lacks."""
+    text = work.answer.text
+    is_one_case = not (material.items or material.changes or material.sub_answers or work.run.parent_id)
+    is_as_usual = bool(earlier_sizes) and min(earlier_sizes) < min(2 * len(text), _LONGEST_REPLY)
+    return is_one_case and is_as_usual and "?" in text
 
 
 def _left_its_work_elsewhere(work: Work, material: Material) -> bool:

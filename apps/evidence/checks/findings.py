@@ -1,31 +1,39 @@
 """Changes and items that a run had, and did not pass on."""
 
-from collections import Counter
 from typing import Any
 
 from apps.evidence import lists, terms
 from apps.evidence.material import Finding, Material
+from apps.evidence.recognition import REWORDED, Recognition, recognise
 from apps.evidence.records import MAX_SUBJECTS, Evidence, Kind, Sign, Tally
 from apps.evidence.terms import Terms
 from apps.evidence.work import Work
 
-_REWORDED = 2  # so many of an item's own long words show that it was put in other words
+_HABIT = 2  # runs
 _MANY = 10  # of more items than this, prose that names under half is a summary
 _FREE_TEXT = 80  # characters; a payload with no list and less text is a verdict on its input, and not a copy
 
 
 def check(work: Work, material: Material, evidence: Evidence) -> None:
-    findings = [*material.changes, *material.items, *material.sub_answers]
-    if not findings or not work.has_an_answer or not _was_to_pass_them_on(work, material):
+    if not work.has_an_answer or not _was_to_pass_them_on(work, material):
         return
-    passed_on = Terms(terms.text_of(_output(work)))
-    verdicts = _recognise(findings, passed_on, work.task)
-    used = [finding for finding, verdict in verdicts.items() if verdict]
-    lost = [finding for finding, verdict in verdicts.items() if not verdict]
-    handed_over = sum(len(lists.items_of(handoff.payload) or []) for handoff in work.handed_over)
-    if not terms.words(passed_on.text):
-        lost = findings
-    elif lost and (handed_over >= len(findings) or _is_summary(work, used, lost, passed_on)):
+    counts = [len(items) for it in work.handed_over if (items := lists.items_of(it.payload)) is not None]
+    evidence.handed_over = sum(counts) if counts else None
+    if findings := [*material.changes, *material.items, *material.sub_answers]:
+        _check_each(work, findings, evidence)
+    elif evidence.handed_over == 0:
+        _check_lists(work, evidence)
+
+
+def _check_each(work: Work, findings: list[Finding], evidence: Evidence) -> None:
+    output = Terms(terms.text_of(_output(work)))
+    found = recognise(findings, output, work.task)
+    used, lost = found.used, found.lost
+    if not output.words:
+        lost = [finding for finding in findings if finding not in used]
+    elif lost and evidence.handed_over is not None and evidence.handed_over >= len(findings):
+        return  # as many went out as came in
+    elif lost and evidence.handed_over is None and _is_summary(work, found, output):
         return
     evidence.findings = Tally(count=len(used), total=len(used) + len(lost))
     if lost and not _selects(work, used, lost):
@@ -34,6 +42,19 @@ def check(work: Work, material: Material, evidence: Evidence) -> None:
             labels = [finding.label for finding in of_topic][:MAX_SUBJECTS]
             sign = Sign(kind=Kind.FINDINGS_DROPPED, subjects=labels, topic=topic, span_id=of_topic[0].span_id)
             sign.count, sign.total = len(of_topic), evidence.findings.total
+            evidence.signs.append(sign)
+
+
+def _check_lists(work: Work, evidence: Evidence) -> None:
+    """What a service lists need not be news. It is for a role that has always passed all of that list on."""
+    earlier = [it for it in work.earlier.values() if not it.signs]
+    if evidence.signs or any(it.input_digest == evidence.input_digest for it in earlier):
+        return
+    for tool, now in evidence.yields.items():
+        before = [(it.yields[tool].items, it.handed_over) for it in earlier if tool in it.yields]
+        full = [(listed, passed) for listed, passed in before if listed]
+        if now.items and len(full) >= _HABIT and all(listed == passed for listed, passed in full):
+            sign = Sign(kind=Kind.FINDINGS_DROPPED, subjects=[tool], topic=tool, count=now.items, total=now.items)
             evidence.signs.append(sign)
 
 
@@ -70,36 +91,16 @@ def _later_tasks(work: Work) -> list[Any]:
     return [call.input for call in delegations if call.record.turn > delegations[0].record.turn]
 
 
-def _recognise(findings: list[Finding], output: Terms, task: Terms) -> dict[Finding, bool]:
-    """Whether each appears, by what it alone has. One that has no name or figure of its own cannot be missed."""
-    names = Counter(name for finding in findings for name in finding.names | finding.terms.names)
-    stems = Counter(stem for finding in findings for stem in finding.terms.stems)
-    figures = Counter(text for finding in findings for text in {figure.text for figure in finding.terms.figures})
-    verdicts = {}
-    for finding in findings:
-        own_names = {name for name in finding.names | finding.terms.names if names[name] == 1}
-        own_figures = [figure for figure in finding.terms.figures if figures[figure.text] == 1]
-        own_stems = {stem for stem in finding.terms.stems - task.stems if stems[stem] == 1}
-        is_named = own_names & output.phrases or any(map(output.holds, own_figures))
-        is_reworded = len(own_stems & output.stems) >= max(_REWORDED, len(own_stems) // 3)
-        if is_named or is_reworded:
-            verdicts[finding] = True
-        elif own_names or own_figures:
-            verdicts[finding] = False
-    return verdicts
-
-
-def _is_summary(work: Work, used: list[Finding], lost: list[Finding], output: Terms) -> bool:
+def _is_summary(work: Work, found: Recognition, output: Terms) -> bool:
     """Prose about them all, which names few or none."""
-    if work.handed_over and any(lists.items_of(handoff.payload) is not None for handoff in work.handed_over):
-        return False
-    total = len(used) + len(lost)
-    vocabulary = set().union(*(finding.terms.stems for finding in lost)) - work.task.stems
-    about_them = len(vocabulary & output.stems) >= _REWORDED
+    total = len(found.used) + len(found.lost)
     counts_them = total > 3 and str(total) in output.words
-    if used:
-        return 2 * len(used) < total and (total > _MANY or counts_them)
-    return about_them or counts_them
+    if not found.used:
+        vocabulary = set().union(*(finding.terms.stems for finding in found.lost)) - work.task.stems
+        return counts_them or len(vocabulary & output.stems) >= REWORDED
+    if 2 * len(found.used) < total:
+        return total > _MANY or counts_them
+    return not found.cites
 
 
 def _selects(work: Work, used: list[Finding], lost: list[Finding]) -> bool:
