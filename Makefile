@@ -67,3 +67,4 @@ bench: install .venv-peers/installed
 
 bench-diagnosis: install
 	$(BIN)/python -m benchmarks.diagnosis $(ARGS)
+	$(BIN)/python -m benchmarks.diagnosis.scenarios

@@ -25,6 +25,7 @@ TABLE = {
 # These decide how something is shown or recognised, and turn nobody away.
 NOT_LIMITS = (
     *("apps.dashboard.", "apps.diagnosis.", "apps.demo.", "apps.slack.setup.", "apps.web.consent."),
+    *("apps.evidence.diffs.", "apps.evidence.records.", "apps.evidence.work."),
     "apps.web.readable.MAX_ROW_CHARACTERS",
 )
 

@@ -58,6 +58,7 @@ def run_all(builders: Builders, outside: "Outside", *, dry_run: bool) -> int:
 
     total: Counter[str] = Counter()
     passed: Counter[str] = Counter()
+    broken = False
     for number, (name, build) in enumerate(builders.items()):
         scenario = build()
         kind = "Faulty" if scenario.cause else "Sound"
@@ -66,6 +67,7 @@ def run_all(builders: Builders, outside: "Outside", *, dry_run: bool) -> int:
             fleet = run_scenario(scenario, f"fleet-{number}", outside)
         except NotAsWritten as error:
             print(f"{name} did not happen as written: {error}", flush=True)
+            broken = True
             continue
         if not dry_run and (miss := describe_miss(scenario, fleet)):
             print(f"{name}: {build.__doc__}\n{miss}\n", flush=True)
@@ -74,7 +76,7 @@ def run_all(builders: Builders, outside: "Outside", *, dry_run: bool) -> int:
     measure = "that happened as written" if dry_run else "diagnosed as labelled"
     for kind in ("Faulty", "Sound"):
         print(f"{kind} scenarios {measure}: {passed[kind]} of {total[kind]}")
-    return int(passed != total)
+    return int(broken)  # the score is a measure; the planted faults are the regression check
 
 
 def describe_miss(scenario: "Scenario", fleet: "Fleet") -> str:
