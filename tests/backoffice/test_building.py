@@ -5,6 +5,8 @@ import pytest
 import yaml
 from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
+from mcp.server.mcpserver import MCPServer
+from mcp.types import ToolAnnotations
 from selectolax.lexbor import LexborHTMLParser
 
 from apps.accounts.models import AuditEntry
@@ -14,6 +16,7 @@ from apps.fleets.validation import parse_file
 from tests.backoffice.conftest import REST, ROLES
 from tests.support.crew import Crew
 from tests.support.forms import Form
+from tests.support.mcp_server import serving
 from tests.support.pages import MARKUP, shows_as_text
 
 PARTS = "/fleets/crew/parts/"
@@ -186,6 +189,21 @@ def test_operations_are_picked_from_the_document_and_tried(owner, fleet, outside
     assert saved()["tools"]["shop"] == {
         "openapi": {"url": form.values["url"], "operations": ["getOrder", "createOrder"]}
     }
+
+
+def test_a_tool_of_an_mcp_server_is_tried_with_typed_fields(owner, fleet):
+    server = MCPServer("crm", log_level="WARNING")
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=True))
+    def find(ids: list[int], active: bool, region: str | None = None) -> str:
+        return f"{sum(ids)} {active} {region}"
+
+    form = editing(owner, "new-tool/mcp/")
+    with serving(server) as url:
+        assert "not read-only" not in press(form, "try", name="crm", url=url)
+        assert "whole number" in press(form, "try", "send", **{"try-0": "1, x", "try-1": "false"})
+        assert "3 False None" in press(form, "try", "send", **{"try-0": "1, 2"})
+    assert "could not connect" in press(form, "try")
 
 
 def removing(client, kind, name):
