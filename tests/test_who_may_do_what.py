@@ -21,6 +21,7 @@ OWNERS = ADMINISTRATORS | {"owner", "backup"}
 ROLE_EDITORS = OWNERS | {"role owner"}
 FLEET_RUNNERS = OWNERS | {"engineer"}
 ROLE_RUNNERS = FLEET_RUNNERS | {"role owner"}
+CHAIN_RUNNERS = ROLE_RUNNERS | {"owner of another role"}
 MEMBERS = ROLE_RUNNERS | {"owner of another role", "viewer", "teammate"}
 ANY_OWNER = OWNERS | {"outsider"}
 SIGNED_IN = MEMBERS | {"outsider"}
@@ -144,6 +145,19 @@ PAGES = [
     ("GET", SPAN + "/messages/?before=1", MEMBERS),
     ("GET", SPAN + "/attributes/", MEMBERS),
     ("GET", SPAN + "/download/attributes/", MEMBERS),
+    # Replays and tests. Both role owners have a role in the chain
+    ("GET POST", RUN_PAGE + "/what-if/", CHAIN_RUNNERS, {"unchanged": "1"}),
+    ("POST", RUN_PAGE + "/what-if/?role=writer", ROLE_EDITORS, {"prompt": "Other.", "model": "claude-opus-5-5"}),
+    ("POST", RUN_PAGE + "/test-cause/", CHAIN_RUNNERS),
+    ("GET", "/replays/{replay}/", MEMBERS),
+    ("POST", "/replays/{replay}/repeat/", ROLE_EDITORS),
+    ("POST", "/replays/{replay}/stop/", CHAIN_RUNNERS),
+    ("POST", "/replays/{replay}/publish/", ROLE_EDITORS),
+    ("GET POST", RUN_PAGE + "/keep/", ROLE_EDITORS | {"owner of another role"}),
+    ("GET", F + "/tests/", MEMBERS),
+    ("POST", F + "/tests/run/", CHAIN_RUNNERS),
+    ("POST", F + "/tests/{case}/delete/", ROLE_EDITORS),
+    ("GET POST", ROLE + "/models/", ROLE_EDITORS, {"model": "claude-opus-5-5"}),
     # Admin
     ("GET", "/admin/", SIGNED_IN),
     ("GET", "/admin/fleets/", SIGNED_IN),

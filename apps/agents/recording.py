@@ -24,6 +24,10 @@ class RecordedCall:
     call: ToolCall
     result: Step | None  # none if its run ended first
 
+    @classmethod
+    def of(cls, call: ToolCall) -> "RecordedCall":
+        return cls(call, Step.objects.filter(run=call.run_id, turn=call.turn, position=call.position).first())
+
     @property
     def text(self) -> str:
         """Without the warning against repeating it, which a replay works out for itself."""
@@ -87,9 +91,7 @@ class Recording:
             return None
         place, own = (record.turn, record.position), self.journal.calls.items()
         earlier = sum(at < place and other.request_digest == record.request_digest for at, other in own)
-        found = equal[min(earlier, len(equal) - 1)]
-        result = Step.objects.filter(run=found.run_id, turn=found.turn, position=found.position).first()
-        return RecordedCall(found, result)
+        return RecordedCall.of(equal[min(earlier, len(equal) - 1)])
 
     def raise_if_budget_was_spent(self, call: Call) -> None:
         if self.original is None or self.original.status != Status.OVER_BUDGET:

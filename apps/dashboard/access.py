@@ -17,7 +17,7 @@ from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
 from apps.handoffs.models import Handoff
-from apps.runs.models import Run
+from apps.runs.models import Replay, Run
 
 
 def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> Fleet:
@@ -43,6 +43,14 @@ def run_for(request: HttpRequest, run_id: UUID, action: Action = Action.VIEW) ->
         enter(request, run.fleet, action, run.role)
         return run
     raise NotFound(_("There is no such run, or its fleet has not been shared with you."))
+
+
+def replay_for(request: HttpRequest, replay_id: UUID) -> Replay:
+    with suppress(Replay.DoesNotExist, NotFound):
+        replay = Replay.objects.select_related("fleet", "original").get(id=replay_id)
+        enter(request, replay.fleet)
+        return replay
+    raise NotFound(_("There is no such replay, or its fleet has not been shared with you."))
 
 
 def handoff_for(request: HttpRequest, slug: str, handoff_id: UUID, action: Action = Action.VIEW) -> Handoff:

@@ -25,7 +25,7 @@ def history(request: HttpRequest, versions: QuerySet[Any]) -> dict[str, Any]:
     page = paginate(request, versions, ("-number",), size=PAGE_SIZE, parameter="edits")
     earlier = dict(versions.filter(number__in=[row.number - 1 for row in page]).values_list("number", "definition"))
     edits = [
-        Edit(row, changes.between(_without_secrets(earlier.get(row.number - 1, {})), _without_secrets(row.definition)))
+        Edit(row, changes.between(without_secrets(earlier.get(row.number - 1, {})), without_secrets(row.definition)))
         for row in page
     ]
     return {"edits": edits, "edits_page": page}
@@ -36,7 +36,7 @@ def host_of(webhook: str) -> str:
     return urlsplit(webhook).netloc.rpartition("@")[2] or webhook.partition("/")[0]
 
 
-def _without_secrets(definition: dict[str, Any]) -> dict[str, Any]:
+def without_secrets(definition: dict[str, Any]) -> dict[str, Any]:
     def hidden(item: dict[str, Any]) -> dict[str, Any]:
         masks = {"secret": lambda secret: _("(hidden)"), "webhook": host_of}
         return {key: masks[key](value) if value and key in masks else value for key, value in item.items()}

@@ -4,6 +4,7 @@ from apps.dashboard.views import (
     actions,
     alerts,
     approvals,
+    cases,
     compare,
     conversations,
     deliveries,
@@ -15,11 +16,13 @@ from apps.dashboard.views import (
     outcome,
     overview,
     queue,
+    replays,
     role,
     runs,
     sources,
     spend,
     trace,
+    what_if,
     why,
 )
 
@@ -32,6 +35,7 @@ CONVERSATION = f"{FLEET}/conversations/<int:conversation_id>"
 RUN = "runs/<uuid:run_id>"
 TRACE = f"{FLEET}/traces/<str:trace_id>"
 SPAN = f"{TRACE}/spans/<str:span_id>"
+REPLAY = "replays/<uuid:replay_id>"
 
 urlpatterns = [
     path("", home.home, name="home"),
@@ -64,6 +68,18 @@ urlpatterns = [
     path(f"{SPAN}/messages/", trace.earlier_messages, name="span_messages"),
     path(f"{SPAN}/attributes/", trace.attributes, name="span_attributes"),
     path(f"{SPAN}/download/<str:part>/", trace.download, name="span_download"),
+    # Replays and tests
+    path(f"{RUN}/what-if/", what_if.what_if, name="what_if"),
+    path(f"{RUN}/test-cause/", what_if.test_cause, name="test_cause"),
+    path(f"{REPLAY}/", replays.replay, name="replay"),
+    path(f"{REPLAY}/repeat/", replays.repeat, name="repeat_replay"),
+    path(f"{REPLAY}/stop/", replays.stop, name="stop_replay"),
+    path(f"{REPLAY}/publish/", replays.publish, name="publish_replay"),
+    path(f"{RUN}/keep/", cases.keep, name="keep_case"),
+    path(f"{FLEET}/tests/", cases.tests, name="tests"),
+    path(f"{FLEET}/tests/run/", cases.run_tests, name="run_tests"),
+    path(f"{FLEET}/tests/<uuid:case_id>/delete/", cases.delete, name="delete_case"),
+    path(f"{ROLE}/models/", cases.models, name="models"),
     # What waits
     path(f"{FLEET}/queue/", queue.queue, name="queue"),
     path(f"{FLEET}/approvals/", approvals.approvals, name="approvals"),

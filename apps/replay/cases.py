@@ -4,13 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
+from django.db.models import F, OuterRef, Q, Subquery
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from apps.accounts import audit
 from apps.accounts.audit import Actor
-from apps.core.errors import Conflict, Invalid, TooMany
+from apps.core.errors import Conflict, Invalid, Refused, TooMany
 from apps.core.text import did_you_mean, one_line, storable
 from apps.evals.models import Grade, Trial
 from apps.fleets import permissions
@@ -21,7 +23,7 @@ from apps.provenance import tracing
 from apps.replay import changes, originals, replays
 from apps.replay.changes import Changes
 from apps.replay.expectations import Expect
-from apps.replay.models import MAX_NAME_LENGTH, Case
+from apps.replay.models import MAX_NAME_LENGTH, Case, Purpose
 from apps.replay.report import Answer, Pair, Report
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Replay, Run
@@ -109,6 +111,29 @@ def start(case: Case, changed: Changes, *, actor: Actor, trial: Trial | None = N
     plan = changes.plan(case.run, replace(changed, as_it_is_now=True))
     evals = {role: expect.evals for role, expect in case.expectations.items()}
     return replays.start(plan, actor=actor, evals=evals, case=case, trial=trial)
+
+
+def obstacle(case: Case) -> str:
+    """Why it cannot be replayed on the fleet as it is now, if it cannot."""
+    try:
+        changes.plan(case.run, Changes(as_it_is_now=True))
+    except Refused as refusal:
+        return str(refusal)
+    return ""
+
+
+def is_current(replay: Replay, fleet: Fleet) -> bool:
+    """Whether it went by the fleet as it is now, and still has what its result is read from."""
+    return replay.spec == fleet.spec and not replay.runs.filter(payloads_expired=True).exists()
+
+
+def newest_replays(fleet: Fleet) -> dict[UUID | None, Replay]:
+    """By case. One of a draft or a file counts once the fleet has become that."""
+    on_the_fleet = Q(replay__definition=F("replay__later_definition")) | Q(replay__definition=fleet.definition)
+    of_case = Purpose.objects.filter(on_the_fleet, case=OuterRef("pk")).order_by("-replay__created_at")
+    newest = fleet.cases.values(replay=Subquery(of_case.values("replay")[:1]))
+    found = fleet.replays.filter(pk__in=newest).select_related("purpose", "original")
+    return {replay.purpose.case_id: replay for replay in found}
 
 
 def _check(run: Run, expect: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
 
 from apps.agents import toolbox
-from apps.core.errors import Forbidden, Invalid, TooLarge
+from apps.core.errors import Forbidden, Invalid, Refused, TooLarge
 from apps.core.text import as_text, did_you_mean, storable
 from apps.fleets import definitions, permissions
 from apps.fleets.models import Fleet
@@ -16,7 +16,7 @@ from apps.fleets.spec import FleetSpec
 from apps.fleets.validation import parse_file, validate
 from apps.privacy.secrets import mask
 from apps.replay import originals
-from apps.runs.models import Run, Setup, Step, ToolCall
+from apps.runs.models import Replay, Run, Setup, Step, ToolCall
 from apps.runs.states import Fault
 
 MAX_RESULTS_CHARACTERS = 1_000_000
@@ -81,6 +81,30 @@ def require_right(who: Principal, run: Run, changes: Changes) -> None:
         require_within_role_owner(fleet, name, keys)
     if not names:
         require_right_to_run(who, run)
+
+
+def is_allowed(who: Principal, run: Run, changes: Changes) -> bool:
+    try:
+        require_right(who, run, changes)
+    except Refused:
+        return False
+    return True
+
+
+def of_replay(replay: Replay) -> Changes:
+    """Its changes, for asking who may repeat or publish them."""
+    base, changed = (replay.later_definition or replay.recorded_definition), replay.definition
+    before, after = (FleetSpec.model_validate(side).as_meant() for side in (base, changed))
+    old_roles, new_roles = before.pop("roles"), after.pop("roles")
+    if before != after or old_roles.keys() != new_roles.keys():
+        return Changes(file=as_text(changed))
+    roles = {name: keys for name in new_roles if (keys := keys_between(old_roles[name], new_roles[name]))}
+    return Changes(roles=roles, results={span_id: OtherResult(**it) for span_id, it in replay.results.items()})
+
+
+def keys_between(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    """The keys that turn one role or contract into the other."""
+    return {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
 
 
 def require_right_to_run(who: Principal, run: Run) -> None:

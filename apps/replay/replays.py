@@ -22,6 +22,7 @@ from apps.runs.models import Replay
 from apps.runs.states import UNFINISHED
 
 MAX_UNFINISHED_REPLAYS = 500  # of one fleet
+MAX_REPEATS_SHOWN = 10
 
 
 def start(plan: Plan, *, actor: Actor, evals: dict[str, list[EvalSpec]] | None = None, **purpose: Any) -> Replay:
@@ -47,10 +48,18 @@ def start(plan: Plan, *, actor: Actor, evals: dict[str, list[EvalSpec]] | None =
 
 def repeat(replay: Replay, *, actor: Actor) -> Replay:
     """The same again: a model may answer otherwise each time."""
+    if replay.runs.filter(payloads_expired=True).exists():
+        raise Conflict(_("The payloads of this replay have expired, so it cannot be repeated."))
     plan = Plan(*(getattr(replay, field.name) for field in fields(Plan)))
     evals = {role: replay.evals_of(role) for role in replay.evals}
     purpose = Purpose.objects.filter(replay=replay).values("case_id", "trial_id", "cause").first()
     return start(plan, actor=actor, evals=evals, **purpose or {})
+
+
+def repeats(replay: Replay) -> list[Replay]:
+    """Its chain's newest replays with the same changes, itself among them."""
+    others = replay.original.replays.order_by("-created_at")[:MAX_REPEATS_SHOWN]
+    return [other for other in others if (other.definition, other.results) == (replay.definition, replay.results)]
 
 
 def stop(replay: Replay, *, actor: Actor) -> None:
@@ -66,6 +75,13 @@ def edits(replay: Replay) -> list[str]:
 
 def base_of(replay: Replay) -> FleetSpec:
     return FleetSpec.model_validate(replay.later_definition) if replay.later_definition else replay.recorded_spec
+
+
+def is_published(replay: Replay) -> bool:
+    """Whether the fleet has its changes by now."""
+    now = replay.fleet.spec
+    merged = merge(base_of(replay), now, replay.spec)
+    return not merged.conflicts and not differences(now, FleetSpec.model_validate(merged.definition))
 
 
 def publish(replay: Replay, *, actor: Actor, note: str = "") -> definitions.Applied:

@@ -13,7 +13,7 @@ from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.records import Records
 from apps.evals.models import Grade
-from apps.fleets.merge import same
+from apps.fleets.merge import differences, same
 from apps.fleets.spec import FleetSpec
 from apps.handoffs.models import Handoff
 from apps.provenance import tracing
@@ -29,6 +29,10 @@ class Answer:
     run: Run
     payloads: dict[str, Any] = field(default_factory=dict)  # by contract: the one that went through, or else the last
     grades: list[Grade] = field(default_factory=list)
+
+    @property
+    def unsourced(self) -> str:
+        return self.figures(tracing.Status.UNSOURCED)
 
     @cached_property
     def traced(self) -> list[tracing.Traced]:
@@ -55,6 +59,13 @@ class Pair:
         answer = self.after or self.before
         assert answer
         return answer.run.role.name
+
+    @property
+    def changed_payloads(self) -> list[tuple[str, Any, Any]]:
+        """Each with its contract. One that a side lacks is blank there."""
+        before, after = (side.payloads if side else {} for side in (self.before, self.after))
+        sides = [(contract, before.get(contract, ""), after.get(contract, "")) for contract in before | after]
+        return [(contract, old, new) for contract, old, new in sides if not same(old, new)]
 
     @property
     def changed(self) -> bool:
@@ -88,6 +99,19 @@ class Report:
     def model_calls(self) -> dict[str, int]:
         steps = Step.objects.filter(run__replay=self.replay).exclude(request_digest="")
         return steps.aggregate(recorded=Count("copied_from"), live=Count("pk", filter=Q(copied_from=None)))
+
+    @cached_property
+    def first_live_call(self) -> Step | None:
+        """Where it parts from the original."""
+        live = Step.objects.filter(run__replay=self.replay, copied_from=None).exclude(request_digest="")
+        return live.select_related("run__role").defer("content", "value").order_by("id").first()
+
+    @cached_property
+    def edits_since(self) -> list[str]:
+        """What else differs from the original, because the replay began from the fleet of its own day."""
+        later = self.replay.later_definition
+        lines = differences(self.replay.recorded_spec, FleetSpec.model_validate(later)) if later else []
+        return [line.partition(":")[0] for line in lines]  # a value may be a secret
 
     @cached_property
     def live_tool_calls(self) -> list[ToolCall]:

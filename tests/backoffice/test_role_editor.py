@@ -138,27 +138,27 @@ def trying(client, fleet, **typed):
     return client.post(form.url, form.values | typed | {"try": ""})
 
 
-def test_a_draft_is_tried_on_the_last_five_inputs_and_changes_nothing(editor, fleet, outside):
+def test_a_draft_is_tried_on_a_fresh_input_and_changes_nothing(editor, fleet, outside):
     crew = Crew()
     crew.apply({"writer": outside.role("writer", says("A long, long, long answer."), **WRITER)})
     outside.role("brief", says("Short."))
-    for number in range(7):
-        crew.run("writer", f"Question {number}")
+    crew.run("writer")
     assert "0%, mostly: too-long" in editing(editor, fleet).text
 
     trial = trying(editor, fleet, prompt="You play brief.", note="Shorter").url
+    editor.post(trial, {"input": "A question"})
     drain()
-    page = Form(editor, trial)
-    assert re.findall(r"Input \d Question (\d)", page.text) == ["6", "5", "4", "3", "2"]
-    assert re.search(r"Version 2 0%, mostly: too-long \$\S+ for 5 runs Draft 100% \$\S+ for 5 runs", page.text)
+    page = Form(editor, trial, ".save-bar")
+    assert "Input 1 A question" in page.text
+    assert re.search(r"Version 2 0%, mostly: too-long \$\S+ for 1 run Draft 100% \$\S+ for 1 run", page.text)
     assert current(fleet).number == 2
-    page.send()
+    editor.post(trial, page.values)
     assert (saved()["prompt"], current(fleet).note) == ("You play brief.", "Shorter")
 
 
 def test_a_draft_outlives_an_edit_that_overtook_it(owner, editor, fleet):
     trial = trying(editor, fleet, prompt="Draft.", **{"destination-0-DELETE": "on"}).url
-    publishing = Form(editor, trial)
+    publishing = Form(editor, trial, ".save-bar")
     editing(owner, fleet).send(timeout="3m")
     assert "since this trial" in editor.post(trial, publishing.values, follow=True).text
     refused = Form(editor, f"{trial}change/", "#editor").send()

@@ -1,8 +1,6 @@
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from apps.core import clock
 from apps.core.errors import Conflict, Invalid, TooMany
 from apps.evals import scores, trials
 from apps.fleets.definitions import InvalidDefinition
@@ -21,48 +19,21 @@ def draft(outside):
 
 def tried(role, draft):
     trial = trials.start(role, draft, actor=TESTER, note="Shorter")
+    trials.try_input(trial, "A long question", actor=TESTER)
     assert not trials.compare(trial).is_done
     drain()
     return trials.compare(trial)
 
 
-def test_a_draft_runs_on_the_last_five_distinct_inputs_and_changes_nothing(crew, writer, draft, outside):
+def test_a_fresh_input_is_answered_by_both_versions_and_changes_nothing(writer, draft):
     role = writer(SHORT)
-    for number in (0, 1, 2, 3, 4, 5, 5, 3):
-        crew.run("writer", f"Question {number}")
     found = tried(role, draft | {"deliver": [{"email": "team@example.com"}]})
-    assert found.is_done
-    assert [row.input[-1] for row in found.rows] == list("35421")
-    assert (found.rows[0].current.run.output, found.rows[0].draft.run.output) == ("Question 3", "Short.")
+    [row] = found.rows
+    assert (found.is_done, row.current.run.output, row.draft.run.output) == (True, "A long question", "Short.")
     assert (found.current.sentence, found.draft.sentence) == ("0%, mostly: too long", "100%")
     assert 0 < found.draft.cost < found.current.cost
-    assert len(outside.requests["writer"]) == 8
-    assert [(it.version.number, it.checks.runs) for it in scores.for_role(role).versions] == [(1, 8)]
+    assert [it.checks.runs for it in scores.for_role(role).versions] == [0]
     assert not Message.objects.filter(purpose="delivery").exists()
-
-
-def test_an_input_that_an_older_version_answered_is_run_on_the_current_one_too(crew, writer, draft):
-    writer(SHORT)
-    crew.run("writer")
-    [row] = tried(writer(SHORT, edition=2), draft).rows
-    assert (row.current.run.is_trial, row.current.run.role_version.number) == (True, 2)
-
-
-def test_a_run_without_input_is_tried_in_its_own_week(crew, writer, draft, outside):
-    with clock.travel(datetime(2027, 1, 4, 9, tzinfo=UTC)):
-        role = writer(SHORT)
-        originals = [crew.run("writer", "")]
-        with clock.travel(timedelta(weeks=1)):
-            originals.append(crew.run("writer", ""))
-        with clock.travel(timedelta(weeks=5)):
-            found = tried(role, draft | {"prompt": "You play terse. It is {week}."})
-    assert sorted(request.system[-9:-1] for request in outside.requests["terse"]) == ["2027-W01", "2027-W02"]
-    assert [row.draft.run.baseline_at for row in found.rows] == [run.baseline_at for run in reversed(originals)]
-
-
-def test_a_role_that_never_ran_is_tried_on_its_schedules_input(writer, draft):
-    [row] = tried(writer(triggers=[{"cron": "0 9 1 1 *", "input": "Scan."}]), draft).rows
-    assert (row.input, row.current.run.output, row.draft.run.output) == ("Scan.", "Scan.", "Short.")
 
 
 def test_a_producers_payload_is_shown_and_not_delivered(crew, outside):
@@ -94,11 +65,11 @@ def test_a_draft_is_validated_like_an_edit(crew, writer, draft):
 
 
 def test_trials_cannot_fill_the_queue(writer, draft):
-    role = writer()
+    trial = trials.start(writer(), draft, actor=TESTER)
     for _ in range(trials.MAX_UNFINISHED_RUNS // 2):
-        trials.start(role, draft, actor=TESTER)
+        trials.try_input(trial, "Go.", actor=TESTER)
     with pytest.raises(TooMany, match="still under way"):
-        trials.start(role, draft, actor=TESTER)
+        trials.try_input(trial, "Go.", actor=TESTER)
 
 
 def test_publishing_makes_the_next_version_and_keeps_the_owner(writer, draft):

@@ -1,3 +1,4 @@
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -26,6 +27,7 @@ from apps.fleets import changes, permissions
 from apps.fleets.definitions import Applied, InvalidDefinition
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
+from apps.replay import drafts
 
 
 class NewRoleForm(forms.Form):
@@ -99,7 +101,7 @@ class RoleAdmin(DefinitionAdmin):
                 return self._published(request, role, applied)
             try:
                 definition = applied.fleet.definition["roles"][role.name]
-                trial = trials.start(role, definition, actor=actor_of(request), note=editor.note)
+                trial = drafts.start(role, definition, actor=actor_of(request), note=editor.note)
             except (Invalid, TooMany) as error:
                 editor.problems.append(str(error))
             else:
@@ -115,6 +117,15 @@ class RoleAdmin(DefinitionAdmin):
     def trial(self, request: HttpRequest, pk: int, trial_id: UUID) -> HttpResponse:
         role = _editable(request, pk)
         trial = get_object_or_404(role.trials.select_related("base", "draft"), pk=trial_id)
+        if "input" in request.POST:
+            trials.try_input(trial, request.POST["input"], actor=actor_of(request))
+            return redirect(request.path)
+        if "replay" in request.POST:
+            picked = [run for run in drafts.recent_chains(role) if str(run.id) in request.POST.getlist("chain")]
+            if not picked:
+                raise Invalid("Tick the chains to try the draft on.")
+            drafts.try_on(trial, picked, actor=actor_of(request))
+            return redirect(request.path)
         if request.method == "POST":  # a refusal goes back to this page, with its message
             note = request.POST.get("note", "").strip()[:MAX_NOTE]
             return self._published(request, role, role_changes.publish(trial, note=note, user=user_of(request)))
@@ -122,7 +133,10 @@ class RoleAdmin(DefinitionAdmin):
             "role": role,
             "fleet": role.fleet,
             "trial": trial,
-            "comparison": trials.compare(trial),
+            "comparison": (comparison := trials.compare(trial)),
+            "tried": (tried := drafts.tried(trial)),
+            "settled": comparison.is_done and tried.is_done,
+            "chains": cache(lambda: drafts.offered_chains(trial)),  # not for a poll
         }
         context["changes"] = changes.between(trial.base.definition, trial.draft.definition)
         return self.page(request, "role_trial", f"Trial of {role}", **context)

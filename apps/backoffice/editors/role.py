@@ -17,15 +17,15 @@ from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import NotFound
 from apps.evals.models import Trial
 from apps.fleets import permissions
+from apps.fleets.checks import model_choice
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
 from apps.fleets.problems import Path, Problem
 from apps.fleets.saving import version_definition
-from apps.fleets.spec import DEFAULT_MODEL, FleetSpec
+from apps.fleets.spec import FleetSpec
 from apps.fleets.tool_names import names_for
 from apps.llm import catalog
 
-USUAL_MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]  # suggested while there is no list
 INHERIT = "inherit"
 JOINS = [
     ("", "Once for each payload"),
@@ -89,7 +89,7 @@ class Abilities(SectionForm):
         return list(filter(None, [self.section.get("model"), self.section.get("fallback_model"), *judges]))
 
     def prepare(self) -> None:
-        suggestions = list(catalog.current_list()) or USUAL_MODELS
+        suggestions = model_choice.suggestions()
         for name in ("model", "fallback_model"):
             self.fields[name].widget = Suggesting(suggestions)
         choices = tool_choices(self.spec)

@@ -47,6 +47,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "due": cron.describe(expectation.due) if expectation.due else "",
         "next_due": cron.next_tick(expectation.due, fleet.zone, clock.now()) if expectation.due else None,
         "ratings": list(shown.run.ratings.select_related("user", "token").order_by("at")) if shown.run else [],
+        "rated_bad": shown.run and shown.run.id in shown.lineage.records.rated_bad,
         "longest_note": ratings.MAX_NOTE_LENGTH,
         "held": held,
         "settled": not (shown.lineage.is_under_way or (held and held.is_waiting)),

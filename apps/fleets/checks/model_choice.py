@@ -12,6 +12,12 @@ from apps.llm import catalog, prices
 from apps.llm.catalog import Listed
 from apps.validation.schemas import show
 
+USUAL_MODELS = [DEFAULT_MODEL, "claude-haiku-5-5", "claude-opus-5-5"]  # suggested while there is no list
+
+
+def suggestions() -> list[str]:
+    return list(catalog.current_list()) or USUAL_MODELS
+
 
 def new_problems(spec: FleetSpec, *earlier: FleetSpec) -> list[Problem]:
     listed = catalog.current_list()

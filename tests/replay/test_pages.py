@@ -1,0 +1,160 @@
+import json
+
+import pytest
+
+from apps.runs.models import Replay
+from tests.support.briefings import FAITHFUL, FINDINGS, replay, settle
+from tests.support.forms import Form
+from tests.support.outside import says
+from tests.support.pages import MARKUP, OWNER, ROLE_OWNER, post, shows_as_text, sign_in, sign_in_as_viewer
+
+MODEL = "claude-sonnet-5-5"
+
+
+@pytest.fixture
+def week(briefings, client):
+    """Runs a chain, with `client` signed in as the fleet's owner."""
+
+    def run(*, writer=None, **keys):
+        last = briefings.run(owner=OWNER, writer={"owner": ROLE_OWNER} | (writer or {}), **keys)
+        sign_in(client, OWNER)
+        return last
+
+    return run
+
+
+def text(client, url):
+    return Form(client, url, "body").text
+
+
+def sent(client, url, **fields):
+    """The address that the form leads to, once its replays are done."""
+    response = client.post(url, fields)
+    assert response.status_code == 302, Form(client, url, "body", response).text
+    settle()
+    return response.url
+
+
+def press_test_this_cause(client, url="/fleets/crew/why/"):
+    selector = "form[action$='test-cause/']"
+    form = Form(client, url, selector)
+    return form.text, text(client, sent(client, form.page.css_first(selector).attributes["action"], **form.values))
+
+
+def test_a_misquoted_price_is_fixed_proved_published_and_kept_by_the_role_s_owner(week, client, crew):
+    writer = week()
+    sign_in(client, ROLE_OWNER)
+    what_if = f"/runs/{writer.id}/what-if/"
+    assert what_if in client.get("/fleets/crew/outcomes/briefing/").text
+    assert "what writer used the first time" in text(client, what_if)
+    assert "Nothing is changed yet" in client.post(what_if, {"prompt": "You play writer.\r\n", "model": MODEL}).text
+
+    result = sent(client, what_if, prompt=FAITHFUL, model=MODEL)
+    page = text(client, result)
+    assert "The briefing recovered" in page
+    assert "The two part at a request of writer . 3 model calls came from the record and 1 was live" in page
+    assert "Without a source: 32 EUR" in page
+    assert "One replay is one sample" in page
+    assert text(client, sent(client, f"{result}repeat/")).count("The briefing recovered") == 3
+
+    keep = f"/runs/{writer.id}/keep/"
+    tests = sent(client, keep, name=MARKUP, role="writer", contains="23 EUR", sourced="on")
+    sent(client, f"{tests}run/")
+    assert "0 passed, 1 failed" in text(client, tests)
+    assert shows_as_text(client.get(tests).text)
+
+    assert "The fleet has this change" in post(client, f"{result}publish/", result, note="Exact prices")
+    assert crew.fleet.roles.get(name="writer").current.note == "Exact prices"
+    assert "1 not run on the current versions" in text(client, tests)
+    sent(client, f"{tests}run/")
+    assert "1 passed, 0 failed" in text(client, tests)
+
+
+def test_a_contract_and_a_result_can_be_changed(week, client, crew):
+    what_if = f"/runs/{week().id}/what-if/"
+    contract = f"{what_if}?contract=findings"
+    assert Form(client, contract, "form.card")["schema"].strip() == "note: string"
+    assert client.post(contract, {"schema": "note: [strng"}).status_code == 400
+    assert "strng" in Form(client, contract, "form.card").send(schema="note: strng").text
+    page = text(client, sent(client, contract, schema="price: number"))
+    assert "writer Did not run" in page
+
+    call = crew.runs("scan")[0].calls.get(name="fetch_page")
+    page = text(client, sent(client, f"{what_if}?call={call.span_id}", result="It costs 32 EUR."))
+    assert '+ "note": "32 EUR"' in page
+    assert "Publish this change" not in page
+
+
+def test_a_failed_call_is_tested_with_its_last_good_result(week, client, outside):
+    faithful = {"prompt": FAITHFUL}
+    outside.serve("/pricing", "Gone", status=503)
+    week(writer=faithful)
+    assert "Test this cause" not in text(client, "/fleets/crew/why/")  # it has never worked
+    outside.serve("/pricing", "<h1>Pricing</h1><p>A roll of wrap costs 23 EUR.</p>")
+    week(writer=faithful)
+    outside.serve("/pricing", "Gone", status=503)
+    week(writer=faithful)
+    why, result = press_test_this_cause(client)
+    assert "Replays the chain with the last good result of the call" in why
+    assert "The briefing recovered: it was degraded" in result
+
+
+def test_an_edit_is_tested_with_the_version_before_it(week, client, outside):
+    week(writer={"prompt": FAITHFUL})
+    week(writer=outside.role("silent", says(" ")))
+    why, result = press_test_this_cause(client)
+    assert "with version 1 of writer" in why
+    assert "The briefing recovered: it was empty" in result
+
+
+def test_a_changed_contract_is_tested_with_the_version_before_it(week, client):
+    week(writer={"prompt": FAITHFUL})
+    week(writer={"prompt": FAITHFUL}, handoffs=[FINDINGS | {"schema": {"price": "number"}}])
+    assert "The briefing recovered: it was missing" in press_test_this_cause(client)[1]
+
+
+def test_a_bad_rating_offers_a_test_and_no_replay_claims_to_have_healed_it(week, client):
+    writer = week(writer={"prompt": FAITHFUL})
+    page = post(client, f"/runs/{writer.id}/rate/", "/fleets/crew/outcomes/briefing/", opinion="bad")
+    assert "shows whether a later edit has fixed it" in page
+    assert "Nothing changed" in text(client, sent(client, f"/runs/{writer.id}/what-if/", unchanged="1"))
+
+
+def test_a_draft_and_another_model_are_tried_on_the_tests_and_on_picked_chains(week, client, crew):
+    writer = week()
+    sent(client, f"/runs/{writer.id}/keep/", name="price", role="writer", contains="23")
+    editor = Form(client, f"/admin/fleets/role/{writer.role_id}/change/")
+    trial = sent(client, editor.url, **editor.values | {"prompt": FAITHFUL, "try": ""})
+    assert "1 of 1 test passed" in text(client, trial)
+    assert "The briefing recovered" in text(client, sent(client, trial, replay="", chain=writer.id))
+    sent(client, trial, note="Exact")
+    assert "1 passed, 0 failed" in text(client, "/fleets/crew/tests/")
+
+    models = "/fleets/crew/roles/writer/models/"
+    sent(client, models, model="claude-opus-5-5")
+    assert "1 of 1 passed, for $" in text(client, models)
+    assert crew.fleet.spec.roles["writer"].model == MODEL
+
+
+def test_a_viewer_sees_a_replay_without_its_secrets_and_no_list_shows_its_runs(week, client, crew):
+    writer = week()
+    file = crew.fleet.definition | {"alerts": [{"webhook": "https://example.com/for-owners"}]}
+    report = replay(writer, file=json.dumps(file), roles={"writer": {"prompt": FAITHFUL}})
+    sign_in_as_viewer(client, crew.fleet)
+    page = client.get(f"/replays/{report.replay.id}/").text
+    assert ("Be faithful" in page, "for-owners" in page, "Publish" in page) == (True, False, False)
+    replayed = report.answers[1].run
+    assert "Beside the original" in client.get(f"/runs/{replayed.id}/").text
+    assert client.get(f"/runs/{replayed.id}/why/").status_code == 200
+    for path in ("", "runs/", "handoffs/", "queue/", "roles/writer/", "outcomes/briefing/", "contracts/findings/"):
+        page = client.get(f"/fleets/crew/{path}").text
+        assert not [it for it in (replayed.id, replayed.received_handoffs.get().id) if str(it) in page], path
+    assert str(replayed.id) in client.get("/fleets/crew/spend/").text
+
+
+def test_a_replay_can_be_stopped(week, client):
+    url = client.post(f"/runs/{week().id}/what-if/", {"unchanged": "1"}).url
+    assert "The replay is under way" in text(client, url)
+    sent(client, f"{url}stop/")
+    assert "The replay was stopped" in text(client, url)
+    assert Replay.objects.get().runs.get().status == "cancelled"
