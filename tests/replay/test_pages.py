@@ -9,6 +9,7 @@ from tests.support.outside import says
 from tests.support.pages import MARKUP, OWNER, ROLE_OWNER, post, shows_as_text, sign_in, sign_in_as_viewer
 
 MODEL = "claude-sonnet-5-5"
+SOURCED = {"briefing": {"role": "writer", "sourced": True}}
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def press_test_this_cause(client, url="/fleets/crew/why/"):
 
 
 def test_a_misquoted_price_is_fixed_proved_published_and_kept_by_the_role_s_owner(week, client, crew):
-    writer = week()
+    writer = week(outcomes=SOURCED)
     sign_in(client, ROLE_OWNER)
     what_if = f"/runs/{writer.id}/what-if/"
     assert what_if in client.get("/fleets/crew/outcomes/briefing/").text
@@ -121,7 +122,7 @@ def test_a_bad_rating_offers_a_test_and_no_replay_claims_to_have_healed_it(week,
 
 
 def test_a_draft_and_another_model_are_tried_on_the_tests_and_on_picked_chains(week, client, crew):
-    writer = week()
+    writer = week(outcomes=SOURCED)
     sent(client, f"/runs/{writer.id}/keep/", name="price", role="writer", contains="23")
     editor = Form(client, f"/admin/fleets/role/{writer.role_id}/change/")
     trial = sent(client, editor.url, **editor.values | {"prompt": FAITHFUL, "try": ""})
