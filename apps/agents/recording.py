@@ -9,10 +9,12 @@ from django.db.models import QuerySet
 
 from apps.agents import guards, prompts
 from apps.agents.tools.base import Call, Tool, ToolError
+from apps.agents.tools.web_search import is_hooked
 from apps.approvals.models import Approval
 from apps.core.text import digest
 from apps.fleets.spec import HookSpec
-from apps.runs.journal import Journal, steps_of
+from apps.runs import transcript
+from apps.runs.journal import Journal, model_of, steps_of
 from apps.runs.models import Replay, Run, Step, ToolCall
 from apps.runs.states import Ending, Fault, Status
 
@@ -56,6 +58,8 @@ class Recording:
         request = digest(body)
         if own := next((step for step in self._unused_steps if step.request_digest == request), None):
             return own
+        if self._differs_only_by_the_catalog(body):
+            return self._unused_steps[0]
         if self.ending:
             return None
         others = self.replay.recorded_runs.filter(role=self.run.role_id)
@@ -153,6 +157,19 @@ class Recording:
         replaced = ToolCall.objects.filter(run__in=tree.values("original"), span_id__in=list(replay.results))
         live = Step.objects.filter(run__in=tree, copied_from=None).exclude(request_digest="")
         return not replaced.exists() and not live.exists()
+
+    def _differs_only_by_the_catalog(self, body: dict[str, Any]) -> bool:
+        """From the next recorded request. Its defaults come from the list of models, which may have been refreshed."""
+        run, original, unused = self.run, self.original, self._unused_steps
+        if original is None or not unused or run.setup_id != original.setup_id:
+            return False
+        now, then = run.role_version.spec, original.role_version.spec
+        before = [step for step in self._steps if step.turn < unused[0].turn]
+        if (body["model"], now.max_tokens, now.effort) != (model_of(original, before), then.max_tokens, then.effort):
+            return False
+        if is_hooked(self.replay.spec.hooks) != is_hooked(self.replay.recorded_spec.hooks):
+            return False
+        return body["messages"] == transcript.messages(self.journal.earlier_steps + before)
 
     def _equal_calls(self, record: ToolCall) -> list[ToolCall]:
         """The original's own, or else those of the first run that made the call, its role's first."""

@@ -15,7 +15,7 @@ from apps.handoffs.models import Handoff
 from apps.memory import publishing
 from apps.runs import faults
 from apps.runs.locking import assert_locked, locked_fleet
-from apps.runs.models import Replay
+from apps.runs.models import Replay, Run
 from apps.runs.states import Status as RunStatus
 from apps.validation.expressions import ExpressionError
 
@@ -99,6 +99,22 @@ def deliver_again(handoff: Handoff, *, actor: Actor, anyway: bool = False) -> Ha
         audit.record(actor, "handoff.deliver_again", fleet=fleet.slug, subject=str(handoff.id))
         dispatch(fleet)
     return handoff
+
+
+def deliver_again_as_recorded(run: Run, replay: Replay) -> None:
+    """In a replay: passes on a rejected payload if a person did so then, unless the replay changes its contract."""
+    assert_locked(run.fleet_id)
+    for recorded in Handoff.objects.filter(producer_run=run.original_id, status=Status.DELIVERED):
+        name = recorded.contract.name
+        spec, own = replay.spec.handoff(name), run.handoffs.filter(contract=recorded.contract_id)
+        if spec is None or spec != replay.recorded_spec.handoff(name) or own.filter(status=Status.DELIVERED).exists():
+            continue
+        equal = [it for it in own.order_by("created_at") if same(it.payload, recorded.payload)]
+        if equal and not _choose(handoff := equal[-1], spec):
+            publishing.restore(run)
+            _make_good(handoff)
+            handoff.errors = []
+            _start_consumers(handoff, spec)
 
 
 def _was_done_again(handoff: Handoff) -> bool:

@@ -34,6 +34,8 @@ def end(run: Run, ending: Ending) -> None:
         _roll_back(run)
     else:
         _publish(run)
+    if run.replay and run.original and run.original.delivered_again:
+        delivery.deliver_again_as_recorded(run, run.replay)
     if caller:
         suspension.wake_caller(run, caller)
         deadlines.stop_or_start_clocks(caller)

@@ -35,10 +35,10 @@ def publish(run: Run) -> bool:
     return bool(versions)
 
 
-def keep_in_replay(run: Run) -> None:
+def keep_in_replay(run: Run, state: State = State.STAGED) -> None:
     """The rest of its replay sees its writes, and nobody sees its snapshots."""
     assert_locked(run.fleet_id)
-    for version in _held(run):  # in turn, so that each key's winner stays last
+    for version in _held(run, state):  # in turn, so that each key's winner stays last
         version.state, version.committed_at = State.REPLAYED, clock.now()
         version.save(update_fields=["state", "committed_at"])
     Snapshot.objects.filter(holder=run).delete()
@@ -53,6 +53,9 @@ def roll_back(run: Run) -> None:
 def restore(run: Run) -> None:
     """Publishes a failed run's writes after all, because a person delivers its hand-off. Newer entries stay."""
     assert_locked(run.fleet_id)
+    if run.replay_id:
+        keep_in_replay(run, State.ROLLED_BACK)
+        return
     versions = list(_held(run, State.ROLLED_BACK))
     entries = run.fleet.memory_entries
     newer = set(entries.filter(published_at__gt=run.ended_at).values_list("key", flat=True))

@@ -92,7 +92,8 @@ class Report:
         pairs = [Pair(before.get(it.run.original_id) if it.run.original_id else None, it) for it in self.answers]
         if not self.is_done:
             return pairs
-        accounted_for = {it.run.original_id for it in self.answers} | {it.run.retry_of_id for it in before.values()}
+        accounted_for = {it.run.original_id for it in self.answers}
+        accounted_for |= {it.run.id for it in before.values() if it.run.replaced}
         return pairs + [Pair(answer, None) for run_id, answer in before.items() if run_id not in accounted_for]
 
     @cached_property

@@ -7,7 +7,7 @@ from apps.approvals.models import Approval
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
-from apps.engine import claims, controls, triggers
+from apps.engine import claims, controls, delivery, triggers
 from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.replay import changes, replays
@@ -18,6 +18,7 @@ from tests.support.briefings import FAITHFUL, FINDINGS, outputs, replay, settle,
 from tests.support.crew import TESTER, claim_next
 from tests.support.judges import GROUNDED, rules
 from tests.support.leads import Leads
+from tests.support.model_list import entry, fetch_list
 from tests.support.outside import Raw, api_error, by_turn, calls, in_order, says, tool
 
 FIXED = {"writer": {"prompt": FAITHFUL}}
@@ -202,6 +203,24 @@ def test_cleared_results_and_a_request_that_was_too_long_are_replayed(crew, outs
     run = crew.run("agent")
     assert run.steps.filter(kind=Step.Kind.CLEARING).exists()
     assert replay(run).model_calls == {"recorded": 3, "live": 0}
+
+
+def test_a_refreshed_list_of_models_changes_no_request_that_is_on_record(briefings, outside):
+    writer = briefings.run()
+    fetch_list(outside, entry("claude-sonnet-5-5", output=2000))
+    assert replay(writer).model_calls["live"] == 0
+    assert replay(writer, roles={"writer": {"max_tokens": 1000}}).model_calls["live"] == 1
+
+
+def test_a_payload_that_a_person_delivered_again_is_delivered_in_the_replay(briefings, crew, outside):
+    scan = briefings.run(handoffs=[FINDINGS | {"schema": {"price": "number"}}])
+    briefings.apply()
+    delivery.deliver_again(scan.handoffs.latest("created_at"), actor=TESTER)
+    settle()
+    report = replay(scan)
+    assert (report.model_calls["live"], [pair.changed for pair in report.pairs]) == (0, [False, False])
+    stricter = {"findings": {"schema": {"amount": "number"}}}
+    assert list(outputs(replay(scan, handoffs=stricter))) == ["scan"]
 
 
 def test_a_spent_budget_stops_only_what_is_live(briefings):

@@ -119,6 +119,7 @@ def record_searches(journal: Journal, reply: Step, *, started_at: datetime) -> N
             subject=mask(search.query),
             origin=Origin.WEB,
             state=ToolCall.State.OK,
+            live=True if journal.run.replay_id and not reply.copied_from else None,
             request_digest=digest(searches.NAME, {"query": search.query}),
             result_digest=digest(search.results),
             span_id=new_span_id(),
