@@ -23,7 +23,7 @@ from apps.traces.reading import ingested_usage
 
 UNNAMED = "(unnamed)"
 RUN, JUDGING = "run", "judging"
-_PURPOSES = {RUN: _("Runs"), JUDGING: _("Judging"), Mode.TRIAL: _("Trials")}
+_PURPOSES = {RUN: _("Runs"), JUDGING: _("Judging"), Mode.TRIAL: _("Trials"), Mode.REPLAY: _("Replays")}
 
 Key = TypeVar("Key")
 
