@@ -31,7 +31,7 @@ def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> 
 def role_for(request: HttpRequest, slug: str, name: str, action: Action = Action.VIEW) -> Role:
     """Also an archived role, whose history stays readable."""
     fleet = fleet_for(request, slug)
-    roles = fleet.roles.select_related("current", "owner").filter(name=storable(name))
+    roles = fleet.roles.select_related("current", "owner").filter(name=storable(name), current__isnull=False)
     role = first_or_404(roles, _("{fleet} has no role {name!r}.").format(fleet=fleet, name=name))
     enter(request, fleet, action, role)
     return role

@@ -103,6 +103,7 @@ class Succession(models.Model):
 class Role(models.Model):
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="roles")
     name = models.CharField(max_length=64)
+    # None if it has only ever been part of a replay. The same goes for a contract.
     current = models.ForeignKey("RoleVersion", models.SET_NULL, null=True, related_name="+")
     owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="owned_roles")
     archived = models.BooleanField(default=False)

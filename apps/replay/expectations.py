@@ -32,9 +32,9 @@ class Expect(BaseModel):
     @property
     def evals(self) -> list[EvalSpec]:
         """Each is named by what it expects."""
-        checks = {_("contains “{words}”").format(words=words): _contains(words) for words in self.contains}
+        checks = {_("must contain “{words}”").format(words=words): _contains(words) for words in self.contains}
         for words in self.does_not_contain:
-            checks[_("does not contain “{words}”").format(words=words)] = f"!{_contains(words)}"
+            checks[_("must not contain “{words}”").format(words=words)] = f"!{_contains(words)}"
         if self.check:
             checks[self.check] = self.check
         evals = [EvalSpec(name=_name(text), check=check, required=True) for text, check in checks.items()]

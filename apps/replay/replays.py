@@ -53,7 +53,7 @@ def repeat(replay: Replay, *, actor: Actor) -> Replay:
     plan = Plan(*(getattr(replay, field.name) for field in fields(Plan)))
     evals = {role: replay.evals_of(role) for role in replay.evals}
     purpose = Purpose.objects.filter(replay=replay).values("case_id", "trial_id", "cause").first()
-    return start(plan, actor=actor, evals=evals, **purpose or {})
+    return start(plan, actor=actor, evals=evals, **dict(purpose or {}))
 
 
 def repeats(replay: Replay) -> list[Replay]:

@@ -43,9 +43,10 @@ def _original_of(run: Run, replay: Replay, upstream: Run) -> Run | None:
     same_input = Q(input=run.input) & ~Exists(taken.filter(input=run.input))
     same_place = Q(parent=upstream.original_id) | Q(received_handoffs__producer_run=upstream.original_id)
     same_place &= Q(branch=run.branch)
-    wanted = [same_input, ~Exists(taken)]
+    free = Q(~Exists(taken))
+    wanted = [same_input, free]
     if upstream.original_id:
-        wanted = [same_input & same_place, same_input, ~Exists(taken) & same_place, ~Exists(taken)]
+        wanted = [same_input & same_place, same_input, free & same_place, free]
     found = (runs.filter(condition).order_by("created_at").first() for condition in wanted)
     return next(filter(None, found), None)
 

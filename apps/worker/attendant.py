@@ -45,6 +45,7 @@ class Attendant:
                 replays.stop(replay, actor=COMMAND_LINE)
             raise CommandError("Stopped.") from None
         finally:
+            claims.hand_back(self.name, keep_tool_calls=False)
             for lease in self._leases:
                 lease.abandon()
             self._pool.shutdown(wait=False, cancel_futures=True)

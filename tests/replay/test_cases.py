@@ -31,8 +31,8 @@ def test_expectations_without_cel(briefings, outside):
     expect = {"contains": ["23 EUR"], "does_not_contain": ['"', "32"], "rubric": "You play judge.", "sourced": True}
     case = cases.keep(briefings.run(), "price", {"writer": expect}, actor=TESTER)
     assert failures(case) == [
-        "writer failed: contains “23 EUR”.",
-        "writer failed: does not contain “32”.",
+        "writer failed: must contain “23 EUR”.",
+        "writer failed: must not contain “32”.",
         "writer failed: You play judge. Why.",
         "writer has figures without a source: 32 EUR.",
     ]
@@ -130,7 +130,7 @@ def test_the_commands_work_with_no_server_after_a_worker_was_killed_in_a_replay(
         red = product.command("test", "crew", "--junit", tmp_path / "junit.xml")
         assert (red.returncode, "FAIL price" in red.stdout) == (1, True), red.stderr
         failure = ElementTree.parse(tmp_path / "junit.xml").find(".//testcase[@name='price']/failure")
-        assert failure.text == "writer failed: contains “23”."
+        assert failure.text == "writer failed: must contain “23”."
 
         roles["writer"]["prompt"] = FAITHFUL
         (file := tmp_path / "crew.yaml").write_text(

@@ -5,7 +5,7 @@ import pytest
 from apps.runs.models import Replay
 from tests.support.briefings import FAITHFUL, FINDINGS, replay, settle
 from tests.support.forms import Form
-from tests.support.outside import says
+from tests.support.outside import calls, says, tool
 from tests.support.pages import MARKUP, OWNER, ROLE_OWNER, post, shows_as_text, sign_in, sign_in_as_viewer
 
 MODEL = "claude-sonnet-5-5"
@@ -53,7 +53,7 @@ def test_a_misquoted_price_is_fixed_proved_published_and_kept_by_the_role_s_owne
     result = sent(client, what_if, prompt=FAITHFUL, model=MODEL)
     page = text(client, result)
     assert "The briefing recovered" in page
-    assert "The two part at a request of writer . 3 model calls came from the record and 1 was live" in page
+    assert "original at a request of writer . 3 model calls came from the record and 1 was live" in page
     assert "Without a source: 32 EUR" in page
     assert "One replay is one sample" in page
     assert text(client, sent(client, f"{result}repeat/")).count("The briefing recovered") == 3
@@ -150,7 +150,26 @@ def test_a_viewer_sees_a_replay_without_its_secrets_and_no_list_shows_its_runs(w
     for path in ("", "runs/", "handoffs/", "queue/", "roles/writer/", "outcomes/briefing/", "contracts/findings/"):
         page = client.get(f"/fleets/crew/{path}").text
         assert not [it for it in (replayed.id, replayed.received_handoffs.get().id) if str(it) in page], path
-    assert str(replayed.id) in client.get("/fleets/crew/spend/").text
+    spend = client.get("/fleets/crew/spend/").text
+    assert (str(replayed.id) in spend, "Replays" in spend) == (True, True)
+
+
+def test_a_role_and_a_contract_that_only_a_replay_has_break_no_page(week, client, crew, outside):
+    writer = week()
+    file = json.loads(json.dumps(crew.fleet.definition))
+    file["roles"]["writer"] |= outside.role("drafter", calls(tool("handoff_draft", text="A draft.")), says("Done."))
+    file["roles"]["editor"] = outside.role("editor")
+    file["handoffs"].append(
+        {"handoff": "draft", "producer": "writer", "consumer": "editor", "schema": {"text": "string"}}
+    )
+    report = replay(writer, file=json.dumps(file))
+    editor = report.answers[-1].run
+    paths = ["", "handoffs/", f"handoffs/{editor.received_handoffs.get().id}/", "runs/", "spend/", "people/", "memory/"]
+    urls = [*(f"/fleets/crew/{path}" for path in paths), f"/runs/{editor.id}/", f"/replays/{report.replay.id}/"]
+    assert {url: client.get(url).status_code for url in urls} == dict.fromkeys(urls, 200)
+    for path in ("roles/editor/", "contracts/draft/"):
+        assert client.get(f"/fleets/crew/{path}").status_code == 404
+    assert "contracts/draft/" not in client.get("/fleets/crew/handoffs/").text
 
 
 def test_a_replay_can_be_stopped(week, client):

@@ -88,7 +88,7 @@ class RunFilters(_Listing):
 
     def __init__(self, query: QueryDict, fleet: Fleet) -> None:
         super().__init__(query)
-        self.roles = {role.name: role for role in fleet.roles.order_by("archived", "name")}
+        self.roles = {role.name: role for role in fleet.roles.exclude(current=None).order_by("archived", "name")}
         cast(forms.ChoiceField, self.fields["role"]).choices = [("", _("All roles")), *((n, n) for n in self.roles)]
 
 

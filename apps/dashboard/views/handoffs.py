@@ -30,7 +30,7 @@ def handoffs(request: HttpRequest, slug: str) -> HttpResponse:
         last_items=Subquery(newest.values("item_count")),
         last_at=Subquery(newest.values("created_at")),
     )
-    context = {"contracts": list(contracts.order_by("archived", "name"))}
+    context = {"contracts": list(contracts.exclude(current=None).order_by("archived", "name"))}
     return render(request, "dashboard/handoffs/page.html", context | _payloads(request, fleet.handoffs.all()))
 
 

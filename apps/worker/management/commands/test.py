@@ -32,6 +32,8 @@ class Command(FleetdashCommand):
         if content is not None:
             parse_file(content, slug=found.slug)  # its faults are the file's, and not each case's
         self.all = list(found.cases.order_by("name"))
+        if not self.all:
+            self.stderr.write(f"{found} has no tests. Open an outcome or a run, and press Keep as a test.")
         self.failures: dict[Case, list[str]] = {}
         self.reports: list[Report] = []
         self.under_way: dict[Case, Replay] = {}
