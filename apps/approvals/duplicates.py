@@ -21,15 +21,19 @@ class Duplicates(NamedTuple):
     approved_at: datetime | None  # the last time
 
     @property
+    def headline(self) -> str:
+        if self.approved_at:
+            return _("An identical request was approved.")
+        text = ngettext(
+            "{count:,} identical request is waiting too.", "{count:,} identical requests are waiting too.", self.pending
+        )
+        return text.format(count=self.pending)
+
+    @property
     def warning(self) -> str:
         if self.approved_at:
             return _("An identical request was approved within the last 24 hours. Approving this one does it again.")
-        text = ngettext(
-            "{count:,} identical request is waiting too. Approving both does it twice.",
-            "{count:,} identical requests are waiting too. Each that is approved does it again.",
-            self.pending,
-        )
-        return text.format(count=self.pending)
+        return _("{headline} Each one that is approved is carried out.").format(headline=self.headline)
 
 
 def find(approvals: Iterable[Approval]) -> dict[UUID, Duplicates]:

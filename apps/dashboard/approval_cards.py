@@ -6,6 +6,7 @@ from functools import cached_property
 
 from apps.accounts.models import User
 from apps.approvals import approvers, duplicates
+from apps.approvals.duplicates import Duplicates
 from apps.approvals.models import Approval
 from apps.dashboard import payload_tables
 from apps.dashboard.payload_tables import Table
@@ -19,7 +20,7 @@ class Card:
     approval: Approval
     may_decide: bool
     approvers: list[str]
-    warning: str
+    duplicates: Duplicates | None
     items: int
 
     @cached_property
@@ -41,7 +42,7 @@ def cards(approvals: Sequence[Approval], user: User, *, is_owner: bool, items: i
             approval,
             may_decide=is_owner or approvers.is_named(user, approval),
             approvers=sorted(approvers.named_for(approval)),
-            warning=alike[approval.pk].warning if approval.pk in alike else "",
+            duplicates=alike.get(approval.pk),
             items=items,
         )
         for approval in approvals

@@ -119,7 +119,7 @@ def test_identical_requests_warn_while_both_wait_and_for_a_day_after_one_was_app
     first = pending()
     crew.run("a")
     sign_in(client, OWNER)
-    assert client.get("/fleets/crew/approvals/").text.count("1 identical request is waiting too") == 2
+    assert client.get("/fleets/crew/approvals/").text.count(">1 identical request is waiting too") == 2
 
     decisions.decide(first, approve=True, actor=TESTER)
     assert "An identical request was approved" in client.get(page_of(pending())).text
