@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from apps.agents import guards, prompts
 from apps.agents.tools.base import Call, Tool, ToolError
@@ -154,6 +154,9 @@ class Recording:
         if replay.spec.budgets != replay.recorded_spec.budgets or original.setup_id not in (None, run.setup_id):
             return False
         tree = Run.objects.filter(root_id=run.root_id)
+        callers = tree.filter(id__in=run.ancestor_ids)
+        if callers.exclude(role_version=F("original__role_version")).exists():  # one may have more time now
+            return False
         replaced = ToolCall.objects.filter(run__in=tree.values("original"), span_id__in=list(replay.results))
         live = Step.objects.filter(run__in=tree, copied_from=None).exclude(request_digest="")
         return not replaced.exists() and not live.exists()

@@ -17,7 +17,6 @@ from apps.replay.cases import Result
 from apps.replay.changes import Changes
 from apps.replay.models import Case
 from apps.replay.report import Report
-from apps.runs.locking import locked_fleet
 from apps.runs.models import Replay, Run
 from apps.runs.states import Mode
 
@@ -46,18 +45,16 @@ class Tried:
 
 def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "") -> Trial:
     """Replays the tests that the role is part of."""
-    with locked_fleet(role.fleet):
-        trial = trials.start(role, definition, actor=actor, note=note)
-        for case in cases_of(role):
-            if not cases.obstacle(case):
-                cases.start(case, _changes(trial), actor=actor, trial=trial)
+    trial = trials.start(role, definition, actor=actor, note=note)
+    for case in cases_of(role):
+        if not cases.obstacle(case):
+            cases.start(case, _changes(trial), actor=actor, trial=trial)
     return trial
 
 
 def try_on(trial: Trial, runs: Collection[Run], *, actor: Actor) -> None:
-    with locked_fleet(trial.role.fleet):
-        for run in runs:
-            replays.start(changes.plan(run, _changes(trial)), actor=actor, trial=trial)
+    for run in runs:
+        replays.start(changes.plan(run, _changes(trial)), actor=actor, trial=trial)
 
 
 def tried(trial: Trial) -> Tried:

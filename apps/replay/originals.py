@@ -9,6 +9,7 @@ from apps.accounts.models import AuditEntry
 from apps.core.errors import Conflict
 from apps.fleets import saving
 from apps.fleets.merge import same
+from apps.fleets.models import RoleVersion
 from apps.fleets.spec import FleetSpec
 from apps.handoffs.models import Handoff
 from apps.runs.journal import runs_before
@@ -60,8 +61,10 @@ def definition_for(first: Run) -> dict[str, Any]:
     spec = FleetSpec.model_validate(definition)
     roles, handoffs = dict(definition["roles"]), {it["handoff"]: it for it in definition.get("handoffs", [])}
     chain = chain_of(first)
-    for run in chain.select_related("role", "role_version").defer("input", "output"):
-        name, ran = run.role.name, run.role_version.spec
+    for version in (
+        RoleVersion.objects.filter(pk__in=chain.values("role_version")).select_related("role").order_by("pk")
+    ):
+        name, ran = version.role.name, version.spec
         if name not in spec.roles or not same(*map(saving.version_definition, (spec.roles[name], ran))):
             kept = {key: value for key, value in roles.get(name, {}).items() if key in saving.NOT_IN_A_VERSION}
             roles[name] = ran.model_dump(mode="json", exclude_defaults=True) | kept

@@ -107,6 +107,15 @@ class Report:
         live = Step.objects.filter(run__replay=self.replay, copied_from=None).exclude(request_digest="")
         return live.select_related("run__role").defer("content", "value").order_by("id").first()
 
+    @property
+    def unapproved(self) -> list[str]:
+        """The contracts under which it handed over a new payload that a person would have had to approve."""
+        asking = {handoff.handoff for handoff in self.replay.spec.handoffs if handoff.approval}
+        changed = (
+            name for pair in self.pairs if pair.changed for name, _old, new in pair.changed_payloads if new != ""
+        )
+        return sorted(asking.intersection(changed))
+
     @cached_property
     def edits_since(self) -> list[str]:
         """What else differs from the original, because the replay began from the fleet of its own day."""

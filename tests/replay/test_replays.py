@@ -7,7 +7,7 @@ from apps.approvals.models import Approval
 from apps.budgets.models import Spend
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
-from apps.engine import claims, controls, delivery, triggers
+from apps.engine import claims, controls, decisions, delivery, sweeps, triggers
 from apps.engine.execution import execute
 from apps.fleets import definitions
 from apps.replay import changes, replays
@@ -237,6 +237,45 @@ def test_a_run_that_was_stopped_by_its_budget_ends_so_again(briefings, outside):
     [again] = replay(scan).answers
     assert (again.run.status, again.run.error, traffic(outside)) == ("over_budget", scan.error, before)
     assert replay(scan, as_it_is_now=True).outcomes["briefing"].state == "good"
+
+
+def test_a_timeout_comes_again_unless_the_caller_is_given_more_time(crew, outside):
+    asks = calls(tool("delegate", role="helper", task="Look."))
+    roles = {
+        "agent": outside.role("agent", asks, says("Done."), delegates=["helper"]),
+        "helper": outside.role("helper"),
+    }
+    crew.apply(roles)
+    run = crew.start("agent")
+    execute(claim_next())
+    with clock.travel(timedelta(minutes=11)):
+        sweeps.time_out_runs()
+        settle()
+        same = replay(run)
+        assert ([answer.run.status for answer in same.answers], same.cost) == (["timed_out", "cancelled"], 0)
+        assert outputs(replay(run, roles={"agent": {"timeout": "1h"}})) == {"agent": "Done.", "helper": "Done."}
+
+
+def test_a_changed_role_has_the_tools_that_were_listed_then(crew, outside):
+    paths = {"/stock": {"get": {"operationId": "stock", "responses": {"200": {"description": "The stock."}}}}}
+    document = {"openapi": "3.0.0", "info": {"title": "Shop", "version": "1"}, "paths": paths}
+    tools = {"shop": {"openapi": {"url": outside.serve("/openapi.json", document)}}}
+    outside.serve("/stock", {"rolls": 7})
+    script = (calls(tool("shop__stock")), says("Done."))
+    crew.apply({"agent": outside.role("agent", *script, tools=["shop"])}, tools=tools)
+    run = crew.run("agent")
+    outside.routes.clear()
+    outside.visits.clear()
+    replay(run, **instead(outside, *script))
+    assert (results(outside), dict(outside.visits)) == (['{"rolls": 7}'], {})
+
+
+def test_a_rejected_payload_stays_rejected_and_a_new_one_goes_on_unasked(briefings, crew):
+    scan = briefings.run(handoffs=[FINDINGS | {"approval": True}])
+    decisions.decide(Approval.objects.get(), approve=False, actor=TESTER)
+    assert list(outputs(replay(scan))) == ["scan"]
+    report = replay(scan, results={scan.calls.get(name="fetch_page").span_id: OtherResult("It costs 9 EUR.", None)})
+    assert (list(outputs(report)), report.unapproved, Approval.objects.count()) == (["scan", "writer"], ["findings"], 1)
 
 
 def test_a_judge_is_asked_only_about_a_new_answer_and_no_score_moves(briefings, outside):
