@@ -373,7 +373,7 @@ def test_the_api(briefings, api):
     done = api("GET", f"/replays/{started.json()['id']}").json()
     assert (done["status"], done["outcomes"], done["live_tool_calls"]) == ("done", {"briefing": "good"}, [])
     assert [(run["role"], run["changed"]) for run in done["runs"]] == [("scan", False), ("writer", True)]
-    listed = [api("GET", f"F/{path}").json()["items"] for path in ("runs", "runs?replays=true", "handoffs")]
-    assert [len(items) for items in listed] == [2, 2, 1]
+    listed = [api("GET", f"F/{path}").json()["items"] for path in ("runs", "runs?replays=true", "handoffs", "traces")]
+    assert [len(items) for items in listed] == [2, 2, 1, 1]
     assert {run["replay_id"] for run in listed[1]} == {done["id"]}
     assert api("POST", f"/runs/{done['runs'][0]['run_id']}/retry").status_code == 409

@@ -65,7 +65,8 @@ def list_run_spans(request: HttpRequest, run_id: str, query: Query[Paging]) -> A
 def list_traces(request: HttpRequest, fleet: str, query: Query[TraceQuery]) -> Any:
     """Newest first, the fleet's own and those from elsewhere. For its own, the session is a conversation's name."""
     found = fleet_for(request, fleet)
-    traces = Trace.objects.filter(fleet=found)
+    replayed = found.runs.filter(trace_id=OuterRef("trace_id"), replay__isnull=False)
+    traces = Trace.objects.filter(~Exists(replayed), fleet=found)
     if query.role:  # a run that was made from spans may have another name than their agent
         runs = found.runs.filter(trace_id=OuterRef("trace_id"), role__name=storable(query.role))
         traces = traces.filter(Q(Exists(runs)) | reading.with_role(found.pk, query.role))
