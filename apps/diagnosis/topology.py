@@ -1,7 +1,6 @@
 """The ways through a fleet's definition that lead to a role."""
 
-from collections.abc import Callable, Iterable
-
+from apps.core.graphs import reachable
 from apps.fleets.models import Fleet
 from apps.fleets.spec import FleetSpec
 from apps.runs.models import Precedence
@@ -44,10 +43,3 @@ def _callers(spec: FleetSpec, role: str) -> list[str]:
         return []
     below = reachable(role, lambda name: spec.roles[name].delegates)
     return [name for name, other in spec.roles.items() if role in other.delegates and name not in below]
-
-
-def reachable(start: str, neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    found, frontier = {start}, {start}
-    while frontier := {other for name in frontier for other in neighbours(name)} - found:
-        found |= frontier
-    return found

@@ -110,9 +110,9 @@ def check_no_step_is_repeated(cluster, outside):
     payments = Counter(visit.json["job"] for visit in outside.visits["/pay"])
     assert set(payments.values()) == {1}
     confirmed = cluster.query(
-        "SELECT input FROM runs_toolcall c JOIN runs_run r ON r.id = run_id WHERE name = 'pay' AND state = 'ok'"
+        "SELECT input, item FROM runs_toolcall c JOIN runs_run r ON r.id = run_id WHERE name = 'pay' AND state = 'ok'"
     )
-    assert {row["input"] for row in confirmed} <= payments.keys()
+    assert {row["item"] or row["input"] for row in confirmed} <= payments.keys()
     assert (
         cluster.count("runs_toolcall WHERE state = 'error' AND fault NOT IN ('not_approved', 'sub_agent_failed', '')")
         == 0

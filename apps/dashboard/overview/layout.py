@@ -12,7 +12,7 @@ from math import isnan, nan
 from statistics import fmean
 from typing import NamedTuple
 
-from apps.diagnosis.topology import reachable
+from apps.core.graphs import reachable
 
 LAYER_GAP, WIDEST_LAYER_GAP = 44, 96
 BOX_GAP = 16
