@@ -215,6 +215,9 @@ class Assessment:
             return _("its payload was rejected at first, and has been delivered since")
         if self.state == State.NONE:
             return _("the {role} has not run").format(role=self.role)
+        if self.overdue_at and not self.start and self.lineage.fleet.spec.is_observed(self.role):
+            moment = when(self.overdue_at, self.lineage.fleet)
+            return _("it was due {when}, and no trace of it has arrived").format(when=moment)
         if self.overdue_at and not self.start:
             return _("it was due {when}, and nothing started it").format(when=when(self.overdue_at, self.lineage.fleet))
         if not self.run:

@@ -232,7 +232,7 @@ class HandoffSpec(Section):
 
     @cached_property
     def compiled_schema(self) -> dict[str, Any]:
-        return _compiled(self.shorthand or {}, self.json_schema)
+        return _compiled(self.shorthand or {}, self.json_schema) if self.has_schema else {}
 
     @property
     def has_schema(self) -> bool:
@@ -352,6 +352,10 @@ class FleetSpec(Section):
     def only_watches(self) -> bool:
         """Whether all of its roles run elsewhere, so that it has no queue and nothing to pause."""
         return bool(self.roles) and len(self.observed_agents) == len(self.roles)
+
+    @property
+    def needs_no_model(self) -> bool:
+        return self.only_watches and not any(each.judge for role in self.roles.values() for each in role.evals)
 
     def is_observed(self, role: str) -> bool:
         return role in self.roles and self.roles[role].observed is not None

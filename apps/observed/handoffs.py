@@ -132,7 +132,7 @@ def _row(contract: Contract, spec: HandoffSpec, producer: Run) -> Handoff:
     assert producer.ended_at
     is_known = producer.status == Status.SUCCEEDED and Gap.NO_ANSWER not in producer.gaps
     payload = as_value(producer.output) if is_known else None
-    broken = violations(contract.current.schema, payload) if is_known and spec.has_schema else []
+    broken = violations(contract.current.schema, payload) if is_known else []
     return Handoff(
         id=handoff_id(producer, spec),
         fleet_id=contract.fleet_id,

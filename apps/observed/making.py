@@ -73,8 +73,8 @@ class _Pass:
         early = handoffs.traces_of_early_consumers(self.fleet, [run for run in runs if run.id in self.journals])
         with lock():
             queue(self._save(joins) | early)
-        # Old traces come in numbers. It waits for the others, so as to alert nobody of what they have put right.
-        if self.unread or (not self.stored and runs and failures.is_old_news(self.trace.ended_at)):
+        # New runs wait for the traces that came with theirs, so as to alert nobody of what those have put right.
+        if self.unread or (runs and not self.stored):
             return clock.now()
         settling.settle(self.fleet, self.trace.trace_id, lock, queue)
         return awaited

@@ -1,5 +1,6 @@
 """Chooses the spans whose payloads one run needs, within the limits, and reads them."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -16,6 +17,7 @@ MAX_CALLS_OF_A_RUN = 1000
 MAX_CALLS_OF_A_TRACE = 10_000
 MAX_CHARACTERS_OF_A_RUN = 8_000_000
 CALLS_ALWAYS_KEPT = 10  # of a run, however many the runs before it had
+RETRIES_KEPT = 3  # calls of the same tool, after a failure among those that are left out
 SPANS_OF_ONE_CALL = 3  # that are tried for its content
 
 
@@ -106,8 +108,13 @@ def _is_only_a_sub_agent(call: Call) -> bool:
 
 
 def _kept(calls: list[Call], limit: int) -> list[Call]:
-    """The last ones. Of those before, the sub-agents, and the failures that nothing left out may have made good."""
+    """The last ones. Of those before, the sub-agents, and some failures with the calls that may have made them good."""
     earlier, last = calls[:-limit], calls[-limit:]
-    newest_of_each_tool = {call.span.name: call for call in earlier}
-    failed = {call for call in list(newest_of_each_tool.values())[-limit:] if call.failed}
-    return [call for call in earlier if call.child or call in failed] + last
+    failed = set([call for call in earlier if call.failed][-max(1, limit // 10) :])
+    kept, tries_left = [], Counter[str]()
+    for call in earlier:
+        tool = call.span.name
+        if call.child or call in failed or tries_left[tool] > 0:
+            kept.append(call)
+        tries_left[tool] = RETRIES_KEPT if call in failed else tries_left[tool] - 1
+    return kept + last

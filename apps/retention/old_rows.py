@@ -11,7 +11,7 @@ from apps.evals.models import Trial
 from apps.fleets.models import ContractVersion, Fleet, RoleVersion
 from apps.memory.models import Event, Snapshot, Version
 from apps.outbox.models import Message
-from apps.runs.models import Run
+from apps.runs.models import Precedence, Run
 
 
 def superseded_values(fleet: Fleet, before: datetime) -> QuerySet[Version]:
@@ -65,6 +65,7 @@ def records(fleet: Fleet, before: datetime) -> list[QuerySet[Any]]:
     return [
         events.exclude(op=Event.Op.WRITE, version__entry__isnull=False),
         Version.objects.filter(fleet=fleet, committed_at__lt=before, payloads_expired=True, events=None),
+        Precedence.objects.filter(later__fleet=fleet, last_seen_at__lt=before),
         Tick.objects.filter(role__fleet=fleet, due_at__lt=before, run=None),
         Incident.objects.filter(fleet=fleet, closed_at__lt=before, run=None),
         Message.objects.filter(fleet=fleet, ended_at__lt=before, run=None),

@@ -216,3 +216,11 @@ def test_a_search_that_came_back_empty_is_found_two_agents_upstream(crew, declar
     assert "got nothing from search" in fleet.incidents.get().title
     assert [run.cause for run in crew.runs("researcher")] == ["", "empty_result"]
     assert why().causes[0].remedies == []
+
+
+def test_an_outcome_whose_program_fell_silent_is_missed_when_it_is_due(declare, why):
+    send(declare(alerts=ALERTS, outcomes={"briefing": {"role": "writer", "due": "0 9 * * *"}}), briefing().spans)
+    with clock.travel(clock.now() + timedelta(days=3)):
+        work_off()
+        assert (why().state, why().remedies, alerts_sent()) == ("missing", [], 1)
+        assert "no trace of it has arrived" in why().summary

@@ -181,3 +181,12 @@ def test_the_nodes_of_a_graph_are_proposed_and_those_inside_them_are_not(owner, 
     send(crew.apply({}), program.spans)
 
     assert Form(owner, f"{F}/watch/roles/").values["agents"] == ["researcher", "writer"]
+
+
+def test_a_handoff_without_a_schema_survives_its_editor(owner, crew, declare):
+    contract = {"handoff": "findings", "producer": "researcher", "consumer": ["analyst"]}
+    send(fleet := declare(handoffs=[contract]), briefing().spans)
+    review = Form(owner, f"/admin/fleets/contract/{fleet.contracts.get().pk}/change/").send(optional="on")
+    assert "would reject none of the last 1" in review.text
+    review.send()
+    assert crew.fleet.definition["handoffs"] == [contract | {"optional": True}]

@@ -11,7 +11,8 @@ from apps.evals import judging
 from apps.evals.models import Grade
 from apps.observed import making, outline, payloads
 from apps.observed.models import PendingTrace
-from apps.runs.models import Run, Step, ToolCall
+from apps.retention.purge import purge_expired
+from apps.runs.models import Precedence, Run, Step, ToolCall
 from apps.traces.models import Trace
 from tests.observed.conftest import ROLES, first_cause
 from tests.support.crew import Crew
@@ -181,18 +182,18 @@ def test_content_that_no_database_takes_is_still_a_run(declare):
 
 
 def test_a_long_run_keeps_its_last_calls_and_its_lasting_failure_and_says_so(declare, why, monkeypatch):
-    monkeypatch.setattr(payloads, "MAX_CALLS_OF_A_RUN", 5)
+    monkeypatch.setattr(payloads, "MAX_CALLS_OF_A_RUN", 20)
     program = Program()
     with program.agent("writer", "Write.", "A long enough briefing."):
-        program.tool("prices", {}, error="Down").close()
+        program.tool("page", {"n": -1}, error="Down").close()
         program.tool("page", {"n": 0}, error="Flaky").close()
-        for number in range(20):
+        for number in range(30):
             program.tool("page", {"n": number}, "Text.").close()
             program.model()
     send(declare(), program.spans)
 
-    assert (ToolCall.objects.count(), Run.objects.get().input_tokens) == (6, 2000)
-    assert why().causes[0].subjects == ["prices"]
+    assert (ToolCall.objects.count(), Run.objects.get().input_tokens) == (25, 3000)
+    assert why().causes[0].aside == "Down"
     assert "Only a part of the work of the writer was read" in why().summary
 
 
@@ -224,3 +225,18 @@ def test_a_judge_is_asked_once_and_leaves_the_trace_an_ingested_one(crew, outsid
     assert list(Grade.objects.order_by("at").values_list("status", flat=True)) == ["ungraded", "passed"]
     assert Trace.objects.get(trace_id=program.trace_id).ingested
     assert fleet.spend.get().purpose == "judge"
+
+
+def test_old_runs_expire_and_go_like_any_and_a_late_span_does_not_bring_them_back(crew, declare):
+    old = briefing()
+    send(fleet := declare(retention={"payloads": "1d", "runs": "10d"}), old.spans)
+    with clock.travel(clock.now() + timedelta(days=2)):
+        send(fleet, briefing().spans)
+        purge_expired()
+        old.span("late").close()
+        send(fleet, old.spans[-1:])
+        assert [run.input for run in crew.runs("researcher")] == ["", "What is new?"]
+    with clock.travel(clock.now() + timedelta(days=20)):
+        purge_expired()
+    assert not Run.objects.filter(trace_id=old.trace_id).exists()
+    assert not Precedence.objects.exists()

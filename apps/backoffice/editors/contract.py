@@ -9,6 +9,7 @@ from django.http import QueryDict
 from apps.accounts.models import User
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.fields import Approvers, Line, Name, Text, Ticks, When
+from apps.backoffice.editors.observed import WatchedTerms
 from apps.backoffice.editors.parts import Section, SectionForm
 from apps.backoffice.editors.role import JOINS
 from apps.backoffice.editors.schema import FieldRow, FieldRows, SchemaText, is_shown_as_rows
@@ -110,6 +111,8 @@ class ContractEditor(Editor):
         self.contract = contract
 
     def forms_for(self, values: Section, data: QueryDict | None) -> Iterable[type[SectionForm]]:
+        if self.fleet.spec.is_observed(values["producer"]):
+            return [Parties, PayloadRow if is_shown_as_rows(values, data, "schema") else PayloadText, WatchedTerms]
         fields = [PayloadRow] if is_shown_as_rows(values, data, "schema") else [PayloadText, Each]
         return [Parties, *fields, Terms]
 

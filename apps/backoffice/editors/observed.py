@@ -1,6 +1,8 @@
-"""What can be edited of a role that runs elsewhere."""
+"""What can be edited of a role that runs elsewhere, and of a hand-off between two."""
 
 from typing import Any
+
+from django import forms
 
 from apps.backoffice.editors.fields import Line
 from apps.backoffice.editors.parts import Section, SectionForm
@@ -22,3 +24,10 @@ class Watching(SectionForm):
     def clean_observed(self) -> Any:
         agent = self.cleaned_data["observed"]
         return {"agent": agent} if agent else True
+
+
+class WatchedTerms(SectionForm):
+    title = "Its roles run elsewhere"
+    hint = "The payload is the sending role's answer. It is checked against any fields above, and never held back."
+
+    optional = forms.BooleanField(label="The receiving role does not always follow", required=False)

@@ -57,6 +57,8 @@ class Pane(SpanContents):
         span = self.span
         self.icon = labels.ICONS[span.kind]
         self.look: Look = labels.look_of_span(span, self.run)
+        if self.observed_run:
+            self.look = statuses.of_run(self.observed_run)
         self.duration = (span.ended_at or clock.now()) - span.started_at
         self.offset = span.started_at - trace.started_at
 
@@ -70,7 +72,7 @@ class Pane(SpanContents):
         if self.run or self.span.kind not in (Kind.AGENT, Kind.OTHER):
             return None
         run_id = run_id_of(self.span.fleet_id, self.span.trace_id, self.span.span_id)
-        return Run.objects.select_related("role", "parent__role").defer("input", "output").filter(id=run_id).first()
+        return Run.objects.select_related("role", "parent__role").filter(id=run_id).first()
 
     @cached_property
     def tool_use(self) -> content.ToolUse | None:
