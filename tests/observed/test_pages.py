@@ -82,7 +82,7 @@ def test_a_run_is_found_by_its_tools_result_and_shown_at_its_span(owner, crew, w
 
 
 def test_the_map_has_each_role_once_and_the_order_that_was_seen(owner, watched):
-    desk = LexborHTMLParser(owner.get(f"{F}/").text).css_first("#map svg").html
+    desk = LexborHTMLParser(owner.get(f"{F}/").text).css_first("#map").html
     assert "analyst ran before writer" in desk
     assert "On request" not in desk
     assert "runs elsewhere ·" not in desk

@@ -29,8 +29,9 @@ def graph_node(span: WireSpan) -> str:
         name, place = metadata.get("langgraph_node"), metadata.get("langgraph_checkpoint_ns")
     else:
         return ""
-    is_own_span = isinstance(name, str) and span.name in (name, f"{name}.task", f"execute_task {name}")
-    return name if is_own_span and name != "__start__" and "|" not in str(place) else ""
+    if not isinstance(name, str) or name == "__start__" or "|" in str(place):
+        return ""
+    return name if span.name in (name, f"{name}.task", f"execute_task {name}") else ""
 
 
 def sub_agent_of_tool(attributes: dict[str, Any]) -> str:
