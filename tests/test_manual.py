@@ -55,7 +55,8 @@ def test_each_excerpt_of_a_fleet_file_is_valid(page):
     for excerpt in map(yaml.safe_load, blocks(page, "yaml")):
         if excerpt.keys() <= RoleSpec.model_fields.keys() - FleetSpec.model_fields.keys():
             excerpt = {"roles": {"writer": excerpt}}
-        roles = {name: {"prompt": "Work."} | role for name, role in (file | excerpt)["roles"].items()}
+        roles = (file | excerpt)["roles"]
+        roles = {name: role if "observed" in role else {"prompt": "Work."} | role for name, role in roles.items()}
         parse_file(yaml.safe_dump(file | excerpt | {"roles": roles}))
 
 
