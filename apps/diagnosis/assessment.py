@@ -166,7 +166,8 @@ class Assessment:
             reason = _("{first}; then {second}").format(first=reason, second=last.clause)
         if self.lineage.is_under_way and not any(cause.code in _BLOCKING for cause in self.causes):
             return f"{self._because(reason)} {sentence(self._progress)}"
-        return self._because(reason)
+        judgements = [sentence(it.clause) for it in others if it.code in (Code.EVAL_FAILED, Code.RATED_BAD)]
+        return " ".join([self._because(reason), *judgements[:2]])
 
     def _because(self, reason: str) -> str:
         root = next(iter(self.causes), None)

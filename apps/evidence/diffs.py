@@ -11,6 +11,7 @@ from apps.provenance.figures import Figure, Kind
 MAX_LINES = 200  # a diff with more changed lines is news without a closer look
 _NOTABLE_STEP = 0.2  # a bare number that moves less is taken for a counter
 _LABEL_WORDS = 5  # so is one that has only a label, as in "Online now: 37"
+_TYPOS = 10  # more new words than this are no corrections, and would take long to compare
 _WITH_A_DIGIT = re.compile(r"\w*\d\w*")
 
 
@@ -33,7 +34,11 @@ def _is_news(run: list[str]) -> bool:
     if not gone:
         is_a_label = len(after) <= (_LABEL_WORDS if ":" in come else 2)
         return bool(after) and not (new and is_a_label)
-    changed = [word for word in after if word not in before and not difflib.get_close_matches(word, before, cutoff=0.8)]
+    known = set(before)
+    unknown = [word for word in after if word not in known]
+    if len(unknown) > _TYPOS:
+        return True
+    changed = [word for word in unknown if not difflib.get_close_matches(word, known, cutoff=0.8)]
     removed = len(before) - len(after)
     weekdays = sum(figure.kind in (Kind.DATE, Kind.TIME) for figure in new)
     units = len(after) <= _LABEL_WORDS and bool(new)  # "3 hours ago" becomes "2 days ago"

@@ -25,7 +25,8 @@ def test_an_empty_briefing_shows_its_cause_and_nothing_on_its_way_is_green(newsr
     assert links(page, ".banner a") == ["/fleets/crew/why/?outcome=briefing"]
     assert nodes(page)["scout"].startswith("Finished with 1 error, 2 of 3 sources")
     assert nodes(page)["findings"] == "0 items"
-    assert nodes(page)["writer"].startswith("Ran on broken input, score 0%")
+    assert nodes(page)["writer"].startswith("Ran on broken input")
+    assert "score" not in nodes(page)["writer"]  # an answer to no findings says nothing about the role
     assert nodes(page)["briefing"] == "Empty"
     assert texts(page, "#overview :is(.node, .mark, .status).good") == []
 

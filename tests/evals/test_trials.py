@@ -1,4 +1,3 @@
-
 import pytest
 
 from apps.core.errors import Conflict, Invalid, TooMany

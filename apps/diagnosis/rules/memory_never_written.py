@@ -30,12 +30,12 @@ def find(lineage: Lineage) -> Iterator[Cause]:
     blamed: set[str] = set()
     for node in lineage.nodes:
         misses = [miss for miss in lineage.misses[node.run.id] if not miss.eviction and not miss.in_payload]
-        if writer := next(filter(None, (_meant_to_write(lineage, node, miss) for miss in misses)), None):
-            unwritten = [miss for miss in misses if _meant_to_write(lineage, node, miss) is writer]
+        if meant := next(filter(None, (_meant_to_write(lineage, node, miss) for miss in misses)), None):
+            unwritten = [miss for miss in misses if _meant_to_write(lineage, node, miss) is meant]
             misses = [miss for miss in misses if miss not in unwritten]
-            if writer.role not in blamed:
-                blamed.add(writer.role)
-                yield _at_the_writer(lineage, writer, node, unwritten)
+            if meant.role not in blamed:
+                blamed.add(meant.role)
+                yield _at_the_writer(lineage, meant, node, unwritten)
         if not misses:
             continue
         first, keys = misses[0], [miss.key for miss in misses]

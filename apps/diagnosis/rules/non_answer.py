@@ -1,6 +1,7 @@
 """A role had material, and its answer holds none of it."""
 
 from collections.abc import Iterator
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 
@@ -40,7 +41,7 @@ def _was_read_from_memory(lineage: Lineage, node: Node) -> bool:
     return any(read.version and read.version.run_id == node.run.id for other in readers for read in other.reads)
 
 
-def _was_asked_again(lineage: Lineage, node: Node, unanswered: set[object]) -> bool:
+def _was_asked_again(lineage: Lineage, node: Node, unanswered: set[UUID]) -> bool:
     calls = lineage.records.calls[node.run.parent_id] if node.run.parent_id else []
     turn = next((call.turn for call in calls if call.child_id == node.run.id), 0)
     later = (call for call in calls if call.child_id and call.subject == node.role and call.turn > turn)

@@ -62,8 +62,14 @@ def _form(work: Work, material: Material, evidence: Evidence) -> Form | None:
     if not terms.words(text):
         has_other_fields = work.is_producer and not work.outcomes and "\n" in text
         return None if has_other_fields or (work.effects and not work.outcomes) else Form.BLANK
-    if len(text) > _LONGEST_EXCUSE or _draws_on(answer, material, work):
+    if len(text) > _LONGEST_EXCUSE:
         return None
+    form = _form_if_empty(work, material, evidence, answer)
+    return None if form is None or _draws_on(answer, material, work) else form  # the costly question last
+
+
+def _form_if_empty(work: Work, material: Material, evidence: Evidence, answer: Terms) -> Form | None:
+    text = answer.text
     is_reply = work.is_chat or (not material.items and _FIRST_PERSON.search(work.run.input[:_SHORT_TEXT]))
     if work.effects or (is_reply and _is_a_fitting_reply(work, answer, material)):
         return None
