@@ -310,4 +310,4 @@ class Lineage:
 
 
 def _watched_a_page(call: ToolCall) -> bool:
-    return call.name == WatchPage.kind and call.state == ToolCall.State.OK
+    return call.name == WatchPage.kind and call.state == ToolCall.State.OK and bool(call.subject)

@@ -224,3 +224,15 @@ def test_an_outcome_whose_program_fell_silent_is_missed_when_it_is_due(declare, 
         work_off()
         assert (why().state, why().remedies, alerts_sent()) == ("missing", [], 1)
         assert "no trace of it has arrived" in why().summary
+
+
+@pytest.mark.parametrize(
+    ("tool", "answer", "verdict"), [("search_knowledge", TEXT, "healthy"), ("watch_page", " ", "explained")]
+)
+def test_a_tool_with_the_name_of_one_of_ours_is_not_read_as_ours(declare, why, tool, answer, verdict):
+    program = Program()
+    with program.agent("writer", "Write.", answer):
+        program.model("Write.")
+        program.tool(tool, {"query": "briefing"}, "[1] A long enough passage for a briefing.").close()
+    send(declare(), program.spans)
+    assert (why().verdict, why().saved_baselines) == (verdict, False)

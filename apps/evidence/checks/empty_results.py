@@ -23,7 +23,7 @@ def check(work: Work, _material: Material, evidence: Evidence) -> None:
     for tool, last_calls in by_tool.items():
         calls = list(last_calls.values())
         evidence.yields[tool] = _yield(calls)
-        if tool == SearchKnowledge.kind:
+        if tool == SearchKnowledge.kind and not work.run.is_observed:  # another program's tool may have that name
             evidence.signs += [] if evidence.yields[tool].items else [_sign(calls)]
         elif (usual := _usual(work, tool)) and (empty := _unusually_empty(work, calls, usual[1])):
             sign = _sign(empty)
