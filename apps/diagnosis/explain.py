@@ -128,7 +128,7 @@ def _with_inquiry(diagnosis: Diagnosis, asked: list[topics.Topic]) -> Diagnosis:
     if not inquiry.is_known and not topic.is_certain and (diagnosis.causes or find(topic.text)):
         return diagnosis
     if topic.is_certain or inquiry.is_known:
-        sentences = [inquiry.summary, diagnosis.summary] if diagnosis.causes else [inquiry.summary]
+        sentences = [inquiry.summary] if diagnosis.verdict == Verdict.HEALTHY else [inquiry.summary, diagnosis.summary]
     else:
         sentences = [diagnosis.summary, inquiry.summary]
     return replace(diagnosis, summary=" ".join(sentences), inquiry=inquiry)

@@ -84,7 +84,7 @@ def in_other_terms(claim: Statement, source: Statement, lead: str) -> str:
     if not figure.values or not given.values or not figure.fits_units(given):
         return ""
     amount, given_amount = figure.values[0].amount, given.values[0].amount
-    hours, given_hours = _hours(claim), _hours(source)
+    hours, given_hours = hours_of(claim), hours_of(source)
     if hours and given_hours and hours != given_hours:
         is_converted = abs(amount * hours - given_amount * given_hours) <= 0.1 * amount * hours
     elif source.field:  # services count money in cents
@@ -96,7 +96,9 @@ def in_other_terms(claim: Statement, source: Statement, lead: str) -> str:
     if is_converted:
         return _("Converted from %(figure)s.") % {"figure": given.text}
     is_round = amount % 5 == 0 or figure.values[0].step > given.values[0].step
-    if is_round and figure.kind == given.kind and _HEDGE.search(lead) and abs(amount - given_amount) <= amount / 4:
+    is_near = is_round and bool(_HEDGE.search(lead)) and abs(amount - given_amount) <= amount / 4
+    lost_its_decimals = figure.values[0].step == 1 and amount == int(given_amount) >= 10
+    if figure.kind == given.kind and (is_near or lost_its_decimals):
         return _("Rounded from %(figure)s.") % {"figure": given.text}
     return ""
 
@@ -106,14 +108,19 @@ def as_a_count(claim: Statement, counts: set[int], text: str) -> str:
     figure = claim.figure
     if not _COUNT.match(text, figure.start):
         return ""
-    if figure.kind == Kind.NUMBER and figure.text.isdecimal() and not _hours(claim) and int(figure.text[:9]) in counts:
+    if (
+        figure.kind == Kind.NUMBER
+        and figure.text.isdecimal()
+        and not hours_of(claim)
+        and int(figure.text[:9]) in counts
+    ):
         return _("A count of what it was given or listed.")
     return ""
 
 
 def from_a_field(claim: Statement, totals: Iterable[tuple[str, float]]) -> str:
     for field, total in totals:
-        if claim.figure.kind != Kind.PERCENTAGE and not _hours(claim) and _comes_to(claim.figure, total):
+        if claim.figure.kind != Kind.PERCENTAGE and not hours_of(claim) and _comes_to(claim.figure, total):
             return _("The sum or the mean of “%(field)s” in a list that it was given.") % {"field": field}
     return ""
 
@@ -167,7 +174,7 @@ def _comes_to(figure: Figure, result: float) -> bool:
     return any(abs(value.amount - abs(result)) <= value.step * 0.50001 for value in figure.values[:1])
 
 
-def _hours(statement: Statement) -> float:
+def hours_of(statement: Statement) -> float:
     """How long the unit of a duration is, or 0 for anything else."""
     if statement.figure.units:
         return 0
@@ -184,8 +191,8 @@ def _are_alike(one: Statement, other: Statement) -> bool:
         return bool(one.figure.units & other.figure.units)
     if one.figure.units or other.figure.units:
         bare = other if one.figure.units else one
-        return not _hours(bare)
-    return _hours(one) == _hours(other) or not (one.words_after and other.words_after)
+        return not hours_of(bare)
+    return hours_of(one) == hours_of(other) or not (one.words_after and other.words_after)
 
 
 def _percentages(operands: Sequence[Statement]) -> Iterator[tuple[float, str]]:
@@ -222,8 +229,12 @@ def _count_the_same(claim: Statement, one: Statement, other: Statement) -> bool:
     if set(claim.words_after) & (measures[0] | measures[1]) or claim.words & one.field & other.field:
         return True
     first, second = sorted((one.figure, other.figure), key=lambda figure: figure.start)
-    is_a_pair = second.start - first.end <= 1  # a score or a season, such as 23/24
-    return first in claim.others and second in claim.others and not is_a_pair
+    if first not in other.others and second not in other.others:
+        return False
+    if second.start - first.end <= 1:  # a score or a season, such as 23/24
+        return False
+    whole = max(one, other, key=_amount).figure  # 12 of 48 failed, so 36 of 48 passed
+    return (first in claim.others and second in claim.others) or any(map(whole.equals, claim.telling))
 
 
 def _products(claim: Statement, operands: Sequence[Statement]) -> Iterator[tuple[float, str]]:
@@ -248,7 +259,7 @@ def _products(claim: Statement, operands: Sequence[Statement]) -> Iterator[tuple
 
 
 def _durations(claim: Statement, operands: Sequence[Figure], today: date) -> Iterator[tuple[float, str]]:
-    if (hours := _hours(claim)) >= 24:
+    if (hours := hours_of(claim)) >= 24:
         for (one, one_text), (other, other_text) in combinations(_dates(operands, today), 2):
             working = _("The time between %(one)s and %(other)s.") % {"one": one_text, "other": other_text}
             yield (other - one).days * 24 / hours, working
@@ -257,8 +268,8 @@ def _durations(claim: Statement, operands: Sequence[Figure], today: date) -> Ite
 def _date_after(figure: Figure, operands: Sequence[Statement], today: date) -> str:
     for start, text in _dates([operand.figure for operand in operands], today):
         for span in operands:
-            if span.figure.values and _hours(span) in (24, 168) and _amount(span) < 1000:
-                days = round(_amount(span) * _hours(span) / 24)
+            if span.figure.values and hours_of(span) in (24, 168) and _amount(span) < 1000:
+                days = round(_amount(span) * hours_of(span) / 24)
                 if _is_one_of(figure, [start + timedelta(days)]):
                     return _("%(days)d days after %(date)s.") % {"days": days, "date": text}
     return ""

@@ -256,7 +256,7 @@ def _numbers(match: re.Match[str], *, after: int, is_numbering: bool) -> list[Fi
     """One number, as a rule. The text up to `after` belongs to the number before."""
     text, (start, end) = match.string, match.span()
     digits, scale, percent, currency = match.groups("")
-    if before := numbers.CURRENCY_BEFORE.search(text, max(after, start - 5), start):
+    if before := numbers.currency_before(text, after, start):
         start, currency = before.start(), before[1]
         if match["currency"] and not numbers.CURRENCIES[currency.lower()] >= _currency(match["currency"]):
             end = match.end("scale" if scale else "digits")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
 from operator import attrgetter
-from urllib.parse import unquote_plus, urlsplit
+from urllib.parse import unquote_plus
 from uuid import UUID
 
 from apps.provenance import derivations, misquotes
@@ -47,11 +47,12 @@ class Library:
             self._materials[run_id] = Material(run) if run else None
         return self._materials[run_id]
 
-    def index(self, text: str) -> Text:
-        if self._characters + len(text) > MAX_CHARACTERS_READ:
+    def index(self, *passages: str) -> Text:
+        characters = self._characters + sum(map(len, passages))
+        if characters > MAX_CHARACTERS_READ:
             raise TooMuch
-        self._characters += len(text)
-        return Text(text)
+        self._characters = characters
+        return Text(BETWEEN_PASSAGES.join(passages))
 
     def given(self, run: Run, turn: int) -> "Given":
         if (run.id, turn) not in self._given:
@@ -83,7 +84,7 @@ class Reading:
             self.passages.append(Passage(parsed(run.output), "", run.span_id, END + 1, Author(run.id)))
         texts = [passage.text for passage in self.passages]
         self._starts = [0, *accumulate(len(text) + len(BETWEEN_PASSAGES) for text in texts)]
-        self.text = library.index(BETWEEN_PASSAGES.join(texts))
+        self.text = library.index(*texts)
 
     def passage_at(self, position: int) -> Passage:
         return self.passages[bisect_right(self._starts, position) - 1]
@@ -94,8 +95,8 @@ class Reading:
         sent = {}
         for call, value in self.material.inputs.items():
             if call.origin == Origin.WEB and "://" in call.subject:
-                sent[call] = self._library.index(unquote_plus(urlsplit(call.subject).query))
-            elif call.origin not in (Origin.KNOWLEDGE, Origin.FLEETDASH, Origin.SUB_AGENT, Origin.WEB):
+                sent[call] = self._library.index(unquote_plus(call.subject.partition("?")[2]))
+            elif call.origin in (Origin.SERVICE, Origin.WEB, ""):  # a call that failed has no origin
                 sent[call] = self._library.index(as_lines(value))
         return sent
 
@@ -128,7 +129,8 @@ class Place:
         if own is None or self.passage.author or own.origin in (Origin.KNOWLEDGE, Origin.PERSON):
             return None
         for call, sent in self.reading.sent.items():
-            if call.turn > own.turn or (call is not own and own.origin == Origin.WEB):
+            may_have_been_stored = call.turn <= own.turn and call.origin == own.origin == Origin.SERVICE
+            if call is not own and not may_have_been_stored:
                 continue
             same = sent.likest(self.statement)
             if same and self._repeats(sent.statement(same), is_reply=call is own):
@@ -136,10 +138,11 @@ class Place:
         return None
 
     def _repeats(self, sent: Statement, *, is_reply: bool) -> bool:
-        """A small number, such as a limit of 10, is in many results by chance."""
+        """A limit of 10, or the first day of a range, is in many results by chance."""
         figure, call = self.statement.figure, self.passage.call
         assert call
-        if figure.kind != Kind.NUMBER or len(figure.text) > 2 or call.state == ToolCall.State.ERROR:
+        is_common = figure.kind == Kind.DATE or (figure.kind == Kind.NUMBER and len(figure.text) <= 2)
+        if not is_common or call.state == ToolCall.State.ERROR:
             return True
         if sent.field and self.statement.field:
             is_one_record = len(self.passage.text.splitlines()) <= 2

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -187,8 +188,9 @@ def _contents(call: ToolCall, shown: Any, value: Any) -> list[tuple[str, Any]]:
     """A result's texts, each with its subject, without what fleetdash wrote around them."""
     fields = value if isinstance(value, dict) else {}
     if call.origin == Origin.KNOWLEDGE and "passages" in fields:
-        return [(str(passage["document"]), _cited(passage)) for passage in fields["passages"]]
-    if call.origin == Origin.WEB and "is_diff" in fields and fields["text"]:
+        with suppress(KeyError, TypeError):  # a hook may have given it another shape
+            return [(str(passage["document"]), _cited(passage)) for passage in fields["passages"]]
+    if call.origin == Origin.WEB and "is_diff" in fields and fields.get("text"):
         return [(call.subject, f"{call.subject}\n{as_lines(fields['text'])}")]
     is_page = call.name in ("fetch_page", "watch_page")
     return [
@@ -197,7 +199,9 @@ def _contents(call: ToolCall, shown: Any, value: Any) -> list[tuple[str, Any]]:
 
 
 def _is_unchanged(call: ToolCall, value: Any) -> bool:
-    return call.origin == Origin.WEB and isinstance(value, dict) and bool(value.get("is_diff")) and not value["text"]
+    return (
+        call.origin == Origin.WEB and isinstance(value, dict) and bool(value.get("is_diff")) and not value.get("text")
+    )
 
 
 def _cited(passage: dict[str, Any]) -> str:

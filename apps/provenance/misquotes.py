@@ -3,8 +3,9 @@
 from collections.abc import Set
 from enum import IntEnum
 
+from apps.provenance.derivations import hours_of
 from apps.provenance.figures import Figure, Kind
-from apps.provenance.statements import Statement, Text
+from apps.provenance.statements import Statement, Text, stem
 
 _MOST = 0.7  # of a statement's words
 _SAME_MAGNITUDE = 4
@@ -24,7 +25,7 @@ def evidence(claim: Statement, source: Statement, writing: Text) -> Evidence:
         return Evidence.REPEATED if claim.likeness(source) or not is_round else Evidence.NONE
     if figure.equals(rival) or any(other.equals(rival) for other in claim.others):
         return Evidence.NONE
-    if not _has_the_same_place(claim, source):
+    if not _has_the_same_place(claim, source) or _is_a_multiple(claim, rival):
         return Evidence.NONE
 
     measure = set(claim.words_after) & set(source.words_after) if not figure.units else set()
@@ -51,6 +52,13 @@ def evidence(claim: Statement, source: Statement, writing: Text) -> Evidence:
     if not _has_the_same_magnitude(figure, rival):
         return Evidence.NONE
     if shared >= 2 and min(of_claim, of_source) >= 0.5 and (not begins_anew or (is_led_up_to_alike and figure.units)):
+        return Evidence.LIKELY
+    has_a_unit = bool(claim.units & source.units or figure.days)
+    is_terse = source.field or (max(of_claim, of_source) == 1 and min(of_claim, of_source) >= 0.5)
+    if has_a_unit and shared_words and is_terse and not begins_anew:
+        return Evidence.LIKELY
+    # Advice is mostly about time. Any other measure, with what it measures, is known in a long sentence too.
+    if measure and not hours_of(claim) and (shared >= 3 or (len(measure) == 2 and shared)):
         return Evidence.LIKELY
     if figure.units and (shared_figures or (shared_words and _shares_a_neighbour(claim, source))):
         return Evidence.LIKELY
@@ -88,8 +96,18 @@ def _has_the_same_place(claim: Statement, source: Statement) -> bool:
     if figure.units or rival.units:
         return False
     if claim.words_after and source.words_after:
-        return bool(set(claim.words_after) & set(source.words_after))
+        return claim.words_after[0] in source.words_after or source.words_after[0] in claim.words_after
+    if claim.words_after or source.words_after:
+        return claim.word_before == source.word_before and bool(stem(claim.word_before))
     return claim.word_before == source.word_before or _looks_alike(figure, rival)
+
+
+def _is_a_multiple(claim: Statement, rival: Figure) -> bool:
+    """As the price for 10 seats is, also where the 10 has no source."""
+    if not claim.figure.values or not rival.values:
+        return False
+    factors = (other.values[0].amount for other in claim.others if other.values and not other.units)
+    return any(abs(rival.values[0].amount * factor - claim.figure.values[0].amount) < 0.01 for factor in factors)
 
 
 def _looks_alike(figure: Figure, rival: Figure) -> bool:
@@ -105,9 +123,9 @@ def _looks_alike(figure: Figure, rival: Figure) -> bool:
     if len(digits) < 2 or len(digits) != len(given_digits):
         return False
     wrong = sum(digit != other for digit, other in zip(digits, given_digits, strict=True))
-    return (wrong <= 2 and sorted(digits) == sorted(given_digits)) or (
-        wrong == 1 and len(digits) >= 3 and not _is_year(figure)
-    )
+    if wrong == 2:
+        return sorted(digits) == sorted(given_digits)
+    return not wrong or (wrong == 1 and len(digits) >= 3 and not _is_year(figure))
 
 
 def _digits(figure: Figure) -> str:

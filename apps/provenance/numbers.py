@@ -1,6 +1,7 @@
 """How numbers, amounts and percentages are written, and what they are worth."""
 
 import re
+import string
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -73,7 +74,8 @@ _CURRENCY = rf"(?:{_SIGN}|(?:TRY|(?i:{_WORD}))(?![^\W\d]))"
 _LONG_SCALE = "|".join(sorted((name for name in _SCALES if len(name) > 1), key=len, reverse=True))
 
 CURRENCY = re.compile(rf"{_SIGN}|(?<![^\W_])(?:TRY|(?i:{_WORD}))(?![^\W_])")
-CURRENCY_BEFORE = re.compile(rf"({_SIGN}|\b(?:{_CODE})){_GAP}-?\Z")
+_LAST_OF_A_CURRENCY = frozenset("€$£¥₹" + string.ascii_uppercase)
+_CURRENCY_BEFORE = re.compile(rf"({_SIGN}|\b(?:{_CODE})){_GAP}-?\Z")
 NUMBER = re.compile(
     rf"""(?=\d)(?P<digits>
         \d{{1,3}}(?:['’\xa0\u202f\u2009]\d{{3}}){{1,5}}(?:[.,]\d+)?(?!\d)
@@ -97,6 +99,13 @@ class Value(NamedTuple):
     step: float  # what its last digit is worth, and so how finely it was rounded
 
 
+def currency_before(text: str, start: int, end: int) -> re.Match[str] | None:
+    """The sign or code with which that stretch ends."""
+    if _LAST_OF_A_CURRENCY.isdisjoint(text[max(end - 3, 0) : end]):  # far quicker than the search
+        return None
+    return _CURRENCY_BEFORE.search(text, max(start, end - 5), end)
+
+
 @lru_cache(maxsize=4096)
 def values(digits: str, scale: str = "") -> tuple[Value, ...]:
     """What the digits may mean, the likelier first: 1.299 has two meanings, and 2.3.1 has none."""
@@ -105,7 +114,7 @@ def values(digits: str, scale: str = "") -> tuple[Value, ...]:
     digits = re.sub(r"[^\d.,]", "", digits)
     if len(re.sub(r"\D", "", digits.partition(".")[0])) > _LONGEST:
         return ()
-    factor = _SCALES[scale.strip(" .\xa0\u202f").lower()] if scale else 1
+    factor = _SCALES.get(scale.strip(" .\xa0\u202f").lower(), 1)
     found = []
     if digits.isdecimal() or _GROUPED.fullmatch(digits):
         found.append(Value(float(re.sub(r"\D", "", digits)) * factor, factor))

@@ -240,7 +240,7 @@ def _lines(value: Any, name: str, *, depth: int) -> Iterator[str]:
     else:
         nested = {key: item for key, item in value.items() if isinstance(item, dict | list)}
         if fields := [f"{key}: {as_text(item)}" for key, item in value.items() if key not in nested]:
-            yield BETWEEN_FIELDS.join(fields)
+            yield BETWEEN_FIELDS.join([name, *fields] if name else fields)
         for key, item in nested.items():
             yield from _lines(item, key, depth=depth + 1)
 

@@ -1,6 +1,6 @@
 """Follows each figure of an answer back to where it came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -190,16 +190,15 @@ class _Tracer:
         call = material.call_of(author)
         if author.memory_read and call is None and isinstance(passage.value, dict) and "diff" in passage.value:
             return _saved_diff(place, material.run, material.calls.values())
-        if author.handoff and call in material.inputs and (author.handoff.approval_id or material.run.replay_id):
-            assert call
-            if self._written(material.run, call, material.inputs[call], place) is None:
-                return replace(_as_source(place), subject=PERSON)  # who corrected the payload
-        # The whole payload, since the reader may have been given one item of it.
-        value = author.handoff.payload if author.handoff else passage.value
-        traced = self._written(material.run, call, value, place) or self._written(
-            material.run, call, passage.value, place
-        )
-        traced = traced or replace(_as_source(place), status=Status.UNKNOWN, note=why_unknown(Unseen.EXPIRED))
+        traced = None
+        if handoff := author.handoff:
+            may_be_corrected = handoff.approval_id or material.run.replay_id
+            sent = material.inputs.get(call) if call else None
+            if may_be_corrected and sent and not self._written(material.run, call, sent, place):
+                return replace(_as_source(place), subject=PERSON)
+            # The whole payload, since the reader may have been given one item of it.
+            traced = self._written(material.run, call, handoff.payload, place)
+        traced = traced or self._written(material.run, call, passage.value, place) or _as_source(place)
         if reader.run.role.name != traced.carried_by[-1]:
             traced = replace(traced, carried_by=(*traced.carried_by, reader.run.role.name))
         return traced
@@ -282,7 +281,7 @@ def _as_source(place: Place) -> Traced:
     )
 
 
-def _saved_diff(place: Place, writer: Run, calls: Any) -> Traced:
+def _saved_diff(place: Place, writer: Run, calls: Iterable[ToolCall]) -> Traced:
     """`watch_page` itself stored it, so no model has had a hand in it."""
     url, role = place.passage.value.get("url", ""), writer.role.name
     span_id = next((call.span_id for call in calls if call.subject == url), writer.span_id)

@@ -1,7 +1,9 @@
 import pytest
+from django.urls import reverse
 from selectolax.lexbor import LexborHTMLParser
 
 from apps.accounts.models import User
+from tests.support.outside import says
 from tests.support.relay import relay
 
 PAGE = "The Pro plan now costs 59 EUR a month. <script>alert(1)</script> Bolt has 412 staff, says jo@bolt.example."
@@ -53,6 +55,14 @@ def test_marks_leave_the_document_as_it_was(crew, outside, reader):
     assert "Up 12% and https://b.example/4, $59, 7 GB, €" in prose.text()
     assert not prose.css("b, a button")
     assert len(prose.css("ol > li")) == len(prose.css("td")) == 2
+
+
+def test_a_held_answer_shows_its_marks_to_whoever_decides(crew, outside, reader):
+    deliver = [{"webhook": outside.serve("/team"), "approval": True}]
+    crew.apply({"a": outside.role("a", says("The Pro plan now costs 95 EUR a month."), deliver=deliver)})
+    approval = crew.run("a", PAGE).approvals.get()
+    page = page_of(reader.get(reverse("dashboard:approval", args=["crew", approval.id])))
+    assert page.css_first(".held-answer button.unsourced").text() == "95 EUR"
 
 
 def test_the_box_and_the_why_page_follow_words(crew, outside, reader):

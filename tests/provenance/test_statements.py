@@ -15,6 +15,10 @@ ITEMS = json.dumps({"items": [{"name": "a", "price": 120}, {"name": "b", "price"
 ELSEWHERE = "Our founders met at a fair. " * 30 + "The canteen seats 32 people. Parking is 95 EUR for visitors. "
 
 MISQUOTED = [
+    ('{"refund": {"amount": 42.5, "currency": "EUR"}}', "Your refund of 60 EUR is on its way.", "60 EUR", "42.5 EUR"),
+    ("Starter\n$29\n/month\nCompany\n$99\n/month", "Starter is now $39 a month.", "$39", "$29"),
+    ("Der Pro-Tarif kostet jetzt 59 € im Monat.", "The Pro plan now costs 95 EUR a month.", "95 EUR", "59 €"),
+    ("The phone has a 5000 mAh battery.", "Light and thin, this phone packs a 6200 mAh battery.", "6200", "5000"),
     ("Delivery now takes 23 days.", "birch: delivery takes 32 days from now on.", "32", "23"),
     ("Die Lieferzeit beträgt jetzt 23 Werktage.", "Die Lieferzeit beträgt nun 28 Werktage.", "28", "23"),
     ("Der Preis steigt ab 14. März um 4,5 %.", "Der Preis steigt ab 14. März um 5,4 %.", "5,4 %", "4,5 %"),
@@ -34,6 +38,8 @@ MISQUOTED = [
     (PRICE + "\n" + ELSEWHERE, "The Pro plan now costs 95 EUR a month.", "95 EUR", "59 EUR"),
 ]
 INVENTED = [
+    (PRICE, "For 10 seats the Pro plan costs 590 EUR a month.", "590 EUR"),
+    ("It has 240 x 320 pixels and a 1.44-inch cover.", "It has 240 x 320 pixels and a 4:3 ratio.", "4"),
     ("Free trial: 14 days.", "Start the free trial within 7 days.", "7"),
     ("The Pro plan's price changes in 6 weeks.", "Review the Pro plan's price in 2 weeks.", "2"),
     ("Season 23/24.", "The 23/24 season's game ended with 1 goal.", "1"),
@@ -50,6 +56,8 @@ INVENTED = [
     (PRICE, "See https://acme.example/pro for the Pro plan.", "https://acme.example/pro"),
 ]
 DERIVED = [
+    ("12 of 48 tests failed.", "36 of 48 tests passed.", "36"),
+    ("The Pro plan costs 59.99 EUR a month.", "The Pro plan costs 59 EUR a month.", "59 EUR"),
     ("Stock fell from 150 to 120.", "Stock went from 150 to 120, so 30 fewer.", "30"),
     ("Delivery takes 23 days, and took 14 days before.", "Delivery takes 9 days longer.", "9"),
     (DIFF, "Pro went from 49 EUR to 59 EUR, or 20% more.", "20%"),

@@ -3,12 +3,16 @@ import json
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from apps.engine import decisions, triggers
+from apps.knowledge.documents import add_documents
 from apps.provenance import given, tracing
 from apps.retention import chains
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
+from tests.support.crew import TESTER, drain
 from tests.support.outside import Raw, calls, says, tool
 from tests.support.relay import NOTES, relay
+from tests.support.searching import CITED, PAGE, found, search, searched
 
 
 def traced(run):
@@ -70,6 +74,18 @@ def test_no_echo_makes_a_source(crew, outside):
     assert traced(run)["7781"].subject == "refund"
 
 
+def test_a_result_that_only_agrees_with_the_model_is_a_source(crew, outside):
+    orders = [{"created": "2027-03-14", "stock": 10, "price": 417}, {"created": "2027-03-15"}, {"created": ""}]
+    listing = outside.http_tool("orders", {"since": "string", "limit": "integer"}, {"orders": orders})
+    script = [
+        calls(tool("memory_write", key="n/a", value={"price": 417}), tool("orders", since="2027-03-14", limit=10)),
+        says("The order of 14 March has a stock of 10, at a price of 417."),
+    ]
+    role = outside.role("a", *script, tools=["orders"], memory={"write": ["n"]})
+    crew.apply({"a": role}, tools={"orders": listing})
+    assert [figure.subject for figure in traced(crew.run("a")).values()] == ["orders"] * 3
+
+
 def test_what_a_sub_agent_read_or_made_up_is_its_own(crew, outside):
     url = outside.serve("/page", "Acme has 412 staff.", content_type="text/plain")
     report = says("Acme has 412 staff. It was founded in 1987.")
@@ -122,6 +138,61 @@ def test_earlier_turns_of_a_conversation_count(crew, outside):
     figures = traced(crew.run("chat", "Again, please.", conversation="c"))
     assert (figures["4471"].status, figures["4471"].subject, figures["4471"].run_id) == ("sourced", "input", first.id)
     assert (figures["38"].status, figures["38"].run_id) == ("unsourced", first.id)
+
+
+def test_documents_and_a_persons_note_are_sources(crew, outside):
+    ask = tool("escalate", customer="Jo", cause="She wants 80 EUR.", recommendation="Pay.")
+    script = calls(tool("search_knowledge", query="returns 30 days"), ask), says("Returns take 30 days. We pay 80 EUR.")
+    fleet = crew.apply({"a": outside.role("a", *script, tools=["escalate"], knowledge=["faq"])})
+    add_documents(fleet, "faq", [("terms.md", b"Returns take 30 days.")], actor=TESTER)
+    decisions.decide(crew.run("a").approvals.get(), approve=True, actor=TESTER, note="Pay the 80 EUR.")
+    drain()
+    subjects = {text: (figure.status, figure.subject) for text, figure in traced(crew.runs("a")[0]).items()}
+    assert subjects == {"30": ("sourced", "terms.md"), "80 EUR": ("sourced", "escalate")}
+
+
+def test_what_a_search_did_not_cite_may_still_be_on_its_pages(crew, outside):
+    reply = searched(search(), found(), *CITED, {"type": "text", "text": " Acme has 412 staff."})
+    crew.apply({"a": outside.role("a", reply, tools=["web_search"])})
+    figures = traced(crew.run("a"))
+    assert (figures["$59"].status, figures["$59"].subject) == ("sourced", PAGE["url"])
+    assert figures["412"].status == "unknown"
+
+
+def test_a_retry_leads_to_the_same_producer(crew, outside):
+    writer, url = relay(crew, outside, "Pro costs 59 EUR.", "Pro costs 59 EUR.", "Pro costs 59 EUR.")
+    triggers.retry(writer, actor=TESTER)
+    drain()
+    assert traced(crew.runs("writer")[1])["59 EUR"].subject == url
+
+
+def test_a_figure_that_a_person_corrected_is_theirs(crew, outside):
+    scan = outside.role("scan", calls(tool("handoff_notes", items=["Pro costs 95 EUR."])), says("Done."))
+    roles = {"scan": scan, "writer": outside.role("writer", says("Pro costs 62 EUR."))}
+    crew.apply(roles, handoffs=[NOTES | {"approval": True}])
+    approval = crew.run("scan", "Pro costs 59 EUR.").approvals.get()
+    decisions.decide(approval, approve=True, actor=TESTER, input={"items": ["Pro costs 62 EUR."]})
+    drain()
+    figure = traced(crew.runs("writer")[0])["62 EUR"]
+    assert (figure.status, figure.subject) == ("sourced", "person")
+
+
+def test_through_a_join_each_figure_leads_to_its_own_branch(crew, outside):
+    def size(request):
+        text = "Acme has 412 staff." if "Acme" in request.text else "Bolt has 87 staff."
+        return says("Done.") if request.results else calls(tool("handoff_sizes", text=text))
+
+    roles = {
+        "scan": outside.role("scan", calls(tool("handoff_notes", items=["Acme has 412 staff.", "Bolt"])), says("Ok.")),
+        "sizer": outside.role("sizer", size),
+        "writer": outside.role("writer", says("2 firms: Acme has 412 staff. Bolt has 87 staff."), join="all"),
+    }
+    sizes = {"handoff": "sizes", "producer": "sizer", "consumer": "writer", "schema": {"text": "string"}}
+    crew.apply(roles, handoffs=[NOTES | {"consumer": "sizer", "each": "items"}, sizes])
+    crew.run("scan", "Acme has 412 staff.")
+    [writer] = crew.runs("writer")
+    assert verdicts(writer) == {"2": ("derived", "writer"), "412": ("sourced", "scan"), "87": ("unsourced", "sizer")}
+    assert traced(writer)["412"].carried_by == ("scan", "sizer", "writer")
 
 
 def test_past_the_limits_it_says_that_it_did_not_look(crew, outside, monkeypatch):
