@@ -116,7 +116,7 @@ class Text(Index):
         by_word = defaultdict(list)
         for match in _WORD.finditer(self._prose):
             by_word[match[0]].append(match.start())
-        by_stem = defaultdict(list)
+        by_stem: dict[str, list[int]] = defaultdict(list)
         for word, places in by_word.items():
             by_stem[stem(word)] += places
         return by_stem

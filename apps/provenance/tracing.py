@@ -99,13 +99,10 @@ class _Writing:
 
     def traced(self, figure: Figure, status: Status, **fields: Any) -> Traced:
         role = self.run.role.name
-        own = {
-            "span_id": self.span_id,
-            "excerpt": excerpt(self.text.text, figure.start, figure.end),
-            "found": figure.text,
-        }
-        where = {"role": role, "run_id": self.run.id, "carried_by": (role,)}
-        return Traced(figure.text, figure.start, figure.kind, status, **(own | where | fields))
+        passage = excerpt(self.text.text, figure.start, figure.end)
+        place = (figure.text, figure.start, figure.kind)
+        own = Traced(*place, status, role, self.run.id, self.span_id, (role,), excerpt=passage, found=figure.text)
+        return replace(own, **fields)
 
     def unknown(self, figure: Figure, unseen: Unseen) -> Traced:
         return self.traced(figure, Status.UNKNOWN, note=why_unknown(unseen))

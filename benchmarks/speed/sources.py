@@ -16,7 +16,7 @@ from tests.support.product import eventually
 SIZES = (500_000, 1_000_000)
 PAGE_CHARACTERS = 50_000
 ANSWER_CHARACTERS = 5000
-ROUNDS = 3
+ROUNDS = 2
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmprstvz" for vowel in "aeiou"]
 
 
@@ -57,7 +57,7 @@ def world(size: int, filler: Callable[[random.Random], str]) -> tuple[list[str],
 
 
 def measure(bench: Bench) -> None:
-    product, outside = bench.fleetdash(), bench.outside
+    product, outside = bench.fleetdash(FLEETDASH_PRIVATE_HOSTS="127.0.0.1"), bench.outside
     product.serve()
     run_ids = {}
     for kind, filler in {"prose": _prose, "tables": _table}.items():
@@ -74,7 +74,8 @@ def measure(bench: Bench) -> None:
             product.apply(fleet, roles, handoffs=[contract])
             product.start(fleet, "scan")
             path = f"/fleets/{fleet}/runs?role=writer&status=succeeded"
-            run_ids[kind, size] = eventually(lambda path=path: product.api("GET", path)["items"])[0]["id"]
+            [run] = eventually(lambda path=path: product.api("GET", path)["items"], seconds=180)
+            run_ids[kind, size] = run["id"]
     product.close()
 
     code = f"from benchmarks.speed.sources import time_runs; time_runs({list(run_ids.values())})"
@@ -82,6 +83,7 @@ def measure(bench: Bench) -> None:
     timed = json.loads(subprocess.check_output(command, env=product.environment | {"REDIS_URL": ""}))
     for kind in ("prose", "tables"):
         (seconds, statuses), (doubled, _) = (timed[run_ids[kind, size]] for size in SIZES)
+        assert statuses.get("sourced", 0) > 100, f"The pages were not read: {statuses}"
         ratio = f"twice the sources take {doubled / seconds:.1f} times as long"
         report(f"{SIZES[0]:,} characters of {kind}", f"{seconds:.2f} s; {ratio}. {statuses}")
 
