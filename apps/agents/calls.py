@@ -45,6 +45,8 @@ class CallRunner:
         calls = [self._call(position, use) for position, use in enumerate(transcript.tool_uses(reply), 1)]
         # Hand-offs go last, since a payload may name a key that the same reply writes.
         self.calls = sorted(calls, key=lambda call: isinstance(tools.get(call.record.name), HandoffTool))
+        if recording:
+            self.calls.sort(key=recording.delays)
 
     @property
     def has_open_calls(self) -> bool:

@@ -1,6 +1,7 @@
 """What a run in a replay takes from the original chain: its setup, the model's replies, results and decisions."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -111,6 +112,12 @@ class Recording:
             return []
         asked = recorded.call.approvals.filter(kind=Approval.Kind.HOOK).order_by("created_at")
         return [approval for approval in asked if rules.intersection(approval.hooks)]
+
+    def delays(self, call: Call) -> list[datetime]:
+        """To sort a reply's calls by: one that waited for a person ran after the others, which missed its write."""
+        asked = self.approvals_for(call)
+        ended_at = asked[-1].call.ended_at if asked and asked[-1].call else None
+        return [ended_at] if ended_at else []
 
     def raise_unless_approved(self, call: Call) -> None:
         """Nobody is asked."""

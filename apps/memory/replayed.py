@@ -101,7 +101,7 @@ class ReplayedMemory:
         original = self.run.original
         if original is None or original.role_version.spec.memory != self.run.role_version.spec.memory:
             return None
-        calls = list(original.calls.filter(name="memory_list", subject=prefix).order_by("turn", "position"))
+        calls = list(original.calls.filter(name="memory_list", subject=prefix).order_by("ended_at", "position"))
         if not calls:
             return None
         made = Event.objects.filter(run=self.run, key=prefix, reason=Event.Reason.LIST).count()

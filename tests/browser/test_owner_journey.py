@@ -103,8 +103,9 @@ def test_an_owner_sets_up_a_watchlist_and_a_role_owner_mends_its_prompt(product,
     press(editor, "Add eval")  # a row that is left empty is no change
     assert_accessible(editor)
     press(editor, "Try before publishing")
-    expect(editor.get_by_label("Draft in all")).to_contain_text("100%;", timeout=60_000)
-    expect(editor.get_by_label("Current version in all")).to_contain_text("50%, mostly: too long")
+    editor.get_by_role("checkbox").first.check()
+    press(editor, "Replay these")
+    expect(editor.locator("#comparison")).to_contain_text("competitive-briefing-writer changed", timeout=60_000)
     assert_accessible(editor)
     press(editor, "Publish this draft")
     shows(editor, "Published version 2.")

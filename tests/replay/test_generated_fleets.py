@@ -25,7 +25,8 @@ from tests.support.briefings import settle, traffic
 from tests.support.crew import TESTER
 from tests.support.outside import api_error, calls, says, tool
 
-SEEDS = range(int(os.environ.get("REPLAY_SEEDS", 6)))
+FOUND_A_FAULT = [12]
+SEEDS = sorted({*range(int(os.environ.get("REPLAY_SEEDS", 6))), *FOUND_A_FAULT})
 
 
 def fails_a_call(scenario, role):

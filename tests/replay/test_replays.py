@@ -297,7 +297,7 @@ def test_a_join_is_told_of_the_same_missing_branch(crew, outside):
     triggers.retry(leads.branch("Bolt"), actor=TESTER)  # too late for the join
     settle()
     report = replay(intake)
-    assert (report.model_calls["live"], outputs(report)["writer"]) == (0, "The digest.")
+    assert (report.model_calls["live"], outputs(report)["writer"]) == (0, crew.runs("writer")[0].output)
 
 
 def test_replays_take_no_slot_from_real_runs_and_go_on_in_a_pause(briefings, crew):
