@@ -108,8 +108,8 @@ def clear(fleet: Fleet, which: Q) -> None:
         fleet.incidents.filter(~Exists(left), closed_at=None).update(closed_at=clock.now())
 
 
-def visible_to(user: User) -> QuerySet[Incident]:
-    return Incident.objects.filter(fleet__in=permissions.visible_fleets(user))
+def visible_to(who: permissions.Principal) -> QuerySet[Incident]:
+    return Incident.objects.filter(fleet__in=permissions.visible_fleets(who))
 
 
 def unread(user: User, visible_fleets: list[Fleet]) -> QuerySet[Incident]:

@@ -16,6 +16,7 @@ from ninja.parser import Parser
 
 from apps.api.access import BearerToken
 from apps.api.routes import (
+    alerts,
     approvals,
     conversations,
     evals,
@@ -25,7 +26,9 @@ from apps.api.routes import (
     memory,
     replays,
     runs,
+    search,
     sources,
+    spend,
     traces,
     why,
 )
@@ -132,5 +135,8 @@ for module in (
     why,
     sources,
     replays,
+    search,
+    spend,
+    alerts,
 ):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])

@@ -50,6 +50,7 @@ def _describe(run: Run, sub_agents: list[Used]) -> dict[str, Any]:
         "output": run.output,
         "payloads_expired": run.payloads_expired,
         "error": run.error or None,
+        "cause": run.cause or None,
         "usage": usage(own),
         "total_usage": usage(own, *sub_agents),
         "created_at": run.created_at,

@@ -1,20 +1,26 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 import ninja
 from django.http import HttpRequest
-from ninja import Body, Query, Router, Schema
-from pydantic import ConfigDict
+from django.utils import timezone
+from ninja import Body, Field, Query, Router, Schema
+from pydantic import ConfigDict, field_validator
 
 from apps.api.access import actor, fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
 from apps.core.errors import Invalid
 from apps.core.text import as_text, storable
 from apps.engine import controls, joins, queue, retries, triggers
+from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
+from apps.history import search
+from apps.history.runs import STATUSES, Criteria, passing
 from apps.runs.serializers import describe
 from apps.runs.states import Status, Trigger
+
+MAX_SEARCHED_SPANS = 10_000
 
 router = Router()
 
@@ -44,11 +50,16 @@ class RunOut(Schema):
     output: str
     payloads_expired: bool
     error: str | None
+    cause: str | None
     usage: UsageOut
     total_usage: UsageOut
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+
+
+class RunsOut(Listing[RunOut]):
+    further: int | None = None  # as `before`, it searches older spans
 
 
 class QueuedRunOut(RunOut):
@@ -91,9 +102,20 @@ class RetriesOut(Schema):
 
 class RunFilter(Paging):
     role: str | None = None
-    status: Status | None = None
+    status: Literal[*STATUSES] | None = None  # type: ignore[valid-type]
     trigger: Trigger | None = None
-    replays: bool = False  # the runs of replays, in place of the others
+    q: str = Field("", max_length=200, description="Whole words in a run's input, results or errors.")
+    since: datetime | None = Field(None, description="Created then or later. Without a zone, in the fleet's.")
+    until: datetime | None = Field(None, description="Created before then.")
+    before: int | None = Field(None, ge=1, le=2**62, description="The `further` of a search, to search older runs.")
+    replays: bool = Field(False, description="The runs of replays, in place of the others.")
+
+    @field_validator("since", "until")
+    @classmethod
+    def _has_an_ordinary_year(cls, moment: datetime | None) -> datetime | None:
+        if moment and not 1900 <= moment.year < 9999:  # the calendar's ends overflow when their zone is changed
+            raise ValueError("give a year from 1900 to 9998")
+        return moment
 
 
 @router.post("/fleets/{fleet}/roles/{role}/runs", response={202: RunOut})
@@ -112,12 +134,29 @@ def start_run(request: HttpRequest, fleet: str, role: str, body: Body[RunIn] = R
     return ninja.Status(202, describe([run])[0])
 
 
-@router.get("/fleets/{fleet}/runs", response=Listing[RunOut])
+@router.get("/fleets/{fleet}/runs", response=RunsOut)
 def list_runs(request: HttpRequest, fleet: str, query: Query[RunFilter]) -> Any:
-    wanted = {"role__name": storable(query.role), "status": query.status, "trigger": query.trigger}
-    runs = fleet_for(request, fleet).runs.filter(**{field: value for field, value in wanted.items() if value})
-    runs = runs.filter(replay__isnull=not query.replays)
-    return listing(runs.select_related("role", "role_version", "conversation"), "-created_at", query, describe)
+    found = fleet_for(request, fleet)
+    role = found.roles.filter(name=storable(query.role)).first() if query.role else None
+    if query.role and role is None:
+        return {"items": []}
+    hits = search.in_runs(found, query.q, before=query.before, limit=MAX_SEARCHED_SPANS) if query.q.strip() else None
+    wanted = Criteria(
+        role=role,
+        status=query.status,
+        trigger=query.trigger,
+        hits=hits,
+        since=_aware(query.since, found),
+        until=_aware(query.until, found),
+        replays=query.replays,
+    )
+    runs, _stopped_at = passing(found, wanted)
+    runs = runs.prefetch_related("fleet", "role", "role_version", "conversation")  # joins would change the index
+    return listing(runs, "-created_at", query, describe) | {"further": hits.further if hits else None}
+
+
+def _aware(moment: datetime | None, fleet: Fleet) -> datetime | None:
+    return timezone.make_aware(moment, fleet.zone) if moment and timezone.is_naive(moment) else moment
 
 
 @router.get("/runs/{run_id}", response=RunOut)

@@ -8,7 +8,7 @@ from ninja import Field, Query, Router, Schema
 
 from apps.api.access import fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
-from apps.api.routes.runs import UsageOut
+from apps.api.routes.runs import MAX_SEARCHED_SPANS, UsageOut
 from apps.core.text import storable
 from apps.observed import lookups
 from apps.runs.models import Run
@@ -16,8 +16,6 @@ from apps.runs.serializers import usage
 from apps.traces import reading, search
 from apps.traces.models import Span, Trace
 from apps.traces.records import Kind, Status
-
-MAX_SEARCHED_SPANS = 10_000
 
 router = Router()
 
