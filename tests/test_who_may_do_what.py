@@ -219,6 +219,7 @@ PROGRAMS = [
     ("POST", "/v1/logs", {"ingest token", "own token", "outsider's token"}),
     ("POST", "/v1/metrics", {"ingest token", "own token", "outsider's token"}),
     ("GET", "/metrics", READ | {"outsider's token"}),
+    ("POST", "/mcp", ANY_TOKEN, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_fleets"}}),
     ("GET", "/api/v1/fleets", ANY_TOKEN),
     ("PUT", "/api/v1/fleets/fresh", {"administrator's token"}, NEW_FLEET),
     ("GET", A, OWN),

@@ -27,6 +27,7 @@ urlpatterns = [
             path("v1/logs", otlp.export, {"signal": "logs"}, name="otlp_logs"),
             path("v1/metrics", otlp.export, {"signal": "metrics"}, name="otlp_metrics"),
             path("metrics", metrics.metrics, name="metrics"),
+            path("mcp", views.mcp, name="mcp"),
             path("healthz", views.health, name="health"),
             path("hooks/<fleet>/<name>", views.webhook, name="webhook"),
         ]

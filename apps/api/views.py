@@ -29,5 +29,13 @@ def webhook(request: HttpRequest, fleet: str, name: str) -> HttpResponse:
 
 
 @with_token
+@require_POST
+def mcp(request: HttpRequest) -> HttpResponse:
+    from apps.api.mcp import server  # the `mcp` package is slow to import, and large
+
+    return server.answer(request)
+
+
+@with_token
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return error(404, "There is no such route. /api/v1/openapi.json lists them.")

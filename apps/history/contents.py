@@ -7,6 +7,7 @@ from apps.agents.schemas.translation import original_input
 from apps.budgets.models import Spend
 from apps.history import messages
 from apps.history.messages import Message, Transcript
+from apps.observed.outline import run_id_of
 from apps.privacy.personal_data import redact
 from apps.runs import transcript
 from apps.runs.models import Run, Step, ToolCall
@@ -24,18 +25,27 @@ class SpanContents:
         self.run = runs.filter(id=span.run_id).first() if span.run_id else None
         self.is_run = self.run is not None and self.run.span_id == span.span_id
 
+    @cached_property
+    def observed_run(self) -> Run | None:
+        """The run that was made of this span."""
+        if self.run or self.span.kind not in (Kind.AGENT, Kind.OTHER):
+            return None
+        run_id = run_id_of(self.span.fleet_id, self.span.trace_id, self.span.span_id)
+        return Run.objects.select_related("role", "parent__role").filter(id=run_id).first()
+
     # The conversation
 
-    def transcript(self, before: int | None = None) -> Transcript:
+    def transcript(self, before: int | None = None, *, count: int = messages.PAGE_MESSAGES) -> Transcript:
         """A run's whole conversation, or what one model call was sent."""
         if self.run is None:
-            return messages.of_span(self.detail, before=before)
+            return messages.of_span(self.detail, before=before, count=count)
         if self.is_run:
-            return messages.from_journal(self.run, before=before)
+            return messages.from_journal(self.run, before=before, count=count)
         if self.detail.attributes.get("fleetdash.purpose") != Spend.Purpose.TURN:  # a judge is sent something else
             return Transcript()
         later = self.run.steps.filter(at__gt=self.span.started_at).order_by("pk").values_list("pk", flat=True)
-        return messages.sent(self.run, until=self._step.pk if self._step else later.first(), before=before)
+        until = self._step.pk if self._step else later.first()
+        return messages.sent(self.run, until=until, before=before, count=count)
 
     @cached_property
     def replies(self) -> list[Message]:

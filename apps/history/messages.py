@@ -62,10 +62,10 @@ class Transcript:
     earlier: int | None = None  # asks for the page before this one
 
 
-def of_span(detail: Detail, *, before: int | None = None) -> Transcript:
+def of_span(detail: Detail, *, before: int | None = None, count: int = PAGE_MESSAGES) -> Transcript:
     """The last messages that a span from elsewhere was sent, or those before the one at index `before`."""
     found = content.sent(detail)[:before]
-    start = max(0, len(found) - PAGE_MESSAGES)
+    start = max(0, len(found) - count)
     return Transcript([_shown(message) for message in found[start:]], start or None)
 
 
@@ -78,23 +78,23 @@ def _shown(message: SpanMessage) -> Message:
     return Message(message.role, parts, message.name)
 
 
-def from_journal(run: Run, *, before: int | None = None) -> Transcript:
+def from_journal(run: Run, *, before: int | None = None, count: int = PAGE_MESSAGES) -> Transcript:
     """The newest steps, or those before the step with the key `before`."""
     if run.payloads_expired:
         return Transcript()
     steps = run.steps.exclude(kind=Step.Kind.FORGET_THINKING).order_by("-pk")
-    found = list((steps.filter(pk__lt=before) if before else steps)[: PAGE_MESSAGES + 1])
-    shown = found[:PAGE_MESSAGES][::-1]
-    return Transcript(of_steps(run, shown), shown[0].pk if len(found) > PAGE_MESSAGES else None)
+    found = list((steps.filter(pk__lt=before) if before else steps)[: count + 1])
+    shown = found[:count][::-1]
+    return Transcript(of_steps(run, shown), shown[0].pk if len(found) > count else None)
 
 
-def sent(run: Run, *, until: int | None, before: int | None = None) -> Transcript:
+def sent(run: Run, *, until: int | None, before: int | None = None, count: int = PAGE_MESSAGES) -> Transcript:
     """What the model was sent in the call that wrote the step with the key `until`, or is being sent now."""
     if run.payloads_expired:
         return Transcript()
     own = [step for step in journal.steps_of([run.id]) if until is None or step.pk < until]
     entries = transcript.entries(journal.steps_since_expiry(journal.runs_before(run)) + own)[:before]
-    start = max(len(entries) - PAGE_MESSAGES, 0)
+    start = max(len(entries) - count, 0)
     return Transcript(_of_entries(run, entries[start:]), start or None)
 
 

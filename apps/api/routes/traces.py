@@ -56,7 +56,7 @@ def list_run_spans(request: HttpRequest, run_id: str, query: Query[Paging]) -> A
     """The run's own spans. Its trace also holds those of its sub-agents and consumers."""
     run = run_for(request, run_id)
     spans = lookups.spans_of(run) if run.is_observed else reading.spans_of_run(run.id)
-    return listing(spans, "started_at", query, _describe)
+    return listing(spans, "started_at", query, describe_spans)
 
 
 @router.get("/fleets/{fleet}/traces", response=Listing[TraceOut])
@@ -85,7 +85,7 @@ def get_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
 @router.get("/fleets/{fleet}/traces/{trace_id}/spans", response=Listing[SpanOut])
 def list_trace_spans(request: HttpRequest, fleet: str, trace_id: str, query: Query[Paging]) -> Any:
     trace = reading.get_trace(fleet_for(request, fleet).pk, trace_id)
-    return listing(reading.spans_of_trace(trace.fleet_id, trace.trace_id), "started_at", query, _describe)
+    return listing(reading.spans_of_trace(trace.fleet_id, trace.trace_id), "started_at", query, describe_spans)
 
 
 def _summarize(trace: Trace) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _summarize(trace: Trace) -> dict[str, Any]:
     return fields | {"usage": usage((trace.usage.input, trace.output, trace.cost))}
 
 
-def _describe(spans: list[Span]) -> list[dict[str, Any]]:
+def describe_spans(spans: list[Span]) -> list[dict[str, Any]]:
     return [
         {name: getattr(detail.span, name) for name in SpanOut.model_fields if name != "attributes"}
         | {name: getattr(detail.span, name) or None for name in ("parent_span_id", "error", "role")}

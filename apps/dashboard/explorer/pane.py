@@ -21,7 +21,6 @@ from apps.history.contents import SpanContents
 from apps.history.messages import Message
 from apps.llm.replies import text_of
 from apps.memory.models import Event
-from apps.observed.outline import run_id_of
 from apps.privacy.personal_data import redact
 from apps.runs import faults
 from apps.runs.journal import runs_before
@@ -65,14 +64,6 @@ class Pane(SpanContents):
     @property
     def has_lost_its_worker(self) -> bool:
         return self.look == statuses.WORKER_LOST
-
-    @cached_property
-    def observed_run(self) -> Run | None:
-        """The run that was made of this span."""
-        if self.run or self.span.kind not in (Kind.AGENT, Kind.OTHER):
-            return None
-        run_id = run_id_of(self.span.fleet_id, self.span.trace_id, self.span.span_id)
-        return Run.objects.select_related("role", "parent__role").filter(id=run_id).first()
 
     @cached_property
     def tool_use(self) -> content.ToolUse | None:

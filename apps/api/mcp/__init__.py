@@ -1,0 +1,1 @@
+"""The MCP server: the API, as tools for a coding assistant."""
