@@ -13,7 +13,7 @@ YOUNG_OBJECTS = 50_000  # at the default of 700, the collector runs many times o
 COMMANDS = {
     "Start here": ("demo", "init", "apply", "up"),
     "Work with fleets": ("run", "why", "replay", "test", "export", "token", "link"),
-    "Operate": ("doctor", "migrate", "backup", "restore"),
+    "Operate": ("doctor", "migrate", "backup", "restore", "rekey"),
     "Run the parts separately": ("web", "worker", "scheduler", "health"),
 }
 

@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from apps.core.files import create_once
 from apps.privacy import personal_data
 
 env = environ.Env()
@@ -84,14 +84,7 @@ def secret_key(folder: Path) -> str:
         return key
     path = folder / "secret-key"
     if not path.exists():
-        # Linking a finished file is atomic, so processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=folder) as draft:
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            try:
-                os.link(draft.name, path)
-            except FileExistsError:
-                return path.read_text().strip()
+        create_once(path, secrets.token_urlsafe(50))
     return path.read_text().strip()
 
 

@@ -59,6 +59,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "apps.startup",
     "apps.submissions",
+    "apps.vault",
     "apps.accounts",
     "apps.llm",
     "apps.fleets",

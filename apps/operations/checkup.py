@@ -19,6 +19,7 @@ from apps.operations import probes
 from apps.operations.findings import Finding, State
 from apps.privacy import secrets
 from apps.startup.migrating import pending_migrations
+from apps.vault import keys, store
 from apps.web import links
 
 
@@ -34,9 +35,10 @@ def examine(*, connect: bool = False) -> Iterator[Finding]:
         fleets = [fleet.spec for fleet in stored]
         yield _processes("Workers", Process.Kind.WORKER, without="no run starts")
         yield _processes("Scheduler", Process.Kind.SCHEDULER, without="no schedule fires and nothing times out")
+        yield _encryption()
         yield _model_list(fleets)
     else:
-        for subject in ("Workers", "Scheduler", "Models"):
+        for subject in ("Workers", "Scheduler", "Encryption", "Models"):
             yield Finding(subject, State.WARNING, "Not known until the database is ready.")
 
     def tried(finding: Finding, probe: Callable[[], Finding]) -> Finding:
@@ -89,6 +91,20 @@ def _processes(subject: str, kind: Process.Kind, *, without: str) -> Finding:
         return Finding(subject, State.OK, f"{alive} running.")
     command = kind if settings.REDIS_URL and connection.vendor == "postgresql" else "up"
     return Finding(subject, State.FAULT, f"None is running, so {without}.", f"Run `fleetdash {command}`.")
+
+
+def _encryption() -> Finding:
+    if lost := store.unreadable():
+        text = f"No key opens these: {'; '.join(entry.label for entry in lost)}."
+        remedy = f"Put the key back, in {keys.VARIABLE} or as a line of {keys.file()}. Or set each of them again."
+        return Finding("Encryption", State.FAULT, text, remedy)
+    if not (current := keys.current()):
+        return Finding("Encryption", State.OFF, "Nothing is stored encrypted yet.")
+    if len(current[0]) < keys.SHORTEST_GOOD:
+        remedy = "Put one from `openssl rand -hex 32` before it, and run `fleetdash rekey`."
+        return Finding("Encryption", State.WARNING, "The key is short enough to be guessed.", remedy)
+    place = keys.VARIABLE if keys.in_environment() else keys.file()
+    return Finding("Encryption", State.OK, f"The key is in {place}. No backup holds it, so keep a copy.")
 
 
 def _model_key() -> Finding:

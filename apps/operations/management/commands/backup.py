@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from apps.core.errors import Invalid, Refused
+from apps.core.files import private_file
 from apps.operations.backup import back_up
-from apps.operations.files import private_file
 from apps.startup.commands import FleetdashCommand
 
 

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from apps.core.errors import Invalid
-from apps.operations.files import private_file
+from apps.core.files import private_file
 from apps.operations.restore import restore
 from apps.startup.commands import FleetdashCommand
 

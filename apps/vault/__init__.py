@@ -1,0 +1,1 @@
+"""Values that are stored encrypted, under a key that no backup holds."""
