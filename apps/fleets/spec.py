@@ -41,6 +41,7 @@ from apps.web.addresses import identity
 from apps.web.content import Selection
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
+GUARD = "guard"  # the hook that the guard's rulings appear as
 LISTABLE_TOOLS = ("fetch_page", "watch_page", "web_search", "escalate")
 
 
@@ -102,6 +103,7 @@ class DeliverySpec(Destination):
     subject: Word | None = None
     approval: bool = False
     approvers: Emails = []
+    confidential: bool = False  # it may receive a confidential answer
 
     @property
     def address(self) -> str:
@@ -115,6 +117,7 @@ class TriggerSpec(Section):
     secret: Text | None = None  # verifies a webhook
     verify: Literal["standard", "token", "github"] | None = None
     input: str = ""  # what a cron run is asked
+    confidential: bool = False  # the Slack channel may receive a confidential answer
 
 
 class Grants(Section):
@@ -247,6 +250,11 @@ class HandoffSpec(Section):
 class NamespaceSpec(Section):
     ttl: Duration | None = None
     max_entries: Count | None = None
+    confidential: bool = False
+
+
+class CollectionSpec(Section):
+    confidential: bool = False
 
 
 class OutcomeSpec(Section):
@@ -297,6 +305,8 @@ class ToolSpec(Section):
     read_only: bool | None = None
     fails_when: str | None = None  # for the diagnosis alone
     idempotent: bool | None = None
+    untrusted: bool = False  # outsiders write what it returns
+    confidential: bool = False  # it returns such data, and may be sent it
     timeout: Duration = timedelta(seconds=60)
 
     @cached_property
@@ -316,6 +326,7 @@ class HookSpec(Section):
     when: str | None = None
     decision: Literal["allow", "ask", "deny"] | None = None
     reason: str = ""
+    trust: bool = False  # beside `allow`: a run that has read untrusted text may make these calls
     approvers: Emails = []
     set: dict[str, NewValue] = {}
     python: Word | None = None  # the name of a hook registered through fleetdash.extend
@@ -332,6 +343,7 @@ class FleetSpec(Section):
     team: Word | None = None
     owner: Email | None = None
     backup_owner: Email | None = None
+    guard: Literal["off", "ask", "deny"] = "off"
     limits: Limits = Limits()
     retention: Retention = Retention()
     budgets: list[BudgetSpec] = []
@@ -339,9 +351,16 @@ class FleetSpec(Section):
     roles: dict[str, RoleSpec]
     handoffs: list[HandoffSpec] = []
     memory: dict[str, NamespaceSpec] = {}
+    knowledge: dict[str, CollectionSpec] = {}
     outcomes: dict[str, OutcomeSpec] = {}
     tools: dict[str, ToolSpec] = {}
     hooks: list[HookSpec] = []
+
+    @field_validator("guard", mode="before")
+    @classmethod
+    def _false_as_off(cls, guard: Any) -> Any:
+        """A program that turns YAML into JSON reads `off` as false."""
+        return "off" if guard is False else guard
 
     @cached_property
     def observed_agents(self) -> dict[str, str]:

@@ -105,6 +105,10 @@ class Run(models.Model):
     parent_span_id = models.CharField(max_length=16, blank=True)
     linked_span = models.JSONField(null=True)  # the run that it retries, or the conversation's turn before
 
+    # What it has been given; see `apps.runs.labels`
+    labels = models.JSONField(default=list, db_default=[])  # sorted, and they only grow
+    label_sources = models.JSONField(default=dict, db_default={})  # for each label, a list of where it came from
+
     # In a replay
     replay = models.ForeignKey(Replay, models.CASCADE, null=True, related_name="runs", db_index=False)
     original = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replayed_as", db_index=False)

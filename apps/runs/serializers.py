@@ -51,6 +51,8 @@ def _describe(run: Run, sub_agents: list[Used]) -> dict[str, Any]:
         "payloads_expired": run.payloads_expired,
         "error": run.error or None,
         "cause": run.cause or None,
+        "labels": run.labels,
+        "label_sources": run.label_sources,
         "usage": usage(own),
         "total_usage": usage(own, *sub_agents),
         "created_at": run.created_at,

@@ -2,6 +2,7 @@
 fleet: every-key
 timezone: America/St_Johns
 team: support
+guard: ask
 owner: owner@example.com
 limits: {max_parallel_runs: 2, queue_timeout: 1h30m, max_delegation_depth: 0}
 retention: {payloads: 7d, runs: 90d}
@@ -16,9 +17,9 @@ roles:
     <<: *sorter
     join: available
     tools: [crm__find, count]
-    triggers: [{cron: "30 2 L * 5#2", input: Go.}, {webhook: tickets, secret: "${SIGNING}"}, {slack: C0123456}]
+    triggers: [{cron: "30 2 L * 5#2", input: Go.}, {webhook: tickets, secret: "${SIGNING}"}, {slack: C0123456, confidential: true}]
     evals: [{name: polite, judge: It is polite., sample: 0.5}, {name: short, check: 'output.matches("^a+$")', required: true}]
-    deliver: [{email: team@example.com, subject: "Draft of {date}", approval: true, approvers: [lead@example.com]}]
+    deliver: [{email: team@example.com, subject: "Draft of {date}", approval: true, approvers: [lead@example.com], confidential: true}]
   scout: {observed: true}
   editor: {observed: {agent: Chief Editor}}
 handoffs:
@@ -40,12 +41,14 @@ handoffs:
       patternProperties: {"^x-": true}
       required: [tags]
   - {handoff: leads, producer: scout, consumer: editor}
-memory: {notes/old: {ttl: 1d, max_entries: 5}}
+memory: {notes/old: {ttl: 1d, max_entries: 5, confidential: true}}
+knowledge: {contracts: {confidential: true}}
 outcomes: {draft: {role: drafter, hold: true, sourced: true, due: "0 9 29 2 *", expect: "succeeded.exists(name, name == 'count')"}}
 tools:
-  crm: {mcp: {url: "https://crm.example/mcp", headers: {X-Key: "${CRM}"}}, timeout: 5s}
+  crm: {mcp: {url: "https://crm.example/mcp", headers: {X-Key: "${CRM}"}}, timeout: 5s, untrusted: true, confidential: true}
   count: {python: count_words}
   find: {http: {method: GET, url: "https://example.com/"}, input: {"day?": date, kinds: ["enum[a, 'b, c']"]}}
 hooks:
   - {name: own, event: pre_tool_use, tool: ["crm__*", "c[a-o]unt"], python: check, approvers: [lead@example.com]}
+  - {name: counting, event: pre_tool_use, tool: count, decision: allow, trust: true}
   - {name: tidy, event: post_tool_use, when: has(output.day), set: {day: iso_date(output.day), gone: null}}

@@ -17,6 +17,7 @@ from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.history import search
 from apps.history.runs import STATUSES, Criteria, passing
+from apps.runs.labels import Label, SourceKind
 from apps.runs.serializers import describe
 from apps.runs.states import Status, Trigger
 
@@ -29,6 +30,15 @@ class UsageOut(Schema):
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
+
+
+class LabelSourceOut(Schema):
+    kind: SourceKind
+    subject: str  # the address, or the name of the tool, webhook, namespace or collection
+    role: str  # the one that read it
+    run_id: UUID
+    span_id: str
+    through: list[str]  # the roles that passed it on, beginning with that one
 
 
 class RunOut(Schema):
@@ -51,6 +61,8 @@ class RunOut(Schema):
     payloads_expired: bool
     error: str | None
     cause: str | None
+    labels: list[Label]
+    label_sources: dict[Label, list[LabelSourceOut]]
     usage: UsageOut
     total_usage: UsageOut
     created_at: datetime

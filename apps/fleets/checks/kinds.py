@@ -7,6 +7,7 @@ from apps.fleets.checks import observed
 from apps.fleets.checks.select import keys, sections, texts
 from apps.fleets.checks.values import DESTINATIONS, SERVICES
 from apps.fleets.problems import Problem
+from apps.fleets.spec import GUARD
 from apps.validation.schemas import show
 
 _EXACTLY_ONE = [
@@ -21,6 +22,7 @@ _ONLY_WITH = [
     (("roles.*.triggers.*", *DESTINATIONS), "secret", "webhook"),
     (("roles.*.triggers.*",), "input", "cron"),
     (("roles.*.triggers.*",), "verify", "webhook"),
+    (("roles.*.triggers.*",), "confidential", "slack"),
     (("roles.*.evals.*",), "model", "judge"),
     (("handoffs.*",), "approvers", "approval"),
 ]
@@ -46,7 +48,7 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
                 yield Problem(path, f"needs exactly one of {', '.join(kinds)}, and has {has}.")
     for patterns, key, kind in _ONLY_WITH:
         for path, section in sections(data, *patterns):
-            if section.get(key) and section.get(kind) is None:
+            if _is_on(section.get(key)) and section.get(kind) is None:
                 yield Problem((*path, key), f"has an effect only beside {kind}.")
     for pattern, key, other in _NEVER_TOGETHER:
         for path, section in sections(data, pattern):
@@ -61,9 +63,18 @@ def problems(data: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(path, "does nothing. Give it set, decision or python.")
         if hook.get("approvers") and hook.get("decision") != "ask" and not hook.get("python"):
             yield Problem((*path, "approvers"), "has an effect only beside decision: ask, or python.")
+        if _is_on(hook.get("trust")) and hook.get("decision") != "allow":
+            yield Problem((*path, "trust"), "has an effect only beside decision: allow.")
+        if hook.get("name") == GUARD and data.get("guard") in ("ask", "deny"):
+            yield Problem((*path, "name"), f"{show(GUARD)} is kept for the guard's own rulings. Choose another name.")
         if hook.get("decision") and hook.get("event") == "post_tool_use":
             message = f"{show(hook['decision'])} comes too late once the tool has run. Use the event pre_tool_use."
             yield Problem((*path, "decision"), message)
     for path, handoff in sections(data, "handoffs.*"):
         if handoff.get("consumer") == []:
             yield Problem((*path, "consumer"), "is empty. A hand-off needs at least one consumer.")
+
+
+def _is_on(value: Any) -> bool:
+    """A file gives every value as text."""
+    return bool(value) and str(value).lower() not in ("false", "no", "off")

@@ -42,7 +42,7 @@ WITH_SECRETS = (*URLS, *SIGNING_SECRETS, *CLIENT_SECRETS, *CLIENTS, *(f"{place}.
 def problems(data: dict[str, Any], slug: str | None) -> Iterator[Problem]:
     rules: list[tuple[Rule, Iterator[tuple[Path, str]]]] = [
         (_name(), texts(data, "fleet", "roles.*.triggers.*.webhook")),
-        (_name(), keys(data, "roles", "tools", "outcomes")),
+        (_name(), keys(data, "roles", "tools", "outcomes", "knowledge")),
         (_name(MAX_HANDOFF_NAME), texts(data, "handoffs.*.handoff")),
         (_name(), texts(data, "hooks.*.name", "roles.*.knowledge.*")),
         (_label, texts(data, "roles.*.evals.*.name")),
