@@ -185,6 +185,7 @@ PAGES = [
     ("GET", "/admin/handoffs/handoff/", SIGNED_IN),
     ("GET", "/admin/handoffs/handoff/{handoff}/change/", MEMBERS),
     ("GET", "/admin/accounts/auditentry/", ANY_OWNER),
+    ("GET", "/admin/accounts/auditentry/export.csv", ANY_OWNER),
     ("GET", "/admin/accounts/auditentry/{audit_entry}/change/", OWNERS),
     ("GET", "/admin/accounts/user/", ADMINISTRATORS),
     ("GET POST", "/admin/accounts/user/add/", ADMINISTRATORS),

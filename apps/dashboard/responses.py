@@ -1,6 +1,5 @@
 """Answers that are not pages."""
 
-import csv
 from collections.abc import Iterable, Sequence
 
 from django.contrib import messages
@@ -8,10 +7,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 
+from apps.core.spreadsheets import as_csv
 from apps.core.text import storable
 from apps.dashboard import formats
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def back(request: HttpRequest) -> HttpResponseRedirect:
@@ -37,14 +35,8 @@ def download(value: object, name: str) -> HttpResponse:
 
 def spreadsheet(rows: Iterable[Sequence[object]], name: str) -> HttpResponse:
     response = _attachment(f"{name}.csv", "text/csv")
-    csv.writer(response, quoting=csv.QUOTE_NONNUMERIC).writerows([_escape_formula(c) for c in row] for row in rows)
+    response.write(as_csv(rows))
     return response
-
-
-def _escape_formula(cell: object) -> object:
-    if isinstance(cell, str) and (cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))):
-        return f"'{cell}"
-    return cell
 
 
 def _attachment(filename: str, kind: str) -> HttpResponse:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
@@ -39,7 +39,7 @@ class ScopedAdmin(admin.ModelAdmin):
     def own_routes(self) -> list[URLPattern]:
         return []
 
-    def route(self, pattern: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
+    def route(self, pattern: str, view: Callable[..., HttpResponseBase], name: str) -> URLPattern:
         return path(pattern, self.admin_site.admin_view(view), name=self.route_name(name))
 
     def get_urls(self) -> list[URLPattern]:
@@ -72,9 +72,12 @@ class ScopedAdmin(admin.ModelAdmin):
         shown = [getattr(entry, "parameter_name", entry) for entry in self.list_filter]
         return lookup.removesuffix("__exact") in shown
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
         if any(value != storable(value) for _, values in request.GET.lists() for value in values):
             raise Invalid("This address holds a character that no name can have.")
+        return super().get_changelist_instance(request)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": self.heading} | (extra_context or {}))
 
     def page(self, request: HttpRequest, template: str, title: str, status: int = 200, **context: Any) -> HttpResponse:
