@@ -43,11 +43,21 @@ def main() -> int:
 
 def all_scenarios() -> Builders:
     """Each public function of these modules is a scenario."""
-    from benchmarks.diagnosis.scenarios import research, research_sound, support, support_sound
+    from benchmarks.diagnosis.scenarios import (
+        finance,
+        finance_sound,
+        incidents,
+        incidents_sound,
+        research,
+        research_sound,
+        support,
+        support_sound,
+    )
 
+    modules = support, support_sound, research, research_sound, finance, finance_sound, incidents, incidents_sound
     return {
         f"{module.__name__.rpartition('.')[2]}.{name}": function
-        for module in (support, support_sound, research, research_sound)
+        for module in modules
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if function.__module__ == module.__name__ and not name.startswith("_")
     }
