@@ -98,12 +98,13 @@ class Material:
         return [*filter(None, outside), *(change.terms.text for change in self.changes)]
 
     def _content(self, call: Call) -> str:
-        if page := call.page:
-            return "" if page["is_diff"] else page["text"]
-        listing = lists.listed(call.value)
-        if failed_replies.complaint(call.value) is not None or (listing and not listing[1]):
+        if call.page and call.reply is None:
+            return "" if call.page["is_diff"] else call.page["text"]
+        reply = call.value if call.reply is None else call.reply
+        listing = lists.listed(reply)
+        if failed_replies.complaint(reply) is not None or (listing and not listing[1]):
             return ""
-        return terms.text_of(call.value)
+        return terms.text_of(reply)
 
     @cached_property
     def handed(self) -> list[str]:

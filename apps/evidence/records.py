@@ -81,6 +81,7 @@ class Evidence(BaseModel):
     findings: Tally = Tally()  # passed on, of those that can be recognised
     figures: Tally = Tally()  # traced, of those in its answer
     yields: dict[str, Yield] = {}
+    empty_on_first_use: list[Sign] = []  # with nothing to compare them with, these are no fault by themselves
     input_digest: str = ""  # of all that it was given or found
     answer_digest: str = ""
     answer_size: int = 0

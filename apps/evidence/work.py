@@ -17,6 +17,7 @@ from apps.memory.models import Event, Version
 from apps.runs import placeholders, transcript
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.states import Gap, Mode, Origin, Status, Trigger
+from apps.web import json_values
 
 MAX_EARLIER_RUNS = 12
 PAGE_TOOLS = (FetchPage.kind, WatchPage.kind)
@@ -44,6 +45,20 @@ class Call:
         is_page = self.record.name in PAGE_TOOLS and isinstance(self.value, dict) and "is_diff" in self.value
         return self.value if is_page else None
 
+    @cached_property
+    def reply(self) -> Any:
+        """What a service answered, also where `fetch_page` read its JSON. None for any other page."""
+        if self.record.name not in PAGE_TOOLS:
+            return self.value
+        return json_values.parse(self.page["text"]) if self.page and self.record.name == FetchPage.kind else None
+
+    @property
+    def service(self) -> str:
+        """The tool, or the address without its query, which often holds a date."""
+        if self.record.name in PAGE_TOOLS:
+            return self.record.subject.partition("?")[0]
+        return self.record.name
+
 
 class Work:
     def __init__(self, run: Run) -> None:
@@ -68,6 +83,12 @@ class Work:
 
     def results(self, *origins: Origin) -> list[Call]:
         return [call for call in self.calls if call.worked and call.record.origin in origins]
+
+    @cached_property
+    def replies(self) -> list[Call]:
+        """The last call for each input that a service or a search answered, since it makes the earlier ones good."""
+        calls = (it for it in self.results(*OUTSIDE) if it.record.name not in PAGE_TOOLS or it.reply is not None)
+        return list({(call.service, call.record.request_digest): call for call in calls}.values())
 
     @cached_property
     def effects(self) -> list[Call]:

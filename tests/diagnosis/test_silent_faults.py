@@ -52,6 +52,32 @@ def test_a_list_that_has_emptied_stays_a_cause_however_long_it_lasts(service, ou
     assert [first(service.week(ASK, hands=[])) for _ in range(3)] == [("scan", "empty_result")] * 3
 
 
+@pytest.mark.parametrize(("reply", "code"), [({"orders": []}, "empty_result"), ({"error": "expired"}, "tool_failed")])
+def test_json_that_is_fetched_as_a_page_is_a_reply_like_any_other(service, outside, reply, code):
+    url = outside.serve("/feed", ORDERS)
+    service.week(calls(tool("fetch_page", url=f"{url}?week=1")), hands=LATE)
+    outside.serve("/feed", reply)
+
+    cause = service.week(calls(tool("fetch_page", url=f"{url}?week=2")), hands=[]).causes[0]
+
+    assert (cause.role, cause.code, cause.subjects) == ("scan", code, [url])
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("", ("scan", "empty_result")), (NEWS["alpen"], "healthy")])
+def test_a_tool_that_is_empty_on_its_first_use_explains_only_a_missing_answer(service, outside, answer, expected):
+    outside.serve("/orders", [])
+    note = [{"supplier": "alpen", "summary": answer or "The search gave us nothing to go on."}]
+
+    assert first(service.week(ASK, hands=note, writer=[says(answer)])) == expected
+
+
+def test_a_quiet_weeks_words_in_a_week_with_news_leave_the_news_out(service):
+    quiet = [says("There were no changes at any of our suppliers this week.")]
+    service.week(hands=[], writer=quiet)
+
+    assert found(service.week(hands=service.news("alpen"), writer=quiet)) == [("findings_dropped", "writer")]
+
+
 def test_a_list_that_is_usually_empty_is_no_cause(service, outside):
     for reply, findings in (([], []), (ORDERS, LATE), ([], [])):
         outside.serve("/orders", reply)
@@ -145,6 +171,7 @@ def test_a_change_that_the_scan_only_speaks_of_is_dropped(suppliers):
         ("Leider liegen mir keine Daten vor, sodass ich keinen Bericht schreiben kann.", ("writer", "non_answer")),
         ("Should the briefing open with Alpen, or rather with Borkum or Cuxland?", ("writer", "non_answer")),
         ("Here is the briefing for the buying team, as was asked for:", ("writer", "non_answer")),
+        ("Der Bericht ist fertig und liegt im Anhang bereit.", ("writer", "non_answer")),
     ],
 )
 def test_an_answer_is_judged_by_what_it_carries(service, answer, expected):

@@ -16,11 +16,15 @@ from apps.evidence.records import Kind, Sign
 def find(lineage: Lineage) -> Iterator[Cause]:
     # One question of many may have no answer. The tool works if it answered another in this chain.
     working = {tool for node in lineage.nodes for tool in _tools_that_gave_something(node)}
-    for node, signs in lineage.showing(Kind.EMPTY_RESULT):
+    ends_without_an_answer = any(lineage.showing(Kind.NON_ANSWER))
+    for node in lineage.nodes:
+        signs = node.signs(Kind.EMPTY_RESULT)
+        if ends_without_an_answer and node.evidence and not node.found_something:
+            signs += node.evidence.empty_on_first_use
         if empty := [sign for sign in signs if sign.same_input or sign.topic not in working]:
             fix = _("Make the call by hand. A key that has lost its rights, or a changed filter, often gives no error.")
             clause = _("the {role} got nothing from {tools}")
-            if all(sign.topic == SearchKnowledge.kind for sign in empty):
+            if not node.run.is_observed and all(sign.topic == SearchKnowledge.kind for sign in empty):
                 fix = _("Check that its collections hold the answer, in the words and the language that it searches.")
                 clause = _("the {role} found nothing in its documents")
             yield node.cause_in_signs(

@@ -1,6 +1,7 @@
 """An answer with nothing of what the run had: a blank, an excuse, a question, a pointer, or the last one again."""
 
 import re
+from uuid import UUID
 
 from apps.core.text import digest
 from apps.evidence import lists, terms
@@ -13,11 +14,14 @@ from apps.runs.models import Step
 
 _LONGEST_EXCUSE = 1500  # characters
 _LONGEST_REPLY = 600
+_LONGEST_POINTER = 200
 _SHORTEST_REPEAT = 40  # a shorter answer is a verdict, of which there are few
 _SHORT_TEXT = 3000  # a longer one holds most common words
 _COLLAPSE = 5  # times shorter than any earlier answer
 # Content speaks of its subject, and an excuse of its writer. This only counts once no content has been found.
 _FIRST_PERSON = re.compile(r"\bI\b(?![./])|\b(?i:my|ich|mir|meine?[mnrs]?|je|j'\w+|yo|puedo|io|posso|ik)\b")
+# "No changes." is an answer, and a wrong one.
+_NEGATION = re.compile(r"(?i)n['’]t|\b(no[nt]?|none|nothing|kein\w*|nichts?|aucun\w*|rien|pas|sin|nada|ning\w+|geen)\b")
 _QUESTION = re.compile(r"[?？]\W*$")
 
 
@@ -28,13 +32,22 @@ def check(work: Work, material: Material, evidence: Evidence) -> None:
     evidence.answer_digest, evidence.answer_size = digest(terms.words(answer.text)), len(answer.text)
     if not material.everything.text or not _is_judged(work):
         return
-    if form := _form(work, material, evidence):
+    form, repeated = _form(work, material, evidence), _repeated_run(work, material, evidence)
+    if repeated and form in (None, Form.POINTER):
+        _note(evidence, Sign(kind=Kind.REPEATED_ANSWER, other_run_id=repeated))
+    elif form:
         _note(evidence, Sign(kind=Kind.NON_ANSWER, detail=form, certain=form == Form.BLANK))
-    elif len(answer.text) >= _SHORTEST_REPEAT and not work.is_chat:
-        run_id, last = next(iter(work.earlier.items()), (None, Evidence()))
-        is_repeat = last.answer_digest == evidence.answer_digest and last.input_digest != evidence.input_digest
-        if is_repeat and not _still_fits(work, material, evidence):
-            _note(evidence, Sign(kind=Kind.REPEATED_ANSWER, other_run_id=run_id))
+
+
+def _repeated_run(work: Work, material: Material, evidence: Evidence) -> UUID | None:
+    """The last run, if it gave this answer, and a real one, for other input."""
+    run_id, last = next(iter(work.earlier.items()), (None, Evidence()))
+    if len(work.answer.text) < _SHORTEST_REPEAT or work.is_chat or last.of_kind(Kind.NON_ANSWER):
+        return None
+    if evidence.findings.total and not (last.findings.total or last.found or last.of_kind(Kind.REPEATED_ANSWER)):
+        return None  # that was its way of saying "no news", so the fault is that it left the news out
+    is_repeat = last.answer_digest == evidence.answer_digest and last.input_digest != evidence.input_digest
+    return run_id if is_repeat and not _still_fits(work, material, evidence) else None
 
 
 def _note(evidence: Evidence, sign: Sign) -> None:
@@ -84,8 +97,9 @@ def _form_if_empty(work: Work, material: Material, evidence: Evidence, answer: T
         return Form.QUESTION
     if evidence.findings.count:
         return None
-    if evidence.findings.total:  # "No changes." is an answer, and a wrong one
-        return Form.POINTER if len(answer.words) == 1 or text.rstrip().endswith(":") else None
+    if evidence.findings.total:
+        says_nothing = len(text) < _LONGEST_POINTER and not answer.figures and not _NEGATION.search(text)
+        return Form.POINTER if says_nothing or text.rstrip().endswith(":") else None
     return Form.POINTER if sizes and _COLLAPSE * len(text) < min(sizes) else None
 
 

@@ -9,19 +9,18 @@ from apps.core.text import as_text
 from apps.evidence import failed_replies, lists
 from apps.evidence.material import Material
 from apps.evidence.records import MAX_SUBJECTS, NOTE_CHARACTERS, Evidence, Kind, Sign, Yield
-from apps.evidence.work import OUTSIDE, PAGE_TOOLS, Call, Work
+from apps.evidence.work import OUTSIDE, Call, Work
 
 _COLLAPSE = 4  # a note is also so many times shorter than the usual text
 
 
 def check(work: Work, _material: Material, evidence: Evidence) -> None:
     failed = {sign.span_id for sign in evidence.of_kind(Kind.TOOL_FAILED)}
-    by_tool: defaultdict[str, dict[str, Call]] = defaultdict(dict)
-    for call in work.results(*OUTSIDE):
-        if call.record.name not in PAGE_TOOLS and call.record.span_id not in failed:
-            by_tool[call.record.name][call.record.request_digest] = call
-    for tool, last_calls in by_tool.items():
-        calls = list(last_calls.values())
+    by_service: defaultdict[str, list[Call]] = defaultdict(list)
+    for call in work.replies:
+        if call.record.span_id not in failed:
+            by_service[call.service].append(call)
+    for tool, calls in by_service.items():
         evidence.yields[tool] = _yield(calls)
         if tool == SearchKnowledge.kind and not work.run.is_observed:  # another program's tool may have that name
             evidence.signs += [] if evidence.yields[tool].items else [_sign(calls)]
@@ -31,11 +30,13 @@ def check(work: Work, _material: Material, evidence: Evidence) -> None:
             sign.same_input = empty[0].record.request_digest in usual[1].requests
             evidence.signs.append(sign)
             evidence.yields[tool] = usual[1]  # however long the fault lasts, it never becomes the usual
+        elif not any(map(_has_content, calls)) and not any(tool in it.yields for it in work.earlier.values()):
+            evidence.empty_on_first_use.append(_sign(calls))
 
 
 def _sign(empty: list[Call]) -> Sign:
-    first, tool = empty[0], empty[0].record.name
-    said = "" if lists.listed(first.value) else failed_replies.quote(first.value)
+    first, tool = empty[0], empty[0].service
+    said = "" if lists.listed(first.reply) else failed_replies.quote(first.reply)
     span_id = first.record.span_id
     return Sign(kind=Kind.EMPTY_RESULT, subjects=[tool], topic=tool, span_id=span_id, count=len(empty), detail=said)
 
@@ -48,7 +49,7 @@ def _usual(work: Work, tool: str) -> tuple[UUID, Yield] | None:
 
 
 def _unusually_empty(work: Work, calls: list[Call], usual: Yield) -> list[Call]:
-    empty = [call for call in calls if _is_empty(call.value, usual)]
+    empty = [call for call in calls if _is_empty(call.reply, usual)]
     if asked_before := [call for call in empty if call.record.request_digest in usual.requests]:
         return asked_before
     # One new question among others may well have no answer: a customer has no open orders.
@@ -69,16 +70,17 @@ def _is_empty(reply: Any, usual: Yield) -> bool:
 
 
 def _has_content(call: Call) -> bool:
-    listing = lists.listed(call.value)
-    return bool(listing[1]) if listing else not lists.is_void(call.value)
+    reply = call.page if call.reply is None else call.reply
+    listing = lists.listed(reply)
+    return bool(listing[1]) if listing else not lists.is_void(reply)
 
 
 def _yield(calls: list[Call]) -> Yield:
-    listings = {call.record.request_digest: it for call in calls if (it := lists.listed(call.value)) and it[1]}
+    listings = {call.record.request_digest: it for call in calls if (it := lists.listed(call.reply)) and it[1]}
     return Yield(
         items=sum(len(items) for _path, items in listings.values()),
         path=next((path for path, _items in listings.values()), ""),
         requests=list(listings)[:MAX_SUBJECTS],
-        size=max(len(as_text(call.value)) for call in calls),
-        is_json=any(isinstance(call.value, dict | list) for call in calls),
+        size=max(len(as_text(call.reply)) for call in calls),
+        is_json=any(isinstance(call.reply, dict | list) for call in calls),
     )

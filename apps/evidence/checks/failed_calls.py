@@ -10,26 +10,25 @@ from apps.validation import expressions
 
 
 def check(work: Work, _material: Material, evidence: Evidence) -> None:
-    """A later call with the same input makes such a failure good."""
-    last = {call.record.request_digest: call for call in work.results(Origin.SERVICE)}
-    evidence.signs += filter(None, (_failure(work, call, evidence) for call in last.values()))
+    calls = (call for call in work.replies if call.record.origin != Origin.KNOWLEDGE)
+    evidence.signs += filter(None, (_failure(work, call, evidence) for call in calls))
 
 
 def _failure(work: Work, call: Call, evidence: Evidence) -> Sign | None:
-    name, tool = call.record.name, _spec(work, call)
+    name, tool = call.service, _spec(work, call)
     sign = Sign(kind=Kind.TOOL_FAILED, subjects=[name], topic=name, span_id=call.record.span_id)
-    complaint = failed_replies.complaint(call.value)
+    complaint = failed_replies.complaint(call.reply)
     if tool and tool.fails_when:
         try:
-            fails = expressions.holds(tool.fails_when, {"output": call.value, "input": call.input})
+            fails = expressions.holds(tool.fails_when, {"output": call.reply, "input": call.input})
         except expressions.TooSlow:
             evidence.incomplete = True
             return None
         except expressions.ExpressionError:  # most often it reads a field that only a failure has
             return None
-        sign.detail, sign.certain = complaint or failed_replies.quote(call.value), True
+        sign.detail, sign.certain = complaint or failed_replies.quote(call.reply), True
         return sign if fails else None
-    if complaint is None and failed_replies.is_web_page(call.value) and _answered_with_json(work, name):
+    if complaint is None and failed_replies.is_web_page(call.reply) and _answered_with_json(work, name):
         complaint = WEB_PAGE
     sign.detail = complaint or ""
     return None if complaint is None else sign
