@@ -71,6 +71,7 @@ INSTALLED_APPS = [
     "apps.budgets",
     "apps.approvals",
     "apps.handoffs",
+    "apps.confidential",
     "apps.engine",
     "apps.evals",
     "apps.diagnosis",
@@ -100,6 +101,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "apps.dashboard.middleware.PageMiddleware",
+    "apps.confidential.middleware.readers",
 ]
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024

@@ -13,6 +13,7 @@ from apps.outbox import markdown
 from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.privacy.personal_data import redact
+from apps.runs.labels import Label
 
 MAX_INPUT_CHARACTERS = 2000
 APPROVE, REJECT = "approve", "reject"
@@ -20,6 +21,11 @@ APPROVE, REJECT = "approve", "reject"
 
 def slack_can_answer() -> bool:
     return bool(settings.SLACK_SIGNING_SECRET or settings.SLACK_APP_TOKEN)
+
+
+def can_be_decided_in_slack(approval: Approval) -> bool:
+    """A post may not show what is confidential, and nobody should approve what they have not seen."""
+    return slack_can_answer() and Label.CONFIDENTIAL not in approval.run.labels
 
 
 def page_of(approval: Approval) -> str:

@@ -44,7 +44,7 @@ def send_alerts(incident: Incident, *, administrators_too: bool = False, approva
         for user in User.objects.filter(is_superuser=True, is_active=True).order_by("id"):
             _notify(incident, user, Capacity.ADMINISTRATOR, absence or _("the budget is shared between fleets"))
     for destination in fleet.spec.alerts:
-        if approval and destination.slack and approval_posts.slack_can_answer():
+        if approval and destination.slack and approval_posts.can_be_decided_in_slack(approval):
             _post_with_buttons(incident, destination, approval)
         else:
             _send(incident, destination)

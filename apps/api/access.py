@@ -11,6 +11,7 @@ from apps.core.errors import NotFound
 from apps.fleets import permissions, tokens
 from apps.fleets.models import ApiToken, Fleet
 from apps.fleets.permissions import Action
+from apps.privacy import confidential
 from apps.runs.models import Run
 
 
@@ -24,12 +25,13 @@ def token_of(request: Any) -> ApiToken:
 
 
 def actor(request: HttpRequest) -> Actor:
-    token = token_of(request)
-    return Actor(f"token {token.name}", token.maker, permissions.is_administrator(token))
+    return permissions.actor_of(token_of(request))
 
 
 def fleet_for(request: HttpRequest, slug: str, action: Action = Action.VIEW) -> Fleet:
-    return permissions.fleet_for(token_of(request), action, slug)
+    fleet = permissions.fleet_for(token_of(request), action, slug)
+    confidential.enter(fleet)
+    return fleet
 
 
 def run_for(request: HttpRequest, run_id: str, action: Action = Action.VIEW) -> Run:
@@ -38,6 +40,7 @@ def run_for(request: HttpRequest, run_id: str, action: Action = Action.VIEW) -> 
     if run is None:
         raise NotFound(f"There is no run {run_id}.")
     permissions.require(token_of(request), action, run.fleet, run.role)
+    confidential.enter(run.fleet)
     return run
 
 

@@ -17,6 +17,7 @@ from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
 from apps.handoffs.models import Handoff
+from apps.privacy import confidential
 from apps.runs.models import Replay, Run
 
 
@@ -49,6 +50,7 @@ def replay_for(request: HttpRequest, replay_id: UUID) -> Replay:
     with suppress(Replay.DoesNotExist, NotFound):
         replay = Replay.objects.select_related("fleet", "original").get(id=replay_id)
         enter(request, replay.fleet)
+        confidential.require_readable(replay)  # placeholders would look like answers that did not change
         return replay
     raise NotFound(_("There is no such replay, or its fleet has not been shared with you."))
 
@@ -71,7 +73,9 @@ def enter(request: HttpRequest, fleet: Fleet, action: Action = Action.VIEW, role
     allowed = permissions.allowed(user_of(request), fleet, role)
     if action not in allowed:
         permissions.require(user_of(request), action, fleet, role)
-    vars(request)["fleet_context"] = {"fleet": fleet, "can": {each.name.lower(): each in allowed for each in Action}}
+    confidential.enter(fleet)
+    can = {each.name.lower(): each in allowed for each in Action}
+    vars(request)["fleet_context"] = {"fleet": fleet, "can": can, "is_barred": confidential.is_barred(fleet.pk)}
     timezone.activate(fleet.zone)
 
 

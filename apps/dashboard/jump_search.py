@@ -8,10 +8,12 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
+from apps.confidential import sources
 from apps.dashboard import statuses, typed_ids
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.memory.models import Entry
+from apps.privacy import confidential
 from apps.traces.models import Trace
 
 SHOWN = 12
@@ -40,7 +42,7 @@ def find(user: User, fleets: list[Fleet], text: str, *, current: str = "") -> li
         return [result for result in results if result.route == "overview" or result.fleet == current][:SHOWN]
     results = [result for result in [*results, *_places(user, fleets)] if _matches(result, words)]
     slugs = {fleet.pk: fleet.slug for fleet in fleets}
-    results += [*_by_id(slugs, typed), *_entries(slugs, text)]
+    results += [*_by_id(slugs, typed), *_entries(fleets, text)]
 
     def rank(result: Result) -> tuple[bool, ...]:
         name = result.name.casefold()
@@ -119,11 +121,16 @@ def _by_id(slugs: dict[int, str], typed: str) -> Iterator[Result]:
         yield Result("trace", f"{trace.trace_id[:8]} · {trace.name}", _("Trace"), slug, "trace", (slug, trace.trace_id))
 
 
-def _entries(slugs: dict[int, str], text: str) -> Iterator[Result]:
+def _entries(fleets: list[Fleet], text: str) -> Iterator[Result]:
+    slugs = {fleet.pk: fleet.slug for fleet in fleets}
     entries = Entry.objects.filter(fleet_id__in=slugs)
+    for fleet in fleets:
+        if confidential.is_barred(fleet.pk):
+            entries = entries.exclude(sources.in_memory(fleet, Entry), fleet=fleet)
     newest = entries.order_by("-pk").values("pk")[:SEARCHED_ENTRIES]
     holding = Q(*(Q(key__icontains=word) for word in text.split()))
-    exact = entries.filter(key=text).values_list("fleet_id", "key")[:EACH_KIND]
-    near = Entry.objects.filter(holding, pk__in=newest).order_by("-pk").values_list("fleet_id", "key")[:EACH_KIND]
-    for fleet_id, key in dict.fromkeys([*exact, *near]):
-        yield Result("memory", key, _("Memory"), slugs[fleet_id], "memory_entry", (slugs[fleet_id], key))
+    exact = entries.filter(key=text)[:EACH_KIND]
+    near = Entry.objects.filter(holding, pk__in=newest).order_by("-pk")[:EACH_KIND]
+    for entry in dict.fromkeys([*exact, *near]):
+        slug = slugs[entry.fleet_id]
+        yield Result("memory", entry.key, _("Memory"), slug, "memory_entry", (slug, entry.key))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, QuerySet
 
+from apps.confidential import readers
 from apps.core import clock
 from apps.fleets.models import Fleet
 from apps.fleets.spec import NamespaceSpec
@@ -71,7 +72,8 @@ def recently() -> datetime:
 def users_of(fleet: Fleet, entry_keys: list[str]) -> dict[str, dict[str, list[tuple[str, int]]]]:
     """By key and operation: each role, and how often it did that recently."""
     events = fleet.memory_events.filter(key__in=entry_keys, at__gte=recently(), role__isnull=False, replay=None)
-    groups = events.exclude(reason=Event.Reason.LIST).values_list("key", "op", "role__name").annotate(Count("pk"))
+    events = readers.findable(fleet, events).exclude(reason=Event.Reason.LIST)
+    groups = events.values_list("key", "op", "role__name").annotate(Count("pk"))
     found: dict[str, dict[str, list[tuple[str, int]]]] = defaultdict(dict)
     for key, op, role, count in groups.order_by("role__name"):
         found[key].setdefault(op, []).append((role, count))

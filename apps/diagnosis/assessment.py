@@ -14,9 +14,11 @@ from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.models import Dismissal
 from apps.diagnosis.rules import find_all
+from apps.diagnosis.withheld import without_content
 from apps.diagnosis.wording import listing, sentence, when
 from apps.evidence.records import Kind
 from apps.handoffs.models import Handoff
+from apps.privacy import confidential
 from apps.runs.models import Run
 from apps.runs.states import Reason, Status
 
@@ -66,11 +68,29 @@ class Assessment:
             return max(run.ended_at or run.created_at for run in runs)
         return next((skip.due_at for skip in self.lineage.skips if skip.due_at), self.overdue_at)
 
-    @cached_property
+    @property
+    def is_withheld(self) -> bool:
+        """Whether some of its chain is hidden from the reader. It is judged by all of it, and then tells less."""
+        return confidential.hides(*(node.run for node in self.lineage.nodes))
+
+    def as_told(self, causes: list[Cause]) -> list[Cause]:
+        return [without_content(cause) for cause in causes] if causes and self.is_withheld else causes
+
+    @property
     def faults(self) -> list[Cause]:
+        return self.as_told(self._faults)
+
+    @property
+    def causes(self) -> list[Cause]:
+        return self.as_told(self._causes)
+
+    @cached_property
+    @confidential.unrestricted()
+    def _faults(self) -> list[Cause]:
         return branches.merge(self.lineage, self.faults_by_run)
 
     @cached_property
+    @confidential.unrestricted()
     def faults_by_run(self) -> list[Cause]:
         return ranking.rank(self.lineage, [cause for cause, dismissal in self._found if not dismissal])
 
@@ -80,14 +100,17 @@ class Assessment:
         for cause, dismissal in self._found:
             if dismissal:
                 by_dismissal[dismissal].append(cause)
-        return [(cause, it) for it, causes in by_dismissal.items() for cause in branches.merge(self.lineage, causes)]
+        merged = {it: self.as_told(branches.merge(self.lineage, causes)) for it, causes in by_dismissal.items()}
+        return [(cause, it) for it, causes in merged.items() for cause in causes]
 
     @cached_property
+    @confidential.unrestricted()
     def _found(self) -> list[tuple[Cause, Dismissal | None]]:
         return [(cause, _dismissal_of(cause, self.lineage)) for cause in find_all(self.lineage)]
 
     @cached_property
-    def causes(self) -> list[Cause]:
+    @confidential.unrestricted()
+    def _causes(self) -> list[Cause]:
         """The faults that explain its state. That an answer was not delivered is never why it is empty."""
         run = self.run
         only_undelivered = self.faults and all(fault.code == Code.DELIVERY_FAILED for fault in self.faults)
@@ -96,6 +119,7 @@ class Assessment:
         return self.faults
 
     @cached_property
+    @confidential.unrestricted()
     def saved_baselines(self) -> bool:
         """Whether it has no news because it had nothing to compare its pages with."""
         if self.causes or self.state not in (State.EMPTY, State.GOOD):
@@ -104,6 +128,7 @@ class Assessment:
         return (self.lineage.is_quiet or alone) and self.lineage.first_visits > 0
 
     @cached_property
+    @confidential.unrestricted()
     def state(self) -> State:
         run, lineage = self.run, self.lineage
         if run and run.status == Status.SUCCEEDED:
@@ -126,7 +151,7 @@ class Assessment:
 
     @property
     def verdict(self) -> Verdict:
-        if self.causes:
+        if self._causes:
             return Verdict.EXPLAINED
         if self.state == State.EMPTY and (self.lineage.is_quiet or self.saved_baselines):
             return Verdict.NOTHING_TO_REPORT

@@ -13,6 +13,7 @@ from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import how_long, when
 from apps.fleets.models import Version
 from apps.handoffs.models import Handoff
+from apps.privacy import confidential
 from apps.runs.states import Fault
 
 # Tokens and time differ a little in every run. They are shown from this ratio on, and time from this difference.
@@ -28,6 +29,7 @@ class Change:
     link: Link | None = None
 
 
+@confidential.unrestricted()
 def since_last_good(lineage: Lineage) -> list[Change]:
     if (good := lineage.last_good) is None:
         return []

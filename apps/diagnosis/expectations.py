@@ -12,6 +12,7 @@ from apps.diagnosis import topology
 from apps.evals import variables
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
+from apps.privacy import confidential
 from apps.runs.models import HAS_A_FAULT, Run
 from apps.runs.states import Gap, Mode, Status, Trigger
 from apps.validation import expressions
@@ -63,6 +64,7 @@ class Expectation:
     def is_met_by(self, run: Run) -> bool:
         return run.status == Status.SUCCEEDED and not self.problem_with(run)
 
+    @confidential.unrestricted()
     def problem_with(self, run: Run) -> str:
         """What is wrong with the run's answer, if anything, as a relative clause."""
         if run.expired_output_length:  # it was not blank, and no outcome expected more of it

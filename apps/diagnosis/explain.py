@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
-from apps.core.errors import Invalid
+from apps.core.errors import Forbidden, Invalid
 from apps.diagnosis import branches, changes, held_answers, incidental, outcomes, questions, reruns, steps, topics
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
@@ -20,6 +20,7 @@ from apps.diagnosis.tallies import Tallies, failed_evals
 from apps.diagnosis.topology import starters
 from apps.diagnosis.wording import sentence
 from apps.fleets.models import Fleet
+from apps.privacy import confidential
 from apps.provenance.figures import find
 from apps.provenance.inquiries import Inquiry
 from apps.runs.creation import active_role
@@ -30,6 +31,7 @@ from apps.traces.models import Trace
 EXPIRED = gettext_noop(
     "The payloads of this chain have expired, so its messages and tool results can no longer be opened."
 )
+WITHHELD = gettext_noop("This chain is confidential, so the particulars are left out.")
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,12 @@ def _with_inquiry(diagnosis: Diagnosis, asked: list[topics.Topic]) -> Diagnosis:
     """Where there is no answer at all, the reason for that is also why the words are not in it."""
     if not asked or not diagnosis.run or not _has_an_answer(diagnosis):
         return diagnosis
-    topic, inquiry = topics.look_into(diagnosis.run, asked)
+    try:
+        topic, inquiry = topics.look_into(diagnosis.run, asked)
+    except Forbidden:
+        if not any(topic.is_certain for topic in asked):
+            return diagnosis
+        raise
     if not inquiry.is_known and not topic.is_certain and (diagnosis.causes or find(topic.text)):
         return diagnosis
     if topic.is_certain or inquiry.is_known:
@@ -153,6 +160,8 @@ def _which(fleet: Fleet, matches: list[Choice]) -> Diagnosis:
 
 
 def explain(assessment: Assessment) -> Diagnosis:
+    if assessment.is_withheld:
+        return _withheld(assessment)
     lineage, summary, ruled_out = assessment.lineage, [assessment.summary], steps.ruled_out(assessment)
     rerun = _rerun(assessment)
     unexplained = assessment.verdict == Verdict.UNKNOWN and not lineage.is_under_way and not rerun
@@ -190,6 +199,32 @@ def explain(assessment: Assessment) -> Diagnosis:
         ruled_out=[sentence(note) for note in [*ruled_out, *steps.recovered(lineage)]],
         remedies=_remedies(assessment) if unexplained else [],
         evidence_expired=expired,
+        saved_baselines=assessment.saved_baselines,
+        held_answer=held_answer,
+        rerun=rerun,
+    )
+
+
+def _withheld(assessment: Assessment) -> Diagnosis:
+    """The same verdict and the same causes, without anything that is worded from the chain's content."""
+    lineage, causes = assessment.lineage, assessment.causes
+    with confidential.unrestricted():
+        harmless = branches.merge(lineage, list(incidental.find(lineage)))
+    held_answer, rerun = held_answers.of(assessment.run), _rerun(assessment)
+    more = [held_answer.text if held_answer else "", rerun.sentence if rerun else "", _(WITHHELD)]
+    return Diagnosis(
+        assessment.verdict,
+        " ".join([assessment.headline, *filter(None, more)]),
+        causes,
+        incidental=assessment.as_told(harmless),
+        dismissed=assessment.dismissed,
+        headline=assessment.headline,
+        state=assessment.state,
+        outcome=assessment.name,
+        run=assessment.run,
+        start=assessment.start,
+        under_way=lineage.is_under_way,
+        steps=[Step(cause.text, cause.at, cause.evidence, cause=cause) for cause in causes],
         saved_baselines=assessment.saved_baselines,
         held_answer=held_answer,
         rerun=rerun,

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from apps.agents.tools.pages import WatchPage
 from apps.approvals.models import Approval
+from apps.confidential import sources
 from apps.diagnosis import memory_misses
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.memory_misses import MemoryMiss
@@ -21,7 +22,8 @@ from apps.engine.admission import Admission, decide
 from apps.engine.models import Process
 from apps.evidence.records import Kind, Sign
 from apps.handoffs.models import Handoff
-from apps.memory.models import Event
+from apps.memory.models import Entry, Event
+from apps.privacy import confidential
 from apps.runs.models import Run, Step, ToolCall, Wait
 from apps.runs.states import Fault, Gap, Mode, Status
 
@@ -31,6 +33,7 @@ MAX_KEYS_COMPARED = 1000
 class Lineage:
     """`results` are the runs that were asked about. `others` lie on the way to them, or to where they should be."""
 
+    @confidential.unrestricted()
     def __init__(
         self,
         records: Records,
@@ -199,6 +202,8 @@ class Lineage:
     @cached_property
     def newest_keys(self) -> list[str]:
         entries = self.fleet.memory_entries.order_by("-published_at")
+        if self.fleet.holds_confidential:  # a hint may be quoted in a chain that is not confidential itself
+            entries = entries.exclude(sources.in_memory(self.fleet, Entry))
         return list(entries.values_list("key", flat=True)[:MAX_KEYS_COMPARED])
 
     @cached_property

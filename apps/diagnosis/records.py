@@ -16,6 +16,7 @@ from apps.evidence.records import Evidence
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff, Join
 from apps.memory.models import Event
+from apps.privacy import confidential
 from apps.runs.models import Run, ToolCall
 
 MAX_JOINED_TRACES = 50
@@ -36,6 +37,7 @@ class Records:
         self.reads: defaultdict[UUID | None, list[Event]] = defaultdict(list)
         self._evidence: dict[UUID, Evidence | None] = {}
 
+    @confidential.unrestricted()
     def evidence(self, run: Run) -> Evidence | None:
         if run.id not in self._evidence:
             self._evidence[run.id] = evidence_of(run)

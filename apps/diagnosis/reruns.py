@@ -2,9 +2,11 @@
 
 from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import Assessment, Verdict
+from apps.privacy import confidential
 from apps.runs.models import Run
 
 
+@confidential.unrestricted()
 def latest(assessment: Assessment) -> Assessment | None:
     """The newest retry of its chain, or else the outcome's newest chain if that began with the same input."""
     start, lineage = assessment.start, assessment.lineage

@@ -134,8 +134,8 @@ def _add_grades(scores: dict[int, Score], grades: QuerySet[Grade]) -> None:
         scores[version_id].tally(kind).add(name, status, count)
         if status == Grade.Status.UNGRADED:
             last_ungraded[last_id] = one
-    for grade_id, reason in Grade.objects.filter(id__in=last_ungraded).values_list("id", "reason"):
-        last_ungraded[grade_id].error = reason
+    for grade in Grade.objects.filter(id__in=last_ungraded).only("run", "reason"):
+        last_ungraded[grade.id].error = grade.reason
     for version_id, by_name in evals.items():
         scores[version_id].evals = list(by_name.values())
 

@@ -32,6 +32,8 @@ class Fleet(models.Model):
     owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="owned_fleets")
     backup_owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="backed_up_fleets")
     paused = models.BooleanField(default=False)
+    # Once it has marked anything so. Its runs keep their labels after the mark has gone.
+    holds_confidential = models.BooleanField(default=False, db_default=False)
     archived_at = models.DateTimeField(null=True, blank=True)  # an archived fleet is also paused
     created_at = models.DateTimeField(default=clock.now)
 

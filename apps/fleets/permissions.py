@@ -5,6 +5,7 @@ from enum import Enum
 
 from django.db.models import Q, QuerySet
 
+from apps.accounts.audit import Actor
 from apps.accounts.models import User
 from apps.core.errors import Forbidden, NotFound
 from apps.core.text import storable
@@ -93,6 +94,18 @@ def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Actio
     if level == Membership.Level.ENGINEER:
         return {Action.VIEW, Action.RUN}
     return {Action.VIEW} if level or visible_fleets(who).filter(pk=fleet.pk).exists() else set()
+
+
+def may_read_confidential(who: Principal, fleet: Fleet) -> bool:
+    """Everyone who may run something in the fleet, since they could have an agent repeat it anyway."""
+    if isinstance(who, ApiToken):
+        may_run = Action.RUN in _TOKEN_ACTIONS[who.access] and who.fleet_id in (None, fleet.pk)
+        return may_run and (who.maker is None or may_read_confidential(who.maker, fleet))
+    return Action.RUN in allowed(who, fleet) or editable_roles(who).filter(fleet=fleet).exists()
+
+
+def actor_of(who: Principal) -> Actor:
+    return Actor(f"token {who.name}", who.maker, is_administrator(who)) if isinstance(who, ApiToken) else Actor.of(who)
 
 
 def is_cut_down(token: ApiToken) -> bool:

@@ -25,6 +25,7 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
     fleet.team = Team.objects.get_or_create(name=spec.team)[0] if spec.team else None
     fleet.owner = people.get(spec.owner or "")
     fleet.backup_owner = people.get(spec.backup_owner or "")
+    fleet.holds_confidential |= spec.marks_confidential
     fleet.revision += 1
     fleet.save()
 

@@ -362,6 +362,11 @@ class FleetSpec(Section):
         """A program that turns YAML into JSON reads `off` as false."""
         return "off" if guard is False else guard
 
+    @property
+    def marks_confidential(self) -> bool:
+        parts = (self.tools, self.memory, self.knowledge)
+        return any(part.confidential for named in parts for part in named.values())
+
     @cached_property
     def observed_agents(self) -> dict[str, str]:
         """The roles that run elsewhere, by the name that each has in the spans."""

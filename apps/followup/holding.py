@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from django.utils.translation import gettext as _
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.background.batches import each
+from apps.confidential import readers
 from apps.core import clock
 from apps.core.db import OUTAGE
 from apps.core.text import one_line
@@ -24,6 +26,7 @@ from apps.evals.models import Grade
 from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.privacy.secrets import mask
+from apps.runs.labels import Label
 from apps.runs.locking import assert_locked, locked_run, run_of
 from apps.runs.models import Run
 from apps.web import links
@@ -58,7 +61,9 @@ def check(run: Run) -> Check:
             assessment = outcomes.of_run(run)
             # Before the state is read, or a judge that ends in between would count as done and as not failed.
             awaits_evals = grading.are_awaited(node.run for node in assessment.lineage.nodes)
-            warning = "" if assessment.state == State.GOOD else one_line(mask(assessment.summary))
+            # It goes where the answer goes. Only a confidential answer is kept from other eyes.
+            with nullcontext() if Label.CONFIDENTIAL in run.labels else readers.for_outsiders(run.fleet):
+                warning = "" if assessment.state == State.GOOD else one_line(mask(assessment.summary))
             return Check(run, warning, awaits_evals)
     except OUTAGE:
         raise

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from apps.background import tasks
 from apps.background.threads import at_most
+from apps.confidential import readers
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.engine.models import Process
@@ -51,8 +52,10 @@ def _export_some() -> bool:
         claimed = PendingExport.objects.filter(run_id__in=run_ids)
         if not claimed.update(due_at=clock.now() + LEASE):
             return False
+    spans = Span.objects.filter(run_id__in=run_ids).exclude(status=Status.RUNNING).order_by("started_at")
     try:
-        endpoint.send(Span.objects.filter(run_id__in=run_ids).exclude(status=Status.RUNNING).order_by("started_at"))
+        with readers.for_outsiders():
+            endpoint.send(spans)
     except endpoint.NotExported as error:
         logger.warning("The spans of %d runs were not exported: %s", len(run_ids), error)
         if error.retryable:

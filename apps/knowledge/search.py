@@ -8,6 +8,7 @@ from django.db import connection
 from apps.fleets.models import Fleet
 from apps.knowledge.models import Collection
 from apps.knowledge.words import Term, readings
+from apps.privacy import confidential
 
 # Both give the mean over the terms, so that the readings of a query can be compared.
 _SQLITE = """
@@ -40,7 +41,8 @@ class Hit:
 
 def search(fleet: Fleet, collections: list[str], query: str, limit: int = 5) -> list[Hit]:
     """The passages that best match any of the query's words."""
-    names = dict(Collection.objects.filter(fleet=fleet, name__in=collections).values_list("id", "name"))
+    found = Collection.objects.filter(fleet=fleet, name__in=collections)
+    names = {collection.pk: collection.name for collection in found if not confidential.hides(collection)}
     if not names or limit < 1:
         return []
     rows = [row for terms in readings(query) for row in _best_rows(terms, list(names), limit)]

@@ -13,6 +13,7 @@ from uuid import UUID
 from apps.handoffs.models import Handoff
 from apps.llm import searches
 from apps.memory.models import Event
+from apps.privacy import confidential
 from apps.provenance.statements import as_lines, parsed
 from apps.runs import transcript
 from apps.runs.models import Run, Step, ToolCall
@@ -66,6 +67,7 @@ class Material:
     """One run's own. What earlier turns of its conversation were given is theirs."""
 
     def __init__(self, run: Run) -> None:
+        confidential.require_readable(run)  # placeholders would make its words seem to come from nowhere
         self.run = run
         self.steps = [] if run.payloads_expired else list(run.steps.order_by("turn", "position"))
         self.calls = {(call.turn, call.position): call for call in run.calls.order_by("turn", "position")}

@@ -11,6 +11,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
+from apps.privacy import confidential
 from apps.provenance import derivations, misquotes
 from apps.provenance.figures import Figure, Kind, find
 from apps.provenance.given import Given, Library, Place, TooMuch
@@ -62,6 +63,7 @@ class Traced:
 
 def trace(run: Run, answer: str) -> list[Traced]:
     """In the answer's order. The run need not have ended. An answer without figures costs no query."""
+    confidential.require_readable(run)
     figures = find(answer[:MAX_ANSWER_CHARACTERS])
     if not figures:
         return []

@@ -19,6 +19,8 @@ from apps.fleets import permissions
 from apps.fleets.checks.values import VARIABLES
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action, Principal
+from apps.privacy import confidential
+from apps.privacy.confidential import HIDDEN
 from apps.provenance import tracing
 from apps.replay import changes, originals, replays
 from apps.replay.changes import Changes
@@ -40,10 +42,15 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        return self.report.is_done and not self.failures
+        return self.report.is_done and not self._failures
+
+    @property
+    def failures(self) -> list[str]:
+        return [HIDDEN] if self._failures and confidential.hides(self.report.replay) else self._failures
 
     @cached_property
-    def failures(self) -> list[str]:
+    @confidential.unrestricted()
+    def _failures(self) -> list[str]:
         """A sentence for each. Whatever could not be checked has not passed."""
         if not self.report.is_done:
             return []

@@ -1,5 +1,4 @@
 import uuid
-from functools import cached_property
 
 from django.db import models
 
@@ -32,7 +31,7 @@ class Case(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    @cached_property
+    @property
     def expectations(self) -> dict[str, Expect]:
         return {role: Expect.read(written) for role, written in self.expect.items()}
 

@@ -37,6 +37,9 @@ def start(plan: Plan, *, actor: Actor, evals: dict[str, list[EvalSpec]] | None =
         written = {role: [spec.as_written() for spec in specs] for role, specs in (evals or {}).items()}
         replay = fleet.replays.create(**vars(plan), evals=written)
         versions.attach(replay, actor)
+        if replay.spec.marks_confidential and not fleet.holds_confidential:
+            fleet.holds_confidential = True
+            fleet.save(update_fields=["holds_confidential"])
         if any(purpose.values()):
             Purpose.objects.create(replay=replay, **purpose)
         create_replayed(replay, requested_by=actor)

@@ -15,6 +15,8 @@ from apps.core.errors import NotFound
 from apps.core.local_dates import LocalDate
 from apps.core.text import clip, storable
 from apps.llm.usage import Usage
+from apps.privacy import confidential
+from apps.privacy.confidential import HIDDEN
 from apps.traces import logs
 from apps.traces.models import (
     LABEL_LENGTH,
@@ -30,6 +32,19 @@ from apps.traces.otlp import conventions
 from apps.traces.records import Kind, Status
 from apps.traces.store.sql import chunks
 from apps.traces.store.summaries import TOTAL_COLUMNS
+
+# How the attributes of our spans begin that say nothing of a run's content.
+_PLAIN_ATTRIBUTES = (
+    *("gen_ai.operation.", "gen_ai.provider.", "gen_ai.agent.", "gen_ai.conversation.id", "gen_ai.usage."),
+    *("gen_ai.request.model", "gen_ai.request.max_tokens", "gen_ai.response.", "gen_ai.transfer.target.name"),
+    *("gen_ai.tool.name", "gen_ai.tool.call.id", "gen_ai.evaluation.score."),
+    *("gen_ai.memory.record.count", "anthropic.request.id", "error.type"),
+    *("fleetdash.run.id", "fleetdash.run.status", "fleetdash.run.trigger", "fleetdash.purpose", "fleetdash.simulated"),
+    *("fleetdash.budget.", "fleetdash.queue.", "fleetdash.memory.", "fleetdash.usage.", "fleetdash.replay."),
+    *("fleetdash.hook.name", "fleetdash.hook.event", "fleetdash.hook.decision", "fleetdash.fallback_for"),
+    *("fleetdash.approval.id", "fleetdash.approval.kind", "fleetdash.approval.status"),
+    *("fleetdash.handoff.id", "fleetdash.handoff.contract", "fleetdash.handoff.status", "fleetdash.handoff.item_count"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +108,15 @@ def span_detail(fleet_id: int, trace_id: str, span_id: str) -> Detail:
 def details_of(spans: Iterable[Span]) -> Iterator[Detail]:
     """The spans are of one fleet, unless all are ours."""
     for chunk in chunks(list(spans)):
-        yield from _with_callers(_with_logs(_stored_details(chunk)))
+        for detail in _with_callers(_with_logs(_stored_details(chunk))):
+            yield _without_content(detail) if confidential.hides(detail.span) else detail
+
+
+def _without_content(detail: Detail) -> Detail:
+    """Of a span from elsewhere, even the names of the attributes may be anything."""
+    ours = detail.attributes.items() if detail.span.run_id else ()
+    attributes = {name: value if name.startswith(_PLAIN_ATTRIBUTES) else HIDDEN for name, value in ours}
+    return replace(detail, attributes=attributes, otlp={}, error=detail.span.error, caller=None)
 
 
 def _stored_details(spans: Sequence[Span]) -> list[Detail]:

@@ -14,6 +14,7 @@ from apps.background.batches import each
 from apps.core.text import as_text
 from apps.diagnosis.wording import when
 from apps.fleets.models import Fleet
+from apps.runs.labels import Label
 from apps.runs.locking import locked_fleet
 from apps.runs.states import Mode
 
@@ -43,6 +44,8 @@ def _report(approval: Approval) -> None:
         "recommendation": _("Recommendation: {value}"),
     }
     facts = [lines[key].format(value=as_text(summary[key])) for key in lines if summary.get(key) not in (None, "")]
+    if Label.CONFIDENTIAL in run.labels:
+        facts = [_("It is confidential. Open it to read it.")]
     expiry = _("Unless someone decides, it expires {when}.").format(when=when(approval.expires_at, approval.fleet))
     alike = duplicates.of(approval)
     title = _("A run of {role} waits for a decision.")

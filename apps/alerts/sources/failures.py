@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from apps.alerts import incidents
 from apps.alerts.incidents import Finding
 from apps.alerts.models import Incident, Symptom
+from apps.confidential import readers
 from apps.core import clock
 from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import Assessment
@@ -58,10 +59,11 @@ def _update_after_observed_failure(run: Run) -> None:
 
 def _finding(run: Run) -> Finding:
     assessment = outcomes.of_run(run, Records.around(run))
-    title, paragraphs = assessment.headline, diagnosis(assessment)
+    title, paragraphs = in_words(assessment)
     if not assessment.causes:
         title = _("A run of {role} did not succeed.").format(role=run.role)
-        paragraphs.append(_("Its error: {error}").format(error=run.error))
+        with readers.for_outsiders(run.fleet):
+            paragraphs.append(_("Its error: {error}").format(error=run.error))
     return Finding(
         kind=Incident.Kind.RUN,
         cause=cause_of(assessment, otherwise=f"{run.role}:{run.fault or run.status}"),
@@ -102,9 +104,10 @@ def cause_of(assessment: Assessment, *, otherwise: str) -> str:
     return f"fault:{assessment.lineage.fleet.pk}:{f'{root.role}:{root.code}' if root else otherwise}"
 
 
-def diagnosis(assessment: Assessment) -> list[str]:
-    """Enough to act on without opening the link."""
-    if not assessment.causes:
-        return [explain(assessment).summary]  # it adds what was ruled out
-    root = assessment.causes[0]
-    return [assessment.summary, root.detail, _("What to do: {fix}").format(fix=root.fix)]
+def in_words(assessment: Assessment) -> tuple[str, list[str]]:
+    """A title, and enough to act on without opening the link, unless that is confidential."""
+    with readers.for_outsiders(assessment.lineage.fleet):
+        if not assessment.causes or assessment.is_withheld:
+            return assessment.headline, [explain(assessment).summary]  # it adds what was ruled out
+        root = assessment.causes[0]
+        return assessment.headline, [assessment.summary, root.detail, _("What to do: {fix}").format(fix=root.fix)]

@@ -186,13 +186,14 @@ def _finding(assessment: Assessment) -> Finding:
     at = assessment.at or clock.now()
     query = {"outcome": name, "chain": str(start.id)} if start else {"outcome": name}
     key = _key_of(assessment, start) if start else _key(assessment, at.isoformat())
+    title, paragraphs = failures.in_words(assessment)
     return Finding(
         kind=Incident.Kind.QUIET if quiet else Incident.Kind.OUTCOME,
         cause=failures.cause_of(assessment, otherwise=f"outcome:{name}:{assessment.verdict}"),
         symptom=Symptom(key=key, outcome=name, at=at),
         related=list(_related(assessment, at)),
-        title=assessment.headline,
-        paragraphs=failures.diagnosis(assessment),
+        title=title,
+        paragraphs=paragraphs,
         link=reverse("dashboard:why", args=[fleet.slug], query=query),
         run=assessment.run or start,
     )

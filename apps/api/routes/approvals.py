@@ -74,7 +74,7 @@ def decide_approval(request: HttpRequest, approval_id: str, body: DecisionIn) ->
 def _present(approvals: list[Approval]) -> list[dict[str, Any]]:
     alike = duplicates.find(approvals)
     return [
-        vars(approval)
+        {name: getattr(approval, name) for name in ApprovalOut.model_fields.keys() - {"approvers", "warning"}}
         | {
             "approvers": sorted(approvers.named_for(approval)),
             "warning": alike[approval.pk].warning if approval.pk in alike else None,

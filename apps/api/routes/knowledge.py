@@ -36,7 +36,7 @@ class UploadsOut(Schema):
 @router.get("/fleets/{fleet}/knowledge/{collection}", response=Listing[DocumentOut])
 def list_documents(request: HttpRequest, fleet: str, collection: str, query: Query[Paging]) -> Any:
     rows = Document.objects.filter(collection__fleet=fleet_for(request, fleet), collection__name=storable(collection))
-    return listing(rows, "-uploaded_at", query)
+    return listing(rows.select_related("collection"), "-uploaded_at", query)
 
 
 @router.post("/fleets/{fleet}/knowledge/{collection}", response=UploadsOut)

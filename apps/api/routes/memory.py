@@ -7,10 +7,13 @@ from ninja import Query, Router, Schema, Status
 
 from apps.api.access import actor, fleet_for
 from apps.api.lists import Listing, Paging, listing
+from apps.confidential import readers
+from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.fleets.permissions import Action
-from apps.memory import eviction, keys
+from apps.memory import eviction
 from apps.memory.models import Entry, Event
+from apps.privacy import confidential
 
 router = Router()
 
@@ -64,13 +67,19 @@ class EventFilter(Paging):
 
 @router.get("/fleets/{fleet}/memory/entries", response=Listing[KeyOut])
 def list_entries(request: HttpRequest, fleet: str, query: Query[KeyFilter]) -> Any:
-    entries = fleet_for(request, fleet).memory_entries.filter(keys.starting_with(storable(query.prefix)))
+    found = fleet_for(request, fleet)
+    entries = readers.with_prefix(found, found.memory_entries.all(), storable(query.prefix))
     return listing(entries.select_related("version").defer("version__value"), "-published_at", query)
 
 
 @router.get("/fleets/{fleet}/memory/entries/{path:key}", response=EntryOut)
 def get_entry(request: HttpRequest, fleet: str, key: str) -> Any:
-    return eviction.get(fleet_for(request, fleet), key)
+    found = fleet_for(request, fleet)
+    if confidential.is_barred(found.pk):
+        entries = readers.findable(found, found.memory_entries.filter(key=storable(key)))
+        if not entries.exists():
+            raise NotFound("There is no entry with this key, or it is confidential.")
+    return eviction.get(found, key)
 
 
 @router.delete("/fleets/{fleet}/memory/entries/{path:key}", response={204: None})
@@ -83,6 +92,8 @@ def delete_entry(request: HttpRequest, fleet: str, key: str) -> Any:
 @router.get("/fleets/{fleet}/memory/events", response=Listing[EventOut])
 def list_events(request: HttpRequest, fleet: str, query: Query[EventFilter]) -> Any:
     wanted = {"op": query.op, "key": storable(query.key)}
-    events = fleet_for(request, fleet).memory_events.filter(replay=None)
+    found = fleet_for(request, fleet)
+    events = found.memory_events.filter(replay=None)
+    events = readers.findable(found, events) if query.key else events
     events = events.filter(**{name: value for name, value in wanted.items() if value})
     return listing(events.select_related("role", "version").defer("version__value"), "-at", query)

@@ -13,6 +13,7 @@ from apps.core.errors import NotFound
 from apps.core.text import as_text
 from apps.diagnosis.assessment import State
 from apps.fleets import permissions
+from apps.privacy import confidential
 from apps.replay import cases, changes, replays
 from apps.replay.changes import Changes, OtherResult
 from apps.replay.report import Report
@@ -105,6 +106,8 @@ def get_replay(request: HttpRequest, replay_id: str) -> Any:
     if replay is None:
         raise NotFound(f"There is no replay {replay_id}.")
     permissions.require(token, permissions.Action.VIEW, replay.fleet)
+    confidential.enter(replay.fleet)
+    confidential.require_readable(replay)
     return describe(Report(replay))
 
 

@@ -46,5 +46,9 @@ def search_fleet(request: HttpRequest, fleet: str, query: Query[SearchQuery]) ->
         raise BadCursor from None
     matches = search.matches(found, query.q, before=before, limit=query.limit + 1)
     shown = matches[: query.limit]
-    items = [vars(span) | {"role": span.role or None, "excerpt": excerpt} for span, excerpt in shown]
+    plain = MatchOut.model_fields.keys() - {"role", "excerpt"}
+    items = [
+        {name: getattr(span, name) for name in plain} | {"role": span.role or None, "excerpt": excerpt}
+        for span, excerpt in shown
+    ]
     return {"items": items, "next": signer.sign_object(shown[-1].span.pk) if len(matches) > len(shown) else None}

@@ -11,6 +11,7 @@ from apps.api.lists import Listing, Paging, listing
 from apps.api.routes.runs import MAX_SEARCHED_SPANS, UsageOut
 from apps.core.text import storable
 from apps.observed import lookups
+from apps.privacy import confidential
 from apps.runs.models import Run
 from apps.runs.serializers import usage
 from apps.traces import reading, search
@@ -70,6 +71,8 @@ def list_traces(request: HttpRequest, fleet: str, query: Query[TraceQuery]) -> A
         traces = traces.filter(Q(Exists(runs)) | reading.with_role(found.pk, query.role))
     if query.session:
         turns = Run.objects.filter(conversation__fleet=found, conversation__name=storable(query.session))
+        if (hidden := confidential.hidden_runs(found.pk)) is not None:  # a name may be made of the first message
+            turns = turns.exclude(conversation__runs__in=hidden)
         traces = traces.filter(reading.in_session(found.pk, query.session) | Q(trace_id__in=turns.values("trace_id")))
     if query.q:
         spans = search.search_spans(found.pk, query.q, limit=MAX_SEARCHED_SPANS)

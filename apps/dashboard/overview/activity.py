@@ -15,6 +15,8 @@ from apps.dashboard.explorer import labels
 from apps.dashboard.statuses import Look
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
+from apps.privacy import confidential
+from apps.privacy.confidential import HIDDEN
 from apps.runs.models import Run
 from apps.runs.states import Reason, Status
 from apps.traces import reading
@@ -66,7 +68,7 @@ def recent(fleet: Fleet) -> list[Event]:
         *(_of_run(run, statuses.of_run(run)) for run in runs),
         *(_of_handoff(fleet, handoff) for handoff in handoffs[:SHOWN]),
         *(_of_trace(fleet, trace) for trace in traces),
-        *map(_of_action, actions.select_related("user")[:SHOWN]),
+        *(_of_action(fleet, entry) for entry in actions.select_related("user")[:SHOWN]),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:SHOWN]
 
@@ -98,9 +100,12 @@ def _of_trace(fleet: Fleet, trace: Trace) -> Event:
     return Event(f"trace-{trace.pk}", trace.started_at, trace.name or trace.trace_id, look, detail, url)
 
 
-def _of_action(entry: AuditEntry) -> Event:
+def _of_action(fleet: Fleet, entry: AuditEntry) -> Event:
+    subject, note = entry.subject, entry.note
+    if not entry.action.startswith(("fleet.", "role.")) and confidential.is_barred(fleet.pk):
+        subject, note = HIDDEN, ""  # a key, or a person's words about a run
     words, page = _ACTIONS[entry.action]
     url = reverse(f"dashboard:{page}", args=[entry.fleet])
     who = entry.user.email if entry.user else entry.actor  # cut short, a name could be anyone's
-    look, subject = Look("idle", "person", clip(who, 24)), clip(_(words).format(subject=entry.subject), 80)
-    return Event(f"action-{entry.pk}", entry.at, subject, look, clip(entry.note, 200), url)
+    look, what = Look("idle", "person", clip(who, 24)), clip(_(words).format(subject=subject), 80)
+    return Event(f"action-{entry.pk}", entry.at, what, look, clip(note, 200), url)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, Subquery
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, Subquery
 
 from apps.dashboard import statuses
 from apps.dashboard.spend.reuse import FETCHING_TOOLS, source_of
@@ -30,7 +30,7 @@ class RoleState:
     queued_since: datetime | None = None
     sources_tried: set[str] = field(default_factory=set)  # this and the rest are about `last`
     sources_read: set[str] = field(default_factory=set)
-    missed_keys: list[str] = field(default_factory=list)
+    misses: list[Event] = field(default_factory=list)
 
 
 def roles(fleet: Fleet) -> dict[str, RoleState]:
@@ -61,8 +61,8 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
         if outcome == ToolCall.State.OK:
             states[name].sources_read.add(source_of(url))
 
-    for name, key in Event.objects.filter(run__in=last_ids, op=Event.Op.MISS).values_list("role__name", "key"):
-        states[name].missed_keys.append(key)
+    for miss in Event.objects.filter(run__in=last_ids, op=Event.Op.MISS).annotate(role_name=F("role__name")):
+        states[miss.role_name].misses.append(miss)
     return dict(states)
 
 

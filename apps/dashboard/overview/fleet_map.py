@@ -20,6 +20,7 @@ from apps.evals.scores import RoleScores
 from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
 from apps.memory import keys
+from apps.privacy import confidential
 from apps.runs.states import Reason, Status, Trigger
 
 DESK_WIDTH, PHONE_WIDTH = 1240, 400
@@ -227,8 +228,10 @@ class FleetMap:
         state, ends = self.states[role], (f"role {role}", f"memory {namespace}")
         title = _("{role} writes {namespace}") if writes else _("{role} reads {namespace}")
         title, tone = title.format(role=role, namespace=namespace), "busy" if state.started_by else "idle"
-        if missed := [key for key in state.missed_keys if keys.covers(namespace, key)]:
-            title, tone = _("{access}, and did not find {key}").format(access=title, key=missed[0]), "warn"
+        with confidential.unrestricted():
+            missed = [miss for miss in state.misses if keys.covers(namespace, miss.key)]
+        if missed:
+            title, tone = _("{access}, and did not find {key}").format(access=title, key=missed[0].key), "warn"
         source, target = ends if writes else ends[::-1]
         url = self._url("memory", prefix=f"{namespace}/")
         self._add_edge("memory", source, target, title, url, tone, bundle=f"{writes} {namespace}")

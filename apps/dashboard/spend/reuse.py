@@ -13,6 +13,7 @@ from apps.core import clock
 from apps.core.local_dates import LocalDate
 from apps.fleets.models import Fleet
 from apps.memory.models import Event
+from apps.privacy import confidential
 from apps.runs.models import ToolCall
 from apps.runs.states import Mode
 
@@ -56,6 +57,8 @@ def source_of(url: str) -> str:
 def fetches(fleet: Fleet, since: datetime, until: datetime) -> Fetches:
     """A fetch is repeated when another role had read the same source earlier in that calendar week."""
     runs = fleet.runs.filter(created_at__gte=since, created_at__lt=until, mode=Mode.REAL)
+    if (hidden := confidential.hidden_runs(fleet.pk)) is not None:
+        runs = runs.exclude(id__in=hidden)
     calls = (
         ToolCall.objects.filter(run__in=runs, name__in=FETCHING_TOOLS, state=ToolCall.State.OK)
         .annotate(day=LocalDate("started_at", fleet.zone, since, clock.now()))

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from apps.core.errors import Forbidden
 from apps.core.text import clip, storable
 from apps.dashboard import marks
 from apps.dashboard.statuses import Look
@@ -34,7 +35,10 @@ def traced_answer(
 ) -> dict[str, Any]:
     """`text` is the run's answer, perhaps masked. Where a page shows one answer twice, each needs its own `name`."""
     shown = storable(text[:limit])
-    figures = tracing.trace(run, shown)[: tracing.MAX_TRACED_FIGURES]
+    try:
+        figures = tracing.trace(run, shown)[: tracing.MAX_TRACED_FIGURES]
+    except Forbidden:  # they lead to something confidential
+        figures = []
     ids = [f"{name}-{run.short_id}-{number}" for number in range(len(figures))]
     html = marks.marked(shown, figures, lambda number, words: _button(figures[number], ids[number], words))
     counts = Counter(figure.status for figure in figures)

@@ -18,6 +18,7 @@ from apps.core.text import as_text, clip, storable
 from apps.dashboard import formats, icons, live, statuses
 from apps.dashboard.pager import Page
 from apps.fleets.models import Fleet
+from apps.privacy import confidential
 from apps.runs.models import Run
 from apps.web import diffs
 
@@ -27,6 +28,7 @@ DIFF_LINES = 1000
 _BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 register = template.Library()
+register.filter("shown", confidential.shown)
 for _format in (formats.duration, formats.tokens, money, formats.percent):
     register.filter(_format)
 
@@ -193,3 +195,8 @@ def live_region(
     html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=stamp)
     live.store(request, id, live.Region(html, stamp, bool(stop)))
     return html
+
+
+@register.filter
+def is_hidden(row: Any) -> bool:
+    return confidential.hides(row or None)

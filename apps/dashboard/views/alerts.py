@@ -23,6 +23,7 @@ from apps.dashboard.statuses import Look
 from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.outbox.models import Message
+from apps.privacy import confidential
 
 # Tone, icon, and the words on the link.
 _KINDS: dict[str, tuple[str, str, str]] = {
@@ -66,6 +67,7 @@ def alerts(request: HttpRequest) -> HttpResponse:
     notices = Prefetch("notices", Notice.objects.select_related("user"))
     messages = Prefetch("messages", Message.objects.defer("text").order_by("created_at"))
     page = paginate(request, listed.prefetch_related(notices, messages))
+    confidential.enter(*(incident.fleet for incident in page))
     managed = set(permissions.managed_fleets(user).values_list("pk", flat=True))
 
     @cache

@@ -26,6 +26,7 @@ from apps.dashboard.pager import paginate
 from apps.engine import corrections, decisions
 from apps.fleets import permissions
 from apps.fleets.permissions import Action
+from apps.privacy import confidential
 
 PAGE_SIZE = 20
 DECIDED_STAY = timedelta(hours=1)
@@ -103,6 +104,7 @@ def correct(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
 
 def download(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
     approval = _approval_for(request, slug, approval_id, Action.VIEW)
+    confidential.require_readable(approval)
     whole = {"summary": approval.summary, "input": approval.input}
     if approval.correction is not None:
         whole["corrected_input"] = approval.corrected_input
@@ -117,6 +119,8 @@ def _approval_for(request: HttpRequest, slug: str, approval_id: UUID, action: Ac
         if permissions.allowed(user, approval.fleet):
             access.enter(request, approval.fleet)
         timezone.activate(approval.fleet.zone)
+        confidential.enter(approval.fleet)
+        confidential.admit(approval.run_id)
         return approval
     fleet = access.fleet_for(request, slug, action)
     if approval is None:

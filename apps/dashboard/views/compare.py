@@ -7,6 +7,7 @@ from django.shortcuts import render
 
 from apps.dashboard import access, typed_ids
 from apps.dashboard.explorer import comparison
+from apps.privacy import confidential
 from apps.runs.models import Run
 
 
@@ -15,6 +16,7 @@ def compare(request: HttpRequest, run_id: UUID) -> HttpResponse:
     named = _named(run, wanted)
     chosen = named[0] if len(named) == 1 else None
     other = chosen or comparison.last_good_run(run)
+    confidential.require_readable(run, other)  # two placeholders would look the same
     context = {
         "run": run,
         "other": other,

@@ -18,6 +18,7 @@ from apps.dashboard.pager import paginate
 from apps.engine import triggers
 from apps.fleets.models import Role
 from apps.fleets.permissions import Action
+from apps.privacy import confidential
 from apps.runs import conversations as branching
 from apps.runs.creation import require_not_observed
 from apps.runs.models import Conversation, Run
@@ -96,12 +97,14 @@ def call(request: HttpRequest, run_id: UUID, call_id: int) -> HttpResponse:
         raise NotFound(_("The input and result of this call have expired."))
     exchange = chat_turns.exchange(found)
     if "download" in request.GET:
+        confidential.require_readable(run)
         return responses.download(exchange, f"call-{found.pk}")
     return render(request, "dashboard/conversations/call.html", {"run": run, "call": found, **exchange})
 
 
 def download_turn(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id)
+    confidential.require_readable(run)
     return responses.download({"input": run.input, "output": run.output}, f"turn-{run.short_id}")
 
 

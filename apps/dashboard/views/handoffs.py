@@ -16,6 +16,7 @@ from apps.dashboard.pager import paginate
 from apps.dashboard.payload_tables import tabulate
 from apps.fleets.writer import to_yaml
 from apps.handoffs.models import Handoff
+from apps.privacy import confidential
 from apps.runs import placeholders
 
 PAGE_SIZE = 25
@@ -69,6 +70,7 @@ def handoff(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
 
 def download(request: HttpRequest, slug: str, handoff_id: UUID) -> HttpResponse:
     found = access.handoff_for(request, slug, handoff_id)
+    confidential.require_readable(found)
     if found.payloads_expired:
         raise NotFound(_("This payload has expired."))
     return responses.download(found.payload, f"{found.contract}-{found.id}")

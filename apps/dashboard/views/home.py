@@ -15,6 +15,7 @@ from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import Assessment
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
+from apps.privacy import confidential
 from apps.runs.models import Run
 from apps.runs.states import Mode
 
@@ -41,6 +42,7 @@ class Card:
 def home(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     visible = permissions.visible_fleets(user).select_related("owner").defer("last_applied").order_by("slug")
+    confidential.enter(*visible)
     fleets = [fleet for fleet in visible if not fleet.archived_at]
     recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, mode=Mode.REAL)
     rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=statuses.TROUBLED))

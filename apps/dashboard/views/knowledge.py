@@ -20,6 +20,7 @@ from apps.fleets.permissions import Action
 from apps.knowledge import documents, formats
 from apps.knowledge.models import Document
 from apps.knowledge.search import search
+from apps.privacy import confidential
 
 MAX_QUERY_CHARACTERS = 500
 
@@ -45,7 +46,7 @@ def knowledge(request: HttpRequest, slug: str) -> HttpResponse:
         "collections": collections.values(),
         "chosen": chosen,
         "target": names[0] if len(names) == 1 else "",
-        "page": paginate(request, rows, ("name", "pk")),
+        "page": paginate(request, rows, ("pk",) if confidential.is_barred(fleet.pk) else ("name", "pk")),
         "query": query,
         "query_limit": MAX_QUERY_CHARACTERS,
         "hits": search(fleet, names, query) if query else [],

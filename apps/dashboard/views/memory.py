@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import actor_of
+from apps.confidential import readers
 from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.core.verbatim import VerbatimJSONField
@@ -18,8 +19,9 @@ from apps.dashboard import access, filtering, memory_usage, responses
 from apps.dashboard.pager import paginate
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
-from apps.memory import eviction, keys
+from apps.memory import eviction
 from apps.memory.models import MAX_KEY_LENGTH, Event, Version
+from apps.privacy import confidential
 
 PAGE_SIZE = 25
 VERSIONS_ON_A_PAGE = 10
@@ -50,7 +52,7 @@ def memory(request: HttpRequest, slug: str) -> HttpResponse:
         events = fleet.memory_events.filter(replay=None)
         events = events if log == "all" else events.filter(op=log)
         if prefix:  # which no index serves
-            events = events.filter(keys.starting_with(prefix), at__gte=memory_usage.recently())
+            events = readers.with_prefix(fleet, events, prefix).filter(at__gte=memory_usage.recently())
         context |= _log(request, events)
     else:
         context |= _entries(request, fleet, prefix)
@@ -60,15 +62,15 @@ def memory(request: HttpRequest, slug: str) -> HttpResponse:
 def entry(request: HttpRequest, slug: str, key: str) -> HttpResponse:
     """Also for a key that was evicted or never written, since that is what a reader who missed it wants to know."""
     fleet, key = access.fleet_for(request, slug), storable(key)
-    current = fleet.memory_entries.filter(key=key).first()
-    events = fleet.memory_events.filter(key=key, replay=None)
+    current = readers.findable(fleet, fleet.memory_entries.filter(key=key)).first()
+    events = readers.findable(fleet, fleet.memory_events.filter(key=key, replay=None))
     context = {
         "key": key,
         "entry": current,
         "expires_at": current and memory_usage.expiry(fleet, key, current.published_at),
         "eviction": None if current else events.filter(op=Event.Op.EVICT).order_by("-at").first(),
         "users": memory_usage.users_of(fleet, [key])[key],
-        **_versions(request, Version.objects.filter(fleet=fleet, key=key, replay=None)),
+        **_versions(request, readers.findable(fleet, Version.objects.filter(fleet=fleet, key=key, replay=None))),
         **_log(request, events),
     }
     return render(request, "dashboard/memory/entry.html", context)
@@ -77,6 +79,7 @@ def entry(request: HttpRequest, slug: str, key: str) -> HttpResponse:
 def download(request: HttpRequest, slug: str, version_id: int) -> HttpResponse:
     found = Version.objects.filter(fleet=access.fleet_for(request, slug), pk=version_id)
     version = access.first_or_404(found, _("There is no such version of a memory entry."))
+    confidential.require_readable(version)
     if version.payloads_expired:
         raise NotFound(_("This value has expired."))
     return responses.download(version.value, f"memory-{version.pk}")
@@ -91,7 +94,7 @@ def delete(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _entries(request: HttpRequest, fleet: Fleet, prefix: str) -> dict[str, Any]:
     preview = Case(When(size__lte=PREVIEWED_CHARACTERS, then="version__value"), output_field=VerbatimJSONField())
-    rows = fleet.memory_entries.filter(keys.starting_with(prefix)).select_related("version__run__role")
+    rows = readers.with_prefix(fleet, fleet.memory_entries.all(), prefix).select_related("version__run__role")
     rows = rows.defer("version__value", "version__run__input", "version__run__output")
     rows = rows.annotate(size=Length("version__value")).annotate(preview=preview)
     page = paginate(request, rows, ("-published_at", "-pk"), size=PAGE_SIZE)

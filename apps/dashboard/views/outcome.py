@@ -11,14 +11,17 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts.signed_in import user_of
 from apps.core import clock, cron
-from apps.core.errors import Invalid, NotFound
+from apps.core.errors import Forbidden, Invalid, NotFound
 from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
 from apps.diagnosis import held_answers, outcomes
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.tallies import Tallies
 from apps.evals import ratings
+from apps.fleets import permissions
 from apps.followup import reviews
+from apps.privacy import confidential
+from apps.runs.labels import Label
 
 ARCHIVE_PAGE_SIZE = 12
 
@@ -28,6 +31,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     expectation, chain, before = Expectation.of_outcome(fleet, name), filtering.chain(request), _before(request)
     shown = outcomes.of_chain(fleet, expectation, chain) if chain else outcomes.newest(fleet, expectation)
     if "download" in request.GET and shown.run:
+        confidential.require_readable(shown.run)
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
     archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
     look = statuses.of_outcome(shown)
@@ -37,7 +41,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "expectation": expectation,
         "shown": shown,
         "look": look,
-        "tallies": Tallies.of(shown.lineage),
+        "tallies": None if shown.is_withheld else Tallies.of(shown.lineage),
         "notice_tone": "info" if look.tone == "idle" else look.tone,
         "why_url": reverse("dashboard:why", args=[slug], query=query),
         "pinned": chain is not None,
@@ -59,6 +63,8 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 def rate(request: HttpRequest, run_id: UUID) -> HttpResponse:
     """Whoever may read an answer may say what they think of it."""
     run, opinion = access.run_for(request, run_id), request.POST.get("opinion")
+    if Label.CONFIDENTIAL in run.labels and not permissions.may_read_confidential(user_of(request), run.fleet):
+        raise Forbidden(_("This answer is confidential, so only those who may read it can rate it."))
     if opinion not in ("good", "bad"):
         raise Invalid(_("A rating is either good or bad."))
     reviews.rate(run, user_of(request), opinion == "good", request.POST.get("note", ""))

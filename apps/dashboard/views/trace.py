@@ -18,6 +18,7 @@ from apps.dashboard.explorer.pane import Pane
 from apps.diagnosis import outcomes
 from apps.diagnosis.traces import explain_ingested
 from apps.fleets.models import Fleet
+from apps.privacy import confidential
 from apps.runs.models import Run
 from apps.traces import reading
 from apps.traces.models import Trace
@@ -54,6 +55,7 @@ def earlier_messages(request: HttpRequest, slug: str, trace_id: str, span_id: st
 
 def download(request: HttpRequest, slug: str, trace_id: str, span_id: str, part: str) -> HttpResponse:
     found = Pane(_find(request, slug, trace_id)[1], span_id)
+    confidential.require_readable(found.span)
     return responses.download(found.whole(part), f"{found.span.span_id}-{part}")
 
 
