@@ -21,6 +21,7 @@ from apps.diagnosis.skipped_starts import SkippedStart
 from apps.engine.admission import Admission, decide
 from apps.engine.models import Process
 from apps.evidence.records import Kind, Sign
+from apps.evidence.work import OUTSIDE
 from apps.handoffs.models import Handoff
 from apps.memory.models import Entry, Event
 from apps.privacy import confidential
@@ -57,6 +58,7 @@ class Lineage:
             followed.update(self._nodes)
             self._follow_memory(fresh)
         self._blame_refused_notes_that_were_needed()
+        self._excuse_what_another_agent_made_good()
         if self.is_quiet:  # with nothing to find, it does not matter that older entries have gone
             for misses in self.misses.values():
                 misses[:] = [miss for miss in misses if not miss.listed]
@@ -301,6 +303,22 @@ class Lineage:
             refused = (call for call in node.harmless_calls if call.fault == Fault.MEMORY_DENIED)
             if mattered := [call for call in refused if call.subject.rpartition("/")[2] in names]:
                 node.turned_out_to_matter(mattered)
+
+    def _excuse_what_another_agent_made_good(self) -> None:
+        """A caller may ask again, or make its sub-agent's call itself."""
+        failing = [node for node in self._nodes.values() if node.run.parent_id and node.failed_calls]
+        worked: defaultdict[tuple[UUID, str], list[ToolCall]] = defaultdict(list)
+        for node in self._nodes.values() if failing else []:
+            for call in node.calls:
+                if call.state == ToolCall.State.OK and call.origin in OUTSIDE:
+                    worked[node.root.id, call.request_digest].append(call)
+        for node in failing:
+            ended = node.run.ended_at
+            node.failed_calls = [
+                failed
+                for failed in node.failed_calls
+                if not any(ended and call.started_at >= ended for call in worked[node.root.id, failed.request_digest])
+            ]
 
     def _misses(self, node: Node) -> Iterator[MemoryMiss]:
         run = node.run

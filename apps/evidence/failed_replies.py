@@ -6,18 +6,20 @@ from typing import Any
 from apps.core.text import clip, one_line
 from apps.evidence import terms
 
-_FLAG = re.compile(r"(is)?(ok|success(ful)?|succeeded)")
-_ERROR = re.compile(r"(is|has)?err(or)?s?(message|msg|code|description)?")
-_STATUS = re.compile(r"(http)?(status|result)?(code)?")
-_FAILING = {"error", "fail", "failed", "failure"}
+_FLAG = re.compile(r"(is)?(ok|succes(s|sful)?|succeeded|erfolg(reich)?|exito)")
+_ERROR = re.compile(r"(is|has)?(err(or|eur|ore)?|fault|exception|fehler)s?(message|msg|code|description|meldung|text)?")
+_STATUS = re.compile(r"(http|response)?(status|statut|estado|result)?(code)?")
+_FAILING = {"error", "fail", "failed", "failure", "fehler", "erreur", "ko", "nok"}
 _NO_ERROR = {"", "0", "ok", "none", "null", "false", "success"}
 _ID = re.compile(r"(uu)?id|key|number")
 # What an error's body holds beside the error. Any other field with text in it is data, and the reply a record.
 _ENVELOPE = re.compile(
     r"err.*|.*(message|msg|code|status|time|timestamp|url|uri|version)s?|(request|trace|correlation).*|doc.*|retry.*"
     r"|details?|title|type|reason|description|path|instance|hint|help|warnings?|(response)?meta(data)?|extensions"
-    r"|locations|needed|provided|jsonrpc|param|field|source|result|query|action"
+    r"|locations|needed|provided|jsonrpc|param|field|source|result|query|action|body|headers|fault.*|exception"
+    r"|fehler.*|.*meldung|nachricht|hinweis|mensaje|estado|statut|information|notice"
 )
+_NOTICE = re.compile("information|note|notice|message|msg|detail|warning|hinweis|meldung")
 _RAISED = re.compile(r"\W{0,3}(\w*(error|exception)\b ?(\d{3}|[:!]|\w+ tool\b)|traceback \()", re.IGNORECASE)
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html|head|body)", re.IGNORECASE)
 
@@ -41,6 +43,20 @@ def complaint(value: Any) -> str | None:
     return _reason(fields) if failed else None
 
 
+def message(value: Any) -> str:
+    """Its longest text, if that is a sentence."""
+    longest = max((leaf for leaf in terms.leaves(value) if isinstance(leaf, str)), key=len, default="")
+    return longest if len(terms.words(longest)) > 1 and " " in longest else ""
+
+
+def notice(value: Any) -> str:
+    """The text of a reply whose only field is a message."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(name, field)] = value.items()
+        return field if isinstance(field, str) and _NOTICE.fullmatch(_plain(name)) else ""
+    return ""
+
+
 def is_web_page(value: Any) -> bool:
     return isinstance(value, str) and _WEB_PAGE.match(value) is not None
 
@@ -50,7 +66,7 @@ def quote(value: Any) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    return "".join(terms.words(name))
 
 
 def _is_data(name: str, field: Any) -> bool:

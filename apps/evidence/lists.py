@@ -27,6 +27,12 @@ def listed(reply: Any) -> tuple[str, list[Any]] | None:
     return path, items
 
 
+def is_a_table(reply: Any) -> bool:
+    """Whether it is about a list of several records."""
+    _path, items = listed(reply) or ("", [])
+    return len(items) > 1 and all(isinstance(item, dict) for item in items)
+
+
 def is_void(reply: Any) -> bool:
     return reply in (None, {}, []) or (isinstance(reply, str) and not reply.strip())
 

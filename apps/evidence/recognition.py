@@ -22,6 +22,7 @@ class Recognition:
 def recognise(findings: list[Finding], output: Terms, task: Terms) -> Recognition:
     names = Counter(name for finding in findings for name in finding.names | finding.terms.names)
     stems = Counter(stem for finding in findings for stem in finding.terms.stems)
+    words = Counter(word for finding in findings for word in set(finding.terms.words))
     figures = Counter(text for finding in findings for text in {figure.text for figure in finding.terms.figures})
     capitalises_nouns = is_german(output.text)
     found = Recognition()
@@ -30,8 +31,11 @@ def recognise(findings: list[Finding], output: Terms, task: Terms) -> Recognitio
         own_figures = [figure for figure in finding.terms.figures if figures[figure.text] == 1]
         own_stems = {stem for stem in finding.terms.stems - task.stems if stems[stem] == 1}
         named, has_a_figure = own_names & output.phrases, any(map(output.holds, own_figures))
+        # A name that opens the finding looks like any word there, and shows as a name in the output.
+        is_named_there = any(words[word] == 1 for word in output.names.intersection(finding.terms.words) - task.phrases)
         found.cites |= has_a_figure or bool(named & finding.names if capitalises_nouns else named)
-        if named or has_a_figure or len(own_stems & output.stems) >= max(REWORDED, len(own_stems) // 3):
+        is_reworded = len(own_stems & output.stems) >= max(REWORDED, len(own_stems) // 3)
+        if named or is_named_there or has_a_figure or is_reworded:
             found.used.append(finding)
         elif own_names or own_figures:
             found.lost.append(finding)

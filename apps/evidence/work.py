@@ -8,8 +8,8 @@ from uuid import UUID
 from apps.agents import toolbox
 from apps.agents.schemas.translation import original_input
 from apps.agents.tools.pages import FetchPage, WatchPage
-from apps.evidence import terms
-from apps.evidence.records import Evidence
+from apps.evidence import lists, terms
+from apps.evidence.records import Evidence, Yield
 from apps.evidence.terms import Terms
 from apps.fleets.spec import OutcomeSpec
 from apps.handoffs.models import Handoff
@@ -92,8 +92,8 @@ class Work:
 
     @cached_property
     def effects(self) -> list[Call]:
-        """The calls that changed something outside, or handed the case to a person."""
-        calls = self.results(Origin.SERVICE, Origin.PERSON)
+        """The calls that changed something outside, or asked a person. A POST that gives a table is a search."""
+        calls = [call for call in self.results(Origin.SERVICE, Origin.PERSON) if not lists.is_a_table(call.value)]
         tools = toolbox.unpack(self.run.setup) if calls and self.run.setup else {}
         return [call for call in calls if (tool := tools.get(call.record.name)) and not tool.read_only]
 
@@ -169,6 +169,12 @@ class Work:
         runs = runs.filter(mode=Mode.REAL, conversation=None, evidence__isnull=False).order_by("-created_at")
         rows = runs.values_list("id", "status", "evidence")[:MAX_EARLIER_RUNS]
         return {key: Evidence.model_validate(stored) for key, status, stored in rows if status == Status.SUCCEEDED}
+
+    def usual(self, service: str) -> tuple[UUID, Yield] | None:
+        """The newest run in which it gave something, unless it gives nothing half the time."""
+        earlier = {run_id: it.yields[service] for run_id, it in self.earlier.items() if service in it.yields}
+        full = [(run_id, it) for run_id, it in earlier.items() if it.is_something]
+        return full[0] if 2 * len(full) > len(earlier) else None
 
     @cached_property
     def task(self) -> Terms:

@@ -181,6 +181,10 @@ def hours_of(statement: Statement) -> float:
     return next((_HOURS[word] for word in statement.words_after if word in _HOURS), 0)
 
 
+def is_a_unit_of_time(word: str) -> bool:
+    return word in _HOURS
+
+
 def _amount(statement: Statement) -> float:
     return statement.figure.values[0].amount
 

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from enum import IntEnum
 
-from apps.provenance.derivations import hours_of
+from apps.provenance.derivations import hours_of, is_a_unit_of_time
 from apps.provenance.figures import Figure, Kind
 from apps.provenance.statements import Statement, Text, stem
 
@@ -91,6 +91,8 @@ def _has_the_same_place(claim: Statement, source: Statement) -> bool:
         return bool(figure.units & rival.units)
     if source.field or claim.field:
         named = source.field & claim.words or claim.field & source.words
+        if figure.kind == Kind.PERCENTAGE and any(map(is_a_unit_of_time, source.field)):
+            return False
         both_priced = bool(claim.units & source.units) and _has_the_same_magnitude(figure, rival)
         return bool(named) or both_priced or _looks_alike(figure, rival)
     if figure.units or rival.units:
@@ -108,6 +110,12 @@ def _is_a_multiple(claim: Statement, rival: Figure) -> bool:
         return False
     factors = (other.values[0].amount for other in claim.others if other.values and not other.units)
     return any(abs(rival.values[0].amount * factor - claim.figure.values[0].amount) < 0.01 for factor in factors)
+
+
+def is_transposed(figure: Figure, rival: Figure) -> bool:
+    """As 38 for 83, which is likelier a slip than a sum."""
+    both = figure.values and rival.values and _looks_alike(figure, rival)
+    return bool(both) and _digits(figure) != _digits(rival) and sorted(_digits(figure)) == sorted(_digits(rival))
 
 
 def _looks_alike(figure: Figure, rival: Figure) -> bool:

@@ -143,9 +143,10 @@ class _Tracer:
         similar = given.similar_to(claim)
         is_alone = best is None or best.likeness < 2
         may_be_worked_out = is_alone and not (best and _is_common(figure))  # small numbers add up by chance
-        if may_be_worked_out and (working := self._worked_out(writing, claim, given, similar)):
-            return writing.traced(figure, Status.DERIVED, note=working)
         rival = _misquoted(writing, claim, similar, best, is_certain=given.unseen is None)
+        is_a_slip = rival and misquotes.is_transposed(figure, rival.statement.figure)
+        if may_be_worked_out and not is_a_slip and (working := self._worked_out(writing, claim, given, similar)):
+            return writing.traced(figure, Status.DERIVED, note=working)
         if is_alone and (rival is None or rival.is_standing) and (working := self._counted(writing, claim, given)):
             return writing.traced(figure, Status.DERIVED, note=working)
         if rival:

@@ -8,7 +8,7 @@ from apps.runs.states import Trigger
 from tests.diagnosis.suppliers import NEWS, ORDERS, TERMS, briefing, first, hand_over
 from tests.diagnosis.watchlist import found
 from tests.support.crew import TESTER
-from tests.support.outside import calls, in_order, says, tool
+from tests.support.outside import Raw, calls, in_order, says, tool
 
 ASK = calls(tool("orders"))
 LATE = [{"supplier": "alpen", "summary": "Order A-17 is late."}]
@@ -92,6 +92,24 @@ def test_a_list_that_was_always_passed_on_and_now_is_not_was_dropped(service, ou
         diagnosis = service.week(ASK, hands=LATE if number < 2 else [])
 
     assert first(diagnosis) == ("scan", "findings_dropped")
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [({"svar": "Tjänsten är stängd för underhåll."}, "tool_failed"), ({"info": "No orders found."}, "empty_result")],
+)
+def test_a_message_where_the_list_stood_is_a_failure_unless_it_says_none(service, outside, reply, code):
+    service.week(ASK, hands=LATE)
+    outside.serve("/orders", reply)
+
+    assert first(service.week(ASK, hands=[])) == ("scan", code)
+
+
+def test_a_list_under_a_new_name_that_was_passed_on_is_no_failure(service, outside):
+    service.week(ASK, hands=LATE)
+    outside.serve("/orders", {"items": [{"id": "A-19", "note": "The carrier lost it."}]})
+
+    assert first(service.week(ASK, hands=[{"supplier": "alpen", "summary": "Order A-19 was lost."}])) == "healthy"
 
 
 def test_a_sign_in_page_where_there_was_json_is_a_failure(service, outside):
@@ -207,6 +225,26 @@ def test_a_sub_agents_excuse_counts_until_it_is_asked_again(crew, outside, asked
     assert first(explain_run(crew.run("lead"))) == expected
 
 
+@pytest.mark.parametrize("answer", [" ", "Fertig, alles steht in der obigen Aufstellung."])
+def test_a_sub_agent_that_searched_with_a_post_still_owes_an_answer(crew, outside, answer):
+    reader = outside.role("reader", ASK, says(answer), says(answer), tools=["orders"])
+    ask = calls(tool("delegate", role="reader", task="Look."))
+    lead = outside.role("lead", ask, says("More will follow."), delegates=["reader"])
+    crew.apply({"lead": lead, "reader": reader}, tools={"orders": outside.http_tool("orders", {}, ORDERS)})
+
+    assert first(explain_run(crew.run("lead"))) == ("reader", "non_answer")
+
+
+def test_a_caller_makes_good_its_sub_agents_failed_call_by_making_it_again(crew, outside):
+    url = outside.serve("/a", in_order(Raw("Down", status=403), Raw(f"{TERMS}<p>{NEWS['alpen']}</p>")))
+    fetch, ask = calls(tool("fetch_page", url=url)), calls(tool("delegate", role="reader", task="Look."))
+    lead = outside.role("lead", ask, fetch, says(NEWS["alpen"]), tools=["fetch_page"])
+    reader = outside.role("reader", fetch, says("It is down."), tools=["fetch_page"])
+    crew.apply({"lead": lead | {"delegates": ["reader"]}, "reader": reader})
+
+    assert first(explain_run(crew.run("lead"))) == "healthy"
+
+
 def test_a_reply_may_ask_a_customer_something(crew, outside):
     reply = says("I am sorry about your parcel. Which number does it have?")
     tools = {"orders": outside.http_tool("orders", {}, ORDERS, method="GET")}
@@ -225,6 +263,16 @@ def test_an_old_entry_is_stale_only_if_its_writer_was_to_rewrite_it(suppliers, p
     suppliers.week(calls(tool("memory_write", key="supply/latest", value="Notes.")), hands=old)
 
     assert first(suppliers.week(hands=new, writer=[read, briefing(new)])) == expected
+
+
+def test_an_entry_that_its_writer_looked_at_is_stale_if_the_news_went_nowhere(suppliers):
+    suppliers.build(scan={"sources": [], "prompt": "You play scan. Rewrite supply/latest."})
+    read = calls(tool("memory_read", key="supply/latest"))
+    suppliers.week(calls(tool("memory_write", key="supply/latest", value="Order A-9 is late.")), hands=[])
+
+    diagnosis = suppliers.week(ASK, read, hands=[], writer=[read, says("As far as is known, order A-9 is late.")])
+
+    assert first(diagnosis) == ("scan", "stale_memory")
 
 
 def test_the_same_answer_is_a_fault_only_for_other_input(service):

@@ -17,6 +17,9 @@ from apps.evidence import diffs, failed_replies
         {"statusCode": 503, "message": "Later"},
         {"jsonrpc": "2.0", "id": 1, "error": {"code": -32000, "message": "Locked"}},
         [{"errorCode": "INVALID_SESSION_ID", "message": "Session expired"}],
+        {"statusCode": 401, "body": '{"message": "Unauthorized"}'},
+        {"Fault": {"Error": [{"Message": "An application error", "code": "10000"}]}, "time": "06:00"},
+        {"éxito": False, "mensaje": "Clave caducada", "datos": []},
         "Error: the key is not valid",
     ],
 )

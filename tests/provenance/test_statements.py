@@ -12,6 +12,7 @@ PRICE = "The Pro plan now costs 59 EUR a month."
 DIFF = "@@ Plans\n- Pro: 49 EUR per month\n+ Pro: 59 EUR per month"
 ORDER = json.dumps({"order": "A-1042", "total": 59.9, "currency": "EUR", "delivery_days": 23, "ships": "2027-03-14"})
 ITEMS = json.dumps({"items": [{"name": "a", "price": 120}, {"name": "b", "price": 45}, {"name": "c", "price": 18}]})
+OUTAGES = json.dumps([{"name": name, "minutes": n} for name, n in (("Kafka", 26), ("TLS", 83), ("Postgres", 12))])
 ELSEWHERE = "Our founders met at a fair. " * 30 + "The canteen seats 32 people. Parking is 95 EUR for visitors. "
 
 MISQUOTED = [
@@ -36,8 +37,10 @@ MISQUOTED = [
     ("Revenue grew to $4.2M in the quarter.", "In the quarter, revenue grew to $4.2B.", "$4.2B", "$4.2M"),
     (ELSEWHERE + "\nDelivery now takes 23 days.", "Delivery now takes 32 days.", "32", "23"),
     (PRICE + "\n" + ELSEWHERE, "The Pro plan now costs 95 EUR a month.", "95 EUR", "59 EUR"),
+    (OUTAGES, "Kafka: 26 minutes. Postgres: 12 minutes. TLS expiré pendant 38 minutes.", "38", "83"),
 ]
 INVENTED = [
+    (OUTAGES, "Kafka was down for 26 minutes, or 7% of the night.", "7%"),
     (PRICE, "For 10 seats the Pro plan costs 590 EUR a month.", "590 EUR"),
     ("It has 240 x 320 pixels and a 1.44-inch cover.", "It has 240 x 320 pixels and a 4:3 ratio.", "4"),
     ("Free trial: 14 days.", "Start the free trial within 7 days.", "7"),

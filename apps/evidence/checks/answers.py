@@ -1,10 +1,9 @@
 """An answer with nothing of what the run had: a blank, an excuse, a question, a pointer, or the last one again."""
 
-import re
 from uuid import UUID
 
 from apps.core.text import digest
-from apps.evidence import lists, terms
+from apps.evidence import lists, phrasing, terms
 from apps.evidence.material import Material
 from apps.evidence.records import Evidence, Form, Kind, Sign
 from apps.evidence.terms import Terms
@@ -18,11 +17,6 @@ _LONGEST_POINTER = 200
 _SHORTEST_REPEAT = 40  # a shorter answer is a verdict, of which there are few
 _SHORT_TEXT = 3000  # a longer one holds most common words
 _COLLAPSE = 5  # times shorter than any earlier answer
-# Content speaks of its subject, and an excuse of its writer. This only counts once no content has been found.
-_FIRST_PERSON = re.compile(r"\bI\b(?![./])|\b(?i:my|ich|mir|meine?[mnrs]?|je|j'\w+|yo|puedo|io|posso|ik)\b")
-# "No changes." is an answer, and a wrong one.
-_NEGATION = re.compile(r"(?i)n['’]t|\b(no[nt]?|none|nothing|kein\w*|nichts?|aucun\w*|rien|pas|sin|nada|ning\w+|geen)\b")
-_QUESTION = re.compile(r"[?？]\W*$")
 
 
 def check(work: Work, material: Material, evidence: Evidence) -> None:
@@ -33,7 +27,7 @@ def check(work: Work, material: Material, evidence: Evidence) -> None:
     if not material.everything.text or not _is_judged(work):
         return
     form, repeated = _form(work, material, evidence), _repeated_run(work, material, evidence)
-    if repeated and form in (None, Form.POINTER):
+    if repeated:
         _note(evidence, Sign(kind=Kind.REPEATED_ANSWER, other_run_id=repeated))
     elif form:
         _note(evidence, Sign(kind=Kind.NON_ANSWER, detail=form, certain=form == Form.BLANK))
@@ -83,7 +77,7 @@ def _form(work: Work, material: Material, evidence: Evidence) -> Form | None:
 
 def _form_if_empty(work: Work, material: Material, evidence: Evidence, answer: Terms) -> Form | None:
     text = answer.text
-    is_reply = work.is_chat or (not material.items and _FIRST_PERSON.search(work.run.input[:_SHORT_TEXT]))
+    is_reply = work.is_chat or (not material.items and phrasing.FIRST_PERSON.search(work.run.input[:_SHORT_TEXT]))
     if work.effects or (is_reply and _is_a_fitting_reply(work, answer, material)):
         return None
     if _left_its_work_elsewhere(work, material):
@@ -91,14 +85,16 @@ def _form_if_empty(work: Work, material: Material, evidence: Evidence, answer: T
     sizes = [it.answer_size for it in work.earlier.values() if it.answer_size and not it.of_kind(Kind.NON_ANSWER)]
     if _asks_about_its_case(work, material, sizes):
         return None
-    if _FIRST_PERSON.search(text):
+    if phrasing.FIRST_PERSON.search(text):
         return Form.EXCUSE
-    if _QUESTION.search(text):
+    if phrasing.QUESTION.search(text):
         return Form.QUESTION
     if evidence.findings.count:
         return None
+    if len(text) < _LONGEST_POINTER and phrasing.ELSEWHERE.search(text) and not phrasing.NEGATION.search(text):
+        return Form.POINTER
     if evidence.findings.total:
-        says_nothing = len(text) < _LONGEST_POINTER and not answer.figures and not _NEGATION.search(text)
+        says_nothing = len(text) < _LONGEST_POINTER and not answer.figures and not phrasing.NEGATION.search(text)
         return Form.POINTER if says_nothing or text.rstrip().endswith(":") else None
     return Form.POINTER if sizes and _COLLAPSE * len(text) < min(sizes) else None
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from typing import Any
-from uuid import UUID
 
 from apps.agents.tools.knowledge import SearchKnowledge
 from apps.core.text import as_text
@@ -24,7 +23,7 @@ def check(work: Work, _material: Material, evidence: Evidence) -> None:
         evidence.yields[tool] = _yield(calls)
         if tool == SearchKnowledge.kind and not work.run.is_observed:  # another program's tool may have that name
             evidence.signs += [] if evidence.yields[tool].items else [_sign(calls)]
-        elif (usual := _usual(work, tool)) and (empty := _unusually_empty(work, calls, usual[1])):
+        elif (usual := work.usual(tool)) and (empty := _unusually_empty(work, calls, usual[1])):
             sign = _sign(empty)
             sign.other_run_id, sign.total = usual[0], usual[1].items
             sign.same_input = empty[0].record.request_digest in usual[1].requests
@@ -39,13 +38,6 @@ def _sign(empty: list[Call]) -> Sign:
     said = "" if lists.listed(first.reply) else failed_replies.quote(first.reply)
     span_id = first.record.span_id
     return Sign(kind=Kind.EMPTY_RESULT, subjects=[tool], topic=tool, span_id=span_id, count=len(empty), detail=said)
-
-
-def _usual(work: Work, tool: str) -> tuple[UUID, Yield] | None:
-    """The newest run in which it gave something, unless it gives nothing half the time."""
-    earlier = {run_id: it.yields[tool] for run_id, it in work.earlier.items() if tool in it.yields}
-    full = [(run_id, it) for run_id, it in earlier.items() if it.is_something]
-    return full[0] if 2 * len(full) > len(earlier) else None
 
 
 def _unusually_empty(work: Work, calls: list[Call], usual: Yield) -> list[Call]:

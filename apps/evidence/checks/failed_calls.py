@@ -1,12 +1,16 @@
 """Calls whose reply was a failure, though it raised no error."""
 
-from apps.evidence import failed_replies
+from apps.evidence import failed_replies, lists, phrasing, terms
 from apps.evidence.material import Material
 from apps.evidence.records import WEB_PAGE, Evidence, Kind, Sign
+from apps.evidence.terms import Terms
 from apps.evidence.work import Call, Work
 from apps.fleets.spec import ToolSpec
 from apps.runs.states import Origin
 from apps.validation import expressions
+
+_SHORT_MESSAGE = 12  # words
+_LONGEST_MESSAGE = 1000  # characters
 
 
 def check(work: Work, _material: Material, evidence: Evidence) -> None:
@@ -30,8 +34,36 @@ def _failure(work: Work, call: Call, evidence: Evidence) -> Sign | None:
         return sign if fails else None
     if complaint is None and failed_replies.is_web_page(call.reply) and _answered_with_json(work, name):
         complaint = WEB_PAGE
+    elif complaint is None and (_lost_its_list(work, call) or _is_an_unheeded_notice(work, call)):
+        complaint = failed_replies.quote(call.reply)
     sign.detail = complaint or ""
     return None if complaint is None else sign
+
+
+def _lost_its_list(work: Work, call: Call) -> bool:
+    """A message in any language where the usual list stood. "No results" is only an empty list in words."""
+    usual = work.usual(call.service)
+    if usual is None or not usual[1].items or not _came_to_nothing(work, call):
+        return False
+    message = failed_replies.message(call.reply)
+    says_none = len(message.split()) <= _SHORT_MESSAGE and phrasing.NOTHING.search(message)
+    return bool(message) and not says_none and usual[1].path not in dict(lists.lists_in(call.reply))
+
+
+def _is_an_unheeded_notice(work: Work, call: Call) -> bool:
+    """A long message and no data, which is about nothing that was asked, and of which the run made no use."""
+    message = Terms(failed_replies.notice(call.reply))
+    if len(message.words) <= _SHORT_MESSAGE or call in work.effects or phrasing.NOTHING.search(message.text):
+        return False
+    return message.stems.isdisjoint(Terms(terms.text_of(call.input)).stems) and _came_to_nothing(work, call)
+
+
+def _came_to_nothing(work: Work, call: Call) -> bool:
+    """Whether the run passed on nothing of the reply as data. A service may well have changed its format."""
+    reply = Terms(terms.text_of(call.reply)[:_LONGEST_MESSAGE])
+    is_passed_on = any(map(work.answer.holds, reply.figures)) or len(reply.pairs & work.answer.pairs) > 1
+    has_no_items = any(lists.items_of(handoff.payload) == [] for handoff in work.handed_over)
+    return len(reply.text) < _LONGEST_MESSAGE and (has_no_items or not is_passed_on)
 
 
 def _spec(work: Work, call: Call) -> ToolSpec | None:

@@ -1,8 +1,9 @@
 """Entries from an earlier chain, whose writer ran in this one and was to rewrite them."""
 
-from apps.evidence import terms
+from apps.evidence import lists, terms
 from apps.evidence.material import Material
 from apps.evidence.records import Evidence, Kind, Sign
+from apps.evidence.terms import Terms
 from apps.evidence.work import Work
 from apps.memory.models import Version
 from apps.runs.states import Status
@@ -31,7 +32,15 @@ def _was_to_rewrite(writer: Work, version: Version) -> bool:
     payload = terms.text_of([handoff.payload for handoff in writer.handed_over])
     if terms.mentions(payload, key):  # beside fresh keys, it is a reference to earlier work
         return not any(terms.mentions(payload, fresh) for fresh in writer.written)
-    if terms.mentions(writer.prompt, key):  # unless it looked at the entry, and left it as it was
-        return not any(call.record.subject == key and call.worked for call in writer.calls)
+    if terms.mentions(writer.prompt, key):
+        looked_at_it = any(call.record.subject == key and call.worked for call in writer.calls)
+        return not looked_at_it or _had_other_news(writer, Terms(f"{payload}\n{terms.text_of(version.value)}"))
     last_runs = list(writer.earlier)[:_HABIT]
     return Version.objects.filter(key=key, run__in=last_runs).values("run").distinct().count() == _HABIT
+
+
+def _had_other_news(writer: Work, passed_on: Terms) -> bool:
+    """Whether it had changes or records of which neither the entry nor its payload names any."""
+    tables = [terms.text_of(call.reply) for call in writer.replies if lists.is_a_table(call.reply)]
+    news = Terms("\n".join([*tables, *(change.terms.text for change in Material(writer).changes)]))
+    return bool(news.names) and news.names.isdisjoint(passed_on.phrases) and not writer.written
