@@ -1,4 +1,4 @@
-# Put DJANGO_SECRET_KEY, POSTGRES_PASSWORD and ANTHROPIC_API_KEY in .env, then: docker compose up --detach --build
+# Put DJANGO_SECRET_KEY and POSTGRES_PASSWORD in .env, then: docker compose up --detach --build
 # docs/operating.md has the rest.
 name: fleetdash
 

@@ -5,7 +5,7 @@
 #                                      └─when it is a large one─▶ account-notifier
 #
 # crm.example is made up, and exists only in `fleetdash demo`. Point the tools at your own CRM, and set
-# FLEETDASH_SECRET_CRM_TOKEN.
+# the fleet's secret CRM_TOKEN.
 
 fleet: leads
 description: Looks up each new lead in the CRM, flags the large ones, and writes one digest of them all.

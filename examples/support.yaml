@@ -4,7 +4,7 @@
 #           └─▶ technical-specialist ──▶ the `faq` collection
 #
 # billing.example is made up, and exists only in `fleetdash demo`. To use this fleet, point the tools at your own
-# service, set FLEETDASH_SECRET_BILLING_TOKEN, and upload your help pages into `faq` on the Knowledge page.
+# service, set the fleet's secret BILLING_TOKEN, and upload your help pages into `faq` on the Knowledge page.
 
 fleet: support
 description: Answers customers, pays small refunds, and asks a person about large ones.

@@ -6,6 +6,7 @@ urlpatterns = [
     path("", include("apps.backoffice.urls")),
     path("", include("apps.dashboard.urls")),
     path("", include("apps.slack.urls")),
+    path("connections/", include("apps.connections.urls")),
     path("demo/", include("apps.demo.urls")),
 ]
 

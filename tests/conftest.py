@@ -6,6 +6,8 @@ from django.db.models.signals import post_migrate
 
 from apps.core.loading import freeze_gc
 from apps.llm import client as model_client
+from apps.privacy import secrets
+from apps.vault import loaded
 from tests.support import prepared
 from tests.support.crew import Crew
 from tests.support.leads import Leads
@@ -59,6 +61,13 @@ def pytest_collection():
 def pytest_sessionfinish():
     gc.collect()  # pytest reports what this finds unclosed
     gc.freeze()  # or its further collections, and Python's own on exit, would take seconds
+
+
+@pytest.fixture(autouse=True)
+def _forget_stored_values(monkeypatch):
+    """A process remembers them, and a test's rollback does not reach that."""
+    monkeypatch.setattr(loaded, "_snapshot", loaded._Snapshot())
+    monkeypatch.setattr(secrets, "_hidden", {})
 
 
 @pytest.fixture(scope="session")

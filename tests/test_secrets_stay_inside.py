@@ -3,15 +3,17 @@
 import logging
 import re
 
+import pytest
 from django.apps import apps
 from django.conf import settings
 from django.utils.module_loading import import_string
 from mcp.server.mcpserver import MCPServer
 
-from apps.fleets import definitions
+from apps.fleets import definitions, secret_values
 from apps.outbox.models import Message
 from apps.outbox.sender import send_due
 from fleetdash import extend
+from tests.support.crew import TESTER
 from tests.support.mcp_server import serving
 from tests.support.outside import Raw, calls, says, tool
 from tests.support.slack import BOT_TOKEN, refusal
@@ -36,8 +38,10 @@ def leak_in_crash(use: extend.ToolUse) -> None:
     raise RuntimeError("x" * 275 + SECRET)  # across the place where an error is cut
 
 
-def test_no_secret_is_stored_logged_exported_or_shown_to_the_model(crew, outside, slack, monkeypatch, caplog):
-    monkeypatch.setenv("FLEETDASH_SECRET_KEY", SECRET)
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_no_secret_is_stored_logged_exported_or_shown_to_the_model(
+    crew, outside, slack, monkeypatch, caplog, is_stored
+):
     monkeypatch.setenv("SLACK_BOT_TOKEN", BOT_TOKEN)
     caplog.handler.setFormatter(import_string(settings.LOGGING["formatters"]["plain"]["class"])())
     caplog.set_level(logging.INFO, "httpx2")
@@ -71,6 +75,10 @@ def test_no_secret_is_stored_logged_exported_or_shown_to_the_model(crew, outside
             "asker": outside.role("asker", calls(tool("asked")), tools=["asked"]),
         }
         crew.apply(roles, tools=tools, hooks=hooks)
+        if is_stored:
+            secret_values.put(crew.fleet, "KEY", SECRET, actor=TESTER)
+        else:
+            monkeypatch.setenv("FLEETDASH_SECRET_KEY", SECRET)
         assert crew.run("agent", f"My key is {SECRET}").status == "succeeded"
         assert crew.run("asker").status == "waiting"
     send_due()

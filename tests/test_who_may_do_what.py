@@ -11,7 +11,10 @@ from django.db import connection, transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 
+from apps.accounts.audit import COMMAND_LINE
 from apps.api.app import api
+from apps.fleets import secret_values
+from apps.fleets.models import Fleet
 from tests.support.populated import CONFIDENTIAL, FOR_OWNERS, populate
 
 # People. The role owner's role is the one in the addresses below; the outsider owns another fleet.
@@ -57,6 +60,11 @@ PAGES = [
     ("GET POST", "/new-fleet/support/", ANY_OWNER),
     ("GET POST", "/new-fleet/blank/", ANY_OWNER),
     ("GET POST", "/new-fleet/upload/", ANY_OWNER),
+    ("GET", "/connections/", ADMINISTRATORS),
+    ("GET POST", "/connections/welcome/", ADMINISTRATORS),
+    ("GET POST", "/connections/model/", ADMINISTRATORS, {"do": "save"}),
+    ("GET POST", "/connections/mail/", ADMINISTRATORS, {"do": "save"}),
+    ("GET POST", "/connections/secrets/SHARED/", ADMINISTRATORS),
     ("GET POST", "/slack/", ADMINISTRATORS),
     ("GET", "/slack/identity/", ADMINISTRATORS),
     ("POST", "/demo/break/", NOBODY),
@@ -74,6 +82,7 @@ PAGES = [
     ("GET POST", F + "/parts/new-tool/http/", OWNERS),
     ("GET POST", F + "/parts/tool/lookup/", OWNERS),
     ("GET POST", F + "/parts/role/writer/remove/", OWNERS),
+    ("GET POST", F + "/secrets/", OWNERS, {"do": "set", "name": "NEW", "value": "a new value"}),
     ("GET", F + "/people/", MEMBERS),
     ("POST", F + "/people/", OWNERS, {"do": "add", "email": "new@example.com", "part": "backup_owner"}),
     ("GET POST", F + "/people/{user}/", OWNERS, {"do": "remove"}),
@@ -226,6 +235,9 @@ PROGRAMS = [
     ("GET", A, OWN),
     ("PUT", A, OWN, NEW_FLEET | {"fleet": "crew"}),
     ("POST", A + "/tokens", OWN, {"name": "more", "access": "own"}),
+    ("GET", A + "/secrets", OWN),
+    ("PUT", A + "/secrets/NEW", OWN, {"value": "a new value"}),
+    ("DELETE", A + "/secrets/STORED", OWN),
     ("POST", A + "/pause", OWN),
     ("POST", A + "/resume", OWN),
     ("POST", A + "/archive", OWN),
@@ -282,9 +294,12 @@ _WRITE = re.compile(r'\s*(INSERT INTO|UPDATE|DELETE FROM) "(?!django_session|fle
 
 
 @pytest.fixture
-def world(db, outside, settings):
+def world(db, outside, settings, monkeypatch):
+    monkeypatch.setenv("FLEETDASH_SECRET_SHARED", "a shared secret")
     settings.SLACK_SIGNING_SECRET = "a signing secret"
-    return populate(outside)
+    world = populate(outside)
+    secret_values.put(Fleet.objects.get(slug="crew"), "STORED", "a stored secret", actor=COMMAND_LINE)
+    return world
 
 
 def routes(patterns, prefix=""):

@@ -66,7 +66,7 @@ def first_user(request: HttpRequest, secret: str) -> HttpResponse:
     form = forms.FirstUserForm(request.POST or None)
     if form.is_valid():
         auth.login(request, users.create_first_user(link, **form.cleaned_data))
-        return redirect(settings.LOGIN_REDIRECT_URL)
+        return redirect("connections:welcome")
     return render(request, "accounts/first_user.html", {"form": form})
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -14,13 +13,14 @@ from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.privacy.personal_data import redact
 from apps.runs.labels import Label
+from apps.vault.connections import Setting
 
 MAX_INPUT_CHARACTERS = 2000
 APPROVE, REJECT = "approve", "reject"
 
 
 def slack_can_answer() -> bool:
-    return bool(settings.SLACK_SIGNING_SECRET or settings.SLACK_APP_TOKEN)
+    return Setting.SLACK_SIGNING_SECRET.is_set or Setting.SLACK_APP_TOKEN.is_set
 
 
 def can_be_decided_in_slack(approval: Approval) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
@@ -20,6 +19,7 @@ from apps.outbox.models import Message
 from apps.outbox.queueing import enqueue
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
+from apps.vault.connections import Setting
 
 ESCALATE_AFTER = timedelta(hours=2)
 BATCH = 50
@@ -66,7 +66,7 @@ def notify_approvers(incident: Incident, approval: Approval, people: list[User])
     """Their link opens this approval alone, since they may have no other access to the fleet."""
     for user in filter(_active, people):
         _notice, new = incident.notices.get_or_create(user=user, defaults={"capacity": Capacity.APPROVER})
-        if new and settings.EMAIL_URL:
+        if new and Setting.MAIL_SERVER.is_set:
             footer = _("You are notified as {capacity}.").format(capacity=Capacity.APPROVER.label)
             if user.is_invited:
                 footer = _("You are named as its approver. To get a password, say at the sign-in that you forgot it.")
@@ -112,7 +112,7 @@ def _notify(incident: Incident, user: User | None, capacity: Capacity, why: str 
     if user is None:
         return
     _notice, new = incident.notices.get_or_create(user=user, defaults={"capacity": capacity})
-    if new and settings.EMAIL_URL:  # without a mail server, the Alerts page says that nothing is mailed
+    if new and Setting.MAIL_SERVER.is_set:  # without a mail server, the Alerts page says that nothing is mailed
         footer = _("You are notified as {capacity}, because {why}.") if why else _("You are notified as {capacity}.")
         _send(incident, Destination(email=user.email), [footer.format(capacity=capacity.label, why=why)])
 

@@ -27,6 +27,7 @@ from apps.api.routes import (
     replays,
     runs,
     search,
+    secrets,
     sources,
     spend,
     traces,
@@ -124,6 +125,7 @@ for kind in (Exception, AuthenticationError, ValidationError, Http404):
     api.add_exception_handler(kind, lambda _, exception: answer_for(exception))
 for module in (
     fleets,
+    secrets,
     runs,
     traces,
     handoffs,

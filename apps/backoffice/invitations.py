@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from django.conf import settings
 from django.db.models import Q
 
 from apps.accounts import audit, sign_in_links
@@ -17,17 +16,18 @@ from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
 from apps.outbox import queueing
 from apps.outbox.models import Message
+from apps.vault.connections import Setting
 from apps.web import links
 
 
 def can_mail() -> bool:
-    return bool(settings.EMAIL_URL)
+    return Setting.MAIL_SERVER.is_set
 
 
 def mail(person: User, *, by: User | None, fleet: Fleet | None = None) -> None:
     """Only the address's owner reads this link, so anyone may have it sent. Without `by`, they asked themselves."""
     if not can_mail():
-        raise Conflict("No mail server is set up. Pass a link on instead, or set EMAIL_URL.")
+        raise Conflict("No mail server is set up. Pass a link on instead, or set one up under Connections.")
     _require_active(person)
     if person.is_invited:
         # Mail is Markdown. An address or a slug in backticks stays text, where a name could hold a link.

@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from apps.accounts.sign_in_links import PREFIXES, Purpose
 from apps.backoffice.admin import site
-from apps.backoffice.views import building, new_fleet, passwords, people, sources, watching
+from apps.backoffice.views import building, new_fleet, passwords, people, secrets, sources, watching
 
 pages = [
     path("new-fleet/", new_fleet.new_fleet, name="new_fleet"),
@@ -18,6 +18,7 @@ pages = [
     path("fleets/<slug:slug>/parts/new-tool/<slug:kind>/", building.new_tool, name="new_tool"),
     path("fleets/<slug:slug>/parts/tool/<slug:name>/", building.tool, name="tool"),
     path("fleets/<slug:slug>/parts/<slug:kind>/<slug:name>/remove/", building.remove, name="remove"),
+    path("fleets/<slug:slug>/secrets/", secrets.secrets, name="secrets"),
     path("fleets/<slug:slug>/people/", people.people, name="people"),
     path("fleets/<slug:slug>/people/<int:pk>/", people.change_person, name="person"),
     path("fleets/<slug:slug>/roles/<slug:name>/sources/", sources.sources, name="sources"),

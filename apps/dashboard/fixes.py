@@ -44,6 +44,7 @@ _ROUTES: dict[Page | Action, _Route] = {
     Page.EDIT_FLEET: _Route("admin:fleets_fleet_change", "settings", Permission.MANAGE),
     Page.EDIT_SHARED_BUDGETS: _Route("admin:budgets_sharedbudget_changelist", "spend", Permission.MANAGE),
     Page.ENTER_PRICE: _Route("admin:llm_modelprice_add", "spend", Permission.MANAGE),
+    Page.MODEL_KEY: _Route("connections:model", "key", Permission.MANAGE),
     Page.RESTORE_ROLE: _Route("admin:fleets_role_restore", "compare", Permission.EDIT_ROLE),
     Page.RESTORE_CONTRACT: _Route("admin:fleets_contract_restore", "compare", Permission.MANAGE),
     Action.START: _Route("dashboard:start_run", "play", Permission.RUN),
@@ -79,7 +80,7 @@ class Buttons:
         return Button(link.label, url, route.icon, isinstance(link.to, Action), confirm)
 
     def _may(self, action: Permission, link: Link) -> bool:
-        if link.to in (Page.EDIT_SHARED_BUDGETS, Page.ENTER_PRICE):
+        if link.to in (Page.EDIT_SHARED_BUDGETS, Page.ENTER_PRICE, Page.MODEL_KEY):
             return permissions.is_administrator(self.user)
         if link.role and link.role not in self._roles and link.to != Action.CANCEL:
             return False  # it has left the fleet
@@ -97,7 +98,7 @@ class Buttons:
                 return [self.fleet.contracts.get(name=name).pk, *version]
             case Page.EDIT_FLEET, _:
                 return [self.fleet.pk]
-            case Page.EDIT_SHARED_BUDGETS | Page.ENTER_PRICE, _:
+            case Page.EDIT_SHARED_BUDGETS | Page.ENTER_PRICE | Page.MODEL_KEY, _:
                 return []
         return [self.fleet.slug, *link.target]
 

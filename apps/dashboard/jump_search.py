@@ -94,6 +94,7 @@ def _places(user: User, fleets: list[Fleet]) -> Iterator[Result]:
         if fleet.pk in managed:
             yield Result("settings", _("Fleet settings"), setting, fleet.slug, "admin:fleets_fleet_change", (fleet.pk,))
             yield Result("tool", _("Parts and tools"), setting, fleet.slug, "backoffice:parts", (fleet.slug,))
+            yield Result("key", _("Secrets"), setting, fleet.slug, "backoffice:secrets", (fleet.slug,))
     yield Result("person", _("Your profile"), setting, "", "accounts:profile")
     yield Result("key", _("Admin"), setting, "", "admin:index")
     is_administrator = permissions.is_administrator(user)
@@ -102,6 +103,9 @@ def _places(user: User, fleets: list[Fleet]) -> Iterator[Result]:
         yield Result("document", _("Audit log"), setting, "", "admin:accounts_auditentry_changelist")
         yield Result("plus", _("New fleet"), _("Admin"), "", "backoffice:new_fleet")
     if is_administrator:
+        yield Result("link", _("Connections"), setting, "", "connections:overview")
+        yield Result("model", _("Model key"), setting, "", "connections:model")
+        yield Result("mail", _("Mail"), setting, "", "connections:mail")
         yield Result("slack", "Slack", setting, "", "slack:settings")
         yield Result("person", _("Users"), setting, "", "admin:accounts_user_changelist")
         yield Result("people", _("Teams"), setting, "", "admin:accounts_team_changelist")

@@ -85,6 +85,7 @@ class Page(Enum):
     EDIT_FLEET = auto()
     EDIT_SHARED_BUDGETS = auto()
     ENTER_PRICE = auto()
+    MODEL_KEY = auto()
     RESTORE_ROLE = auto()
     RESTORE_CONTRACT = auto()
 

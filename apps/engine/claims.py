@@ -34,7 +34,7 @@ def claim(run_id: UUID, worker: str, *, is_stopping: Callable[[], bool] = lambda
             endings.end(run, Ending.failure(Fault.ROLE_REMOVED, f"{run.role} is no longer part of the fleet."))
             return None
         _mark_running(run, worker)
-    return Lease(run)
+        return Lease(run)  # it reads the fleet's secrets, and an outage there must undo the claim
 
 
 def still_held(worker: str) -> set[tuple[UUID, int]]:

@@ -19,7 +19,8 @@ OUTAGE_POLL_SECONDS = 0.5
 
 def execute(lease: Lease) -> None:
     run = lease.run
-    with logs.about(fleet=run.fleet, role=run.role, run_id=run.id, trace_id=run.trace_id), suppress(LeaseLost):
+    labelled = logs.about(fleet=run.fleet, role=run.role, run_id=run.id, trace_id=run.trace_id)
+    with labelled, lease.secrets.masked(), suppress(LeaseLost):
         logger.info("Attempt %d of the run began", lease.attempt)
         try:
             _work_and_commit(lease, lambda: _advance(lease), reload=False)

@@ -5,13 +5,18 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db import models
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import Team, User
 from apps.core import clock
 from apps.core.errors import Conflict
 from apps.core.verbatim import VerbatimJSONField
 from apps.fleets.spec import FleetSpec, HandoffSpec, RoleSpec
+from apps.privacy import secrets
 from apps.privacy.secrets import Secrets
+from apps.vault import loaded
 
 
 @lru_cache(maxsize=256)
@@ -64,14 +69,48 @@ class Fleet(models.Model):
         return ZoneInfo(self.spec.timezone)
 
     def load_secrets(self) -> Secrets:
-        """The environment's secrets serve every fleet."""
-        return Secrets.from_environment()
+        """Its own, and those of the environment that are not confined to other fleets."""
+        loaded.refresh()
+        own = self.own_secrets()
+        confined = _("${%(name)s} is confined to other fleets. An administrator can change that under Connections.")
+        problems = {name: confined % {"name": name} for name in self.withheld_secrets()}
+        return Secrets(
+            secrets.in_environment() | {name: value.read() for name, value in own.items() if value.texts},
+            problems | {name: value.problem for name, value in own.items()},
+            own=[(name, text) for name, value in own.items() for text in value.texts],
+        )
+
+    def secret_entry(self, name: str) -> str:
+        """By key and not by slug, which a later fleet could take."""
+        return f"secret/{self.pk}/{name}"
+
+    def own_secrets(self) -> dict[str, loaded.Value]:
+        prefix = self.secret_entry("")
+        return {name.removeprefix(prefix): value for name, value in loaded.current().items() if name.startswith(prefix)}
+
+    def withheld_secrets(self) -> set[str]:
+        confined = Confinement.objects.filter(name__in=list(secrets.in_environment()))
+        return set(confined.exclude(fleets=self.pk or 0).values_list("name", flat=True))
 
     def is_paused(self, role_name: str) -> bool:
         role = self.spec.roles.get(role_name)
         if role and role.observed:  # nothing here can hold it back
             return False
         return self.paused or (role is not None and role.paused)
+
+
+@receiver(post_delete, sender=Fleet)
+def _delete_secrets(instance: Fleet, **details: Any) -> None:
+    """The vault lies below fleets, so no foreign key can do this."""
+    loaded.refresh()
+    loaded.delete(*map(instance.secret_entry, instance.own_secrets()))
+
+
+class Confinement(models.Model):
+    """The only fleets that a secret of the environment serves. One without a row serves all."""
+
+    name = models.TextField(unique=True)
+    fleets = models.ManyToManyField(Fleet, related_name="+")
 
 
 class Membership(models.Model):

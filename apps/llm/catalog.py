@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from apps.core import clock, rows
 from apps.core.text import digest
+from apps.llm import hosts
 from apps.llm.models import ModelList
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -99,6 +100,8 @@ def undated(model: str) -> str:
 def source() -> str:
     """A digest of where this process would call a model, and as whom. Empty if nothing of that is set."""
     values = [os.environ.get(name, "") for name in _SOURCE_VARIABLES]
+    if key := hosts.stored_key():
+        values = [os.environ.get("ANTHROPIC_BASE_URL", ""), key.secret, key.workspace]
     if settings.FLEETDASH_MODEL_HOST == "anthropic" and not any(values):
         return ""
     return digest(settings.FLEETDASH_MODEL_HOST, values)

@@ -21,28 +21,37 @@ def preload() -> None:
         import anthropic.resources.messages  # noqa: F401
 
 
-def ask(body: dict[str, Any], *, timeout: float = IDLE_SECONDS, abandoned: threading.Event | None = None) -> Reply:
-    """Sends a request body. `timeout` is for each read; setting `abandoned` hangs up at the next event."""
-    if problem := missing_credentials():
+def ask(
+    body: dict[str, Any],
+    *,
+    timeout: float = IDLE_SECONDS,
+    abandoned: threading.Event | None = None,
+    key: hosts.Key | None = None,
+) -> Reply:
+    """Sends a request body. `timeout` is for each read; setting `abandoned` hangs up at the next event.
+
+    `key` is one to try in place of the one in use.
+    """
+    if not key and (problem := missing_credentials()):
         raise ModelFailure(problem, ErrorKind.NOT_SIGNED_IN)
     preload()
     try:
-        return _send(body, timeout, abandoned)
+        return _send(body, timeout, abandoned, key)
     except ModelFailure as failure:
         # The SDK has dropped a token that was turned down, and fetches a new one for the next request.
         if failure.kind == ErrorKind.NOT_SIGNED_IN and hosts.uses_short_lived_tokens():
-            return _send(body, timeout, abandoned)
+            return _send(body, timeout, abandoned, key)
         raise
 
 
-def _send(body: dict[str, Any], timeout: float, abandoned: threading.Event | None) -> Reply:
+def _send(body: dict[str, Any], timeout: float, abandoned: threading.Event | None, key: hosts.Key | None) -> Reply:
     import anthropic
     import httpx2
 
     body = body | {"model": hosts.model_id(body["model"])}
     assembler, response, request_id = Assembler(), None, ""
     try:
-        messages = hosts.client().messages.with_streaming_response
+        messages = hosts.client(key).messages.with_streaming_response
         timeouts = httpx2.Timeout(min(timeout, IDLE_SECONDS), connect=5)
         with messages.create(**body, stream=True, timeout=timeouts) as response:
             request_id = failures.request_id(response.headers)

@@ -3,11 +3,14 @@
 import functools
 import os
 import re
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
+
+from apps.vault.connections import Setting
 
 if TYPE_CHECKING:
     from anthropic import Anthropic, AnthropicBedrockMantle, AnthropicVertex
@@ -18,6 +21,14 @@ _PROVIDER_NAMES = {"anthropic": "anthropic", "bedrock": "aws.bedrock", "vertex":
 _EXTRA_MODULES = {"bedrock": "boto3", "vertex": "google.auth"}
 _VERTEX_VARIABLES = ("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION")
 _CLIENT_VARIABLES = ("ANTHROPIC_", "AWS_", "CLOUD_ML_", "GOOGLE_")
+
+
+@dataclass(frozen=True)
+class Key:
+    """One for Anthropic that was entered in the browser."""
+
+    secret: str = field(repr=False)
+    workspace: str = ""
 
 
 def provider_name() -> str:
@@ -32,14 +43,28 @@ def missing_credentials() -> str:
     host = _host()
     if host in _EXTRA_MODULES and not find_spec(_EXTRA_MODULES[host]):
         return f"FLEETDASH_MODEL_HOST is {host}, which needs an extra. Install fleetdash[{host}], and restart."
-    unset = [name for name in _VERTEX_VARIABLES if host == "vertex" and not os.environ.get(name)]
-    if host == "anthropic" and not (_has_key() or _has_federation() or _has_profile() or _has_own_header()):
-        unset = ["ANTHROPIC_API_KEY"]
-    return f"{unset[0]} is not set. Set it where the worker runs, and restart." if unset else ""
+    if unset := [name for name in _VERTEX_VARIABLES if host == "vertex" and not os.environ.get(name)]:
+        return f"{unset[0]} is not set. Set it where the worker runs, and restart."
+    if host != "anthropic" or stored_key() or in_environment():
+        return ""
+    return _unreadable() or (
+        "There is no key under Connections, and ANTHROPIC_API_KEY is not set. An administrator can enter one there."
+    )
+
+
+def in_environment() -> bool:
+    """Whether the SDK would find a way to sign in at Anthropic by itself."""
+    return _has_key() or _has_federation() or _has_profile() or _has_own_header()
+
+
+def stored_key() -> Key | None:
+    if _host() != "anthropic" or not Setting.MODEL_KEY.stored or _unreadable():
+        return None
+    return Key(Setting.MODEL_KEY.read(), Setting.MODEL_WORKSPACE.read())
 
 
 def uses_short_lived_tokens() -> bool:
-    return _host() == "anthropic" and not _has_key() and (_has_federation() or _has_profile())
+    return _host() == "anthropic" and not (stored_key() or _has_key()) and (_has_federation() or _has_profile())
 
 
 def model_id(model: str) -> str:
@@ -47,9 +72,14 @@ def model_id(model: str) -> str:
     return f"anthropic.{model}" if _host() == "bedrock" and model.startswith("claude-") else model
 
 
-def client() -> "Client":
+def client(key: Key | None = None) -> "Client":
     environment = tuple((name, os.environ.get(name)) for name in os.environ if name.startswith(_CLIENT_VARIABLES))
-    return _client_for(_host(), environment)
+    return _client_for(_host(), key or stored_key(), environment)
+
+
+def _unreadable() -> str:
+    stored = (Setting.MODEL_KEY.stored, Setting.MODEL_WORKSPACE.stored)
+    return next((value.problem for value in stored if value and value.problem), "")
 
 
 def _host() -> str:
@@ -88,7 +118,7 @@ def _any_set(*names: str) -> bool:
 
 
 @functools.cache
-def _client_for(host: str, _environment: object) -> "Client":
+def _client_for(host: str, key: Key | None, _environment: object) -> "Client":
     import anthropic
 
     if host == "bedrock":
@@ -96,6 +126,7 @@ def _client_for(host: str, _environment: object) -> "Client":
     if host == "vertex":
         return anthropic.AnthropicVertex(max_retries=0, open_telemetry=False)
     # The SDK reads this variable for federation and profiles, and not for a key.
-    workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID")
-    headers = {"anthropic-workspace-id": workspace} if workspace and _has_key() else {}
-    return anthropic.Anthropic(max_retries=0, open_telemetry=False, default_headers=headers)
+    workspace = key.workspace if key else _has_key() and os.environ.get("ANTHROPIC_WORKSPACE_ID")
+    headers = {"anthropic-workspace-id": workspace} if workspace else {}
+    api_key = key.secret if key else None
+    return anthropic.Anthropic(api_key=api_key, max_retries=0, open_telemetry=False, default_headers=headers)

@@ -7,9 +7,10 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from django.urls import reverse
 
+from apps.connections import standing
 from apps.core import outages
 from apps.engine.models import Process
-from apps.fleets import needs
+from apps.fleets import needs, secret_values
 from apps.fleets.checks import model_choice
 from apps.fleets.models import Fleet
 from apps.fleets.spec import DEFAULT_MODEL, Destination, FleetSpec
@@ -17,9 +18,11 @@ from apps.llm import catalog, hosts, prices
 from apps.llm.models import ModelList
 from apps.operations import probes
 from apps.operations.findings import Finding, State
+from apps.outbox.mail_server import MailServer
 from apps.privacy import secrets
 from apps.startup.migrating import pending_migrations
-from apps.vault import keys, store
+from apps.vault import keys, loaded, store
+from apps.vault.connections import Setting
 from apps.web import links
 
 
@@ -31,6 +34,7 @@ def examine(*, connect: bool = False) -> Iterator[Finding]:
         yield (finding := _migrations())
     yield _broker()
     if finding.state == State.OK:
+        loaded.refresh()
         stored = list(Fleet.objects.order_by("slug"))
         fleets = [fleet.spec for fleet in stored]
         yield _processes("Workers", Process.Kind.WORKER, without="no run starts")
@@ -111,8 +115,8 @@ def _model_key() -> Finding:
     if settings.FLEETDASH_SIMULATED_MODEL:
         return Finding("Model key", State.OFF, "This is the demo's folder, with its simulated model.")
     if problem := hosts.missing_credentials():
-        return Finding("Model key", State.FAULT, "Every run would fail.", problem)
-    return Finding("Model key", State.OK, f"Set up for {settings.FLEETDASH_MODEL_HOST}.")
+        return Finding("Model key", State.FAULT, "Every run would fail.", f"{problem} See {_page('connections:model')}")
+    return Finding("Model key", State.OK, f"Set up for {settings.FLEETDASH_MODEL_HOST}.{_source(Setting.MODEL_KEY)}")
 
 
 def _model_list(fleets: list[FleetSpec]) -> Finding:
@@ -134,7 +138,7 @@ def _prices(fleets: list[FleetSpec]) -> Finding:
         return Finding("Prices", State.FAULT, fault, remedy)
     if unpriced := [model for model in _models(fleets) if not prices.has_price(model)]:
         text = f"None for {', '.join(unpriced)}, so its cost is unknown and a budget in dollars stops its runs."
-        page = links.absolute(reverse("admin:llm_modelprice_changelist"))
+        page = _page("admin:llm_modelprice_changelist")
         remedy = f"Enter it at {page} as an administrator, or set FLEETDASH_PRICES."
         return Finding("Prices", State.WARNING, text, remedy)
     return Finding("Prices", State.OK, "Every model in use has one.")
@@ -143,11 +147,23 @@ def _prices(fleets: list[FleetSpec]) -> Finding:
 def _secrets(fleets: list[Fleet]) -> Finding:
     if settings.FLEETDASH_SIMULATED_MODEL:
         return Finding("Secrets", State.OFF, "The demo sets its own.")
-    named = [(fleet, name) for fleet in fleets for _, name in needs.secrets_named(fleet.spec)]
-    if missing := sorted({secrets.PREFIX + name for fleet, name in named if not fleet.load_secrets().has(name)}):
-        remedy = f"Set {', '.join(missing)} for every process."
-        return Finding("Secrets", State.FAULT, "A fleet names a secret that has no value.", remedy)
+    remedies = [
+        f"Set ${{{secret.name}}} at {_page('backoffice:secrets', fleet.slug)}{_or_in_environment(secret)}."
+        for fleet in fleets
+        for secret in secret_values.listed(fleet)
+        if secret.problem and secret.paths
+    ]
+    if remedies:
+        return Finding("Secrets", State.FAULT, "A fleet names a secret that has no value for it.", " ".join(remedies))
     return Finding("Secrets", State.OK, "Every one that a fleet names has a value.")
+
+
+def _or_in_environment(secret: secret_values.Secret) -> str:
+    if secret.own:
+        return " again"
+    if secret.is_withheld:
+        return f" or let the environment's serve that fleet at {_page('connections:confinement', secret.name)}"
+    return f" or {secrets.PREFIX}{secret.name} for every process"
 
 
 def _extensions(fleets: list[FleetSpec]) -> Finding:
@@ -160,25 +176,47 @@ def _extensions(fleets: list[FleetSpec]) -> Finding:
 def _slack(fleets: list[FleetSpec]) -> Finding:
     listening = [f.fleet for f in fleets if any(each.slack for role in f.roles.values() for each in role.triggers)]
     posting = [fleet.fleet for fleet in fleets if any(each.slack for each in _destinations(fleet))]
-    hears = settings.SLACK_APP_TOKEN or settings.SLACK_SIGNING_SECRET
-    if not settings.SLACK_BOT_TOKEN:
-        remedy = "Create the app from the Slack settings page, and set SLACK_BOT_TOKEN."
+    hears, page = Setting.SLACK_APP_TOKEN.is_set or Setting.SLACK_SIGNING_SECRET.is_set, _page("slack:settings")
+    if problem := _unreadable(Setting.SLACK_BOT_TOKEN, Setting.SLACK_APP_TOKEN, Setting.SLACK_SIGNING_SECRET):
+        return Finding("Slack", State.FAULT, problem, f"See {page}")
+    if not Setting.SLACK_BOT_TOKEN.is_set:
+        remedy = f"Set it up at {page} or with SLACK_BOT_TOKEN."
         if users := sorted({*listening, *posting}):
             return Finding("Slack", State.FAULT, f"Not set up, but used by {', '.join(users)}.", remedy)
         return Finding("Slack", State.WARNING if hears else State.OFF, "No bot token; no fleet uses Slack.", remedy)
     if listening and not hears:
-        remedy = "Set SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (Events API)."
+        remedy = f"Enter the app-level token (Socket Mode) or the signing secret (Events API) at {page}"
         return Finding("Slack", State.FAULT, f"No mention can reach {', '.join(listening)}.", remedy)
-    return Finding("Slack", State.OK, f"Set up to post{' and to listen' if hears else ''}.")
+    text = f"Set up to post{' and to listen' if hears else ''}.{_source(Setting.SLACK_BOT_TOKEN)}"
+    return Finding("Slack", State.OK, text)
 
 
 def _mail(fleets: list[FleetSpec]) -> Finding:
-    if settings.EMAIL_URL:
-        return Finding("Mail", State.OK, f"From {settings.DEFAULT_FROM_EMAIL}.")
-    remedy = "Set EMAIL_URL to smtp+tls://USER:PASSWORD@HOST:587."
+    if problem := _unreadable(Setting.MAIL_SERVER):
+        return Finding("Mail", State.FAULT, problem, f"See {_page('connections:mail')}")
+    if server := MailServer.in_use():
+        return Finding("Mail", State.OK, f"From {server.sender}.{_source(Setting.MAIL_SERVER)}")
+    remedy = f"Set it up at {_page('connections:mail')} or with EMAIL_URL."
     if users := [fleet.fleet for fleet in fleets if any(each.email for each in _destinations(fleet))]:
         return Finding("Mail", State.FAULT, f"Not set up, but used by {', '.join(users)}.", remedy)
     return Finding("Mail", State.OFF, "Owners get no alerts or invitations by mail.", remedy)
+
+
+def _source(setting: Setting) -> str:
+    found = standing.of(setting)
+    if not (found.stored and found.in_environment):
+        return ""
+    if found.stored.problem:
+        return " The environment's value is used, since the browser's cannot be read."
+    return " The browser's value is used, and not the environment's."
+
+
+def _unreadable(*settings: Setting) -> str:
+    return next((each.chosen.problem for each in settings if each.chosen and each.chosen.problem), "")
+
+
+def _page(name: str, *arguments: str) -> str:
+    return links.absolute(reverse(name, args=arguments))
 
 
 def _models(fleets: list[FleetSpec]) -> list[str]:

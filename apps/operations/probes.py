@@ -1,46 +1,36 @@
 """What `fleetdash doctor --connect` adds: one call to each outside service that is set up. Nobody gets a message."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 
-from django.conf import settings
-from django.core.mail import get_connection
+from django.urls import reverse
 
-from apps.llm import client
-from apps.llm.failures import ModelFailure
+from apps.connections import checks
+from apps.core.errors import Refused
 from apps.operations.findings import Finding, State
-from apps.outbox.carriers import slack
-from apps.outbox.carriers.base import Undelivered
-from apps.privacy.secrets import mask
-
-TIMEOUT_SECONDS = 20
+from apps.vault.connections import Setting
+from apps.web import links
 
 
 def models(names: Sequence[str]) -> Finding:
-    """A real request, since only that shows on every host that the key may use the model and has credit."""
-    for name in names:
-        body = {"model": name, "max_tokens": 16, "messages": [{"role": "user", "content": "Say OK."}]}
-        try:
-            client.ask(body, timeout=TIMEOUT_SECONDS)
-        except ModelFailure as failure:
-            remedy = "Check the connection." if failure.retryable else "Check the key, and the model's name."
-            return Finding("Model key", State.FAULT, f"{name}: {failure}", remedy)
-    return Finding("Model key", State.OK, f"Answered by {', '.join(names)}.")
+    return _tried("Model key", "connections:model", lambda: " ".join(map(checks.model, names)))
 
 
 def slack_app() -> Finding:
-    try:
-        with slack.explained():
-            team = slack.client(TIMEOUT_SECONDS).auth_test().get("team", "the workspace")
-    except Undelivered as failure:
-        return Finding("Slack", State.FAULT, mask(str(failure)), "Check SLACK_BOT_TOKEN.")
-    return Finding("Slack", State.OK, f"The bot token is good for {team}.")
+    def check() -> str:
+        token = Setting.SLACK_APP_TOKEN.read()
+        return f"{checks.slack_bot()} {checks.slack_socket(token) if token else ''}".strip()
+
+    return _tried("Slack", "slack:settings", check)
 
 
 def mail_server() -> Finding:
+    return _tried("Mail", "connections:mail", checks.mail_server)
+
+
+def _tried(subject: str, page: str, check: Callable[[], str]) -> Finding:
     try:
-        with closing(get_connection(timeout=TIMEOUT_SECONDS)) as server:
-            server.open()
-    except (OSError, ValueError) as error:
-        return Finding("Mail", State.FAULT, f"No session with {settings.EMAIL_HOST}: {error}", "Correct EMAIL_URL.")
-    return Finding("Mail", State.OK, f"{settings.EMAIL_HOST} accepted the connection.")
+        return Finding(subject, State.OK, check())
+    except Refused as failure:
+        return Finding(
+            subject, State.FAULT, str(failure), f"Correct it at {links.absolute(reverse(page))}, or in the environment."
+        )

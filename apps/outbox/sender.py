@@ -13,7 +13,9 @@ from apps.outbox.models import Message
 from apps.outbox.queueing import SEND_TASK
 from apps.outbox.shares import THREADS_PER_CARRIER
 from apps.privacy import logs
-from apps.privacy.secrets import MissingSecret
+from apps.privacy.secrets import MissingSecret, Secrets
+from apps.vault import loaded
+from apps.vault.store import Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ def send(message: Message) -> None:
     if claims.claim(message):
         run = message.run
         labels = {"fleet": message.fleet, "run_id": run.id, "trace_id": run.trace_id} if run else {}
-        with logs.about(message_id=message.id, **labels):
+        with logs.about(message_id=message.id, **labels), _secrets_of(message).masked():
             _attempt(message)
 
 
@@ -73,6 +75,14 @@ def _send_next(carrier: str) -> bool:
     return False
 
 
+def _secrets_of(message: Message) -> Secrets:
+    """Either way the connections are read anew, as this may be the test of one that was just set."""
+    if message.fleet:
+        return message.fleet.load_secrets()
+    loaded.refresh()
+    return Secrets({})
+
+
 def _attempt(message: Message) -> None:
     try:
         for part in _PARTS[message.carrier](message)[message.parts_sent :]:
@@ -81,7 +91,7 @@ def _attempt(message: Message) -> None:
                 return
     except Undelivered as failure:
         claims.record_failure(message, failure)
-    except MissingSecret as missing:
+    except (MissingSecret, Unreadable) as missing:
         claims.record_failure(message, Undelivered(str(missing), permanent=True))
     except OUTAGE:
         raise

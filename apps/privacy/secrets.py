@@ -3,11 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from django.utils.translation import gettext as _
 from pydantic_core import PydanticSerializationError, to_json
 
 from apps.core.errors import Refused
@@ -32,38 +35,61 @@ _KEYS = frozenset(
         "SLACK_SIGNING_SECRET",
     }
 )
+_STORED_REMEMBERED = 10  # values of one name, so that a call that is under way can still echo an earlier one
 
 _hidden: dict[tuple[str, str], tuple[str, ...]] = {}
+_hidden_here: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("hidden_here", default=())
 
 
 class MissingSecret(Refused):
-    def __init__(self, name: str) -> None:
-        self.variable = PREFIX + name
-        super().__init__(f"${{{name}}} has no value: the environment variable {self.variable} is not set.")
+    pass
 
 
 class Secrets:
-    """What each `${NAME}` stands for in one fleet. Get them with `Fleet.load_secrets`."""
+    """What each `${NAME}` stands for in one fleet. Get them with `Fleet.load_secrets`.
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = values
+    `problems` says why a name has no value, and `own` pairs the fleet's own names with their values, old ones too.
+    """
 
-    @classmethod
-    def from_environment(cls) -> "Secrets":
-        # Read from a file, a value often ends in a newline, which no header may hold.
-        names = [name for name in os.environ if name.startswith(PREFIX)]
-        return cls({name.removeprefix(PREFIX): os.environ.get(name, "").strip() for name in names})
+    def __init__(
+        self, values: Mapping[str, str], problems: Mapping[str, str] | None = None, own: Iterable[tuple[str, str]] = ()
+    ) -> None:
+        self._values, self._problems, self._own = values, problems or {}, tuple(own)
 
     def has(self, name: str) -> bool:
-        return bool(self._values.get(name))
+        return not self.problem_of(name)
+
+    def problem_of(self, name: str) -> str:
+        if name in self._problems or self._values.get(name):
+            return self._problems.get(name, "")
+        text = _(
+            "${%(name)s} has no value: the fleet has no such secret, and %(variable)s is not set. "
+            "Its owner can set one under Fleet settings, Secrets."
+        )
+        return text % {"name": name, "variable": PREFIX + name}
 
     def value_of(self, name: str) -> str:
-        if not self.has(name):
-            raise MissingSecret(name)
+        if problem := self.problem_of(name):
+            raise MissingSecret(problem)
         return self._values[name]
 
     def expand(self, text: str) -> str:
         return REFERENCE.sub(lambda match: self.value_of(match[1]), text)
+
+    @contextmanager
+    def masked(self) -> Iterator[None]:
+        """Around whatever may send these, so that the short ones are masked too, and all under this fleet's names."""
+        token = _hidden_here.set(self._own)
+        try:
+            yield
+        finally:
+            _hidden_here.reset(token)
+
+
+def in_environment() -> dict[str, str]:
+    # Read from a file, a value often ends in a newline, which no header may hold.
+    names = [name for name in os.environ if name.startswith(PREFIX)]
+    return {name.removeprefix(PREFIX): value for name in names if (value := os.environ.get(name, "").strip())}
 
 
 class _Masker:
@@ -95,12 +121,18 @@ def hide(holder: str, name: str, *values: str) -> None:
     _hidden[holder, name] = values
 
 
+def hide_stored(holder: str, name: str, values: Iterable[str]) -> None:
+    """Adds to what the holder hid. Only long ones, or one owner's "europe" would be cut out of every fleet's texts."""
+    long_ones = [value for value in values if len(value) >= _SHORTEST_KEY]
+    hide(holder, name, *list(dict.fromkeys([*long_ones, *_hidden.get((holder, name), ())]))[:_STORED_REMEMBERED])
+
+
 def mask(value: Any) -> Any:
     """Text or JSON, with `${NAME}` wherever a secret's value stood. It hides those of every fleet."""
     names = [name for name in os.environ if name.startswith(PREFIX) or name in _KEYS]
-    hidden = [(name, each) for (_, name), values in _hidden.copy().items() for each in values]
-    # The environment's come last, so that a value that is both keeps the name that the fleet gave it.
-    masker = _masker((*hidden, *((name, os.environ.get(name, "").strip()) for name in names)))
+    hidden = [(name, each) for (_holder, name), values in _hidden.copy().items() for each in values]
+    # The last name wins, so that a value that is hidden twice keeps the one that the fleet gave it.
+    masker = _masker((*hidden, *((name, os.environ.get(name, "").strip()) for name in names), *_hidden_here.get()))
     return _mask(value, masker) if masker and masker.may_be_needed(value) else value
 
 
@@ -116,7 +148,7 @@ def _mask(value: Any, masker: _Masker) -> Any:
     return value
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=32)
 def _masker(variables: tuple[tuple[str, str], ...]) -> _Masker | None:
     labels = {
         spelling: f"${{{name.removeprefix(PREFIX)}}}"

@@ -1,9 +1,9 @@
 """Slack's events and button presses, as signed requests to a public address."""
 
 import json
+import logging
 from urllib.parse import parse_qs
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
@@ -11,6 +11,10 @@ from django.views.decorators.http import require_POST
 from slack_sdk.signature import SignatureVerifier
 
 from apps.slack import buttons, mentions
+from apps.vault.connections import Setting
+from apps.vault.store import Unreadable
+
+logger = logging.getLogger(__name__)
 
 MAX_EVENT_BYTES = 1024 * 1024
 
@@ -39,7 +43,12 @@ def events(request: HttpRequest) -> HttpResponse:
 
 
 def _is_from_slack(request: HttpRequest, body: bytes) -> bool:
-    secret, stamp = settings.SLACK_SIGNING_SECRET, request.headers.get("X-Slack-Request-Timestamp", "")
+    try:
+        secret = Setting.SLACK_SIGNING_SECRET.read()
+    except Unreadable as error:
+        logger.error("A request from Slack cannot be checked. %s", error)
+        return False
+    stamp = request.headers.get("X-Slack-Request-Timestamp", "")
     if not secret or len(stamp) > 20:  # the verifier overflows on a huge number
         return False
     return SignatureVerifier(secret).is_valid(body, stamp, request.headers.get("X-Slack-Signature"))

@@ -14,8 +14,8 @@ SECONDS_FOR_A_CALL = 1  # there are two, and Slack waits three seconds for our a
 
 def account_of(slack_user: str) -> User:
     """Slack is asked each time, so that someone who has left the workspace decides nothing more."""
-    client = slack.client(SECONDS_FOR_A_CALL)
     with slack.explained():
+        client = slack.client(SECONDS_FOR_A_CALL)
         person: dict[str, Any] = client.users_info(user=slack_user).get("user") or {}
         app = client.auth_test()
         address = (person.get("profile") or {}).get("email")

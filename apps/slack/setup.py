@@ -14,6 +14,7 @@ from apps.outbox.carriers import slack
 from apps.outbox.carriers.base import Undelivered
 from apps.privacy.secrets import mask
 from apps.slack.models import LastMention, Listener
+from apps.vault.connections import Setting
 from apps.web import links
 
 SCOPES = ["app_mentions:read", "chat:write", "im:history", "users:read", "users:read.email"]
@@ -58,8 +59,8 @@ def manifest(*, socket_mode: bool) -> str:
 
 def posting() -> Check:
     """Asks Slack whose token it is."""
-    if not settings.SLACK_BOT_TOKEN:
-        return Check("none", "Not set up", "SLACK_BOT_TOKEN is not set.")
+    if not Setting.SLACK_BOT_TOKEN.is_set:
+        return Check("none", "Not set up", "There is no bot token.")
     try:
         with slack.explained():
             answer = slack.client(CHECK_SECONDS).auth_test()
@@ -76,14 +77,16 @@ def socket_mode() -> Check:
         return Check("good", "Connected", "Mentions arrive without a public address.")
     if errors:
         return Check("bad", "Not connected", errors[0])
-    if settings.SLACK_APP_TOKEN:
-        return Check("bad", "Not connected", "No worker or scheduler with SLACK_APP_TOKEN is running.")
-    return Check("none", "Off", "SLACK_APP_TOKEN is not set.")
+    if Setting.SLACK_APP_TOKEN.is_set:
+        return Check("bad", "Not connected", "No worker or scheduler has connected with the app-level token yet.")
+    return Check("none", "Off", "There is no app-level token.")
 
 
 def events_api() -> Check:
-    if not settings.SLACK_SIGNING_SECRET:
-        return Check("none", "Off", "SLACK_SIGNING_SECRET is not set.")
+    if not Setting.SLACK_SIGNING_SECRET.is_set:
+        return Check("none", "Off", "There is no signing secret.")
+    if (stored := Setting.SLACK_SIGNING_SECRET.chosen) and stored.problem:
+        return Check("bad", "Not listening", stored.problem)
     if not events_url().startswith("https://"):
         return Check("warn", "No public address", "Set FLEETDASH_URL to an https address that Slack can reach.")
     return Check("good", "Listening", f"At {events_url()}")

@@ -21,6 +21,8 @@ from apps.outbox.carriers.base import Undelivered
 from apps.privacy.secrets import mask
 from apps.slack import buttons, mentions
 from apps.slack.models import Listener
+from apps.vault.connections import Setting
+from apps.vault.store import Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -30,17 +32,33 @@ FORGET_AFTER = timedelta(days=1)
 
 
 def listen(stop: threading.Event) -> None:
-    """Keeps a connection until `stop` is set. It reconnects by itself, where the SDK would not say why it cannot."""
+    """Until `stop` is set, and with whichever token is set at the time."""
+    name = presence.new_name()
+    while not stop.is_set():
+        try:
+            if token := Setting.SLACK_APP_TOKEN.read():
+                _listen_with(token, name, stop)
+                _withdraw(name)
+                continue
+        except Unreadable as error:
+            _report(name, str(error))
+            stop.wait(settings.FLEETDASH_LEASE_SECONDS / 4)
+            _withdraw(name)
+        stop.wait(LOOK_SECONDS)
+
+
+def _listen_with(token: str, name: str, stop: threading.Event) -> None:
+    """It reconnects by itself, where the SDK would not say why it cannot."""
     client = SocketModeClient(
-        settings.SLACK_APP_TOKEN,
-        web_client=slack.client(),
+        token,
+        web_client=slack.client(token=""),  # opening a connection takes the app's token alone
         auto_reconnect_enabled=False,
         concurrency=1,  # so that the messages of a thread keep their order
     )
     client.socket_mode_request_listeners.append(_receive)
-    name, error, failures, next_try, next_report = presence.new_name(), "", 0, 0.0, 0.0
+    error, failures, next_try, next_report = "", 0, 0.0, 0.0
     with closing(client):
-        while not stop.is_set():
+        while not stop.is_set() and Setting.SLACK_APP_TOKEN.read() == token:
             if client.is_connected():
                 next_report = 0 if error else next_report
                 error, failures = "", 0
@@ -85,4 +103,10 @@ def _report(name: str, error: str) -> None:
     with suppress(*OUTAGE), write_transaction():
         Listener.objects.filter(seen_at__lt=clock.now() - FORGET_AFTER).delete()
         Listener.objects.update_or_create(name=name, defaults={"error": error, "seen_at": clock.now()})
+    release_connection()
+
+
+def _withdraw(name: str) -> None:
+    with suppress(*OUTAGE), write_transaction():
+        Listener.objects.filter(name=name).delete()
     release_connection()

@@ -3,13 +3,12 @@
 import uuid
 
 from django import forms
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
 
-from apps.accounts.models import User
-from apps.core.errors import Forbidden
-from apps.fleets import permissions
+from apps.connections import views as connections
+from apps.connections.forms import SlackForm
 from apps.fleets.checks import slack_channels
 from apps.fleets.fields import channel_id
 from apps.fleets.spec import Destination
@@ -17,6 +16,7 @@ from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.slack import setup
 from apps.validation.schemas import show
+from apps.vault.connections import Setting
 
 TESTS_SHOWN = 3
 
@@ -35,9 +35,12 @@ class ChannelForm(forms.Form):
         return channel
 
 
+@sensitive_post_parameters()
 def slack_settings(request: HttpRequest) -> HttpResponse:
-    user = _administrator(request)
-    form = ChannelForm(request.POST or None)
+    user = connections.administrator(request)
+    if (tokens := connections.submit(request, SlackForm, user)) is None:
+        return redirect("slack:settings")
+    form = ChannelForm(request.POST if "channel" in request.POST else None)
     if form.is_valid():
         queueing.enqueue(
             None,
@@ -48,7 +51,7 @@ def slack_settings(request: HttpRequest) -> HttpResponse:
             key=f"test:{uuid.uuid4()}",
         )
         return redirect("slack:settings")
-    usual = "events" if settings.SLACK_SIGNING_SECRET and not settings.SLACK_APP_TOKEN else "socket"
+    usual = "events" if Setting.SLACK_SIGNING_SECRET.is_set and not Setting.SLACK_APP_TOKEN.is_set else "socket"
     by_events = request.GET.get("mode", usual) == "events"
     context = {
         "form": form,
@@ -60,16 +63,10 @@ def slack_settings(request: HttpRequest) -> HttpResponse:
         "channels": setup.channels(),
         "tests": Message.objects.filter(fleet=None, purpose=Message.Purpose.TEST).order_by("-created_at")[:TESTS_SHOWN],
     }
-    return render(request, "slack/settings.html", context)
+    return render(request, "slack/settings.html", context | connections.context_of(tokens))
 
 
 def identity(request: HttpRequest) -> HttpResponse:
     """Loaded after the page, which then never waits for Slack."""
-    _administrator(request)
+    connections.administrator(request)
     return render(request, "slack/check.html", {"check": setup.posting()})
-
-
-def _administrator(request: HttpRequest) -> User:
-    if not isinstance(request.user, User) or not permissions.is_administrator(request.user):
-        raise Forbidden("Only an administrator can set up Slack.")
-    return request.user

@@ -16,8 +16,9 @@ from django.urls import reverse
 from django.utils.module_loading import import_string
 
 from apps.background import tasks
-from apps.core.db import OUTAGE
+from apps.core.db import OUTAGE, release_connection
 from apps.core.loading import freeze_gc
+from apps.vault import loaded
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ GRACE_SECONDS = 15
 TOOL_GRACE_SECONDS = 22
 REQUEST_GRACE_SECONDS = 20
 SENDING_GRACE_SECONDS = 4
+VAULT_SECONDS = 1
 SPARE_THREADS = 4  # so that finished runs are followed up while every run thread is busy
 
 shutdown = threading.Event()
@@ -43,6 +45,7 @@ def web(host: str, port: int) -> Iterator[str]:
         raise CommandError(f"Cannot listen on {host}:{port}: {error}. Choose another with --port.") from error
     address = f"http://{host}:{server.port}"
     settings.FLEETDASH_URL = settings.FLEETDASH_URL or address
+    _follow_vault()
     stop = threading.Event()
     thread = _in_background("web", lambda: server.run(stop))
     try:
@@ -61,6 +64,7 @@ def worker() -> Iterator[None]:
     from apps.worker.runner import runner
 
     tasks.worker_in_this_process = True
+    _follow_vault()
     stop = threading.Event()
 
     def work() -> None:
@@ -76,7 +80,8 @@ def worker() -> Iterator[None]:
         ).start()
 
     _in_background("worker", work)
-    _listen_to_slack()
+    if settings.SLACK_APP_TOKEN:  # Slack limits an app's connections, so a stored token is left to the schedulers
+        _listen_to_slack()
     try:
         yield
     finally:
@@ -93,6 +98,7 @@ def scheduler() -> Iterator[None]:
     from apps.engine.models import Process
     from apps.worker.scheduler import Scheduler
 
+    _follow_vault()
     ticker, stop = Scheduler(), threading.Event()
     thread = _in_background("scheduler", lambda: ticker.run(stop))
     _listen_to_slack()
@@ -125,8 +131,24 @@ def exit_now() -> NoReturn:
 
 @functools.cache  # one connection for each process, whichever components it runs
 def _listen_to_slack() -> None:
-    if settings.SLACK_APP_TOKEN:
-        _in_background("Slack listener", lambda: import_string(settings.SLACK_LISTENER)(shutdown))
+    _in_background("Slack listener", lambda: import_string(settings.SLACK_LISTENER)(shutdown))
+
+
+@functools.cache
+def _follow_vault() -> None:
+    """So that what another process stores takes effect here, and is masked here."""
+
+    def refresh() -> None:
+        with suppress(*OUTAGE):
+            loaded.refresh()
+        release_connection()
+
+    def follow() -> None:
+        while not shutdown.wait(VAULT_SECONDS):
+            refresh()
+
+    refresh()
+    _in_background("vault reader", follow)
 
 
 @functools.cache

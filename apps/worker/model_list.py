@@ -10,6 +10,7 @@ from apps.core import clock
 from apps.engine.models import Process
 from apps.llm import listing
 from apps.llm.models import ModelList
+from apps.vault import loaded
 
 REFRESH_TASK = "fleetdash.refresh_model_list"
 REFRESH_EVERY = timedelta(minutes=10)
@@ -23,6 +24,7 @@ def enqueue() -> None:
 @at_most(threads=1)
 def refresh_if_due() -> None:
     if _is_due():
+        loaded.refresh()  # a new key is what made it due
         listing.refresh()
 
 

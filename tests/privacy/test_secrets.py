@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from apps.privacy.secrets import MissingSecret, Secrets, mask
+from apps.privacy.secrets import MissingSecret, Secrets, in_environment, mask
 
 SECRET = 'p"ä/ss word'
 
@@ -14,7 +14,7 @@ def _secret(monkeypatch):
 
 
 def test_only_fleetdash_secrets_expand():
-    expand = Secrets.from_environment().expand
+    expand = Secrets(in_environment()).expand
     assert expand("Bearer ${BILLING} $5 {week}") == f"Bearer {SECRET} $5 {{week}}"
     with pytest.raises(MissingSecret, match="FLEETDASH_SECRET_PATH"):
         expand("${PATH}")

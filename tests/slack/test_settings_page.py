@@ -40,7 +40,7 @@ def test_it_says_whose_token_it_is_or_what_is_wrong_with_it(administrator, slack
     outside.routes["/slack/auth.test"] = refusal("invalid_auth")
     assert "invalid_auth" in administrator.get("/slack/identity/").text
     settings.SLACK_BOT_TOKEN = ""
-    assert "SLACK_BOT_TOKEN is not set" in administrator.get("/slack/identity/").text
+    assert "There is no bot token" in administrator.get("/slack/identity/").text
 
 
 def test_socket_modes_state_comes_from_living_listeners(db, settings):

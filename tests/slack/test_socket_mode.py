@@ -12,9 +12,12 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from apps.approvals.models import Approval
+from apps.connections import changes
 from apps.runs.models import Run
 from apps.slack import mentions, socket_mode
 from apps.slack.models import Listener
+from apps.vault.connections import Setting
+from tests.support.crew import TESTER
 from tests.support.outside import Raw, calls, in_order, says, tool
 from tests.support.prepared import install
 from tests.support.product import Product, eventually
@@ -135,3 +138,15 @@ def test_a_press_decides_an_approval(gateway, crew, outside, slack):
         gateway.accept().send(envelope("press", press("reject", Approval.objects.get().id), "interactive"))
         assert gateway.next_acknowledged() == "press"
     assert Approval.objects.get().verdict == "Rejected by owner@example.com."
+
+
+def test_the_listener_follows_the_token_that_is_set_in_the_browser(gateway, outside, transactional_db, settings):
+    settings.SLACK_APP_TOKEN = ""
+    with listening():
+        for token in ("xapp-the-first-token", "xapp-the-second-token"):
+            changes.store({Setting.SLACK_APP_TOKEN: token}, actor=TESTER)
+            gateway.accept()
+            assert outside.visits[OPEN][-1].headers["Authorization"] == f"Bearer {token}"
+        eventually(Listener.objects.exists, "the listener's report")
+        changes.store({Setting.SLACK_APP_TOKEN: ""}, actor=TESTER)
+        eventually(lambda: not Listener.objects.exists(), "the listener to hang up")

@@ -1,13 +1,14 @@
 from typing import Any
 
 from django import forms
-from django.conf import settings
+from django.urls import reverse
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from apps.backoffice.editors.fields import Channel, Line
 from apps.backoffice.editors.parts import RowForm, Section
 from apps.fleets.problems import Path
+from apps.vault.connections import Setting
 
 CARRIERS = {"slack": "Slack channel", "email": "Mail", "webhook": "Webhook"}
 
@@ -15,12 +16,13 @@ CARRIERS = {"slack": "Slack channel", "email": "Mail", "webhook": "Webhook"}
 def setup_warnings(*kinds: str) -> SafeString:
     """For a field's help: which of these kinds of destination cannot be reached yet."""
     warnings = {}
-    if not settings.SLACK_BOT_TOKEN:
-        warnings["slack"] = "Slack is not set up, so nothing is posted yet. An administrator does that under Settings."
-    if not settings.EMAIL_URL:
-        warnings["email"] = "No mail server is set up, so nothing is mailed yet. An administrator has to set EMAIL_URL."
-    shown = [(kind, warning) for kind, warning in warnings.items() if kind in kinds]
-    return format_html_join("", '<span class="not-set-up" data-kind="{}">{}</span>', shown)
+    if not Setting.SLACK_BOT_TOKEN.is_set:
+        warnings["slack"] = ("Slack is not set up, so nothing is posted yet.", reverse("slack:settings"))
+    if not Setting.MAIL_SERVER.is_set:
+        warnings["email"] = ("No mail server is set up, so nothing is mailed yet.", reverse("connections:mail"))
+    shown = [(kind, *warning) for kind, warning in warnings.items() if kind in kinds]
+    link = 'An administrator sets it up under <a href="{}" target="_blank">Connections</a>.'  # keeps what is typed here
+    return format_html_join("", f'<span class="not-set-up" data-kind="{{}}">{{}} {link}</span>', shown)
 
 
 class AddressRow(RowForm):

@@ -32,7 +32,7 @@ METHODS = {
 }
 
 _SERVICE_KEYS = ("method", "url", "server", "operations", "headers", "oauth")
-_SECRETS = "Write a secret as ${NAME}. An administrator sets its value, as FLEETDASH_SECRET_NAME."
+_SECRETS = "Write a secret as ${NAME}. Set its value under Fleet settings, Secrets."
 
 
 class YesOrNo(forms.NullBooleanField):

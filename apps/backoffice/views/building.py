@@ -96,7 +96,8 @@ def _panel(request: HttpRequest, template: str, fill: Any, editor: ToolEditor) -
     """Each has a number of its own, or asking the same again would count as a form that was sent twice."""
     context: dict[str, Any] = {"number": uuid.uuid4().hex, "picked": request.POST.getlist("operations")}
     try:
-        context |= fill(request, editor)
+        with editor.fleet.load_secrets().masked():
+            context |= fill(request, editor)
     except InvalidDefinition as error:
         context["problems"] = [problem.message for problem in error.problems]
     except Invalid as error:

@@ -20,7 +20,7 @@ from apps.backoffice.reports import report
 from apps.core.errors import Conflict, Forbidden, Invalid, Refused
 from apps.core.text import digest
 from apps.engine import triggers
-from apps.fleets import permissions, reader
+from apps.fleets import permissions, reader, secret_values
 from apps.fleets.definitions import InvalidDefinition
 from apps.fleets.models import Fleet, SlackChannel
 from apps.fleets.permissions import Action
@@ -174,6 +174,7 @@ def first_steps(request: HttpRequest, slug: str) -> HttpResponse:
         "calls": trial.calls.order_by("turn", "position") if trial else [],
     }
     context["roles"] = fleet.roles.filter(archived=False).order_by("pk")
+    context["lacking"] = [secret.name for secret in secret_values.listed(fleet) if secret.problem]
     return render(request, "backoffice/first_steps.html", context)
 
 

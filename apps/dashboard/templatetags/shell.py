@@ -60,5 +60,6 @@ def nav_link(
     """Current on its own address and those below it, and on the pages whose URL names are in `also`."""
     request = context["request"]
     here = request.path == url if exact else request.path.startswith(url)
-    related = request.resolver_match and request.resolver_match.url_name in also.split()
+    match = request.resolver_match
+    related = match and not {match.url_name, match.view_name}.isdisjoint(also.split())
     return {"url": url, "label": label, "symbol": icon, "current": here or related, "count": count}

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 from uuid import UUID
 
-from django.conf import settings
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -24,6 +23,7 @@ from apps.fleets import permissions
 from apps.fleets.models import Fleet, Role
 from apps.outbox.models import Message
 from apps.privacy import confidential
+from apps.vault.connections import Setting
 
 # Tone, icon, and the words on the link.
 _KINDS: dict[str, tuple[str, str, str]] = {
@@ -85,7 +85,7 @@ def alerts(request: HttpRequest) -> HttpResponse:
         "rows": [Row(incident, can_acknowledge(incident)) for incident in page],
         "closed": closed,
         "open_count": visible.filter(closed_at=None).count(),
-        "has_mail": bool(settings.EMAIL_URL),
+        "has_mail": Setting.MAIL_SERVER.is_set,
     }
     return render(request, "dashboard/alerts/page.html", context)
 

@@ -6,7 +6,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.text import clip
-from apps.diagnosis.causes import Cause, Code, edit_role
+from apps.diagnosis.causes import Cause, Code, Link, Page, edit_role
 from apps.diagnosis.lineage import Lineage
 from apps.llm.failures import ErrorKind
 from apps.runs.models import Step
@@ -31,13 +31,14 @@ _FIXES: dict[str, Promise] = {
         " role fewer tools, or choose a model with a larger context window."
     ),
     ErrorKind.NOT_SIGNED_IN: _(
-        "Set a valid key for the model's service, and check it with `fleetdash doctor --connect`. Until then every "
-        "run fails."
+        "Have an administrator set a valid key under Connections, which also tests it. Until then every run fails."
     ),
     ErrorKind.NOT_PERMITTED: _(
         "The key may not make this request. Have its access widened, or choose a model that it may use."
     ),
-    ErrorKind.NO_WORKSPACE: _("Set ANTHROPIC_WORKSPACE_ID to a workspace that the key may use, and restart."),
+    ErrorKind.NO_WORKSPACE: _(
+        "The key needs a workspace that it may use. Enter both under Connections, or set ANTHROPIC_WORKSPACE_ID."
+    ),
     ErrorKind.NO_CREDIT: _("Add credit to the account, or fix its billing. Until then every run fails."),
     ErrorKind.SPEND_LIMIT: _(
         "The account has reached its spend limit at the model's service, which is not one of fleetdash's budgets. "
@@ -69,6 +70,8 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         kind = call.tag if call and call.kind == Step.Kind.FAILED else ""
         if kind in _FIXABLE_IN_THE_ROLE:
             remedies.append(edit_role(node.role))
+        elif kind in (ErrorKind.NOT_SIGNED_IN, ErrorKind.NO_WORKSPACE):
+            remedies.insert(0, Link(str(_("Set the model's key")), Page.MODEL_KEY))
         yield node.cause_in_model_call(
             Code.MODEL_ERROR,
             call,

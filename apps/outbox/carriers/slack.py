@@ -14,24 +14,27 @@ from slack_sdk.web import SlackResponse
 from apps.outbox import mrkdwn
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_retryable, retry_after
 from apps.outbox.models import Message
+from apps.vault.connections import Setting
+from apps.vault.store import Unreadable
 
 MAX_POSTS = 50
 
 _RETRYABLE = {"fatal_error", "internal_error", "rate_limited", "ratelimited", "request_timeout", "service_unavailable"}
 _REMEDIES = {
-    "account_inactive": "Install the Slack app again, and set its new token.",
+    "account_inactive": "Install the Slack app again, and set its new token under Connections.",
     "channel_not_found": "Check the channel's ID, and invite the app to the channel.",
-    "invalid_auth": "Check the token.",
+    "invalid_auth": "Check the token under Connections.",
     "is_archived": "The channel is archived.",
     "missing_scope": "Give the app the scopes in the manifest, and install it again.",
     "not_in_channel": "Invite the app to the channel.",
-    "token_revoked": "Install the Slack app again, and set its new token.",
+    "token_revoked": "Install the Slack app again, and set its new token under Connections.",
 }
 
 
-def client(timeout: int = TIMEOUT_SECONDS) -> WebClient:
+def client(timeout: int = TIMEOUT_SECONDS, token: str | None = None) -> WebClient:
+    token = Setting.SLACK_BOT_TOKEN.read() if token is None else token
     # The SDK's own retry after a lost connection could post twice, unseen.
-    return WebClient(settings.SLACK_BOT_TOKEN, base_url=settings.SLACK_API_URL, timeout=timeout, retry_handlers=[])
+    return WebClient(token, base_url=settings.SLACK_API_URL, timeout=timeout, retry_handlers=[])
 
 
 @contextmanager
@@ -41,6 +44,8 @@ def explained() -> Iterator[None]:
         yield
     except SlackApiError as error:
         raise _refusal(error.response) from None
+    except Unreadable as error:
+        raise Undelivered(str(error), permanent=True) from None
     except (OSError, HTTPException) as error:
         raise Undelivered(f"Slack could not be reached: {getattr(error, 'reason', error)}.") from None
     except (ValueError, AttributeError):
@@ -48,8 +53,12 @@ def explained() -> Iterator[None]:
 
 
 def parts(message: Message) -> list[Part]:
-    if not settings.SLACK_BOT_TOKEN:
-        raise Undelivered("Slack is not set up. Set SLACK_BOT_TOKEN, then send this again.", permanent=True)
+    if not Setting.SLACK_BOT_TOKEN.is_set:
+        raise Undelivered(
+            "Slack is not set up. An administrator does that under Connections, or with SLACK_BOT_TOKEN. "
+            "Then send this again.",
+            permanent=True,
+        )
     if message.buttons or message.post:
         return [partial(_post_in_blocks, message)]
     if message.only_for:

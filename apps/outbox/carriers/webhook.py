@@ -20,7 +20,7 @@ def default_secret(fleet_slug: str, address: str) -> str:
 
 def parts(message: Message) -> list[Part]:
     slug = message.fleet.slug if message.fleet else ""
-    secrets = message.fleet.load_secrets() if message.fleet else Secrets.from_environment()
+    secrets = message.fleet.load_secrets() if message.fleet else Secrets({})
     try:
         signer = signatures.signer(secrets.expand(message.secret) or default_secret(slug, message.address))
     except (ValueError, EmptyWebhookSecretError):

@@ -15,6 +15,7 @@ from apps.core.errors import Invalid
 from apps.core.files import private_file
 from apps.operations.restore import restore
 from apps.startup.commands import FleetdashCommand
+from apps.vault import store
 
 
 class Command(FleetdashCommand):
@@ -33,6 +34,10 @@ class Command(FleetdashCommand):
         if header.simulated:
             settings.FLEETDASH_SIMULATED_MARK.touch()
         self.stdout.write(f"Restored {rows:,} rows, as they were at {header.made_at}.")
+        if lost := store.unreadable():
+            self.stdout.write(
+                f"Values that need the backup's encryption key: {len(lost)}. `fleetdash doctor` lists them."
+            )
         if os.environ.get("DJANGO_SECRET_KEY") not in (None, "", header.secret_key):
             self.stdout.write("DJANGO_SECRET_KEY differs from the backup's, so everyone signs in anew.")
 
