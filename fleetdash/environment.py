@@ -94,6 +94,7 @@ def database(url: str, *, folder: Path) -> dict[str, Any]:
     if config.get("ENGINE") == "django.db.backends.sqlite3":
         pragmas = (
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            " PRAGMA secure_delete=ON;"  # or erased text would stay in the file's free pages
             " PRAGMA wal_autocheckpoint=10000;"  # the scheduler copies the log, unless it falls this far behind
             " PRAGMA cache_size=-8000"  # KB: a batch of spans fits, and is not spilled before its commit
         )

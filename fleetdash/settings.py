@@ -78,6 +78,7 @@ INSTALLED_APPS = [
     "apps.alerts",
     "apps.observed",
     "apps.replay",
+    "apps.erasure",
     "apps.worker",
     "apps.dashboard",
     "apps.slack",

@@ -19,6 +19,7 @@ from apps.api.routes import (
     alerts,
     approvals,
     conversations,
+    erasing,
     evals,
     fleets,
     handoffs,
@@ -140,5 +141,6 @@ for module in (
     search,
     spend,
     alerts,
+    erasing,
 ):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])

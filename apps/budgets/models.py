@@ -9,7 +9,7 @@ from apps.runs.states import Mode
 
 
 class Spend(models.Model):
-    """The ledger: one row for each model call. Every budget reads it."""
+    """The ledger: one row for each model call. Every budget reads it, so it outlives its run and its fleet."""
 
     class Purpose(models.TextChoices):
         TURN = "turn"
@@ -17,9 +17,9 @@ class Spend(models.Model):
         JUDGE = "judge"
         SEARCH = "search"
 
-    fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="spend", db_index=False)
+    fleet = models.ForeignKey(Fleet, models.SET_NULL, null=True, related_name="spend", db_index=False)
     team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+", db_index=False)
-    role = models.ForeignKey(Role, models.CASCADE, related_name="spend")
+    role = models.ForeignKey(Role, models.SET_NULL, null=True, related_name="spend")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="spend")
     charged_roles = models.TextField()  # the ids of its role and its callers' roles, as /3/7/
     purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.TURN)

@@ -1,6 +1,7 @@
 """Transactions and connections, for code that runs in many threads."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -9,6 +10,9 @@ from contextvars import ContextVar
 from django.db import InterfaceError, OperationalError, connection, transaction
 
 OUTAGE = (OperationalError, InterfaceError)
+
+_MILLISECONDS_FOR_READERS = 200
+_TRIES_TO_EMPTY = 5
 
 _thread_locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 _lines: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)  # held by whoever is next for the lock
@@ -76,3 +80,21 @@ def checkpoint() -> None:
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def empty_log() -> None:
+    """SQLite's log holds pages as they were. Writers wait while it is emptied, so a long reader is not waited for."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        return
+    checkpoint()
+    with connection.cursor() as cursor:
+        (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute(f"PRAGMA busy_timeout = {_MILLISECONDS_FOR_READERS}")
+        try:
+            for _ in range(_TRIES_TO_EMPTY):
+                (is_busy, *_) = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                if not is_busy:
+                    return
+                time.sleep(_MILLISECONDS_FOR_READERS / 1000)
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {usual}")

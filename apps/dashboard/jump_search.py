@@ -95,6 +95,7 @@ def _places(user: User, fleets: list[Fleet]) -> Iterator[Result]:
             yield Result("settings", _("Fleet settings"), setting, fleet.slug, "admin:fleets_fleet_change", (fleet.pk,))
             yield Result("tool", _("Parts and tools"), setting, fleet.slug, "backoffice:parts", (fleet.slug,))
             yield Result("key", _("Secrets"), setting, fleet.slug, "backoffice:secrets", (fleet.slug,))
+            yield Result("trash", _("Erasing"), page, fleet.slug, "dashboard:erasing", (fleet.slug,))
     yield Result("person", _("Your profile"), setting, "", "accounts:profile")
     yield Result("key", _("Admin"), setting, "", "admin:index")
     is_administrator = permissions.is_administrator(user)

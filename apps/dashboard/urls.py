@@ -8,6 +8,7 @@ from apps.dashboard.views import (
     compare,
     conversations,
     deliveries,
+    erasing,
     handoffs,
     home,
     jump,
@@ -35,6 +36,7 @@ CONVERSATION = f"{FLEET}/conversations/<int:conversation_id>"
 RUN = "runs/<uuid:run_id>"
 TRACE = f"{FLEET}/traces/<str:trace_id>"
 SPAN = f"{TRACE}/spans/<str:span_id>"
+ERASURE = f"{FLEET}/erasing/<uuid:erasure_id>"
 REPLAY = "replays/<uuid:replay_id>"
 
 urlpatterns = [
@@ -108,6 +110,15 @@ urlpatterns = [
     path(f"{CONVERSATION}/restart/", conversations.branch, {"restart": True}, name="restart_conversation"),
     path(f"{RUN}/turn/download/", conversations.download_turn, name="turn_download"),
     path(f"{RUN}/calls/<int:call_id>/", conversations.call, name="call"),
+    # Erasing and deleting
+    path(f"{FLEET}/erasing/", erasing.erasing, name="erasing"),
+    path(f"{ERASURE}/", erasing.erasure, name="erasure"),
+    path(f"{ERASURE}/export/", erasing.export, name="export_erasure"),
+    path(f"{ERASURE}/confirm/", erasing.confirm, name="confirm_erasure"),
+    path(f"{ERASURE}/discard/", erasing.discard, name="discard_erasure"),
+    path(f"{RUN}/delete/", erasing.delete_run, name="delete_run"),
+    path(f"{TRACE}/delete/", erasing.delete_trace, name="delete_trace"),
+    path(f"{FLEET}/delete/", erasing.delete_fleet, name="delete_fleet"),
     # Buttons that many pages share
     path(f"{FLEET}/pause/", actions.set_fleet_paused, {"paused": True}, name="pause_fleet"),
     path(f"{FLEET}/resume/", actions.set_fleet_paused, {"paused": False}, name="resume_fleet"),

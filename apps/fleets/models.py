@@ -40,6 +40,7 @@ class Fleet(models.Model):
     # Once it has marked anything so. Its runs keep their labels after the mark has gone.
     holds_confidential = models.BooleanField(default=False, db_default=False)
     archived_at = models.DateTimeField(null=True, blank=True)  # an archived fleet is also paused
+    deleted_at = models.DateTimeField(null=True, editable=False)  # nobody reaches it, and its rows are being removed
     created_at = models.DateTimeField(default=clock.now)
 
     _parsed: tuple[object, FleetSpec] | None = None

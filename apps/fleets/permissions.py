@@ -41,12 +41,16 @@ def is_administrator(who: Principal) -> bool:
     return who.is_administrator
 
 
+def _existing() -> QuerySet[Fleet]:
+    return Fleet.objects.filter(deleted_at=None)
+
+
 def visible_fleets(who: Principal) -> QuerySet[Fleet]:
     if isinstance(who, ApiToken):
-        fleets = visible_fleets(who.maker) if who.maker else Fleet.objects.all()
+        fleets = visible_fleets(who.maker) if who.maker else _existing()
         return fleets.filter(pk=who.fleet_id) if who.fleet_id else fleets
     if is_administrator(who):
-        return Fleet.objects.all()
+        return _existing()
     return within_reach(who).filter(
         Q(owner=who)
         | Q(backup_owner=who)
@@ -58,7 +62,7 @@ def visible_fleets(who: Principal) -> QuerySet[Fleet]:
 
 def managed_fleets(user: User) -> QuerySet[Fleet]:
     if is_administrator(user):
-        return Fleet.objects.all()
+        return _existing()
     return within_reach(user).filter(Q(owner=user) | Q(backup_owner=user))
 
 
@@ -74,11 +78,13 @@ def may_create_fleet(user: User) -> bool:
 def within_reach(user: User) -> QuerySet[Fleet]:
     if not user.is_active:
         return Fleet.objects.none()
-    return Fleet.objects.filter(slug__in=user.vouched_in) if user.vouched_for_by else Fleet.objects.all()
+    return Fleet.objects.filter(slug__in=user.vouched_in) if user.vouched_for_by else _existing()
 
 
 def allowed(who: Principal, fleet: Fleet, role: Role | None = None) -> set[Action]:
     """What someone may do in a fleet; with a role, what they may do to that role and its runs."""
+    if fleet.deleted_at:
+        return set()
     if isinstance(who, ApiToken):
         granted = set(_TOKEN_ACTIONS[who.access]) if who.fleet_id in (None, fleet.pk) else set()
         return granted & allowed(who.maker, fleet, role) if who.maker else granted

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Container
+from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
@@ -13,6 +14,7 @@ from apps.core import clock
 from apps.core.db import OUTAGE, thread_lock
 from apps.diagnosis import stored
 from apps.evidence import gathering
+from apps.fleets.models import Fleet
 from apps.followup import answers, scoring, span_export
 from apps.privacy import logs
 from apps.runs.locking import locked_fleet, locked_run, run_of
@@ -43,7 +45,7 @@ def follow_up(run_id: UUID) -> None:
     if found is None:
         return
     # Only one waits for the fleet's lock at a time, so that a crowd of them does not hold up the runs.
-    with thread_lock(("follow-up", found.fleet_id)):
+    with thread_lock(("follow-up", found.fleet_id)), suppress(Run.DoesNotExist, Fleet.DoesNotExist):  # deleted
         gathering.record_chain(found)
         with locked_fleet(found.fleet) as fleet:
             run = run_of(fleet, run_id)

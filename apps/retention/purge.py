@@ -11,7 +11,7 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, QuerySet
 
-from apps.background.batches import each
+from apps.background.batches import PAUSE_SECONDS, each
 from apps.core import clock
 from apps.core.db import write_transaction
 from apps.fleets.models import Fleet
@@ -27,7 +27,6 @@ from apps.traces.models import Trace
 RUNS_IN_A_BATCH = 25
 ROWS_IN_A_BATCH = 200
 FORM_RESULTS_KEPT = timedelta(hours=1)
-PAUSE_SECONDS = 0.02  # after each batch, for whoever waits for the lock
 
 
 class _Edited(Exception):

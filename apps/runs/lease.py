@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from apps.core import clock, rows
 from apps.core.db import going_first, release_connection
+from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 
@@ -27,7 +28,7 @@ class Interruption(Exception):
 
 
 class LeaseLost(Interruption):
-    """The run was cancelled, taken over or handed back."""
+    """The run was cancelled, taken over, handed back or deleted."""
 
 
 class OutOfTime(Interruption):
@@ -114,7 +115,10 @@ class Lease:
 
     def _begin(self) -> None:
         run = self.run
-        run.fleet = self._transaction.enter_context(locked_fleet(run.fleet))
+        try:
+            run.fleet = self._transaction.enter_context(locked_fleet(run.fleet))
+        except Fleet.DoesNotExist:
+            raise LeaseLost from None
         still_ours = "SELECT 1 FROM runs_run WHERE id = %s AND attempt = %s AND status = 'running'"
         if not rows.first(still_ours, run.id.hex, self.attempt):
             raise LeaseLost

@@ -12,6 +12,7 @@ from apps.runs.models import Step
 
 Kind = Step.Kind
 
+UNSEALED = "unsealed"  # marks a block whose signature or encrypted part an erasure has removed
 RESTART = "restart"  # the tag of a summary that begins a fresh conversation
 # The API refuses an empty message, and without one a nudge would merge into the tool results before it.
 _NO_REPLY = {"type": "text", "text": "(no reply)"}
@@ -72,7 +73,7 @@ def entries(steps: list[Step]) -> list[Entry]:
             _drop_open_searches(history)
             history.append(Entry(step, "user", step.content))
         elif step.kind == Kind.REPLY:
-            kept = [block for block in step.content if block["type"] != "text" or block["text"].strip()]
+            kept = [block for block in _sendable(step.content) if block["type"] != "text" or block["text"].strip()]
             history.append(Entry(step, "assistant", _with_substance(kept)))
             history += [Entry(result or step, "tool", [_answer(use, result)]) for use, result in calls]
     return history
@@ -130,6 +131,14 @@ def as_prose(steps: list[Step], *, limit: int) -> str:
     while sum(min(len(line), share) for line in lines) > limit and share > 20:
         share = share * 3 // 4  # the longest parts give way first
     return "\n\n".join(clip(line, share) for line in lines)
+
+
+def _sendable(content: list[Block]) -> Iterator[Block]:
+    for block in content:
+        if not block.get(UNSEALED):
+            yield block
+        elif block["type"] == "text":
+            yield {"type": "text", "text": block["text"]}
 
 
 def _answer(use: Block, result: Step | None) -> Block:

@@ -13,6 +13,7 @@ from apps.background.batches import each
 from apps.core.db import OUTAGE, checkpoint, release_connection
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
+from apps.erasure import backlog as erasing
 from apps.evals import judging
 from apps.followup import ended_runs, holding, reviews, span_export
 from apps.observed import backlog
@@ -55,6 +56,7 @@ PERIODIC_JOBS: dict[Job, float] = {
     budgets.close_resolved: 60,
     notifications.escalate_overdue: 10,
     purging.enqueue: 60,
+    erasing.catch_up: 1,
     model_list.enqueue: 5,
     span_export.catch_up: 1,
     checkpoint: 0,

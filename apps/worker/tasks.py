@@ -13,6 +13,7 @@ from celery import shared_task
 from apps.core.db import OUTAGE, release_connection
 from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.endings import FOLLOW_UP_TASK
+from apps.erasure import backlog as erasing
 from apps.evals import judging
 from apps.evals.grading import JUDGE_TASK
 from apps.followup import ended_runs, span_export
@@ -76,6 +77,11 @@ def make_observed_runs(_: str) -> None:
 @task(purging.PURGE_TASK)
 def purge(_: str) -> None:
     purging.purge_if_due()
+
+
+@task(erasing.ERASE_TASK)
+def erase(_: str) -> None:
+    erasing.work_off()
 
 
 @task(model_list.REFRESH_TASK)

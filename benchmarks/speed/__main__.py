@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks.speed import fan_out, footprint, ingest, pages, pricing, reading, runs, shortcuts, sources
+from benchmarks.speed import erasing, fan_out, footprint, ingest, pages, pricing, reading, runs, shortcuts, sources
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
@@ -17,6 +17,7 @@ MEASURES = {
     "fan-out": fan_out.measure,
     "history": pages.measure_history,
     "large-trace": pages.measure_large_trace,
+    "erasing": erasing.measure,
     "footprint": footprint.measure,
 }
 

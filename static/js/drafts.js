@@ -1,7 +1,7 @@
 // What was typed into a form is there again after a sign-in. It stays in this tab, and only until the next page.
 
 const { user, csrfToken } = document.body.dataset;
-const TYPED = "textarea[name], input[name]:not([type=hidden], [type=password], [type=file], [type=checkbox], [type=radio])";
+const TYPED = "textarea[name], input[name]:not([type=hidden], [type=password], [type=file], [type=checkbox], [type=radio], [data-private])";
 const address = location.pathname + location.search;
 const forms = () => [...document.querySelectorAll("form[method=post]")];
 const nameOf = (form, field) => `${form.getAttribute("action") ?? ""} ${field.name}`;

@@ -8,6 +8,7 @@ from django.test import Client
 from apps.accounts import sign_in_links
 from apps.accounts.models import AuditEntry, Team, User
 from apps.budgets.models import SharedBudget
+from apps.erasure import erasures
 from apps.evals import trials
 from apps.fleets import definitions, tokens
 from apps.fleets.spec import Destination
@@ -106,6 +107,7 @@ def _worked_fleet(outside, people):
         "message": Message.objects.get(run=run, purpose="delivery").pk,
         "replay": replays.start(changes.plan(run, Changes(roles={"writer": {"prompt": "Other."}})), actor=TESTER).pk,
         "case": cases.keep(run, CONFIDENTIAL, {"writer": "true"}, actor=TESTER).pk,
+        "erasure": erasures.start(fleet, "A dispute", dry_run=True, actor=TESTER).pk,
         "trial": trials.start(run.role, writer | {"prompt": "A draft."}, actor=TESTER).pk,
     }
 

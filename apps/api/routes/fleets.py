@@ -7,6 +7,7 @@ from ninja import Query, Router, Schema, Status
 from apps.api.access import actor, fleet_for, token_of
 from apps.api.lists import Listing, Paging, listing
 from apps.engine import controls
+from apps.erasure import fleets
 from apps.fleets import definitions, permissions, tokens
 from apps.fleets.permissions import Action
 from apps.retention import archiving
@@ -62,6 +63,13 @@ def apply_fleet(request: HttpRequest, fleet: str, force: bool = False, dry_run: 
         fleet_for(request, fleet, Action.MANAGE)
     applied = definitions.apply_file(request.body, slug=fleet, actor=actor(request), force=force, dry_run=dry_run)
     return {"fleet": fleet, "changed": applied.changed, "changes": applied.changes}
+
+
+@router.delete("/fleets/{fleet}", response={204: None})
+def delete_fleet(request: HttpRequest, fleet: str) -> Any:
+    """Cancels its unfinished runs, and deletes all that it holds. Spend stays, for the shared budgets."""
+    fleets.delete(fleet_for(request, fleet, Action.MANAGE), actor=actor(request))
+    return Status(204, None)
 
 
 @router.post("/fleets/{fleet}/tokens", response={201: TokenOut})

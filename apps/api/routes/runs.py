@@ -13,6 +13,7 @@ from apps.api.lists import Listing, Paging, listing
 from apps.core.errors import Invalid
 from apps.core.text import as_text, storable
 from apps.engine import controls, joins, queue, retries, triggers
+from apps.erasure import chains
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.history import search
@@ -174,6 +175,14 @@ def _aware(moment: datetime | None, fleet: Fleet) -> datetime | None:
 @router.get("/runs/{run_id}", response=RunOut)
 def get_run(request: HttpRequest, run_id: str) -> Any:
     return describe([run_for(request, run_id)])[0]
+
+
+@router.delete("/runs/{run_id}", response={204: None})
+def delete_run(request: HttpRequest, run_id: str) -> Any:
+    """Its whole chain, which must have ended, with its spans, replays and cases. Spend stays."""
+    run = run_for(request, run_id, Action.MANAGE)
+    chains.delete(run.fleet, run.trace_id, actor=actor(request))
+    return ninja.Status(204, None)
 
 
 @router.post("/runs/{run_id}/cancel", response=RunOut)

@@ -2,14 +2,17 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+import ninja
 from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
-from apps.api.access import fleet_for, run_for
+from apps.api.access import actor, fleet_for, run_for
 from apps.api.lists import Listing, Paging, listing
 from apps.api.routes.runs import MAX_SEARCHED_SPANS, UsageOut
 from apps.core.text import storable
+from apps.erasure import chains
+from apps.fleets.permissions import Action
 from apps.observed import lookups
 from apps.privacy import confidential
 from apps.runs.models import Run
@@ -83,6 +86,14 @@ def list_traces(request: HttpRequest, fleet: str, query: Query[TraceQuery]) -> A
 @router.get("/fleets/{fleet}/traces/{trace_id}", response=TraceOut)
 def get_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
     return _summarize(reading.get_trace(fleet_for(request, fleet).pk, trace_id))
+
+
+@router.delete("/fleets/{fleet}/traces/{trace_id}", response={204: None})
+def delete_trace(request: HttpRequest, fleet: str, trace_id: str) -> Any:
+    """With the runs in it, as deleting one of them would."""
+    owned = fleet_for(request, fleet, Action.MANAGE)
+    chains.delete(owned, reading.get_trace(owned.pk, trace_id).trace_id, actor=actor(request))
+    return ninja.Status(204, None)
 
 
 @router.get("/fleets/{fleet}/traces/{trace_id}/spans", response=Listing[SpanOut])
