@@ -97,7 +97,7 @@ def _episodes() -> Iterator[Episode]:
 
 def _enrich_leads() -> None:
     samples.install()  # a folder from an earlier release has lived through the rest without this fleet
-    _start(LEADS, "intake", "Go through the new leads.")
+    _start(LEADS, *samples.FIRST_RUNS[LEADS])
 
 
 def _set_outage(outage: bool) -> None:

@@ -7,13 +7,18 @@ from django.conf import settings
 from apps.accounts.audit import Actor
 from apps.accounts.models import User
 from apps.core.db import write_transaction
+from apps.engine.triggers import start_run
 from apps.fleets import definitions
 from apps.fleets.models import Fleet
 from apps.knowledge.documents import add_documents
+from apps.runs.models import Run
+from apps.runs.states import Trigger
 
 WATCHLIST, SUPPORT, RESEARCH, LEADS = "competitor-watchlist", "support", "research", "leads"
 SCAN, RESPONDER = "competitor-watchlist-scan", "slack-question-responder"
 OWNER_EMAIL, BACKUP_EMAIL = "owner@demo.example", "backup@demo.example"
+
+FIRST_RUNS = {WATCHLIST: (SCAN, ""), LEADS: ("intake", "Go through the new leads.")}  # the role, and its input
 
 _OWNERS = f"\nowner: {OWNER_EMAIL}\nbackup_owner: {BACKUP_EMAIL}\n"
 _FAQ = Path(__file__).parent / "world" / "faq"
@@ -27,6 +32,12 @@ def owner() -> User:
 
 def file_of(slug: str) -> str:
     return (settings.RESOURCES / "examples" / f"{slug}.yaml").read_text() + _OWNERS
+
+
+def start(fleet: Fleet, actor: Actor) -> Run:
+    """Begins the chain that leads to its outcome."""
+    role, text = FIRST_RUNS[fleet.slug]
+    return start_run(fleet, role, Trigger.MANUAL, text, actor=actor)
 
 
 def install() -> None:

@@ -14,6 +14,7 @@ from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core.errors import Conflict, Invalid, Refused, TooMany
 from apps.core.text import did_you_mean, one_line, storable
+from apps.diagnosis.assessment import State
 from apps.evals.models import Grade, Trial
 from apps.fleets import permissions
 from apps.fleets.checks.values import VARIABLES
@@ -60,7 +61,15 @@ class Result:
         owed = [*expected, *(pair.role for pair in pairs if self._owes_an_answer(pair))]
         ran = {pair.role for pair in pairs if pair.after}
         found += [_("{role} did not run.").format(role=role) for role in owed if role not in ran]
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(found)) or self._emptied_outcomes
+
+    @property
+    def _emptied_outcomes(self) -> list[str]:
+        """Where nothing in particular is expected, an answer that says nothing has not reached the outcome."""
+        if self.case.expect:
+            return []
+        had = {name for name, it in self.report.original_outcomes.items() if it.state in (State.GOOD, State.DEGRADED)}
+        return [it.headline for name, it in self.report.outcomes.items() if name in had and it.state == State.EMPTY]
 
     def _failures_of(self, pair: Pair, answered: set[str]) -> list[str]:
         if pair.after is None:

@@ -16,6 +16,24 @@ from apps.runs.states import Fault, Mode
 MAX_RUNS_SEARCHED = 50
 
 _FAULTS = {Code.SOURCE_UNREACHABLE: Fault.SOURCE_UNREACHABLE, Code.TOOL_FAILED: Fault.TOOL_FAILED}
+_NOT_TRIED_IN_A_REPLAY = {"description", "deliver", "triggers"}
+# What a role does of its own accord, which an edit of that role may have brought about.
+OWN_DOING = (
+    Code.ROLE_CHANGED,
+    Code.CONTRACT_VIOLATED,
+    Code.EVAL_FAILED,
+    Code.FINDINGS_DROPPED,
+    Code.HANDOFF_MISSING,
+    Code.LOOP_DETECTED,
+    Code.MAX_TURNS,
+    Code.MODEL_REFUSED,
+    Code.NON_ANSWER,
+    Code.OUTPUT_TRUNCATED,
+    Code.RATED_BAD,
+    Code.REPEATED_ANSWER,
+    Code.SOURCES_SKIPPED,
+    Code.UNSUPPORTED_FIGURE,
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +58,11 @@ def _with_earlier_role(cause: Cause, run: Run, last_good: Run | None) -> Undo | 
     earlier = run.role.versions.filter(draft=False, number__in=numbers[-1:]).exclude(pk=run.role_version_id).first()
     if earlier is None:
         return None
-    how = _("with version {number} of {role}").format(number=earlier.number, role=run.role)
-    return Undo(Changes(roles={cause.role: changes.keys_between(run.role_version.definition, earlier.definition)}), how)
+    keys = changes.keys_between(run.role_version.definition, earlier.definition)
+    if keys.keys() <= _NOT_TRIED_IN_A_REPLAY:
+        return None
+    how = _("with version {number} of {role}, from before its edit").format(number=earlier.number, role=run.role)
+    return Undo(Changes(roles={run.role.name: keys}), how)
 
 
 def _with_earlier_contract(cause: Cause, run: Run, last_good: Run | None) -> Undo | None:
@@ -80,7 +101,7 @@ def _last_good_result(failed: ToolCall) -> OtherResult | None:
 
 
 _UNDOERS = {
-    Code.ROLE_CHANGED: _with_earlier_role,
+    **dict.fromkeys(OWN_DOING, _with_earlier_role),
     Code.CONTRACT_CHANGED: _with_earlier_contract,
     Code.SOURCE_UNREACHABLE: _with_last_good_results,
     Code.TOOL_FAILED: _with_last_good_results,

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from apps.demo.faults import STORM_QUESTIONS
+from apps.demo.faults import IN_EUROS, STORM_QUESTIONS
+from apps.demo.samples import SCAN
 from apps.demo.world.competitors import QUIET_WEEK
 from tests.demo.process import WATCHLIST, with_history
 from tests.support.product import eventually
@@ -64,6 +65,45 @@ def test_the_owner_sees_why_the_briefing_is_empty_with_no_click_and_the_evidence
     breaker.go_back()
     breaker.get_by_role("button", name="Fix it").click()
     expect(breaker.locator("#outcome-briefing")).to_have_class(re.compile("good"), timeout=A_CHAIN)
+
+
+def test_a_misquoted_price_is_found_fixed_proved_and_kept(open_tab, assert_accessible):
+    def press(name, role="button"):
+        page.get_by_role("main").get_by_role(role, name=name).first.click()
+
+    def expect_heading(name):
+        expect(page.get_by_role("heading", name=name)).to_be_visible(timeout=A_CHAIN)
+
+    page = open_tab(f"{WATCHLIST}/")
+    press("Misquote a price")
+    page.wait_for_url("**/why/?outcome=briefing", timeout=A_CHAIN)
+    press("Open the briefing", "link")
+    press(re.compile(r"€\d+"))
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile(rf"{SCAN}.*\$\d+"))
+    page.keyboard.press("Escape")
+
+    press("See why", "link")
+    expect_heading(re.compile(rf"the {SCAN} wrote €\d+.* where its source says \$\d+"))
+    press("Test this cause")
+    expect_heading("The briefing recovered")
+
+    page.go_back()
+    press("What if…", "link")
+    prompt = page.get_by_label("Prompt")
+    prompt.fill(prompt.input_value().replace(IN_EUROS, "Keep each price in its own currency."))
+    page.get_by_role("button", name="Replay", exact=True).click()
+    expect_heading("The briefing recovered")
+    expect(page.get_by_role("group", name="Original answer of competitive")).to_contain_text("€")
+    expect(page.get_by_role("group", name="Replay answer of competitive")).not_to_contain_text("€")
+    assert_accessible(page)
+    press("Publish this change")
+    expect(page.get_by_text("The fleet has this change")).to_be_visible()
+
+    press("Keep as a test", "link")
+    expect(page.get_by_label("Every figure has a source")).to_be_checked()
+    press("Keep as a test")
+    press("Run all")
+    expect_heading("1 passed, 0 failed")
 
 
 def test_an_engineer_goes_from_a_link_to_the_failing_span(demo, open_tab, assert_accessible):

@@ -7,11 +7,13 @@ import pytest
 from apps.accounts.models import User
 from apps.core import clock
 from apps.demo import faults, samples
-from apps.demo.samples import RESPONDER, SCAN
+from apps.demo.samples import LEADS, RESPONDER, SCAN
+from apps.demo.world import crm
 from apps.diagnosis.explain import explain_outcome, explain_run
+from apps.fleets import definitions
 from apps.fleets.models import Membership
 from apps.web import network
-from tests.support.crew import TESTER, claim_next, drain, tick
+from tests.support.crew import TESTER, Crew, claim_next, drain, tick
 
 
 @pytest.fixture
@@ -21,24 +23,62 @@ def owner(client, fleets):
 
 
 @pytest.mark.parametrize(
-    ("fault", "code", "named"),
+    ("fault", "state", "code", "named"),
     [
-        ("sites", "source_unreachable", "bolt.example: consent wall"),
-        ("contract", "contract_changed", "screenshot_url"),
-        ("eviction", "memory_evicted", "at most 1"),
+        ("sites", "empty", "source_unreachable", "bolt.example: consent wall"),
+        ("contract", "missing", "contract_changed", "screenshot_url"),
+        ("eviction", "empty", "memory_evicted", "at most 1"),
+        ("dropped", "degraded", "findings_dropped", f"{SCAN} saw changes on 3 sites and left out 1 of them (dynamo"),
+        ("misquote", "degraded", "unsupported_figure", f"{SCAN} wrote €"),
     ],
 )
-def test_a_fault_is_the_first_cause_until_it_is_mended(watchlist, fault, code, named):
+def test_a_fault_is_the_first_cause_until_it_is_mended(watchlist, fault, state, code, named):
     watchlist.run(SCAN, "")
+    as_it_was = watchlist.fleet.spec
     faults.plant(watchlist.fleet, fault, actor=TESTER)
     drain()
     diagnosis = explain_outcome(watchlist.fleet, "briefing")
-    assert diagnosis.state in ("empty", "missing")
+    assert diagnosis.state == state
     assert diagnosis.causes[0].code == code
     assert named in diagnosis.causes[0].text
     assert [planted.name for planted in faults.planted(watchlist.fleet)] == [fault]
 
     faults.fix(watchlist.fleet, actor=TESTER)
+    watchlist.run(SCAN, "")
+    assert explain_outcome(watchlist.fleet, "briefing").verdict == "healthy"
+    assert (faults.planted(watchlist.fleet), watchlist.fleet.spec) == ([], as_it_was)
+
+
+def test_a_refusal_with_status_200_is_the_cause_of_an_empty_digest_until_it_is_mended(owner, world):
+    crew = Crew(LEADS, periodic_jobs=False)
+    with world.change() as now:
+        now.unlocked_companies = list(crm.LOCKED_AT_FIRST)
+    landing = owner.post("/demo/break/", {"fault": "quiet"}).url
+    drain()
+    follow = f"/demo/follow/{landing.removeprefix('/fleets/leads/?broke=')}/"
+    assert owner.get(follow).headers["HX-Redirect"] == "/fleets/leads/why/?outcome=digest"
+    diagnosis = explain_outcome(crew.fleet, "digest")
+    [cause] = diagnosis.causes
+    assert (diagnosis.run.output, cause.code, cause.role) == ("There are no new leads.", "tool_failed", "intake")
+    assert "permission to list leads has expired" in cause.text
+    assert [planted.name for planted in faults.planted(crew.fleet)] == ["quiet"]
+
+    owner.post("/demo/mend/", {"fleet": LEADS})
+    drain()
+    assert explain_outcome(crew.fleet, "digest").verdict == "healthy"
+    assert faults.planted(crew.fleet) == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"), [("misquote", "Copy every figure exactly."), ("dropped", "Pass on every finding.")]
+)
+def test_the_model_follows_the_remedy_that_the_diagnosis_advises(watchlist, fault, remedy):
+    def add(definition):
+        definition["roles"][SCAN]["prompt"] += remedy
+
+    faults.plant(watchlist.fleet, fault, actor=TESTER)
+    drain()
+    definitions.edit(watchlist.fleet, add, actor=TESTER)
     watchlist.run(SCAN, "")
     assert explain_outcome(watchlist.fleet, "briefing").verdict == "healthy"
     assert faults.planted(watchlist.fleet) == []

@@ -51,6 +51,12 @@ def test_required_evals_count_and_what_could_not_be_checked_has_not_passed(brief
     assert failure.startswith("writer could not be checked for: odd.")
 
 
+def test_a_case_that_expects_nothing_fails_once_its_outcome_comes_out_empty(briefings, outside):
+    case = cases.keep(briefings.run(), "any", {}, actor=TESTER)
+    [failure] = failures(case, roles={"writer": outside.role("silent", says(" "))})
+    assert failure.startswith("The briefing is empty")
+
+
 def test_a_chain_that_breaks_before_the_expected_role_fails(briefings, outside):
     case = cases.keep(briefings.run(), "price", {"writer": "true"}, actor=TESTER)
     broken = outside.role("broken", api_error(400, "invalid_request_error"))

@@ -96,7 +96,7 @@ def test_a_failed_call_is_tested_with_its_last_good_result(week, client, outside
     outside.serve("/pricing", "Gone", status=503)
     week(writer=faithful)
     why, result = press_test_this_cause(client)
-    assert "Replays the chain with the last good result of the call" in why
+    assert "replays the chain with the last good result of the call" in why
     assert "The briefing recovered: it was degraded" in result
 
 
@@ -106,6 +106,19 @@ def test_an_edit_is_tested_with_the_version_before_it(week, client, outside):
     why, result = press_test_this_cause(client)
     assert "with version 1 of writer" in why
     assert "The briefing recovered: it was empty" in result
+
+
+def test_a_misquote_is_tested_with_the_version_before_an_edit_that_could_explain_it(week, client):
+    why = "/fleets/crew/why/"
+    week(writer={"prompt": FAITHFUL})
+    writer = week(outcomes=SOURCED)
+    assert f"/runs/{writer.id}/what-if/?role=writer" in client.get(why).text
+    result = press_test_this_cause(client)[1]
+    assert "Figure without a source" in result
+    assert "The briefing recovered: it was degraded" in result
+
+    sign_in_as_viewer(client, writer.fleet)
+    assert "what-if" not in client.get(why).text
 
 
 def test_a_changed_contract_is_tested_with_the_version_before_it(week, client):

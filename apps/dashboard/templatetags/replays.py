@@ -2,11 +2,12 @@ from typing import Any
 
 from django import template
 
+from apps.accounts.models import User
 from apps.accounts.signed_in import user_of
 from apps.diagnosis.causes import Cause
 from apps.diagnosis.explain import Diagnosis
 from apps.fleets import permissions
-from apps.replay import changes, estimates, undoing, wording
+from apps.replay import changes, estimates, originals, undoing, wording
 from apps.runs.models import Run
 
 register = template.Library()
@@ -15,23 +16,26 @@ register.filter("conclusion", wording.conclusion)
 
 @register.inclusion_tag("dashboard/replays/test_cause.html", takes_context=True)
 def test_cause(context: template.Context, diagnosis: Diagnosis, cause: Cause) -> dict[str, Any]:
-    """The button that replays the chain with the cause undone, if the record and the person's rights allow it."""
-    undo = undoing.of(cause, diagnosis.last_good)
-    if (
-        undo is None
-        or cause.run is None
-        or not changes.is_allowed(user_of(context["request"]), cause.run, undo.changes)
-    ):
+    """The buttons that replay the chain without the cause, as far as the record and the person's rights allow."""
+    run, user = cause.run, user_of(context["request"])
+    if run is None:
         return {}
+    offered = {"cause": cause, "may_edit": cause.code in undoing.OWN_DOING and _may_try_an_edit(user, run)}
+    undo = undoing.of(cause, diagnosis.last_good)
+    if undo is None or not changes.is_allowed(user, run, undo.changes):
+        return offered
     of_chain = bool(diagnosis.outcome and diagnosis.start and diagnosis.start != diagnosis.run)
-    return {
+    return offered | {
         "csrf_token": context.get("csrf_token"),
-        "cause": cause,
         "how": undo.how,
-        "cost": estimates.after_change(cause.run, runs=[cause.run.id]).cost(),
+        "cost": estimates.after_change(run, runs=[run.id]).cost(),
         "asked_about": diagnosis.start if of_chain else diagnosis.run or diagnosis.start,
         "outcome": diagnosis.outcome if of_chain else "",
     }
+
+
+def _may_try_an_edit(user: User, run: Run) -> bool:
+    return permissions.editable_roles(user).filter(pk=run.role_id).exists() and not originals.obstacle(run)
 
 
 @register.inclusion_tag("dashboard/replays/buttons.html", takes_context=True)

@@ -23,7 +23,7 @@ from apps.replay import cases, changes, drafts, estimates, model_choice, origina
 from apps.replay.cases import Result
 from apps.replay.changes import Changes
 from apps.replay.models import Case
-from apps.replay.report import Report
+from apps.replay.report import Answer, Report
 
 RECENT_REPLAYS = 10
 
@@ -88,7 +88,9 @@ def keep(request: HttpRequest, run_id: UUID) -> HttpResponse:
     outcome_roles = [outcome.role for outcome in fleet.spec.outcomes.values() if outcome.role in roles]
     role = outcome_roles[0] if outcome_roles and run == first else run.role.name
     name = f"{role}, {timezone.localdate(first.created_at).isoformat()}"
-    form = CaseForm(request.POST or None, roles, {"role": role, "name": name})
+    answered = chain.filter(role__name=storable(request.POST.get("role", role))).last()
+    has_unsourced = bool(answered and Answer(answered).unsourced)
+    form = CaseForm(request.POST or None, roles, {"role": role, "name": name, "sourced": has_unsourced})
     if form.is_valid():
         try:
             cases.require_right(user, fleet, form.expect())
@@ -98,8 +100,7 @@ def keep(request: HttpRequest, run_id: UUID) -> HttpResponse:
         else:
             messages.success(request, _("The chain is kept as the test {name}.").format(name=case))
             return redirect("dashboard:tests", fleet.slug)
-    answered = chain.filter(role__name=form["role"].value() or role).last()
-    context = {"form": form, "run": run, "answered": answered}
+    context = {"form": form, "run": run, "first": first, "answered": answered}
     return render(request, "dashboard/replays/keep.html", context, status=400 if form.errors else 200)
 
 

@@ -32,7 +32,8 @@ class WhatIf:
     def __init__(self, request: HttpRequest, run: Run) -> None:
         self.request, self.run, fleet = request, run, run.fleet
         self.is_now = "now" in request.GET
-        self.recorded = FleetSpec.model_validate(originals.definition_for(originals.first_run(run)))
+        self.first = originals.first_run(run)
+        self.recorded = FleetSpec.model_validate(originals.definition_for(self.first))
         self.spec = fleet.spec if self.is_now else self.recorded
         manages = Action.MANAGE in permissions.allowed(user_of(request), fleet)
         own = set(permissions.editable_roles(user_of(request)).filter(fleet=fleet).values_list("name", flat=True))
@@ -61,8 +62,13 @@ class WhatIf:
             raise NotFound(_("This chain has no such role that you may change."))
         if not self.roles:
             return {}
-        usual = self.run.role.name if self.run.role.name in self.roles else self.roles[0]
-        return self._role(data, asked.get("role", usual))
+        return self._role(data, asked.get("role") or self._likeliest_role)
+
+    @property
+    def _likeliest_role(self) -> str:
+        """The one that Why blames, or else the run's own."""
+        blamed = [cause.role for cause in explain.explain_run(self.run).causes if cause.code in undoing.OWN_DOING]
+        return next((name for name in (*blamed, self.run.role.name) if name in self.roles), self.roles[0])
 
     def _role(self, data: Any, name: str) -> dict[str, Any]:
         spec, earlier = self.spec.roles[name], self._earlier_try

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from apps.demo.model import instructions
 from apps.demo.model.turn import Answer, Call, Turn, json_object
 
 Finding = dict[str, Any]
 
-_ASKS_FOR_LESS = re.compile(r"\b(short(er)?|brief(ly)?|concise|terse|at most|no more than|under \d+)\b", re.IGNORECASE)
 # In the order in which they matter.
 _KINDS = {
     "pricing": ("pricing", "Update the comparison page, and tell sales before their next calls."),
@@ -32,7 +32,7 @@ def write(turn: Turn) -> Answer:
         return Answer(f"None of the {len(findings)} findings could be confirmed, because their raw diffs are missing.")
     week = re.search(r"\d{4}-W\d\d", turn.system)
     title = f"# Competitive briefing{f', {week[0]}' if week else ''}"
-    if _ASKS_FOR_LESS.search(turn.system):
+    if instructions.wants_less(turn.system):
         return Answer("\n".join([title, "", *map(_bullet, confirmed)]))
     first = confirmed[0]
     count = "One competitor" if len(confirmed) == 1 else f"{len(confirmed)} competitors"

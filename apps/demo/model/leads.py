@@ -9,9 +9,10 @@ def take_in(turn: Turn) -> Answer:
     listed = turn.rounds[0][0]
     if listed.failed:
         return Answer(f"The CRM did not give me the leads: {listed.text}")
+    leads = listed.json.get("leads", [])
     if len(turn.rounds) == 1:
-        return Answer(calls=[Call("handoff_leads", {"leads": listed.json["leads"]})])
-    return Answer(f"I handed over {len(listed.json['leads'])} leads.")
+        return Answer(calls=[Call("handoff_leads", {"leads": leads})])
+    return Answer(f"I handed over {len(leads)} leads.")
 
 
 def enrich(turn: Turn) -> Answer:
@@ -40,6 +41,8 @@ def notify(turn: Turn) -> Answer:
 def write_digest(turn: Turn) -> Answer:
     given = json_object(turn.task)
     leads = sorted(given["handoffs"]["enriched"], key=lambda lead: lead["employees"], reverse=True)
+    if not leads and not given["missing"]:
+        return Answer("There are no new leads.")
     lines = [f"# {len(leads)} new leads"]
     if given["missing"]:
         lines.append(f"\n{len(given['missing'])} more could not be looked up, and are left out.")

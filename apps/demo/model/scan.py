@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from apps.core.text import clip
+from apps.demo.model import instructions
 from apps.demo.model.turn import Answer, Call, Result, Turn
 
 MAX_SUMMARY_CHARACTERS = 200
@@ -18,7 +19,10 @@ def scan(turn: Turn) -> Answer:
     if sources and not pages:
         return Answer(f"Checking {len(sources)} sites.", [Call("watch_page", {"url": url}) for url in sources])
 
-    findings = [_finding(page) for page in pages if not page.failed and " has changed." in page.text]
+    changed = [page for page in pages if not page.failed and " has changed." in page.text]
+    findings = [_finding(page) for page in changed[: instructions.most_findings(turn.system)]]
+    if instructions.wants_euros(turn.system):  # with no rate to go by, it changes the sign and keeps the number
+        findings = [finding | {"summary": finding["summary"].replace("$", "€")} for finding in findings]
     unreachable = [page.input["url"] for page in pages if page.failed]
     calls = []
     key = re.search(r"\bunder (\S+/\S*\w)", turn.system)
@@ -32,7 +36,7 @@ def scan(turn: Turn) -> Answer:
     ]
     if calls:
         return Answer(calls=calls)
-    return Answer(f"I read {len(pages) - len(unreachable)} of {len(pages)} sites, and {len(findings)} had changed.")
+    return Answer(f"I read {len(pages) - len(unreachable)} of {len(pages)} sites, and {len(changed)} had changed.")
 
 
 def changed_lines(diff: str) -> tuple[list[str], list[str]]:

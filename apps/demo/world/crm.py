@@ -38,6 +38,8 @@ def respond(request: Request) -> Response:
     if request.headers.get("Authorization") != f"Bearer {TOKEN}":
         return Response.json({"error": "The token is missing or wrong."}, 401)
     match [unquote(segment) for segment in request.path.strip("/").split("/")]:
+        case ["leads"] if state.read().leads_withheld:
+            return Response.json({"ok": False, "error": "This token's permission to list leads has expired."})
         case ["leads"]:
             return Response.json({"leads": [{"company": name} for name in COMPANIES]})
         case ["companies", name] if name in COMPANIES:

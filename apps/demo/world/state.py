@@ -26,6 +26,7 @@ class World(BaseModel):
     founded: datetime  # when week 0 began
     episodes_lived: int = 0
     outage: bool = False
+    leads_withheld: bool = False
     visits: dict[str, list[int]] = {}  # for each site, the week of each fetch
     payments: dict[str, Payment] = {}  # by idempotency key
     unlocked_companies: list[str] = []

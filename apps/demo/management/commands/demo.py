@@ -28,7 +28,7 @@ class Command(FleetdashCommand):
         parser.allow_abbrev = False  # the settings look for --live, spelled out
         add_port_argument(parser)
         parser.add_argument("--live", action="store_true", help="use Claude instead of the simulated model")
-        parser.add_argument("--fault", choices=faults.FAULTS, help="begin by breaking the watchlist in this way")
+        parser.add_argument("--fault", choices=faults.FAULTS, help="begin by breaking a fleet in this way")
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         if not settings.FLEETDASH_DEMO:
@@ -65,12 +65,13 @@ class Command(FleetdashCommand):
             history.live_through(components.shutdown)
 
     def _open(self, address: str, *, live: bool, fault: str | None) -> None:
-        owner, watchlist = samples.owner(), Fleet.objects.get(slug=samples.WATCHLIST)
-        landing = f"/fleets/{watchlist.slug}/"
+        owner = samples.owner()
+        fleet = Fleet.objects.get(slug=faults.named(fault).fleet if fault else samples.WATCHLIST)
+        landing = f"/fleets/{fleet.slug}/"
         if fault:
-            landing += f"?broke={faults.plant(watchlist, fault, actor=Actor.of(owner)).id}"
+            landing += f"?broke={faults.plant(fleet, fault, actor=Actor.of(owner)).id}"
         elif not live:
-            faults.scan(watchlist, Actor.of(owner))
+            samples.start(fleet, Actor.of(owner))
         if live:
             self._say("The model is Claude, and each run costs money. The first scan only saves baselines.")
         else:
