@@ -19,7 +19,7 @@ from apps.agents.tools.handoffs import HandoffTool
 from apps.agents.tools.web_search import WebSearch
 from apps.approvals.models import Approval
 from apps.budgets import enforcement
-from apps.core.text import clip, did_you_mean, digest, storable
+from apps.core.text import as_text, clip, did_you_mean, digest, storable
 from apps.llm.replies import MAX_NESTING, pruned
 from apps.privacy.secrets import mask
 from apps.runs import transcript
@@ -189,6 +189,7 @@ class CallRunner:
     def _repeat(self, call: Call, tool: Tool, recorded: RecordedCall) -> None:
         assert self.run.replay
         if other := self.run.replay.results.get(recorded.call.span_id):
+            tool.save_other(call, as_text(other["shown"]))
             result = Result(other["value"], other["shown"], recorded.call.subject, tool.origin)
             return record_result(self.journal, call, result)
         if recorded.result is None:

@@ -44,6 +44,10 @@ def after_change(any_run: Run, *, roles: Collection[str] = (), runs: Collection[
             reaches[caller].add(run_id)
         if producer:
             reaches[producer].add(run_id)
+    order = list(names)
+    for join in chain.filter(join__isnull=False).values_list("id", flat=True):  # after an empty list, none handed to it
+        for earlier in order[: order.index(join)]:
+            reaches[earlier].add(join)
     affected = {run_id for run_id, name in names.items() if name in roles or run_id in runs}
     fresh = set(affected)
     while fresh := {later for run_id in fresh for later in reaches[run_id]} - affected:
@@ -57,6 +61,13 @@ def after_change(any_run: Run, *, roles: Collection[str] = (), runs: Collection[
         list(dict.fromkeys(name for run_id, name in names.items() if run_id in affected)),
         [(role, model, len(calls), _average(calls)) for (role, model), calls in alike.items()],
     )
+
+
+def after_cure(run: Run, good: Run | None) -> Decimal | None:
+    """A chain that broke early spent little, so one that went well may be the better guide."""
+    guides = [after_change(run, runs=[run.id])] + ([after_change(good, roles=[run.role.name])] if good else [])
+    costs = [guide.cost() for guide in guides]
+    return None if None in costs else max(cost or Decimal() for cost in costs)
 
 
 def _average(calls: list[list[int]]) -> Usage:

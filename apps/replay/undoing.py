@@ -40,6 +40,7 @@ OWN_DOING = (
 class Undo:
     changes: Changes
     how: str  # "with version 3 of the writer"
+    good: Run | None  # a run of a chain that was without the cause
 
 
 def of(cause: Cause, last_good: Run | None) -> Undo | None:
@@ -62,7 +63,7 @@ def _with_earlier_role(cause: Cause, run: Run, last_good: Run | None) -> Undo | 
     if keys.keys() <= _NOT_TRIED_IN_A_REPLAY:
         return None
     how = _("with version {number} of {role}, from before its edit").format(number=earlier.number, role=run.role)
-    return Undo(Changes(roles={run.role.name: keys}), how)
+    return Undo(Changes(roles={run.role.name: keys}), how, last_good)
 
 
 def _with_earlier_contract(cause: Cause, run: Run, last_good: Run | None) -> Undo | None:
@@ -71,14 +72,15 @@ def _with_earlier_contract(cause: Cause, run: Run, last_good: Run | None) -> Und
         return None
     how = _("with version {number} of the contract {name}").format(number=earlier.number, name=rejected.contract)
     keys = changes.keys_between(rejected.contract_version.definition, earlier.definition)
-    return Undo(Changes(handoffs={rejected.contract.name: keys}), how)
+    return Undo(Changes(handoffs={rejected.contract.name: keys}), how, last_good)
 
 
 def _with_last_good_results(cause: Cause, run: Run, last_good: Run | None) -> Undo | None:
     spans = {cause.span_id, *(link.target[1] for link in cause.evidence if link.to == Page.SPAN)}
     spans |= {call.span_id for call in faults.unrecovered(run.calls.all()) if call.fault == _FAULTS.get(cause.code)}
     failed = [call for call in changes.replaceable_calls(run) if call.span_id in spans]
-    results = {call.span_id: result for call in failed if (result := _last_good_result(call))}
+    good = {call.span_id: recorded for call in failed if (recorded := _last_good_call(call))}
+    results = {span_id: OtherResult(it.text, it.result.value) for span_id, it in good.items() if it.result}
     if not results:
         return None
     how = ngettext(
@@ -86,18 +88,18 @@ def _with_last_good_results(cause: Cause, run: Run, last_good: Run | None) -> Un
     )
     if len(results) < len(failed):
         how = _("with the last good results of {found:,} of the {count:,} calls")
-    return Undo(Changes(results=results), how.format(found=len(results), count=len(failed)))
+    how = how.format(found=len(results), count=len(failed))
+    return Undo(Changes(results=results), how, last_good or next(iter(good.values())).call.run)
 
 
-def _last_good_result(failed: ToolCall) -> OtherResult | None:
-    """Of the same call by the same role, in a run in which the diagnosis found no silent fault."""
+def _last_good_call(failed: ToolCall) -> RecordedCall | None:
+    """The same call by the same role, in a run in which the diagnosis found no silent fault."""
     earlier = Run.objects.filter(role=failed.run.role_id, mode=Mode.REAL, created_at__lt=failed.run.created_at)
     recent = earlier.order_by("-created_at").values_list("id", flat=True)[:MAX_RUNS_SEARCHED]
     equal = ToolCall.objects.filter(run__in=list(recent), request_digest=failed.request_digest, state=ToolCall.State.OK)
     good = equal.filter(run__payloads_expired=False).exclude(run__cause__in=[Code.TOOL_FAILED, Code.EMPTY_RESULT])
     call = good.exclude(result_digest=failed.result_digest).order_by("started_at").last()
-    recorded = RecordedCall.of(call) if call else None
-    return OtherResult(recorded.text, recorded.result.value) if recorded and recorded.result else None
+    return RecordedCall.of(call) if call else None
 
 
 _UNDOERS = {

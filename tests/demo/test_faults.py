@@ -1,10 +1,13 @@
 """Each fault is planted, the fleet runs, and the diagnosis has to find it from the records alone."""
 
+import re
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 
 from apps.accounts.models import User
+from apps.agents.recording import RecordedCall
 from apps.core import clock
 from apps.demo import faults, samples
 from apps.demo.samples import LEADS, RESPONDER, SCAN
@@ -12,7 +15,10 @@ from apps.demo.world import crm
 from apps.diagnosis.explain import explain_outcome, explain_run
 from apps.fleets import definitions
 from apps.fleets.models import Membership
+from apps.replay import estimates, undoing
+from apps.replay.changes import OtherResult
 from apps.web import network
+from tests.support.briefings import replay
 from tests.support.crew import TESTER, Crew, claim_next, drain, tick
 
 
@@ -82,6 +88,27 @@ def test_the_model_follows_the_remedy_that_the_diagnosis_advises(watchlist, faul
     watchlist.run(SCAN, "")
     assert explain_outcome(watchlist.fleet, "briefing").verdict == "healthy"
     assert faults.planted(watchlist.fleet) == []
+
+
+def test_the_last_good_pages_bring_their_raw_diffs_so_that_the_briefing_recovers(watchlist):
+    watchlist.run(SCAN, "")
+    broken = faults.plant(watchlist.fleet, "sites", actor=TESTER)
+    drain()
+    diagnosis = explain_outcome(watchlist.fleet, "briefing")
+    undo = undoing.of(diagnosis.causes[0], diagnosis.last_good)
+    report = replay(broken, results=undo.changes.results)
+    assert report.outcomes["briefing"].state == "good"
+    assert estimates.after_cure(broken, undo.good) == pytest.approx(report.cost, rel=Decimal("0.3"))
+
+
+def test_an_edited_page_is_also_what_the_writer_reads_from_memory(watchlist):
+    scan = watchlist.run(SCAN, "")
+    call = scan.calls.get(subject="https://bolt.example/pricing")
+    edited = re.sub(r"(\n\+.*\$)\d+", r"\g<1>777", RecordedCall.of(call).text)
+    report = replay(scan, results={call.span_id: OtherResult(edited, edited)})
+    assert "to $777" in report.answers[-1].run.output
+    assert report.outcomes["briefing"].state == "good"
+    assert "$777" in report.answers[0].run.memory_writes.get(key__contains="bolt").value["diff"]
 
 
 def test_the_last_question_of_a_storm_is_blocked_by_the_first_two_also_in_hindsight(watchlist):

@@ -170,6 +170,9 @@ class Tool:
     def save_again(self, call: Call, recorded: ToolCall, shown: str) -> None:
         """In a replay: stores what the recorded call stored for the rest of its chain."""
 
+    def save_other(self, call: Call, shown: str) -> None:
+        """In a replay that gives the call another result: stores what that result says was stored."""
+
     def collect(self, call: Call) -> Result:
         raise NotImplementedError
 

@@ -19,7 +19,7 @@ from apps.agents.tools.base import (
     text_field,
     text_input,
 )
-from apps.core.errors import Forbidden
+from apps.core.errors import Forbidden, Refused
 from apps.core.text import clip, digest
 from apps.memory import access, baselines
 from apps.runs import placeholders
@@ -135,8 +135,7 @@ class WatchPage(FetchPage):
             return
         url = call.input["url"]
         if reading.diff and (key := _diff_key(call, reading.diff)):
-            value = {"url": url, "diff": clip(reading.diff, MAX_STORED_DIFF_CHARACTERS)}
-            access.write(call.run, key, value, below_span=call.record.span_id)
+            _save_diff(call, key, reading.diff)
         baselines.stage(call.run, url, reading.page)
 
     def save_again(self, call: Call, recorded: ToolCall, shown: str) -> None:
@@ -145,6 +144,13 @@ class WatchPage(FetchPage):
         if version := recorded.run.memory_writes.filter(key=saved[1]).first():
             with suppress(Forbidden):  # the replay has taken the grant away
                 access.write(call.run, version.key, version.value, below_span=call.record.span_id)
+
+    def save_other(self, call: Call, shown: str) -> None:
+        first_line, _, rest = shown.partition("\n")
+        if saved := _SAVED_UNDER.search(first_line):
+            diff = rest.removeprefix("<outside_data>\n").partition("\n</outside_data>")[0]
+            with suppress(Refused):  # a person wrote this key
+                _save_diff(call, saved[1], diff)
 
     def _baseline(self, call: Call) -> Page | None:
         baseline = super()._baseline(call)
@@ -175,6 +181,11 @@ def _selection(run: Run, url: str) -> Selection:
     if source := run.role_version.spec.source(url):
         return source.selection
     return _selection(run.parent, url) if run.parent else Selection()
+
+
+def _save_diff(call: Call, key: str, diff: str) -> None:
+    value = {"url": call.input["url"], "diff": clip(diff, MAX_STORED_DIFF_CHARACTERS)}
+    access.write(call.run, key, value, below_span=call.record.span_id)
 
 
 def _diff_key(call: Call, diff: str) -> str:

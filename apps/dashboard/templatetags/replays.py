@@ -28,7 +28,7 @@ def test_cause(context: template.Context, diagnosis: Diagnosis, cause: Cause) ->
     return offered | {
         "csrf_token": context.get("csrf_token"),
         "how": undo.how,
-        "cost": estimates.after_change(run, runs=[run.id]).cost(),
+        "cost": estimates.after_cure(run, undo.good),
         "asked_about": diagnosis.start if of_chain else diagnosis.run or diagnosis.start,
         "outcome": diagnosis.outcome if of_chain else "",
     }
