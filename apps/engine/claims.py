@@ -19,16 +19,14 @@ from apps.traces.records import Kind
 MAX_CRASHES = 3
 
 
-def claim(run_id: UUID, worker: str, *, is_stopping: Callable[[], bool] = lambda: False) -> Lease | None:
+def claim(run_id: UUID, worker: str, *, wants: Callable[[Run], bool] = lambda run: True) -> Lease | None:
     """A lease on the run, if the admission rule lets it start now."""
     found = Fleet.objects.filter(runs__id=run_id, runs__status=Status.QUEUED).first()
     if found is None:
         return None
     with locked_fleet(found) as fleet:
-        if is_stopping():  # the wait for the lock may have been long
-            return None
         run = run_of(fleet, run_id)
-        if not admission.admits(run):
+        if not admission.admits(run) or not wants(run):  # asked last: the wait for the lock may have been long
             return None
         if run.started_at is None and run.role.archived and not run.replay_id:
             endings.end(run, Ending.failure(Fault.ROLE_REMOVED, f"{run.role} is no longer part of the fleet."))

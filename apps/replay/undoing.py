@@ -7,6 +7,7 @@ from django.utils.translation import ngettext
 
 from apps.agents.recording import RecordedCall
 from apps.diagnosis.causes import Cause, Code, Page
+from apps.fleets import saving
 from apps.replay import changes, originals
 from apps.replay.changes import Changes, OtherResult
 from apps.runs import faults
@@ -59,7 +60,7 @@ def _with_earlier_role(cause: Cause, run: Run, last_good: Run | None) -> Undo | 
     earlier = run.role.versions.filter(draft=False, number__in=numbers[-1:]).exclude(pk=run.role_version_id).first()
     if earlier is None:
         return None
-    keys = changes.keys_between(run.role_version.definition, earlier.definition)
+    keys = changes.keys_between(*(saving.version_definition(it.spec) for it in (run.role_version, earlier)))
     if keys.keys() <= _NOT_TRIED_IN_A_REPLAY:
         return None
     how = _("with version {number} of {role}, from before its edit").format(number=earlier.number, role=run.role)

@@ -14,6 +14,7 @@ from apps.engine.dispatch import EXECUTE_TASK
 from apps.engine.execution import execute
 from apps.engine.models import Process
 from apps.runs.lease import Lease
+from apps.runs.models import Run
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Runner:
         self.name = presence.new_name()
         self.threads: int = settings.FLEETDASH_WORKER_THREADS
         self._busy = 0
+        self._replaying: set[int] = set()  # the threads that are busy with a replay
         self._leases: set[Lease] = set()
         self._declined: dict[UUID, None] = {}
         self._draining = False
@@ -39,13 +41,22 @@ class Runner:
             self._busy += 1
         lease = None
         try:
-            if lease := claims.claim(run_id, self.name, is_stopping=lambda: self._draining):
+            if lease := claims.claim(run_id, self.name, wants=self._takes):
                 with self._changed:
                     lease.draining = self._draining
                     self._leases.add(lease)
                 execute(lease)
         finally:
             self._free_thread(lease)
+
+    def _takes(self, run: Run) -> bool:
+        """Replays get at most half of the threads. One that is passed over is enqueued again by the scheduler."""
+        with self._changed:
+            if run.replay_id:
+                if len(self._replaying) >= max(1, self.threads // 2):
+                    return False
+                self._replaying.add(threading.get_ident())
+            return not self._draining
 
     def keep_alive(self, stop: threading.Event) -> None:
         """Runs in a thread of its own until `stop` is set."""
@@ -108,6 +119,7 @@ class Runner:
     def _free_thread(self, lease: Lease | None) -> None:
         with self._changed:
             self._busy -= 1
+            self._replaying.discard(threading.get_ident())
             if lease:
                 self._leases.discard(lease)
             waiting = next(iter(self._declined), None)

@@ -2,7 +2,6 @@
 
 import re
 from datetime import timedelta
-from decimal import Decimal
 
 import pytest
 
@@ -98,7 +97,8 @@ def test_the_last_good_pages_bring_their_raw_diffs_so_that_the_briefing_recovers
     undo = undoing.of(diagnosis.causes[0], diagnosis.last_good)
     report = replay(broken, results=undo.changes.results)
     assert report.outcomes["briefing"].state == "good"
-    assert estimates.after_cure(broken, undo.good) == pytest.approx(report.cost, rel=Decimal("0.3"))
+    by_the_broken_chain = estimates.after_change(broken, runs=[broken.id]).cost()
+    assert by_the_broken_chain < report.cost <= estimates.after_cure(broken, undo.good)
 
 
 def test_an_edited_page_is_also_what_the_writer_reads_from_memory(watchlist):

@@ -195,7 +195,7 @@ def test_a_tool_call_that_outlasts_a_stop_is_no_crash(crew, outside, in_thread, 
 
 def test_a_claim_that_waited_for_the_lock_while_the_worker_began_to_stop_takes_nothing(crew, outside):
     crew.apply({"a": outside.role("a")})
-    assert claims.claim(crew.start("a").id, "a worker", is_stopping=lambda: True) is None
+    assert claims.claim(crew.start("a").id, "a worker", wants=lambda run: False) is None
     assert Run.objects.get().status == "queued"
 
 

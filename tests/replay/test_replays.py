@@ -1,7 +1,10 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from apps.approvals.models import Approval
 from apps.budgets.models import Spend
@@ -13,13 +16,15 @@ from apps.fleets import definitions
 from apps.replay import changes, replays
 from apps.replay.changes import Changes, OtherResult
 from apps.replay.report import Report
-from apps.runs.models import Step
+from apps.runs.models import Run, Step
+from apps.worker.runner import Runner
 from tests.support.briefings import FAITHFUL, FINDINGS, outputs, replay, settle, traffic
 from tests.support.crew import TESTER, claim_next
 from tests.support.judges import GROUNDED, rules
 from tests.support.leads import Leads
 from tests.support.model_list import entry, fetch_list
 from tests.support.outside import Raw, api_error, by_turn, calls, in_order, says, tool
+from tests.support.product import eventually
 
 FIXED = {"writer": {"prompt": FAITHFUL}}
 
@@ -313,6 +318,26 @@ def test_replays_take_no_slot_from_real_runs_and_go_on_in_a_pause(briefings, cre
         execute(lease)
     settle()
     assert [run.status for run in crew.runs("writer")] == ["succeeded"] * 6
+
+
+@pytest.mark.django_db(transaction=True)
+def test_replays_leave_half_of_a_worker_s_threads_to_real_runs(crew, outside):
+    crew.apply({"agent": outside.role("agent")})
+    original, hold, runner = crew.run("agent"), threading.Event(), Runner()
+    runner.threads = 2
+    slow = instead(outside, lambda _: (hold.wait(30), says("At last."))[1])
+    first, second = (start(original, **slow).runs.get() for _ in range(2))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: (runner.execute(first.id), connection.close()))
+        eventually(lambda: Run.objects.get(id=first.id).status == "running", "the first replay to start")
+        real = crew.start("agent")
+        runner.execute(second.id)
+        runner.execute(real.id)
+        statuses = [Run.objects.get(id=run.id).status for run in (first, second, real)]
+        hold.set()
+    assert statuses == ["running", "queued", "succeeded"]
+    runner.execute(second.id)
+    assert Run.objects.get(id=second.id).status == "succeeded"
 
 
 def test_another_worker_takes_over_in_the_middle_of_a_live_call(crew, outside):

@@ -23,7 +23,7 @@ from apps.backoffice.versions import history_page
 from apps.core import cron
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, TooMany
 from apps.evals import scores, trials
-from apps.fleets import changes, permissions
+from apps.fleets import changes, permissions, saving
 from apps.fleets.definitions import Applied, InvalidDefinition
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
@@ -138,7 +138,8 @@ class RoleAdmin(DefinitionAdmin):
             "settled": comparison.is_done and tried.is_done,
             "chains": cache(lambda: drafts.offered_chains(trial)),  # not for a poll
         }
-        context["changes"] = changes.between(trial.base.definition, trial.draft.definition)
+        # A version from an earlier release lacks the keys that have been added since.
+        context["changes"] = changes.between(*(saving.version_definition(it.spec) for it in (trial.base, trial.draft)))
         return self.page(request, "role_trial", f"Trial of {role}", **context)
 
     def add(self, request: HttpRequest) -> HttpResponse:
