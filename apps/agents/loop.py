@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Any
 
-from apps.agents import context, guards, model_calls, prompts, retries, toolbox
+from apps.agents import context, model_calls, prompts, retries, stopping, toolbox
 from apps.agents.calls import CallRunner
 from apps.agents.recording import Recording
 from apps.agents.requests import Requests
@@ -65,7 +65,7 @@ class Agent:
             runner = CallRunner(self.lease, self.journal, self.tools, last, self.recording)
             if runner.has_open_calls:
                 return runner.answer_all()
-            return guards.after_tool_calls(self.journal) or self._ask_model()
+            return stopping.after_tool_calls(self.journal) or self._ask_model()
         # Tool results always get a reply. Nothing else is worth another call once a budget is spent.
         if last.kind not in (Kind.FAILED, Kind.CLEARING, Kind.FALLBACK) and (stop := self._end_if_over_budget()):
             return stop
@@ -93,7 +93,7 @@ class Agent:
 
     def _ask_model(self) -> Stop | None:
         journal = self.journal
-        refusal = guards.budget_refusal(journal)
+        refusal = stopping.budget_refusal(journal)
         if not refusal and journal.count(Kind.REPLY) >= self.role.max_turns:
             return Ending.failure(Fault.MAX_TURNS, f"The run was not done after {self.role.max_turns} turns.")
         if room := self.requests.room:
@@ -111,7 +111,7 @@ class Agent:
         else:
             call.append(journal, Kind.DISCARDED, reply.content, tag=reply.stop_reason)
         if refusal:  # that was its last turn
-            return guards.over_budget(refusal.error, refusal.fault_subjects, output=text_of(reply.content))
+            return stopping.over_budget(refusal.error, refusal.fault_subjects, output=text_of(reply.content))
         if not reply.is_usable:
             return self._after_unusable(reply, max_tokens=body["max_tokens"])
         if reply.stop_reason == "pause_turn" or _calls_tools(journal.steps[-1]):
@@ -128,7 +128,7 @@ class Agent:
         return recording.ending or self._end_if_no_budget_is_left()
 
     def _after_answer(self, answer: str) -> Ending | None:
-        if owed := guards.owed_handoffs(self.run, self.tools):
+        if owed := stopping.owed_handoffs(self.run, self.tools):
             if self.journal.count(Kind.PROMPT, "reminder"):
                 contracts = list(owed.values())
                 error = f"The run ended without handing over {', '.join(contracts)}, even after a reminder."
@@ -218,7 +218,7 @@ class Agent:
         if block is None:
             return None
         enforcement.record_block(self.run, block)
-        return guards.over_budget(block.message, [str(block.cap)], output=self._last_text())
+        return stopping.over_budget(block.message, [str(block.cap)], output=self._last_text())
 
     def _last_text(self) -> str:
         """The text of the newest reply, from where it began if the service paused it."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from apps.agents import guards, prompts
+from apps.agents import prompts, stopping
 from apps.agents.tools.base import Call, Tool, ToolError
 from apps.agents.tools.web_search import is_hooked
 from apps.approvals.models import Approval
@@ -36,7 +36,7 @@ class RecordedCall:
         """Without the warning against repeating it, which a replay works out for itself."""
         assert self.result
         text = self.result.content[0]["content"]
-        return text.removesuffix(f"\n\n{prompts.REPEAT_WARNING}") if self.result.tag == guards.WARNED else text
+        return text.removesuffix(f"\n\n{prompts.REPEAT_WARNING}") if self.result.tag == stopping.WARNED else text
 
     @property
     def error(self) -> ToolError:

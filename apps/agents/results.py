@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from apps.agents import guards, prompts
+from apps.agents import prompts, stopping
 from apps.agents.recording import RecordedCall
 from apps.agents.tools.base import Call, Result, ToolError
 from apps.core import clock, rows
@@ -64,9 +64,9 @@ def _record_end(journal: Journal, call: Call, text: str, value: Any, *, copied_f
     _record_span(call, result=text)
 
     tag = ""
-    if guards.is_repetition(journal, record):
+    if stopping.is_repetition(journal, record):
         # The warning goes inside the result, because text after results provokes empty replies.
-        text, tag = f"{text}\n\n{prompts.REPEAT_WARNING}", guards.WARNED
+        text, tag = f"{text}\n\n{prompts.REPEAT_WARNING}", stopping.WARNED
     elif not text.strip():
         text = "(empty)"
     if call.is_corrected:
