@@ -35,7 +35,7 @@ FIRST = [
 ]
 # These are not about the scheduler, whose round of jobs costs as much as a short run. They tick where they need it.
 WITHOUT_PERIODIC_JOBS = tuple(
-    f"tests/{name}/" for name in ("agents", "browser", "dashboard", "diagnosis", "evals", "replay", "traces")
+    f"tests/{name}/" for name in ("agents", "browser", "dashboard", "diagnosis", "evals", "guard", "replay", "traces")
 )
 
 

@@ -1,4 +1,4 @@
-"""Every tool call passes here: budget, input, deadline and hooks are checked, then it runs and is recorded."""
+"""Every tool call passes here: budget, input, deadline, hooks and guard are checked, then it runs and is recorded."""
 
 import functools
 import itertools
@@ -80,7 +80,8 @@ class CallRunner:
                 span_id=new_span_id(),
             )
         effect_key = digest(self.run.effect_key, request, self._idempotency_number(place, request))
-        return Call(self.run, self.journal.calls[place], use["id"], input, effect_key, self.lease.secrets)
+        record, labels = self.journal.calls[place], self.reply.labels or []
+        return Call(self.run, record, use["id"], input, effect_key, self.lease.secrets, labels)
 
     def _idempotency_number(self, place: tuple[int, int], request: str) -> int:
         """The same request gets a new idempotency key only after it has succeeded, or when one reply makes it twice."""
@@ -155,7 +156,7 @@ class CallRunner:
         self.lease.check_deadline()
         if self.recording:
             return self._replay(call, tool, self.recording)
-        asking = self._hooks(call).before()
+        asking = self._hooks(call).before(tool)
         call.record.subject = tool.subject(call)
         if self.run.is_trial and (asking or not tool.runs_in_trials):
             raise ToolError(f"This is a trial run, so {call.record.name} was not executed. Go on without it.", None)
@@ -175,7 +176,7 @@ class CallRunner:
         if not (recorded or tool.stays_inside or recording.may_make_live(tool)):
             name = call.record.name
             raise ToolError(f"This is a replay, and this call of {name} is not on record, so it was not made.", None)
-        if self._hooks(call).before():
+        if self._hooks(call).before(tool):
             recording.raise_unless_approved(call)
         call.record.subject = tool.subject(call)
         if recorded:  # by another role, which other rules may apply to
@@ -188,7 +189,13 @@ class CallRunner:
 
     def _repeat(self, call: Call, tool: Tool, recorded: RecordedCall) -> None:
         assert self.run.replay
-        if other := self.run.replay.results.get(recorded.call.span_id):
+        other = self.run.replay.results.get(recorded.call.span_id)
+        for label, sources in (recorded.call.label_sources or {}).items():
+            for source in sources:
+                call.is_source_of(label, source["kind"], source["subject"])
+        if other or recorded.was_made:  # the record may be older than the labels, or than the tool's marks
+            tool.label(call)
+        if other:
             tool.save_other(call, as_text(other["shown"]))
             result = Result(other["value"], other["shown"], recorded.call.subject, tool.origin)
             return record_result(self.journal, call, result)
@@ -222,7 +229,9 @@ class CallRunner:
             record_result(self.journal, call, self._after_hooks(call, result))
 
     def _finish_call(self, call: Call) -> None:
-        tool, returned = self.tools[call.record.name], self.lease.take(call.key)
+        tool = self.tools[call.record.name]
+        tool.label(call)
+        returned = self.lease.take(call.key)
         result = self._after_hooks(call, tool.finish(call, returned))
         tool.save(call, returned)
         record_result(self.journal, call, result)

@@ -10,16 +10,16 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from apps.agents.tools.base import Call, ToolError
-from apps.core.text import as_text, clip, storable
+from apps.agents import guard
+from apps.agents.tools.base import Call, Tool, ToolError
+from apps.core.text import clip, storable
 from apps.fleets import extensions
 from apps.fleets.extensions import Ruling, ToolUse
-from apps.fleets.spec import HookSpec
+from apps.fleets.spec import GUARD, HookSpec
 from apps.privacy.secrets import mask
 from apps.runs import spans
 from apps.runs.lease import Lease
 from apps.runs.states import Fault
-from apps.traces.records import Kind
 from apps.validation import expressions
 
 SECONDS_UNDER_THE_LOCK = 0.02
@@ -37,12 +37,17 @@ class Hooks:
     specs: list[HookSpec] | None = None  # in place of those of the run's definition
     output: Any = None
 
-    def before(self) -> dict[str, str]:
+    def before(self, tool: Tool) -> dict[str, str]:
         """Rewrites the call's input, raises if any rule denies, and returns the rules that ask, with their reasons."""
         hooks = self._matching("pre_tool_use")
         rulings = self._apply([hook for hook in hooks if hook.set], self._rewrite)
         rulings += self._apply([hook for hook in hooks if hook.python], self._commit_and_run_extension)
         rulings += self._apply([hook for hook in hooks if hook.decision], self._decide)
+        trusting = {hook.name for hook in hooks if hook.trust}
+        is_trusted = any(name in trusting and ruling.decision == "allow" for name, ruling in rulings)
+        if ruling := guard.ruling(self.call, tool, is_trusted=is_trusted):  # last, on the input as it will be sent
+            rulings.append((GUARD, ruling))
+            self._record(GUARD, "pre_tool_use", ruling)
         _raise_if_denied(rulings, "The call was denied.")
         return {name: ruling.reason for name, ruling in rulings if ruling.decision == "ask"}
 
@@ -65,7 +70,8 @@ class Hooks:
         rulings = []
         for hook in hooks:
             call = self.call
-            use = ToolUse(call.run.role.name, call.record.name, call.input, self.output, sorted(self.succeeded()))
+            succeeded, labels = sorted(self.succeeded()), sorted({*call.labels, *(call.record.label_sources or ())})
+            use = ToolUse(call.run.role.name, call.record.name, call.input, self.output, succeeded, labels)
             try:
                 applies = not hook.when or self._evaluate(expressions.holds, hook.when, use)
                 ruling = rule(hook, use) if applies else None
@@ -77,7 +83,7 @@ class Hooks:
                 ruling = Ruling("deny", f"The rule could not be applied: {clip(str(error), 300)}")
             if ruling:
                 rulings.append((hook.name, ruling))
-                self._record(hook, ruling)
+                self._record(hook.name, hook.event, ruling)
         return rulings
 
     def _rewrite(self, hook: HookSpec, use: ToolUse) -> Ruling:
@@ -101,19 +107,9 @@ class Hooks:
             return _run_extension(hook, copy.deepcopy(use))
         return self.lease.commit_and_call((*self.call.key, hook.name), lambda: _run_extension(hook, copy.deepcopy(use)))
 
-    def _record(self, hook: HookSpec, ruling: Ruling) -> None:
-        if self.lease is None:
-            return
-        attributes = {
-            "fleetdash.hook.name": hook.name,
-            "fleetdash.hook.event": hook.event,
-            "fleetdash.hook.decision": ruling.decision or "set",
-            "fleetdash.hook.reason": ruling.reason or None,
-            "fleetdash.hook.set": clip(as_text(ruling.set), 2000) if ruling.set else None,
-        }
-        error = (ruling.reason or "Denied.") if ruling.decision == "deny" else ""
-        name = f"hook {hook.name}: {ruling.decision or 'set'}"
-        spans.record(self.call.run, Kind.HOOK, name, attributes, parent=self.call.record.span_id, error=error)
+    def _record(self, name: str, event: str, ruling: Ruling) -> None:
+        if self.lease:
+            spans.record_ruling(self.call.run, name, event, ruling, below_span=self.call.record.span_id)
 
 
 def _run_extension(hook: HookSpec, use: ToolUse) -> Ruling | None:

@@ -7,13 +7,13 @@ from apps.agents import context, model_calls, prompts, retries, stopping, toolbo
 from apps.agents.calls import CallRunner
 from apps.agents.recording import Recording
 from apps.agents.requests import Requests
-from apps.agents.tools.web_search import record_searches
+from apps.agents.tools.web_search import labels_after, record_searches
 from apps.budgets import enforcement
 from apps.budgets.models import Spend
 from apps.llm.failures import ModelFailure
 from apps.llm.prices import has_price
 from apps.llm.replies import Reply, text_of
-from apps.runs import transcript
+from apps.runs import labels, transcript
 from apps.runs.journal import Journal, model_of, text_blocks
 from apps.runs.lease import Lease
 from apps.runs.models import Run, Step
@@ -36,6 +36,8 @@ class Agent:
         self.setup = toolbox.pin_setup(lease)
         self.tools = toolbox.unpack(self.setup)
         self.journal = Journal(self.run)
+        # A crash loses no label, but it may lose further sources of one.
+        labels.add(self.run, *(call.label_sources for call in self.journal.calls.values()))
         self.requests = Requests(self.journal, self.setup)
         self.recording = Recording(self.journal, self.run.replay) if self.run.replay else None
 
@@ -79,6 +81,7 @@ class Agent:
         journal, conversation = self.journal, (self.run.original or self.run).conversation
         if stop := self._end_if_over_budget():
             return stop
+        self._take_labels_of_earlier_turns()
         if conversation and conversation.restarted and journal.earlier_steps:
             inherited = set(conversation.inherited_run_ids)
             own = [step for step in journal.history if str(step.run_id) not in inherited]
@@ -90,6 +93,11 @@ class Agent:
                 journal.append(Kind.FORGET_THINKING, [])
         journal.append(Kind.PROMPT, prompts.opening(journal), tag="input")
         return self._ask_model()
+
+    def _take_labels_of_earlier_turns(self) -> None:
+        """Also of those that are summarised or have expired: the opening may name the keys that they read."""
+        earlier = Run.objects.filter(id__in=self.journal.earlier_run_ids).select_related("role").order_by("created_at")
+        labels.add(self.run, *map(labels.passed_on, earlier.only("role__name", "label_sources")))
 
     def _ask_model(self) -> Stop | None:
         journal = self.journal
@@ -103,10 +111,11 @@ class Agent:
         if self.recording and not recorded:
             if stop := self._leave_record(self.recording):
                 return stop
-            body = self.requests.for_turn(tools_allowed=not refusal, hooks=self.recording.present_hooks)
+            body = self.requests.for_turn(tools_allowed=not refusal, live_hooks=self.recording.present_hooks)
         call, reply = model_calls.commit_and_ask(self.lease, journal, body, Spend.Purpose.TURN, recorded)
         if reply.is_usable:
-            call.append(journal, Kind.REPLY, reply.content, tag=reply.stop_reason, context_tokens=reply.context_tokens)
+            known = {"context_tokens": reply.context_tokens, "labels": labels_after(journal, reply) or None}
+            call.append(journal, Kind.REPLY, reply.content, tag=reply.stop_reason, **known)
             record_searches(journal, journal.steps[-1], started_at=call.started_at)
         else:
             call.append(journal, Kind.DISCARDED, reply.content, tag=reply.stop_reason)

@@ -40,7 +40,7 @@ def _as_shown(spec: FleetSpec, hook: HookSpec, call: ToolCall) -> ToolUse | None
         return None  # its fields have changed since
     succeeded = run.calls.filter(state=ToolCall.State.OK, turn__lt=call.turn).values_list("name", flat=True)
     output = _output(spec, call, steps.get(call.position)) if hook.event == "post_tool_use" else None
-    return ToolUse(run.role.name, call.name, sent, output, sorted(set(succeeded)))
+    return ToolUse(run.role.name, call.name, sent, output, sorted(set(succeeded)), steps[0].labels or [])
 
 
 def _output(spec: FleetSpec, call: ToolCall, result: Step | None) -> object:

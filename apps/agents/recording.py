@@ -9,11 +9,11 @@ from typing import Any
 from django.db.models import F, QuerySet
 
 from apps.agents import prompts, stopping
-from apps.agents.tools.base import Call, Tool, ToolError
-from apps.agents.tools.web_search import is_hooked
+from apps.agents.tools.base import Call, Tool, ToolError, listed_tools
+from apps.agents.tools.web_search import is_guarded, is_hooked
 from apps.approvals.models import Approval
 from apps.core.text import digest
-from apps.fleets.spec import HookSpec
+from apps.fleets.spec import GUARD, HookSpec
 from apps.runs import transcript
 from apps.runs.journal import Journal, model_of, steps_of
 from apps.runs.models import Replay, Run, Step, ToolCall
@@ -37,6 +37,10 @@ class RecordedCall:
         assert self.result
         text = self.result.content[0]["content"]
         return text.removesuffix(f"\n\n{prompts.REPEAT_WARNING}") if self.result.tag == stopping.WARNED else text
+
+    @property
+    def was_made(self) -> bool:
+        return self.call.state == ToolCall.State.OK or self.call.fault in (Fault.TOOL_FAILED, Fault.SOURCE_UNREACHABLE)
 
     @property
     def error(self) -> ToolError:
@@ -108,6 +112,8 @@ class Recording:
     def approvals_for(self, call: Call) -> list[Approval]:
         """What people decided about the recorded call with the same input, under rules that still exist."""
         rules = {hook.name for hook in self.replay.spec.hooks}
+        if any(spec.guard != "off" for spec in self.run.fleet_specs):
+            rules.add(GUARD)
         if not rules or (recorded := self.call_for(call)) is None:
             return []
         asked = recorded.call.approvals.filter(kind=Approval.Kind.HOOK).order_by("created_at")
@@ -131,9 +137,7 @@ class Recording:
 
     def may_make_live(self, tool: Tool) -> bool:
         """The fleet may have learnt since that a tool has effects."""
-        name = tool.offer.name
-        tools = self.run.fleet.spec.tools
-        present = tools.get(name) or tools.get(name.partition("__")[0])
+        present = self.run.fleet.spec.tool(tool.offer.name)
         return tool.read_only and not (present and present.read_only is False)
 
     @property
@@ -177,7 +181,8 @@ class Recording:
         before = [step for step in self._steps if step.turn < unused[0].turn]
         if (body["model"], now.max_tokens, now.effort) != (model_of(original, before), then.max_tokens, then.effort):
             return False
-        if is_hooked(self.replay.spec.hooks) != is_hooked(self.replay.recorded_spec.hooks):
+        specs = (self.replay.spec, self.replay.recorded_spec)
+        if "web_search" in listed_tools(run) and len({is_hooked(it.hooks) or is_guarded([it], []) for it in specs}) > 1:
             return False
         return body["messages"] == transcript.messages(self.journal.earlier_steps + before)
 

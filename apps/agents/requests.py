@@ -25,9 +25,11 @@ class Requests:
         self._limits_of = functools.cache(catalog.limits_of)
         self._default_max_tokens = functools.cache(catalog.default_max_tokens)
 
-    def for_turn(self, *, tools_allowed: bool, hooks: list[HookSpec] | None = None) -> dict[str, Any]:
-        if hooks is None:
-            hooks = self.journal.run.fleet_spec.hooks
+    def for_turn(self, *, tools_allowed: bool, live_hooks: list[HookSpec] | None = None) -> dict[str, Any]:
+        """`live_hooks` is for a replay that leaves the record, and so comes under the fleet's present rules."""
+        run = self.journal.run
+        hooks, specs = (run.fleet_spec.hooks, [run.fleet_spec]) if live_hooks is None else (live_hooks, run.fleet_specs)
+        is_checked = web_search.is_hooked(hooks) or web_search.is_guarded(specs, run.labels)
         body: dict[str, Any] = {
             "model": self.journal.model,
             "max_tokens": self.max_tokens,
@@ -37,7 +39,7 @@ class Requests:
             "messages": transcript.messages(self.journal.history),
         }
         if self.setup.tools:
-            body["tools"] = [_definition(offer, hooks) for offer in self.setup.tools]
+            body["tools"] = [_definition(offer, search_is_checked=is_checked) for offer in self.setup.tools]
             if not tools_allowed:
                 body["tool_choice"] = {"type": "none"}
         if effort := self._effort:
@@ -90,7 +92,7 @@ class Requests:
         return self._limits.supports_adaptive_thinking and not _THINKS_ON_REQUEST.search(self.journal.model)
 
 
-def _definition(offer: dict[str, Any], hooks: list[HookSpec]) -> dict[str, Any]:
-    if offer["kind"] == web_search.WebSearch.kind and not web_search.is_hooked(hooks):
+def _definition(offer: dict[str, Any], *, search_is_checked: bool) -> dict[str, Any]:
+    if offer["kind"] == web_search.WebSearch.kind and not search_is_checked:
         return web_search.SERVER_TOOL
     return {field: offer[field] for field in ("name", "description", "input_schema")}

@@ -19,7 +19,7 @@ MAX_RESULT_CHARACTERS = 200_000
 PREVIEW_CHARACTERS = 1000  # enough to search by; the whole is in the journal
 _CORRECTED = "A person corrected your input before approving it. Go by this one, which replaced yours: {input}"
 _PROGRESS = ("subject", "state", "ready", "child")
-_OUTCOME = ("origin", "fault", "fault_subjects", "error", "result_digest", "ended_at")
+_OUTCOME = ("origin", "fault", "fault_subjects", "error", "label_sources", "result_digest", "ended_at")
 
 
 def record_waiting(call: Call, state: ToolCall.State) -> None:
@@ -69,7 +69,7 @@ def _record_end(journal: Journal, call: Call, text: str, value: Any, *, copied_f
         text, tag = f"{text}\n\n{prompts.REPEAT_WARNING}", stopping.WARNED
     elif not text.strip():
         text = "(empty)"
-    if call.is_corrected:
+    if call.is_corrected and not copied_from:  # a recorded result says so already
         used = clip(mask(storable(as_text(call.input))), MAX_RESULT_CHARACTERS)
         text = f"{_CORRECTED.format(input=used)}\n\n{text}"
     block = result_block(call.use_id, text, failed=record.state == ToolCall.State.ERROR)

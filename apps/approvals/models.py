@@ -74,7 +74,7 @@ class Approval(models.Model):
 
     @property
     def answers(self) -> "models.QuerySet[Message]":
-        return self.messages.filter(purpose=Message.Purpose.DELIVERY)
+        return self.messages.filter(purpose__in=(Message.Purpose.DELIVERY, Message.Purpose.REPLY))
 
     @property
     def verdict(self) -> str:

@@ -17,7 +17,7 @@ class HeldAnswer(NamedTuple):
 
 
 def of(run: Run | None) -> HeldAnswer | None:
-    if run is None or not run.role_version.spec.deliver:
+    if run is None or not (run.role_version.spec.deliver or (run.reply_to and run.labels)):
         return None
     wording = {
         Message.Status.CHECKING: _("It has not been sent to {recipients} yet: it waits for the required evals."),

@@ -7,7 +7,7 @@ from typing import Any
 from apps.engine import joins
 from apps.fleets.models import Role
 from apps.fleets.spec import HandoffSpec
-from apps.handoffs import items
+from apps.handoffs import contracts, items
 from apps.handoffs.models import Handoff, Join
 from apps.runs.creation import Item, create_consumer, role_for
 from apps.runs.models import Run
@@ -38,9 +38,9 @@ def start(handoff: Handoff, spec: HandoffSpec) -> None:
 
 def _runs(handoff: Handoff, spec: HandoffSpec, role: Role, *, keyed: bool) -> Iterator[Run]:
     def create(payload: Any, once_key: str, item: Item | None = None) -> Run:
-        text = json.dumps(payload, ensure_ascii=False)
+        text, sources = json.dumps(payload, ensure_ascii=False), contracts.labels_with(handoff, payload)
         return create_consumer(
-            handoff.producer_run, role, text, below_span=handoff.span_id, once_key=once_key, item=item
+            handoff.producer_run, role, text, sources, below_span=handoff.span_id, once_key=once_key, item=item
         )
 
     if handoff.chosen is None:

@@ -63,10 +63,11 @@ class Request:
         written = _without_rewrites(storable(corrected), self.approval.input, self.written)
         if same(written, self.written):
             return None
-        call = Call(self.run, self._record, self._use["id"], written, "", self.run.fleet.load_secrets())
+        secrets, labels = self.run.fleet.load_secrets(), self._reply.labels or []
+        call = Call(self.run, self._record, self._use["id"], written, "", secrets, labels)
         try:
             self._validate(call)
-            asking = Hooks(None, call, self._succeeded).before()
+            asking = Hooks(None, call, self._succeeded).before(self._tool)
             if self.approval.kind == Approval.Kind.HANDOFF:  # it is delivered as the hooks leave it
                 self._validate(call)
         except ToolError as error:

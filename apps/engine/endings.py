@@ -69,6 +69,7 @@ def _save_ending(run: Run, ending: Ending) -> None:
         fault=ending.fault,
         fault_subjects=ending.subjects,
         unrecovered=unrecovered,
+        label_sources=run.label_sources,
         ended_at=now,
         wait_reason="",
         wake_at=None,

@@ -16,8 +16,11 @@ from apps.engine.dispatch import dispatch
 from apps.fleets import feeders
 from apps.fleets.spec import FleetSpec
 from apps.handoffs import items, missing
+from apps.handoffs.contracts import labels_with
 from apps.handoffs.models import Handoff, Join
+from apps.runs import labels
 from apps.runs.creation import branch_below, create_join, role_for
+from apps.runs.labels import Sources
 from apps.runs.locking import assert_locked, locked_run
 from apps.runs.models import Run
 
@@ -140,13 +143,15 @@ def _start(run: Run, join: Join) -> Run:
     its_own = Q(contract__name__in=contracts) | Q(id__in=join.handoffs.values("id"))
     chain = run.fleet.runs.filter(trace_id=join.trace_id, replaced=False)
     arrived = Handoff.objects.filter(its_own, producer_run__in=chain, delivered_at__isnull=False, left_out=False)
-    arrived = arrived.select_related("contract", "contract_version", "producer_run")
+    arrived = arrived.select_related("contract", "contract_version", "producer_run__role")
     handoffs = list(arrived.defer("producer_run__input", "producer_run__output"))
-    given = {"handoffs": _payloads(run.fleet_spec, join.role.name, handoffs), "missing": _as_told(run, join)}
+    payloads, sources = _payloads(run.fleet_spec, join.role.name, handoffs)
+    given = {"handoffs": payloads, "missing": _as_told(run, join)}
     started = create_join(
         join.opened_by,
         role_for(run, join.role.name),
         json.dumps(given, ensure_ascii=False),
+        labels.merged(*sources, *_labels_with_errors(join)),
         producers=[handoff.producer_run for handoff in handoffs],
         is_complete=not join.missing,
     )
@@ -155,19 +160,26 @@ def _start(run: Run, join: Join) -> Run:
     return started
 
 
-def _payloads(spec: FleetSpec, role: str, handoffs: list[Handoff]) -> dict[str, list[Any]]:
+def _payloads(spec: FleetSpec, role: str, handoffs: list[Handoff]) -> tuple[dict[str, list[Any]], list[Sources]]:
+    """By contract, and the labels that travel with them."""
     placed = []
     for handoff in sorted(handoffs, key=lambda it: (it.producer_run.original or it.producer_run).created_at):
-        branch, contract = handoff.producer_run.branch, handoff.contract.name
+        branch = handoff.producer_run.branch
         if handoff.chosen is None:
-            placed.append((branch, contract, handoff.payload))
+            placed.append((branch, handoff, handoff.payload))
         for position in handoff.chosen or []:
             payload = items.cut_down(handoff.contract_version.spec, handoff.payload, position)
-            placed.append((branch_below(branch, position), contract, payload))
+            placed.append((branch_below(branch, position), handoff, payload))
     payloads: dict[str, list[Any]] = {contract: [] for contract in _contracts_into(spec, {role})}
-    for _branch, contract, payload in sorted(placed, key=lambda entry: entry[0]):
-        payloads.setdefault(contract, []).append(payload)
-    return payloads
+    for _branch, handoff, payload in sorted(placed, key=lambda entry: entry[0]):
+        payloads.setdefault(handoff.contract.name, []).append(payload)
+    return payloads, [labels_with(handoff, payload) for _branch, handoff, payload in placed]
+
+
+def _labels_with_errors(join: Join) -> list[Sources]:
+    """An error is free text, and may quote what its run read."""
+    failed = Run.objects.filter(id__in=[entry["run_id"] for entry in join.missing]).select_related("role")
+    return [labels.passed_on(run) for run in failed.only("role__name", "label_sources").order_by("branch")]
 
 
 def _save(join: Join, status: Status, **fields: object) -> None:

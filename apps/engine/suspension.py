@@ -11,7 +11,13 @@ def suspend(run: Run, suspension: Suspension) -> None:
     if suspension.reason is None:
         requeue(run)
         return
-    run.change(status=Status.WAITING, wait_reason=suspension.reason, wake_at=suspension.until, lease_expires_at=None)
+    run.change(
+        status=Status.WAITING,
+        wait_reason=suspension.reason,
+        wake_at=suspension.until,
+        lease_expires_at=None,
+        label_sources=run.label_sources,
+    )
     if suspension.reason == Reason.PERSON:
         deadlines.stop_or_start_clocks(run)
 

@@ -13,6 +13,8 @@ def of_answer(run: Run, expression: str) -> dict[str, Any]:
     variables: dict[str, Any] = {"output": run.output, "role": run.role.name, "tool": ""}
     if "input" in expression:
         variables["input"] = run.input
+    if "labels" in expression:
+        variables["labels"] = run.labels
     if "succeeded" in expression:
         calls = ToolCall.objects.filter(run__in=Run.objects.filter(_turns_up_to(run)), state=ToolCall.State.OK)
         variables["succeeded"] = sorted(calls.values_list("name", flat=True).distinct())

@@ -27,6 +27,7 @@ class ToolUse:
     input: dict[str, Any]
     output: Any
     succeeded: list[str]
+    labels: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,12 @@ def beyond_role_owner(before: RoleSpec, after: RoleSpec) -> Iterator[Problem]:
             yield Problem(("triggers", index, "slack"), "Only the fleet's owners can let others start this role.")
     approvers = {address for destination in before.deliver for address in destination.approvers}
     webhooks = {(destination.webhook, destination.secret) for destination in before.deliver}
+    cleared = {destination.address for destination in before.deliver if destination.confidential}
     for index, destination in enumerate(after.deliver):
+        if destination.confidential and destination.address not in cleared:
+            yield Problem(
+                ("deliver", index, "confidential"), "Only the fleet's owners can let confidential answers out."
+            )
         if set(destination.approvers) - approvers:
             yield Problem(("deliver", index, "approvers"), "Only the fleet's owners can name approvers.")
         # Or a role owner could have any secret of the installation sent to an address of their own.

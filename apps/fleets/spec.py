@@ -37,6 +37,7 @@ from apps.fleets.fields import (
     Word,
 )
 from apps.fleets.shorthand import compile_shorthand
+from apps.fleets.tool_names import belongs_to
 from apps.web.addresses import identity
 from apps.web.content import Selection
 
@@ -388,6 +389,11 @@ class FleetSpec(Section):
     def approvers(self) -> set[str]:
         parts: list[Any] = [*self.hooks, *self.handoffs, *(to for role in self.roles.values() for to in role.deliver)]
         return {address for part in parts for address in part.approvers}
+
+    def tool(self, name: str) -> ToolSpec | None:
+        """The one that defines or lists the tool which a model calls by this name."""
+        found = (spec for key, spec in self.tools.items() if belongs_to(name, key, listing=spec.lists_its_tools))
+        return next(found, None)
 
     def handoff(self, name: str) -> HandoffSpec | None:
         return next((handoff for handoff in self.handoffs if handoff.handoff == name), None)

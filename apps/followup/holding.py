@@ -23,9 +23,12 @@ from apps.diagnosis.assessment import State
 from apps.diagnosis.wording import listing
 from apps.evals import grading
 from apps.evals.models import Grade
-from apps.outbox import queueing
+from apps.fleets.extensions import Ruling
+from apps.fleets.spec import GUARD
+from apps.outbox import guard, queueing
 from apps.outbox.models import Message
 from apps.privacy.secrets import mask
+from apps.runs import spans
 from apps.runs.labels import Label
 from apps.runs.locking import assert_locked, locked_run, run_of
 from apps.runs.models import Run
@@ -86,9 +89,22 @@ def proceed(run: Run, found: Check) -> None:
         late = _("The required evals were not graded within {minutes} minutes.").format(minutes=MAX_WAIT_MINUTES)
         found = Check(run, f"{late} {found.warning}".strip())
     messages.update(warning=found.warning, link=found.link)
+    rulings = {message: guard.on_delivery(run, message.address) for message in messages.defer("text")}
+    if ruling := next(filter(None, rulings.values()), None):
+        stop(run, [message for message in rulings if rulings[message]], ruling, found.warning)
     for group in _needing_a_person(run, messages, is_bad=bool(found.warning)):
         _ask(run, group, found.warning)
     queueing.release(messages)
+
+
+def stop(run: Run, messages: list[Message], ruling: Ruling, warning: str = "") -> None:
+    """Does as the guard has ruled. Only the fleet's owners decide its question, and that settles any other."""
+    spans.record_ruling(run, GUARD, "delivery", ruling, below_span=run.span_id)
+    if ruling.decision == "ask":
+        _ask(run, messages, warning, objection=ruling.reason)
+    else:
+        why = _("The guard refused it. {reason}").format(reason=ruling.reason)
+        queueing.withhold(run.messages.filter(pk__in=[message.pk for message in messages]), why)
 
 
 def look_again(run: Run) -> None:
@@ -123,8 +139,10 @@ def _update(approval: Approval, run: Run) -> None:
     """The person still decides, but on what is known now, and that is also what the recipients are told."""
     if _has_judges_at_work(run) or (found := check(run)).awaits_evals:
         return
-    approval.answers.update(warning=found.warning, link=found.link)
-    approval.summary = asdict(_summary(run, approval.input["to"], found.warning))
+    if approval.answers.filter(purpose=Message.Purpose.DELIVERY).update(warning=found.warning, link=found.link) == 0:
+        return  # a reply in Slack carries no warning
+    objection = guard.reason(run) if GUARD in approval.hooks else ""
+    approval.summary = asdict(_summary(run, approval.input["to"], found.warning, objection))
     approval.save(update_fields=["summary"])
 
 
@@ -157,26 +175,29 @@ def _needing_a_person(run: Run, messages: QuerySet[Message], *, is_bad: bool) ->
     return list(groups.values())
 
 
-def _ask(run: Run, messages: list[Message], warning: str) -> None:
+def _ask(run: Run, messages: list[Message], warning: str, *, objection: str = "") -> None:
     recipients = [message.recipient for message in messages]
     names = (name for name, outcome in run.fleet.spec.outcomes.items() if outcome.role == run.role.name)
     approval = inbox.ask(
         run,
         Approval.Kind.DELIVERY,
-        _summary(run, recipients, warning),
+        _summary(run, recipients, warning, objection),
         tool=next(names, run.role.name),
         input={"to": recipients, "answer": run.output},
         below_span=run.span_id,
+        hooks=[GUARD] if objection else [],
     )
     approval.messages.add(*messages)
     approval.answers.update(status=Message.Status.HELD)
 
 
-def _summary(run: Run, recipients: list[str], warning: str) -> inbox.Summary:
+def _summary(run: Run, recipients: list[str], warning: str, objection: str) -> inbox.Summary:
     if warning:
         advice = _("Read it. Approve to send it to {recipients}, with the cause above it as a warning.")
-        return inbox.Summary(cause=warning, recommendation=advice.format(recipients=listing(recipients)))
+        cause = f"{objection} {warning}".strip()
+        return inbox.Summary(cause=cause, recommendation=advice.format(recipients=listing(recipients)))
+    faultless = _("No fault was found in this answer of the {role}, and it needs approval.").format(role=run.role)
     return inbox.Summary(
-        cause=_("No fault was found in this answer of the {role}, and it needs approval.").format(role=run.role),
+        cause=objection or faultless,
         recommendation=_("Read it. Approve to send it to {recipients}.").format(recipients=listing(recipients)),
     )

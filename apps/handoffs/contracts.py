@@ -6,10 +6,11 @@ from typing import Any
 from apps.core import clock
 from apps.core.text import clip, storable
 from apps.fleets.models import Contract, ContractVersion
-from apps.handoffs import items
+from apps.handoffs import free_text, items
 from apps.handoffs.models import Handoff
 from apps.memory import access
-from apps.runs import placeholders, spans
+from apps.runs import labels, placeholders, spans
+from apps.runs.labels import Label, Sources
 from apps.traces.records import Kind
 from apps.validation.schemas import Violation, storage_keys, violations
 
@@ -46,6 +47,13 @@ def _missing_keys(handoff: Handoff, schema: dict[str, Any]) -> list[tuple[str, s
     run = handoff.producer_run
     named = [(field, placeholders.expand(storable(key), run)) for field, key in storage_keys(schema, handoff.payload)]
     return [(field, key) for field, key in named if access.visible(run, key) is None]
+
+
+def labels_with(handoff: Handoff, payload: Any) -> Sources:
+    """What travels with the payload, or the part of it, that a consumer is given."""
+    producer = handoff.producer_run
+    is_free = Label.UNTRUSTED in producer.labels and free_text.is_in(payload, handoff.contract_version.schema)
+    return labels.passed_on(producer, free_text=is_free)
 
 
 def count_items(payload: Any) -> int | None:

@@ -1,6 +1,6 @@
 """What a run does with shared memory: within its grants, logged and traced."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 
@@ -9,13 +9,20 @@ from apps.core.text import as_text
 from apps.memory import eviction, keys
 from apps.memory.models import MAX_KEY_LENGTH, Event, Version
 from apps.memory.replayed import ReplayedMemory
-from apps.runs import spans
+from apps.runs import labels, spans
+from apps.runs.labels import Label, SourceKind, Sources
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 from apps.traces.records import Kind, new_span_id
 
 MAX_VALUE_BYTES = 1_000_000
 MAX_LISTED_KEYS = 500
+
+
+class Listing(NamedTuple):
+    keys: list[str]
+    has_more: bool
+    label_sources: Sources  # a key is free text too
 
 
 def readable(run: Run) -> list[str]:
@@ -36,7 +43,7 @@ def visible(run: Run, key: str) -> Version | None:
     return entry.version if entry else None
 
 
-def read(run: Run, key: str, *, below_span: str) -> Any:
+def read(run: Run, key: str, *, below_span: str) -> Version:
     keys.check(key)
     _require_grant(run, key, readable(run), Event.Reason.NO_READ_GRANT, below_span)
     version = visible(run, key)
@@ -44,29 +51,41 @@ def read(run: Run, key: str, *, below_span: str) -> Any:
         _log(run, Event.Op.MISS, key, below_span, error=(message := f"There is no entry {key!r}."))
         raise NotFound(message)
     _log(run, Event.Op.READ, key, below_span, version=version)
-    return version.value
+    return version
 
 
-def list_keys(run: Run, prefix: str, *, below_span: str) -> tuple[list[str], bool]:
-    """The newest readable keys that start with `prefix`, in order, and whether there are more."""
+def list_keys(run: Run, prefix: str, *, below_span: str) -> Listing:
+    """The newest readable keys that start with `prefix`, in order."""
     prefix, namespaces = prefix[:MAX_KEY_LENGTH], readable(run)
     if not any(namespace.startswith(prefix) for namespace in namespaces):
         _require_grant(run, prefix, namespaces, Event.Reason.NO_READ_GRANT, below_span)
     wanted = keys.starting_with(prefix) & keys.within(*namespaces)
     if run.replay:
-        found, was_cut = ReplayedMemory(run, run.replay).listed(prefix, wanted, most=MAX_LISTED_KEYS + 1)
+        memory = ReplayedMemory(run, run.replay)
+        found, was_cut = memory.listed(prefix, wanted, most=MAX_LISTED_KEYS + 1)
+        sources = memory.labels_of_listing(prefix, found)
     else:
-        found, was_cut = _present_keys(run, wanted), False
+        (found, sources), was_cut = _present_keys(run, wanted), False
     _log(run, Event.Op.READ, prefix, below_span, reason=Event.Reason.LIST, count=len(found))
-    return sorted(found[:MAX_LISTED_KEYS]), was_cut or len(found) > MAX_LISTED_KEYS
+    return Listing(sorted(found[:MAX_LISTED_KEYS]), was_cut or len(found) > MAX_LISTED_KEYS, labels.merged(*sources))
 
 
-def _present_keys(run: Run, wanted: Q) -> list[str]:
+def marks_on(run: Run, found: list[str], *, span_id: str) -> Sources:
+    """What a run gets from the namespaces of these keys, whoever wrote them."""
+    marked = {name for spec in run.fleet_specs for name, namespace in spec.memory.items() if namespace.confidential}
+    read = [name for name in sorted(marked) if any(keys.covers(name, key) for key in found)]
+    return labels.merged(
+        *(labels.read_by(run, Label.CONFIDENTIAL, SourceKind.NAMESPACE, name, span_id=span_id) for name in read)
+    )
+
+
+def _present_keys(run: Run, wanted: Q) -> tuple[list[str], list[Sources]]:
     while eviction.evict_expired(run.fleet):
         pass
     staged = Version.objects.filter(wanted, holder_id__in=run.lineage_ids, state=Version.State.STAGED)
     published = run.fleet.memory_entries.filter(wanted).order_by("-published_at")[: MAX_LISTED_KEYS + 1]
-    return list(dict.fromkeys([*staged.values_list("key", flat=True), *published.values_list("key", flat=True)]))
+    found = [*staged.values_list("key", "label_sources"), *published.values_list("key", "version__label_sources")]
+    return list(dict.fromkeys(key for key, _sources in found)), [sources for _key, sources in found]
 
 
 def write(run: Run, key: str, value: Any, *, below_span: str) -> Version:
@@ -78,6 +97,7 @@ def write(run: Run, key: str, value: Any, *, below_span: str) -> Version:
         fleet=run.fleet,
         key=key,
         value=value,
+        label_sources=labels.passed_on(run),
         run=run,
         holder=run,
         replay=run.replay,

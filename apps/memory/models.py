@@ -21,6 +21,7 @@ class Version(models.Model):
     fleet = models.ForeignKey(Fleet, models.CASCADE, related_name="+", db_index=False)
     key = models.CharField(max_length=MAX_KEY_LENGTH)
     value = VerbatimJSONField()
+    label_sources = models.JSONField(default=dict, db_default={})  # the writer's, for the key and the value alike
     number = models.PositiveIntegerField(null=True)
     state = models.CharField(max_length=12, choices=State, default=State.STAGED)
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="memory_writes")

@@ -11,7 +11,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from apps.fleets.merge import same
 from apps.memory import keys
 from apps.memory.models import Event, Version
-from apps.runs.models import Replay, Run, Step
+from apps.runs.labels import Sources
+from apps.runs.models import Replay, Run, Step, ToolCall
 from apps.runs.states import UNFINISHED, Status
 
 State = Version.State
@@ -36,8 +37,7 @@ class ReplayedMemory:
 
     def listed(self, prefix: str, wanted: Q, *, most: int) -> tuple[list[str], bool]:
         """Up to `most` keys, and whether the original listing was cut."""
-        own = Version.objects.filter(holder_id__in=self.run.lineage_ids, state=State.STAGED) | self._finished_writes
-        written = own.filter(wanted)
+        written = self._visible_writes.filter(wanted)
         earlier = self._at_the_start.filter(wanted).order_by("-committed_at").values_list("key", flat=True)
         listing = self._original_listing(prefix)
         if listing is None:
@@ -48,6 +48,16 @@ class ReplayedMemory:
         still_written = {version.key for version in by_the_chain if self._stand_in_for(version)}
         gone = {version.key for version in by_the_chain} - still_written
         return list(dict.fromkeys([*new, *(key for key in seen if key not in gone)])), was_cut
+
+    def labels_of_listing(self, prefix: str, listed: list[str]) -> list[Sources]:
+        """The versions behind the original's listing may be gone, so its labels count as they were recorded."""
+        recorded = ToolCall.objects.filter(run=self.run.original_id, name="memory_list", subject=prefix)
+        rows = (recorded, self._visible_writes.filter(key__in=listed), self._at_the_start.filter(key__in=listed))
+        return [sources for each in rows for sources in each.values_list("label_sources", flat=True) if sources]
+
+    @property
+    def _visible_writes(self) -> QuerySet[Version]:
+        return Version.objects.filter(holder_id__in=self.run.lineage_ids, state=State.STAGED) | self._finished_writes
 
     @property
     def _finished_writes(self) -> QuerySet[Version]:

@@ -13,7 +13,7 @@ from apps.core.errors import Conflict
 from apps.core.text import clip, digest, one_line, storable
 from apps.fleets.models import Fleet
 from apps.fleets.spec import Destination
-from apps.outbox import answers
+from apps.outbox import answers, guard
 from apps.outbox.models import Message
 from apps.privacy.secrets import mask
 from apps.runs.models import Run
@@ -104,6 +104,7 @@ def send_again(message: Message, *, actor: Actor) -> None:
             raise Conflict("The text of this message has expired, so it cannot be sent again.")
         if current := _current_destination(message):
             address = getattr(current, message.carrier)
+            _require_clearance(message, address)
             fields |= {"address": address, "secret": current.secret or ""}
             fields |= {} if address == message.address else {"parts_sent": 0}
         if not Message.objects.filter(pk=message.pk, status=Message.Status.FAILED).update(**fields):
@@ -116,6 +117,13 @@ def send_again(message: Message, *, actor: Actor) -> None:
             actor, "message.send_again", fleet=fleet, subject=str(message.id), before=before, after=message.recipient
         )
         tasks.enqueue(SEND_TASK, message.carrier)
+
+
+def _require_clearance(message: Message, address: str) -> None:
+    """A person may have approved it for the address that it had, and for no other."""
+    ruling = guard.on_delivery(message.run, address) if message.run else None
+    if ruling and (ruling.decision == "deny" or address != message.address):
+        raise Conflict(ruling.reason)
 
 
 def _current_destination(message: Message) -> Destination | None:

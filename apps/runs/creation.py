@@ -10,7 +10,8 @@ from apps.core.errors import Conflict, NotFound
 from apps.core.text import did_you_mean, storable
 from apps.fleets.models import Fleet, Role, RoleVersion
 from apps.privacy.secrets import mask
-from apps.runs import faults, replaying, spans
+from apps.runs import faults, labels, replaying, spans
+from apps.runs.labels import Label, SourceKind, Sources
 from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Replay, Run
 from apps.runs.states import SOMEONE_WAITS, Fault, Mode, Trigger
@@ -62,7 +63,7 @@ def create_run(
     run.reply_to = reply_to
     run.triggered_at = triggered_at or run.triggered_at
     run.baseline_at = baseline_at
-    return _insert(run)
+    return _insert(run, _of_input(run))
 
 
 def create_retry(original: Run, role: Role, *, requested_by: Actor, in_chain: bool = False) -> Run:
@@ -74,7 +75,7 @@ def create_retry(original: Run, role: Role, *, requested_by: Actor, in_chain: bo
     if in_chain:
         run.once_key = f"retry:{original.id.hex}"
         _copy(original, run, "trace_id", "parent_span_id", "branch", "item")
-    _insert(run)
+    _insert(run, _of_input(original))
     run.received_handoffs.set(original.received_handoffs.all())
     return run
 
@@ -88,11 +89,18 @@ def create_replayed(replay: Replay, *, requested_by: Actor) -> Run:
     run.linked_span, run.give_up_at = [original.trace_id, original.span_id], None
     _copy(original, run, "broken_input", "triggered_at", "effect_key")
     replaying.place(run, replay, original)
-    return _insert(run)
+    return _insert(run, _of_input(original))
 
 
 def create_consumer(
-    producer: Run, role: Role, payload: str, *, below_span: str, once_key: str = "", item: Item | None = None
+    producer: Run,
+    role: Role,
+    payload: str,
+    sources: Sources,
+    *,
+    below_span: str,
+    once_key: str = "",
+    item: Item | None = None,
 ) -> Run:
     run = _next_in_chain(producer, role, payload, below_span, once_key)
     run.broken_input = passes_on_a_fault(producer)
@@ -101,15 +109,15 @@ def create_consumer(
         run.branch = branch_below(producer.branch, item.position)
         run.item = " / ".join(filter(None, (producer.item, mask(item.name))))
     replaying.place_after(run, producer)
-    return _insert(run)
+    return _insert(run, sources)
 
 
-def create_join(first: Run, role: Role, text: str, *, producers: list[Run], is_complete: bool) -> Run:
+def create_join(first: Run, role: Role, text: str, sources: Sources, *, producers: list[Run], is_complete: bool) -> Run:
     """It stands below `first`, from which the chain set out towards it, and belongs to no branch."""
     run = _next_in_chain(first, role, text, first.span_id, f"join:{first.trace_id}")
     run.broken_input = not is_complete or any(map(passes_on_a_fault, producers))
     replaying.place_after(run, first)
-    return _insert(run)
+    return _insert(run, sources)
 
 
 def branch_below(branch: str, position: int) -> str:
@@ -127,7 +135,7 @@ def create_sub_agent(caller: Run, role: Role, task: str, *, below_span: str, eff
     _copy(caller, run, "mode", "root_id", "trace_id", "triggered_at", "baseline_at")
     _copy(caller, run, "branch", "item")
     replaying.place_after(run, caller)
-    return _insert(run)
+    return _insert(run, labels.passed_on(caller))
 
 
 def _next_in_chain(earlier: Run, role: Role, text: str, below_span: str, once_key: str) -> Run:
@@ -182,8 +190,17 @@ def _copy(source: Run, target: Run, *fields: str) -> None:
         setattr(target, field, getattr(source, field))
 
 
-def _insert(run: Run) -> Run:
+def _of_input(run: Run) -> Sources:
+    """A new webhook's run has none stored, and neither has one from before there were labels."""
+    if run.input_label_sources is None and run.trigger == Trigger.WEBHOOK:
+        name = run.requested_by.removeprefix("webhook ")
+        return labels.read_by(run, Label.UNTRUSTED, SourceKind.WEBHOOK, name, span_id=run.span_id)
+    return run.input_label_sources or {}
+
+
+def _insert(run: Run, sources: Sources) -> Run:
     assert_locked(run.fleet_id)
+    labels.give_with_input(run, sources)
     rows.insert(run)
     spans.record_run(run)
     return run

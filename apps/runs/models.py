@@ -108,6 +108,7 @@ class Run(models.Model):
     # What it has been given; see `apps.runs.labels`
     labels = models.JSONField(default=list, db_default=[])  # sorted, and they only grow
     label_sources = models.JSONField(default=dict, db_default={})  # for each label, a list of where it came from
+    input_label_sources = models.JSONField(null=True)  # those of its input, with which a retry or a replay begins
 
     # In a replay
     replay = models.ForeignKey(Replay, models.CASCADE, null=True, related_name="runs", db_index=False)
@@ -220,6 +221,11 @@ class Run(models.Model):
         return self.replay.spec if self.replay else self.fleet.spec
 
     @property
+    def fleet_specs(self) -> list[FleetSpec]:
+        """The definitions whose guard and marks bind it. A replay cannot shed the fleet's present ones."""
+        return [self.fleet.spec, self.replay.spec] if self.replay else [self.fleet.spec]
+
+    @property
     def is_observed(self) -> bool:
         """Whether it ran elsewhere, and was made from its spans."""
         return self.trigger == Trigger.OBSERVED
@@ -327,6 +333,7 @@ class Step(models.Model):
     request_digest = models.CharField(max_length=32, blank=True)  # of the model request that led to it
     copied_from = models.PositiveBigIntegerField(null=True)  # in a replay, the id of the recorded step
     context_tokens = models.PositiveBigIntegerField(null=True)  # of the history up to this reply, by its usage
+    labels = models.JSONField(null=True)  # the run's when the model wrote this reply, if it had any
     span_id = models.CharField(max_length=16, blank=True)
     at = models.DateTimeField(default=clock.now)
 
@@ -357,6 +364,7 @@ class ToolCall(models.Model):
     fault = models.CharField(max_length=20, choices=Fault, blank=True)
     fault_subjects = models.JSONField(default=list)
     error = models.TextField(blank=True)
+    label_sources = models.JSONField(null=True)  # what its result or its error brought
     harmless = models.BooleanField(default=False, db_default=False)  # it failed, and that changed nothing
     request_digest = models.CharField(max_length=32)
     result_digest = models.CharField(max_length=32, blank=True)

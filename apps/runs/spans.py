@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from apps.core import clock
+from apps.core.text import as_text, clip
+from apps.fleets.extensions import Ruling
 from apps.runs.models import Run
 from apps.runs.states import Status as RunStatus
 from apps.traces.records import Kind, SpanRecord, Status, new_span_id
@@ -72,6 +74,18 @@ def record(
     else:
         pending[run.fleet_id][span.span_id] = span
     return span.span_id
+
+
+def record_ruling(run: Run, hook: str, event: str, ruling: Ruling, *, below_span: str) -> None:
+    attributes = {
+        "fleetdash.hook.name": hook,
+        "fleetdash.hook.event": event,
+        "fleetdash.hook.decision": ruling.decision or "set",
+        "fleetdash.hook.reason": ruling.reason or None,
+        "fleetdash.hook.set": clip(as_text(ruling.set), 2000) if ruling.set else None,
+    }
+    error = (ruling.reason or "Denied.") if ruling.decision == "deny" else ""
+    record(run, Kind.HOOK, f"hook {hook}: {ruling.decision or 'set'}", attributes, parent=below_span, error=error)
 
 
 def record_run(run: Run) -> None:

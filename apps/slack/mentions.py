@@ -132,6 +132,7 @@ def _start(role: Role, mention: Mention, text: str) -> Run | None:
             idempotency_key=mention.key,
             reply_to={
                 "slack": mention.channel,
+                "trigger": mention.place,
                 "thread": mention.thread,
                 "user": mention.user,
                 "begins_thread": mention.thread_ts is None,

@@ -119,7 +119,7 @@ def test_a_listing_shows_no_expired_key_however_many_expire_at_once(use, crew, m
     monkeypatch.setattr(eviction, "BATCH", 2)
     use(*(write(f"mine/{number}") for number in range(5)), memory={"mine": {"ttl": "1h"}})
     with clock.travel(timedelta(hours=2)), locked_fleet(crew.fleet):
-        assert access.list_keys(use.last, "mine", below_span="") == ([], False)
+        assert access.list_keys(use.last, "mine", below_span="") == ([], False, {})
     assert crew.fleet.memory_events.filter(op="evict").count() == 5
 
 

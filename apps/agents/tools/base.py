@@ -10,6 +10,8 @@ from apps.agents.schemas.names import GivenTwice, Renaming
 from apps.agents.schemas.translation import translate
 from apps.fleets.spec import ToolSpec
 from apps.privacy.secrets import Secrets
+from apps.runs import labels
+from apps.runs.labels import Label, SourceKind, Sources
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
 from apps.runs.states import Fault, Origin
@@ -47,11 +49,21 @@ class Call:
     input: Any  # with the fields' original names, and after any hook has changed it
     effect_key: str  # the same whenever this effect is tried again
     secrets: Secrets
+    labels: list[str]  # the run's when the model wrote the call: no result of the same reply can have steered it
     is_corrected: bool = False  # a person changed its input
 
     @property
     def key(self) -> tuple[str, int, int]:
         return "tool", self.record.turn, self.record.position
+
+    def bring(self, *sources: Sources | None) -> None:
+        """Labels the run. Call it before the result is recorded, or anything is stored that follows from it."""
+        if brought := labels.merged(self.record.label_sources, *sources):
+            self.record.label_sources = brought
+            labels.add(self.run, brought)
+
+    def is_source_of(self, label: str, kind: str, subject: str) -> None:
+        self.bring(labels.read_by(self.run, label, kind, subject, span_id=self.record.span_id))
 
 
 class ToolError(Exception):
@@ -161,6 +173,9 @@ class Tool:
         """Runs in the run's transaction. This and the methods below raise `ToolError` for a call that fails."""
         raise NotImplementedError
 
+    def label(self, call: Call) -> None:
+        """Once `Blocking` work is back, however it went, since an error may quote what it was told."""
+
     def finish(self, call: Call, returned: Any) -> Result:
         return self.result(call, returned)
 
@@ -217,9 +232,21 @@ def effects(spec: ToolSpec, *, read_only: bool, idempotent: bool = False) -> dic
     """For an offer's config. What the fleet file says overrules what the tool says of itself."""
     if spec.read_only is not None:
         read_only = spec.read_only
-    if spec.idempotent is not None:
-        return {"read_only": read_only, "idempotent": spec.idempotent}
-    return {"read_only": read_only, "idempotent": read_only or idempotent}
+    idempotent = (read_only or idempotent) if spec.idempotent is None else spec.idempotent
+    return {"read_only": read_only, "idempotent": idempotent} | dict.fromkeys(_marks(spec), True)
+
+
+def label_as_marked(call: Call, offer: Offer) -> None:
+    """By the marks of the run's start too: it keeps a tool that the fleet drops."""
+    specs = filter(None, (fleet.tool(offer.name) for fleet in call.run.fleet_specs))
+    marks = {mark for spec in specs for mark in _marks(spec)}
+    for label in Label:
+        if label in marks or offer.config.get(label):
+            call.is_source_of(label, SourceKind.TOOL, offer.name)
+
+
+def _marks(spec: ToolSpec) -> list[str]:
+    return [label.value for label in Label if getattr(spec, label)]
 
 
 def from_outside(text: str) -> str:

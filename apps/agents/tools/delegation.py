@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from apps.agents.tools.base import Call, Deferred, Offer, Result, Tool, ToolError, object_schema, text_field, text_input
 from apps.core.errors import NotFound
+from apps.runs import labels
 from apps.runs.creation import create_sub_agent, role_for
 from apps.runs.lease import Lease
 from apps.runs.models import Run
@@ -56,6 +57,7 @@ class Delegate(Tool):
 
     def collect(self, call: Call) -> Result:
         child = Run.objects.select_related("role").get(delegated_by=call.record)
+        call.bring(labels.passed_on(child))  # with its answer or its error
         if child.status == Status.SUCCEEDED:
             return self.result(call, child.output, shown=child.output or f"{child.role} finished without an answer.")
         if child.status == Status.OVER_BUDGET and child.output:

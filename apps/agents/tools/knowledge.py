@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from apps.agents.tools.base import Call, Offer, Result, Tool, from_outside, object_schema, text_field
 from apps.knowledge.search import search
+from apps.runs.labels import Label, SourceKind
 from apps.runs.lease import Lease
 from apps.runs.states import Origin
 
@@ -28,6 +29,9 @@ class SearchKnowledge(Tool):
 
     def begin(self, call: Call) -> Result:
         hits = search(call.run.fleet, self.offer.config, call.input["query"])
+        marked = {name for spec in call.run.fleet_specs for name, it in spec.knowledge.items() if it.confidential}
+        for name in sorted(marked.intersection(hit.source.partition("/")[0] for hit in hits)):
+            call.is_source_of(Label.CONFIDENTIAL, SourceKind.COLLECTION, name)
         passages = [
             {"content": from_outside(hit.content), "source": hit.source, "document": hit.document, "page": hit.page}
             for hit in hits

@@ -62,9 +62,12 @@ class MemoryTool(Tool):
     def _perform(self, call: Call) -> Any:
         run, key, span_id = call.run, self.subject(call), call.record.span_id
         if self.offer.name == "memory_read":
-            return access.read(run, key, below_span=span_id)
+            version = access.read(run, key, below_span=span_id)
+            call.bring(version.label_sources, access.marks_on(run, [key], span_id=span_id))
+            return version.value
         if self.offer.name == "memory_list":
-            keys, more = access.list_keys(run, key, below_span=span_id)
+            keys, more, sources = access.list_keys(run, key, below_span=span_id)
+            call.bring(sources, access.marks_on(run, keys, span_id=span_id))
             if more:
                 return {"keys": keys, "note": "These are the newest. Narrow the prefix for more."}
             return {"keys": keys}

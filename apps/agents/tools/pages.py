@@ -23,6 +23,7 @@ from apps.core.errors import Forbidden, Refused
 from apps.core.text import clip, digest
 from apps.memory import access, baselines
 from apps.runs import placeholders
+from apps.runs.labels import Label, SourceKind
 from apps.runs.lease import Lease
 from apps.runs.models import Run, ToolCall
 from apps.runs.states import Fault, Origin
@@ -86,6 +87,9 @@ class FetchPage(Tool):
                 raise _unreadable(url, str(error)) from error
 
         return Blocking(visit)
+
+    def label(self, call: Call) -> None:
+        call.is_source_of(Label.UNTRUSTED, SourceKind.PAGE, _bare(text_input(call, "url")))
 
     def finish(self, call: Call, reading: Reading) -> Result:
         text, start = reading.text, _offset(call)
@@ -170,6 +174,11 @@ def _unreadable(url: str, reason: str, page: Page | None = None) -> ToolError:
     if page and page.wall == Wall.COLLAPSED:  # what is left may be the news itself, such as "We have shut down"
         message += f". It may be an error page, or a real notice. It now says:\n{from_outside(clip(page.text, 1000))}"
     return ToolError(message, Fault.SOURCE_UNREACHABLE, brief=reason)
+
+
+def _bare(url: str) -> str:
+    """Without a password or a query, since it is quoted in approvals and alerts."""
+    return re.sub(r"//[^/]*@", "//", re.split(r"[?#]", url)[0], count=1)
 
 
 def _offset(call: Call) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, effects, fleet_tools
+from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, effects, fleet_tools, label_as_marked
 from apps.fleets import extensions
 from apps.runs.lease import Lease
 from apps.runs.states import Origin
@@ -50,6 +50,9 @@ class ExtensionTool(Tool):
         if found is None:
             raise ToolError(f"No installed extension offers the tool {name!r}.")
         return Blocking(lambda: self._run(found, call))
+
+    def label(self, call: Call) -> None:
+        label_as_marked(call, self.offer)
 
     def _run(self, tool: extensions.PythonTool, call: Call) -> Any:
         name, timeout = self.offer.name, self.offer.config["timeout"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from apps.agents.tools.base import Blocking, Call, Result, Tool
+from apps.agents.tools.base import Blocking, Call, Result, Tool, label_as_marked
 from apps.privacy.secrets import Secrets
 from apps.runs.states import Origin
 
@@ -31,6 +31,9 @@ class ServiceTool(Tool):
 
     def begin(self, call: Call) -> Blocking:
         return Blocking(lambda: self.send(call.input, call.secrets, call.effect_key))
+
+    def label(self, call: Call) -> None:
+        label_as_marked(call, self.offer)
 
     def finish(self, call: Call, returned: Reply) -> Result:
         return Result(returned.value, returned.value, call.record.subject, self.origin, returned.note)

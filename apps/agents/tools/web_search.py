@@ -1,7 +1,7 @@
 """`web_search`: Anthropic's server-side search.
 
-The service searches in the middle of a reply, where no hook could step in. So where a hook applies, the model is
-given an ordinary tool instead, and each call that the hooks let through is a request of its own.
+The service searches in the middle of a reply, where no hook could step in. So where a hook or the guard applies, the
+model is given an ordinary tool instead, and each call that they let through is a request of its own.
 """
 
 from collections.abc import Iterator
@@ -25,13 +25,14 @@ from apps.agents.tools.base import (
 from apps.budgets.models import Spend
 from apps.core import clock, rows
 from apps.core.text import as_text, clip, digest
-from apps.fleets.spec import HookSpec
+from apps.fleets.spec import FleetSpec, HookSpec
 from apps.llm import catalog, client, searches
 from apps.llm.failures import ModelFailure
 from apps.llm.replies import Reply, text_of
 from apps.privacy.secrets import mask
-from apps.runs import spans, transcript
+from apps.runs import labels, spans, transcript
 from apps.runs.journal import Journal
+from apps.runs.labels import Label, SourceKind
 from apps.runs.lease import Lease
 from apps.runs.models import Step, ToolCall
 from apps.runs.states import Fault, Origin
@@ -84,6 +85,9 @@ class WebSearch(Tool):
 
         return Blocking(ask)
 
+    def label(self, call: Call) -> None:
+        call.is_source_of(Label.UNTRUSTED, SourceKind.SEARCH, self.kind)
+
     def finish(self, call: Call, returned: tuple[ModelCall, Reply | ModelFailure]) -> Result:
         model_call, reply = returned
         if isinstance(reply, ModelFailure):
@@ -102,6 +106,12 @@ class WebSearch(Tool):
 def is_hooked(hooks: list[HookSpec]) -> bool:
     patterns = (pattern for hook in hooks for pattern in hook.tool or ["*"])
     return any(fnmatchcase(searches.NAME, pattern) for pattern in patterns)
+
+
+def is_guarded(specs: list[FleetSpec], run_labels: list[str]) -> bool:
+    """From the run's start if it could come by confidential data, since changing its tools discards its reasoning."""
+    may_hold_any = Label.CONFIDENTIAL in run_labels or any(spec.marks_confidential for spec in specs)
+    return may_hold_any and any(spec.guard != "off" for spec in specs)
 
 
 def record_searches(journal: Journal, reply: Step, *, started_at: datetime) -> None:
@@ -129,8 +139,17 @@ def record_searches(journal: Journal, reply: Step, *, started_at: datetime) -> N
         if search.error_code:
             record.state, record.error = ToolCall.State.ERROR, _failed(search)
             record.fault = "" if search.error_code == _AT_THE_CAP else Fault.TOOL_FAILED
+        found = labels.read_by(journal.run, Label.UNTRUSTED, SourceKind.SEARCH, record.name, span_id=record.span_id)
+        record.label_sources = found
+        labels.add(journal.run, found)
         journal.calls[reply.turn, position] = rows.insert(record)
         _record_span(record, search, below_span=reply.span_id)
+
+
+def labels_after(journal: Journal, reply: Reply) -> list[str]:
+    """The model has read the results of the service's searches by the time that it calls a tool in the same reply."""
+    searched = {Label.UNTRUSTED.value} if any(map(searches.is_result, reply.content)) else set()
+    return sorted({*journal.run.labels, *searched})
 
 
 def _failed(search: searches.Search) -> str:

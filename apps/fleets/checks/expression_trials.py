@@ -60,6 +60,7 @@ def _findings(spec: FleetSpec, earlier: tuple[FleetSpec, ...]) -> Iterator[Findi
                 "role": role,
                 "tool": "",
                 "succeeded": [],
+                "labels": [],
             }
             if "handoffs" in source:
                 answer["handoffs"] = payloads = _made_up_payloads(spec, role)

@@ -24,7 +24,7 @@ Rule = Callable[[str], str | None]
 
 MAX_NAME = 64  # the Messages API's limit for a tool's name, too
 MAX_HANDOFF_NAME = MAX_NAME - len("handoff_")
-VARIABLES = ("input", "output", "role", "tool", "succeeded")
+VARIABLES = ("input", "output", "role", "tool", "succeeded", "labels")
 EXPRESSIONS = ("hooks.*.when", "hooks.*.set.*", "outcomes.*.expect")
 DESTINATIONS = ("alerts.*", "roles.*.deliver.*")
 SERVICES = ("tools.*.http", "tools.*.mcp", "tools.*.openapi")
