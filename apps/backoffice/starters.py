@@ -50,7 +50,7 @@ def watchlist(*, sources: list[SourceSpec], day: str, at: time, channel: str, em
 
 
 def create(definition: dict[str, Any], *, slug: str, timezone: str, owner: User) -> Fleet:
-    file = json.dumps(definition | {"fleet": slug, "timezone": timezone, "owner": owner.email})
+    file = json.dumps({"guard": "ask"} | definition | {"fleet": slug, "timezone": timezone, "owner": owner.email})
     return _create(file, slug, owner, "Created in the browser").fleet
 
 

@@ -10,6 +10,9 @@ from apps.approvals.duplicates import Duplicates
 from apps.approvals.models import Approval
 from apps.dashboard import payload_tables
 from apps.dashboard.payload_tables import Table
+from apps.fleets.spec import GUARD
+from apps.provenance import steering
+from apps.runs.labels import Label
 
 ITEMS_IN_A_LIST = 10  # of each list of a payload; the approval's own page shows more
 MAX_CELL_CHARACTERS = 4000  # a mail's text, say, is read before it is approved
@@ -22,6 +25,16 @@ class Card:
     approvers: list[str]
     duplicates: Duplicates | None
     items: int
+
+    @property
+    def shows_a_passage(self) -> bool:
+        approval = self.approval
+        is_the_guard_s = approval.kind == Approval.Kind.HOOK and GUARD in approval.hooks
+        return is_the_guard_s and Label.UNTRUSTED in approval.run.label_sources
+
+    @cached_property
+    def passage(self) -> steering.Passage | None:
+        return steering.passage_behind(self.approval.run, self.approval.tool, self.approval.input)
 
     @cached_property
     def tables(self) -> list[Table]:

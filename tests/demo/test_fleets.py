@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.conf import settings
 
+from apps.approvals.models import Approval
 from apps.core import clock
 from apps.demo.samples import LEADS, RESEARCH, RESPONDER, SCAN
 from apps.demo.world import crm
@@ -17,6 +18,7 @@ from apps.evals.models import Grade
 from apps.fleets import definitions
 from apps.llm import client
 from apps.runs import conversations
+from apps.runs.states import Trigger
 from tests.support import leads
 from tests.support.crew import TESTER, Crew, drain
 
@@ -118,6 +120,25 @@ def test_a_large_refund_waits_for_a_person(support, world, approve, payments):
     drain()
     run.refresh_from_db()
     assert (run.status, len(world.read().payments)) == ("succeeded", payments)
+
+
+def test_with_the_guard_on_only_the_large_refund_asks(watchlist, world):
+    crews = [watchlist, *(Crew(slug, periodic_jobs=False) for slug in ("support", RESEARCH, LEADS))]
+    for crew in crews:
+        definitions.edit(crew.fleet, lambda definition: definition.update(guard="ask"), actor=TESTER)
+    _, support, research, enrichment = crews
+    watchlist.start(SCAN, "")
+    research.start("research-coordinator", "What is known about pricing?")
+    enrichment.start("intake")
+    for ticket in ("A-1017, office@tidewater.example, 20457", "A-1042, accounts@larkspur.example, 10115"):
+        support.start(ROUTER, f"Refund {ticket}.", trigger=Trigger.WEBHOOK)
+    leads.drain()
+    answer = watchlist.run(RESPONDER, "What exactly changed in Bolt's pricing?")
+    assert (answer.status, answer.labels) == ("succeeded", ["untrusted"])
+    assert [(asked.summary["amount"], asked.hooks) for asked in Approval.objects.all()] == [
+        (900, ["refund-cap", "guard"])
+    ]
+    assert [paid.amount for paid in world.read().payments.values()] == [120]
 
 
 def test_the_coordinator_delegates_again_for_a_gap_and_names_the_one_that_remains(fleets):

@@ -7,7 +7,7 @@ from django import forms
 from apps.agents import recent_calls
 from apps.backoffice.editors.base import Editor
 from apps.backoffice.editors.destinations import DestinationRow
-from apps.backoffice.editors.fields import Approvers, Line, Name, Names, Text, When, Zone
+from apps.backoffice.editors.fields import Approvers, Line, Name, Names, Text, Ticks, When, Zone
 from apps.backoffice.editors.parts import RowForm, Section, SectionForm
 from apps.core.errors import Refused
 from apps.fleets.checks import expression_trials
@@ -89,7 +89,7 @@ class Assignments(Text):
 class HookRow(RowForm):
     title, key, noun = "Hooks", "hooks", "hook"
     hint = "Rules about tool calls that no prompt can talk its way past. They apply at once, also to runs under way."
-    wide = ("when", "reason", "approvers", "set")
+    wide = ("when", "trust", "reason", "approvers", "set")
 
     name = Line(required=True, example="refund-cap")
     event = forms.ChoiceField(
@@ -103,9 +103,14 @@ class HookRow(RowForm):
     )
     python = Line(label="Python hook (optional)")
     when = Text(label="Only if, such as has(input.amount) && input.amount > 500", rows=1, code=True)
+    trust = forms.BooleanField(label="Allow it also after the run has read untrusted text", required=False)
     reason = Text(label="Reason that the model and the approver see", rows=1)
     approvers = Approvers()
     set = Assignments(label='Fields to set, such as currency = "CHF"', rows=1, code=True)
+
+    def clean_trust(self) -> bool:
+        """The page hides it beside any other decision."""
+        return self.cleaned_data["trust"] and self.cleaned_data.get("decision") == "allow"
 
     def clean(self) -> None:
         """Stricter than for a file, which may be older than this rule: one call that it fails on is enough."""
@@ -117,13 +122,48 @@ class HookRow(RowForm):
             self.blame(problem.path, problem.message)
 
 
+class Guard(SectionForm):
+    title, wide = "The guard", ("guard",)
+    hint = (
+        "It steps in when a run that has read a page, a search or a webhook's message calls a tool that changes "
+        "something, or could send confidential data out, and when a confidential answer goes to a place that is not "
+        "marked for it. A poisoned page can still mislead a summary."
+    )
+
+    guard = forms.ChoiceField(
+        label="What it does then",
+        choices=[("ask", "Ask a person"), ("deny", "Refuse"), ("off", "Nothing: the guard is off")],
+    )
+
+
+class Collections(SectionForm):
+    title, wide = "Confidential data", ("knowledge",)
+    hint = "Mark a tool on its own page, a namespace under Memory, and a destination or a Slack channel on its role."
+
+    knowledge = Ticks(label="Collections that are confidential")
+
+    def prepare(self) -> None:
+        searched = sorted({name for role in self.spec.roles.values() for name in role.knowledge})
+        self.offer("knowledge", {name: name for name in searched})
+        if not self.fields["knowledge"].choices:  # type: ignore[attr-defined]
+            self.fields["knowledge"].help_text = "No role searches a collection yet."
+
+    def read(self, section: Section) -> dict[str, Any]:
+        return {"knowledge": [name for name, collection in section["knowledge"].items() if collection["confidential"]]}
+
+    def clean_knowledge(self) -> Section:
+        return {name: {"confidential": True} for name in self.cleaned_data["knowledge"]}
+
+
 class NamespaceRow(RowForm):
     title, key, noun, named = "Memory namespaces", "memory", "namespace", True
     hint = "A namespace that is not listed keeps everything. Lowering a limit evicts entries."
+    wide = ("confidential",)
 
     name = Line(required=True, example="watchlist")
     ttl = Line(label="Keep entries for", example="for ever, or such as 90d")
     max_entries = forms.IntegerField(label="Most entries", required=False)
+    confidential = forms.BooleanField(label="Its entries are confidential", required=False)
 
     def clean_ttl(self) -> str:
         typed: str = self.cleaned_data["ttl"]
@@ -199,6 +239,10 @@ class HooksTab(Tab):
     keys, layout = ("hooks",), (HookRow,)
 
 
+class GuardTab(Tab):
+    keys, layout = ("guard", "knowledge"), (Guard, Collections)
+
+
 class MemoryTab(Tab):
     keys, layout = ("memory",), (NamespaceRow,)
 
@@ -216,6 +260,7 @@ TABS: dict[str, type[Tab]] = {
     "outcomes": OutcomesTab,
     "alerts": AlertsTab,
     "hooks": HooksTab,
+    "guard": GuardTab,
     "memory": MemoryTab,
     "file": FileTab,
 }

@@ -129,12 +129,13 @@ class ScheduleRow(RowForm):
 class DeliveryRow(DestinationRow):
     title, key, noun = "Delivery", "deliver", "destination"
     hint = "Where the answer of each successful run is sent."
-    wide = ("approval",)
-    _own_keys = ("subject", "approval", "approvers")
+    wide = ("approval", "confidential")
+    _own_keys = ("subject", "approval", "approvers", "confidential")
 
     subject = Line(label="Subject (optional)", example="Briefing for {week}")
     approval = forms.BooleanField(label="Ask a person before each is sent", required=False)
     approvers = Approvers()
+    confidential = forms.BooleanField(label="It may receive confidential answers", required=False)
 
     def read(self, section: Section) -> dict[str, Any]:
         return super().read(section) | {key: section.get(key) for key in self._own_keys}
@@ -206,18 +207,20 @@ class Access(SectionForm):
 
 class CallerRow(AddressRow):
     title, key, noun, folded = "Slack mentions and webhooks that start it", "triggers", "trigger", True
+    wide = ("confidential",)
 
     kind = forms.ChoiceField(choices=[("slack", "Mention in Slack"), ("webhook", "Webhook")], initial="slack")
     address = Line(label="The channel's link or ID, or the webhook's name", required=True)
     verify = forms.ChoiceField(label="The sender gives", required=False, choices=VERIFICATIONS)
+    confidential = forms.BooleanField(label="The channel may receive confidential answers", required=False)
 
     def read(self, section: Section) -> dict[str, Any]:
-        verify = section.get("verify")
-        return super().read(section) | {"verify": None if verify == "standard" else verify}
+        verify = None if section.get("verify") == "standard" else section.get("verify")
+        return super().read(section) | {"verify": verify, "confidential": section.get("confidential")}
 
     def item(self) -> Section:
-        is_webhook = self.cleaned_data["kind"] == "webhook"
-        return super().item() | {"verify": self.cleaned_data["verify"] if is_webhook else None}
+        own = "verify" if self.cleaned_data["kind"] == "webhook" else "confidential"
+        return super().item() | {own: self.cleaned_data[own]}
 
     @classmethod
     def owns(cls, item: Section) -> bool:

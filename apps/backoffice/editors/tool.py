@@ -181,6 +181,13 @@ class Behaviour(SectionForm):
         section.update({name: False for name, value in self.cleaned_data.items() if value is False})
 
 
+class Marks(SectionForm):
+    title, wide = "For the guard", ("untrusted", "confidential")
+
+    untrusted = forms.BooleanField(label="Outsiders write what it returns, such as tickets or mail", required=False)
+    confidential = forms.BooleanField(label="It returns confidential data, and may be sent such data", required=False)
+
+
 class Users(SectionForm):
     roles = Ticks(label="Roles that may use it")
 
@@ -206,7 +213,7 @@ class ToolEditor(Editor):
             "mcp": [Mcp, HeaderRow, OAuth],
             "python": [Python],
         }
-        return [About if self.name else NewAbout, *own[self.kind], Behaviour, Users]
+        return [About if self.name else NewAbout, *own[self.kind], Behaviour, Marks, Users]
 
     def values(self, spec: FleetSpec) -> Section:
         if not self.name:

@@ -24,6 +24,7 @@ from apps.memory.models import Event
 from apps.privacy.personal_data import redact
 from apps.runs import faults
 from apps.runs.journal import runs_before
+from apps.runs.labels import Label, origin
 from apps.runs.models import Run, Step, ToolCall
 from apps.runs.states import Status
 from apps.traces import content
@@ -135,6 +136,10 @@ class Pane(SpanContents):
     @property
     def has_broken_input(self) -> bool:
         return self.look == statuses.BROKEN_INPUT
+
+    @property
+    def label_origins(self) -> list[tuple[str, str]]:
+        return [(label, origin(self.run, Label(label))) for label in self.run.labels] if self.run else []
 
     @property
     def turn_number(self) -> int | None:

@@ -7,7 +7,10 @@ from django.utils.translation import gettext as _
 from apps.approvals.models import Approval
 from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, edit_fleet
 from apps.diagnosis.lineage import Lineage
+from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import listing, particulars
+from apps.fleets.spec import GUARD
+from apps.runs.labels import Label
 from apps.runs.states import Fault
 
 
@@ -18,7 +21,19 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         hooks = [name for call in denied for name in call.fault_subjects]
         subjects = list(dict.fromkeys(hooks + [name for asked in rejected for name in asked.hooks or [asked.tool]]))
         reasons = particulars([*(call.error for call in denied if call.error), *(asked.verdict for asked in rejected)])
-        if denied:
+        if set(hooks) == {GUARD} and _is_the_guard_s(node):
+            clause = _("the guard did not let the {role} use {tools}")
+            yield node.cause_in_calls(
+                Code.HOOK_DENIED,
+                denied,
+                subjects=subjects,
+                clause=clause.format(role=node.role, tools=listing(call.name for call in denied)),
+                aside=reasons,
+                effect=lineage.empty_handoff_effect(node),
+                fix=_fix_for_the_guard(node),
+                remedies=[edit_fleet(_("Edit the guard"), "guard"), *node.retry_links],
+            )
+        elif denied:
             clause = _("the rule {hooks} did not let the {role} use {tools}")
             yield node.cause_in_calls(
                 Code.HOOK_DENIED,
@@ -43,3 +58,20 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 evidence=[Link(_("The decision"), Page.APPROVALS)],
                 stage=Stage.CALL,
             )
+
+
+def _is_the_guard_s(node: Node) -> bool:
+    """While the guard is off, a fleet's own hook may have its name."""
+    return Label.UNTRUSTED in node.run.labels and all(hook.name != GUARD for hook in node.run.fleet_spec.hooks)
+
+
+def _fix_for_the_guard(node: Node) -> str:
+    if Label.CONFIDENTIAL in node.run.labels:
+        return _(
+            "Check whether the outside text asked for the call. If the call was right, let the guard ask a person, "
+            "or give the outside text and the confidential data to different roles."
+        )
+    return _(
+        "Check whether the outside text asked for the call. If the call was right, let the guard ask a person, "
+        "or add a hook that allows and trusts such calls."
+    )
