@@ -14,7 +14,7 @@ from apps.vault.connections import Setting
 
 
 def version(settings: Collection[Setting]) -> str:
-    return loaded.version(*(setting.entry for setting in settings))
+    return loaded.version(*(setting.stored for setting in settings))
 
 
 def require_changeable(settings: Collection[Setting], seen: str) -> None:

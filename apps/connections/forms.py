@@ -19,7 +19,7 @@ from apps.fleets.models import Fleet
 from apps.fleets.spec import DEFAULT_MODEL
 from apps.llm.hosts import Key
 from apps.outbox.mail_server import MailServer, Security
-from apps.privacy.secrets import Secrets
+from apps.privacy.secrets import masking
 from apps.vault.connections import Setting
 from apps.vault.store import Unreadable
 
@@ -64,7 +64,7 @@ class ConnectionForm(forms.Form):
         values = self.values()
         changes.require_changeable(self.settings, self.cleaned_data["seen"])
         try:
-            with Secrets({}, own=[(setting.value, value) for setting, value in values.items()]).masked():
+            with masking((setting.value, value) for setting, value in values.items()):
                 report = _("Saved, and in use. %(found)s") % {"found": self.test_typed()}
         except checks.Failed as failure:
             self.failed_its_test = True
@@ -183,6 +183,11 @@ class MailForm(ConnectionForm):
         max_length=254,
         widget=forms.TextInput({"placeholder": "fleetdash@example.com"}),
     )
+
+    def __init__(self, data: Any, user: User) -> None:
+        super().__init__(data, user)
+        if self.initial.get("username"):
+            self.fields["password"].help_text = _("Leave it empty to keep it, if you change only the sender.")
 
     def shown(self) -> dict[str, Any]:
         stored = self._stored()

@@ -14,7 +14,7 @@ from apps.accounts.models import User
 from apps.accounts.signed_in import actor_of, user_of
 from apps.connections import changes, standing
 from apps.connections.forms import ConfinementForm, ConnectionForm, MailForm, ModelForm
-from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
+from apps.core.errors import Forbidden, Invalid, NotFound
 from apps.core.text import digest
 from apps.fleets import needs, permissions, secret_values
 from apps.fleets.models import Confinement, Fleet
@@ -75,7 +75,7 @@ def confinement(request: HttpRequest, name: str) -> HttpResponse:
     form = ConfinementForm(request.POST or None, initial=initial)
     if form.is_valid():
         if form.cleaned_data["seen"] != initial["seen"]:
-            raise Conflict(_("This has been changed since you opened the page, so nothing was done. Look at it again."))
+            raise loaded.Outdated
         fleets = form.cleaned_data["fleets"] if form.cleaned_data["serves"] == "some" else None
         secret_values.confine(name, fleets, actor=actor_of(request))
         messages.success(request, _("Saved. It applies from each fleet's next run."))

@@ -1,5 +1,6 @@
 import copy
 import json
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -71,14 +72,13 @@ class Fleet(models.Model):
 
     def load_secrets(self) -> Secrets:
         """Its own, and those of the environment that are not confined to other fleets."""
-        loaded.refresh()
         own = self.own_secrets()
         confined = _("${%(name)s} is confined to other fleets. An administrator can change that under Connections.")
         problems = {name: confined % {"name": name} for name in self.withheld_secrets()}
         return Secrets(
             secrets.in_environment() | {name: value.read() for name, value in own.items() if value.texts},
             problems | {name: value.problem for name, value in own.items()},
-            own=[(name, text) for name, value in own.items() for text in value.texts],
+            own=_texts(own),
         )
 
     def secret_entry(self, name: str) -> str:
@@ -86,8 +86,16 @@ class Fleet(models.Model):
         return f"secret/{self.pk}/{name}"
 
     def own_secrets(self) -> dict[str, loaded.Value]:
+        return self._own_among(loaded.refresh())
+
+    def mask(self, text: str) -> str:
+        """Also its own short secrets, for text that arrives outside a run. It needs no query."""
+        with secrets.masking(_texts(self._own_among(loaded.current()))):
+            return secrets.mask(text)
+
+    def _own_among(self, values: Mapping[str, loaded.Value]) -> dict[str, loaded.Value]:
         prefix = self.secret_entry("")
-        return {name.removeprefix(prefix): value for name, value in loaded.current().items() if name.startswith(prefix)}
+        return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
 
     def withheld_secrets(self) -> set[str]:
         confined = Confinement.objects.filter(name__in=list(secrets.in_environment()))
@@ -100,10 +108,13 @@ class Fleet(models.Model):
         return self.paused or (role is not None and role.paused)
 
 
+def _texts(own: Mapping[str, loaded.Value]) -> list[tuple[str, str]]:
+    return [(name, text) for name, value in own.items() for text in value.texts]
+
+
 @receiver(post_delete, sender=Fleet)
 def _delete_secrets(instance: Fleet, **details: Any) -> None:
     """The vault lies below fleets, so no foreign key can do this."""
-    loaded.refresh()
     loaded.delete(*map(instance.secret_entry, instance.own_secrets()))
 
 

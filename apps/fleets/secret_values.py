@@ -32,7 +32,10 @@ class Secret:
     is_withheld: bool
     problem: str
     paths: list[Path]
-    version: str
+
+    @property
+    def version(self) -> str:
+        return loaded.version(self.own)
 
     @property
     def source(self) -> str | None:
@@ -67,7 +70,6 @@ def listed(fleet: Fleet) -> list[Secret]:
             is_withheld=name in withheld,
             problem=available.problem_of(name),
             paths=places[name],
-            version=loaded.version(fleet.secret_entry(name)),
         )
         for name in sorted({*own, *places})
     ]
@@ -117,9 +119,7 @@ def confine(name: str, fleets: Collection[Fleet] | None, *, actor: Actor) -> Non
 
 def _lock(fleet: Fleet, name: str, seen: str | None) -> None:
     Fleet.objects.select_for_update(no_key=True).filter(pk=fleet.pk).exists()
-    if seen is None:
-        loaded.refresh()
-    else:
+    if seen is not None:
         loaded.require_version(seen, fleet.secret_entry(name))
 
 

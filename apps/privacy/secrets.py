@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
@@ -76,14 +76,9 @@ class Secrets:
     def expand(self, text: str) -> str:
         return REFERENCE.sub(lambda match: self.value_of(match[1]), text)
 
-    @contextmanager
-    def masked(self) -> Iterator[None]:
+    def masked(self) -> AbstractContextManager[None]:
         """Around whatever may send these, so that the short ones are masked too, and all under this fleet's names."""
-        token = _hidden_here.set(self._own)
-        try:
-            yield
-        finally:
-            _hidden_here.reset(token)
+        return masking(self._own)
 
 
 def in_environment() -> dict[str, str]:
@@ -125,6 +120,16 @@ def hide_stored(holder: str, name: str, values: Iterable[str]) -> None:
     """Adds to what the holder hid. Only long ones, or one owner's "europe" would be cut out of every fleet's texts."""
     long_ones = [value for value in values if len(value) >= _SHORTEST_KEY]
     hide(holder, name, *list(dict.fromkeys([*long_ones, *_hidden.get((holder, name), ())]))[:_STORED_REMEMBERED])
+
+
+@contextmanager
+def masking(named: Iterable[tuple[str, str]]) -> Iterator[None]:
+    """Meanwhile this thread, and those that take over its context, also mask each value as its name."""
+    token = _hidden_here.set(tuple(named))
+    try:
+        yield
+    finally:
+        _hidden_here.reset(token)
 
 
 def mask(value: Any) -> Any:

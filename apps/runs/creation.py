@@ -167,7 +167,7 @@ def _new(role: Role, trigger: Trigger, text: str, conversation: Conversation | N
         role=role,
         role_version=role.current,
         trigger=trigger,
-        input=mask(storable(text)),
+        input=role.fleet.mask(storable(text)),
         root_id=run_id,
         trace_id=new_trace_id(),
         span_id=new_span_id(),

@@ -21,6 +21,11 @@ PREFIX = "loaded/"
 VALUES_KEPT = 4  # a service may still echo one that was replaced
 
 
+class Outdated(Conflict):
+    def __init__(self) -> None:
+        super().__init__(_("This has been changed since you opened the page, so nothing was done. Look at it again."))
+
+
 @dataclass(frozen=True)
 class Value:
     label: str
@@ -76,15 +81,14 @@ def delete(*names: str) -> bool:
     return existed
 
 
-def version(*names: str) -> str:
+def version(*values: Value | None) -> str:
     """For a form to carry, so that an older page cannot undo a newer change."""
-    return digest([value.set_at.isoformat() if (value := current().get(name)) else "" for name in names])
+    return digest([value.set_at.isoformat() if value else "" for value in values])
 
 
 def require_version(seen: str, *names: str) -> None:
-    refresh()
-    if seen != version(*names):
-        raise Conflict(_("This has been changed since you opened the page, so nothing was done. Look at it again."))
+    if seen != version(*map(refresh().get, names)):
+        raise Outdated
 
 
 def _open(entry: Entry) -> Value:

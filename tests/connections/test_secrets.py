@@ -122,7 +122,7 @@ def test_a_replaced_value_stays_masked_after_a_restart(crew, outside):
 def test_a_short_value_is_masked_in_its_own_fleet_and_cuts_nothing_out_of_another(crew, outside):
     put(calling(crew, outside, echo="Sales in europe"), "europe")
 
-    crew.run("a")
+    assert crew.run("a", "Try europe").input == "Try ${KEY}"
     assert "Sales in ${KEY}" in outside.requests["a"][-1].text
     calling(Crew("other"), outside, key="none", echo="Sales in europe").run("a")
     assert "Sales in europe" in outside.requests["a"][-1].text

@@ -46,7 +46,7 @@ def secrets(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _set(request: HttpRequest, fleet: Fleet, name: str, value: str, seen: str) -> HttpResponse:
-    if not seen and any(each.name == name and each.own for each in secret_values.listed(fleet)):
+    if not seen and name in fleet.own_secrets():
         raise Conflict(_("The fleet has ${%(name)s} already. Replace it in the list.") % {"name": name})
     secret_values.put(fleet, name, value, actor=actor_of(request), seen=seen or None)
     messages.success(request, _("Saved ${%(name)s}. New runs use it from now on.") % {"name": name})
