@@ -8,18 +8,21 @@ from apps.evidence import terms
 
 _FLAG = re.compile(r"(is)?(ok|succes(s|sful)?|succeeded|erfolg(reich)?|exito)")
 _ERROR = re.compile(r"(is|has)?(err(or|eur|ore)?|fault|exception|fehler)s?(message|msg|code|description|meldung|text)?")
-_STATUS = re.compile(r"(http|response)?(status|statut|estado|result)?(code)?")
+_STATUS = re.compile(r"(http|response)?(status|statut|estado|result)?(code)?|.*severity")
 _FAILING = {"error", "fail", "failed", "failure", "fehler", "erreur", "ko", "nok"}
 _NO_ERROR = {"", "0", "ok", "none", "null", "false", "success"}
+_SUCCESS_CODES = {0, 1, *range(200, 300), 10000, 20000}
+_WRAPPER = re.compile(r"(soap)?(envelope|body)|.*(reply|response)|info|meta|header|status")
 _ID = re.compile(r"(uu)?id|key|number")
 # What an error's body holds beside the error. Any other field with text in it is data, and the reply a record.
 _ENVELOPE = re.compile(
     r"err.*|.*(message|msg|code|status|time|timestamp|url|uri|version)s?|(request|trace|correlation).*|doc.*|retry.*"
     r"|details?|title|type|reason|description|path|instance|hint|help|warnings?|(response)?meta(data)?|extensions"
     r"|locations|needed|provided|jsonrpc|param|field|source|result|query|action|body|headers|fault.*|exception"
-    r"|fehler.*|.*meldung|nachricht|hinweis|mensaje|estado|statut|information|notice"
+    r"|fehler.*|.*meldung|nachricht|hinweis|mensaje|estado|statut|info(rmation)?|notices?|notifications?|text|.*severity"
 )
 _NOTICE = re.compile("information|note|notice|message|msg|detail|warning|hinweis|meldung")
+_REASON = re.compile("err|fault|message|msg|meldung|detail|reason|title|text")
 _RAISED = re.compile(r"\W{0,3}(\w*(error|exception)\b ?(\d{3}|[:!]|\w+ tool\b)|traceback \()", re.IGNORECASE)
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html|head|body)", re.IGNORECASE)
 
@@ -39,8 +42,11 @@ def complaint(value: Any) -> str | None:
     if any(_FLAG.fullmatch(name) and field is False for name, field in fields.items()):
         failed = not any(isinstance(field, dict | list) for field in data)
     else:
-        failed = not data and any(_reports_an_error(name, field) for name, field in fields.items())
-    return _reason(fields) if failed else None
+        failed = not data and (_has_an_error(fields) or _has_a_code_of_its_own(fields))
+    if failed:
+        return _reason(fields)
+    inner = [field for name, field in fields.items() if isinstance(field, dict) and _WRAPPER.fullmatch(name)]
+    return complaint(inner[0]) if len(inner) == 1 and data in ([], inner) else None
 
 
 def message(value: Any) -> str:
@@ -76,6 +82,17 @@ def _is_data(name: str, field: Any) -> bool:
     return False
 
 
+def _has_an_error(fields: dict[str, Any]) -> bool:
+    return any(_reports_an_error(name, field) for name, field in fields.items())
+
+
+def _has_a_code_of_its_own(fields: dict[str, Any]) -> bool:
+    """As in {"code": 40104, "msg": "...", "data": {}}."""
+    code = fields.get("code")
+    is_unusual = isinstance(code, int) and code not in _SUCCESS_CODES
+    return is_unusual and bool(message(fields)) and "data" in fields and not fields["data"]
+
+
 def _reports_an_error(name: str, field: Any) -> bool:
     if _ERROR.fullmatch(name):
         if isinstance(field, list):  # an error tracker lists its records under this name too
@@ -84,7 +101,7 @@ def _reports_an_error(name: str, field: Any) -> bool:
             return False
         return bool(field) and str(field).lower() not in _NO_ERROR
     if _STATUS.fullmatch(name) and isinstance(field, int | str):
-        return field in range(400, 600) or str(field).lower() in _FAILING
+        return field in range(400, 600) or str(field).lower() in _FAILING or str(field).endswith("Exception")
     return False
 
 
@@ -93,5 +110,5 @@ def _is_record(entry: Any) -> bool:
 
 
 def _reason(fields: dict[str, Any]) -> str:
-    telling = [field for name, field in fields.items() if re.search("err|message|msg|detail|reason|title", name)]
+    telling = [field for name, field in fields.items() if _REASON.search(name)]
     return quote(telling) or quote(list(fields.values()))

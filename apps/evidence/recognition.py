@@ -16,6 +16,7 @@ class Recognition:
 
     used: list[Finding] = field(default_factory=list)
     lost: list[Finding] = field(default_factory=list)
+    names: bool = False  # whether the text names any of them
     cites: bool = False  # whether the text gives any name or figure as it stood, or is all in its own words
 
 
@@ -33,6 +34,7 @@ def recognise(findings: list[Finding], output: Terms, task: Terms) -> Recognitio
         named, has_a_figure = own_names & output.phrases, any(map(output.holds, own_figures))
         # A name that opens the finding looks like any word there, and shows as a name in the output.
         is_named_there = any(words[word] == 1 for word in output.names.intersection(finding.terms.words) - task.phrases)
+        found.names |= bool(named or is_named_there)
         found.cites |= has_a_figure or bool(named & finding.names if capitalises_nouns else named)
         is_reworded = len(own_stems & output.stems) >= max(REWORDED, len(own_stems) // 3)
         if named or is_named_there or has_a_figure or is_reworded:

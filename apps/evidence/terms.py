@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from apps.provenance.figures import Figure, Index, Kind, find
+from apps.provenance.numbers import CURRENCIES
 
 LONG_WORD = 5  # shorter ones are mostly grammar; longer ones are cut to this, which takes their endings off
 LONGEST_NAME = 3  # words
@@ -45,6 +46,7 @@ class Terms:
     def names(self) -> set[str]:
         """In German that is every noun, which serves as well."""
         capitalised = (word for word in _CAPITALISED.findall(self.prose) if word[0].isupper())
+        capitalised = (word for word in capitalised if word.lower() not in CURRENCIES)
         return {phrase(name) for name in (*capitalised, *_IDENTIFIER.findall(self.prose))}
 
     @cached_property

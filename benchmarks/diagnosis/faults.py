@@ -30,6 +30,7 @@ class DoesNotFit(Exception):
 
 
 def source_unreachable(scenario: Scenario, role: ScriptedRole) -> ScriptedRole:
+    role.definition["sources"] = list(role.pages)  # a 404 at an address that nobody gave it would be a harmless guess
     for url in scenario.rng.sample(role.pages, scenario.rng.randint(1, len(role.pages))):
         scenario.outside.serve(
             url.removeprefix(scenario.outside.url), "", status=scenario.rng.choice([403, 404, 503, 200])

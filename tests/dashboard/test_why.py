@@ -49,7 +49,8 @@ def test_every_planted_cause_is_named_first_with_evidence_that_opens_and_fixes_t
         assert (root.code, root.role) == (code, faulty.name)
         assert root.text in page.text()
         assert len(page.css(".answer > .row:last-child .button:not(.quiet)")) == len(root.remedies)
-        assert len(page.css(".evidence a")) == sum(len(set(step.evidence)) for step in diagnosis.steps) > 0
+        of_steps = len(page.css(".evidence a")) - len(page.css(".set-aside .evidence a"))
+        assert of_steps == sum(len(set(step.evidence)) for step in diagnosis.steps) > 0
         assert {link: owner.get(link, follow=True).status_code for link in links} == dict.fromkeys(links, 200)
         for form in page.css(".answer form"):
             assert owner.post(form.attributes["action"], {"next": WHY}).url == WHY

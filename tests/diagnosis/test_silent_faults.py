@@ -183,6 +183,7 @@ def test_a_change_that_the_scan_only_speaks_of_is_dropped(suppliers):
     [
         ("Regale kosten jetzt 140 €, das Lager Kassel schließt, und Cuxland holt nichts mehr ab.", "healthy"),
         ("Shelving is dearer at Alpen, a warehouse shuts on May 3rd, and no courier collects returns.", "healthy"),
+        ("There are 3 changes, of which the dearest costs us 140 EUR.", "healthy"),
         ("Dearer shelving, one warehouse fewer, and an end to pickups by courier.", "healthy"),
         ("Shelving is dearer at Alpen, and the Kassel warehouse is to close.", ("writer", "findings_dropped")),
         ("There were no changes at any of our suppliers this week.", ("writer", "findings_dropped")),

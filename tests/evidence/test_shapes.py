@@ -20,6 +20,10 @@ from apps.evidence import diffs, failed_replies
         {"statusCode": 401, "body": '{"message": "Unauthorized"}'},
         {"Fault": {"Error": [{"Message": "An application error", "code": "10000"}]}, "time": "06:00"},
         {"éxito": False, "mensaje": "Clave caducada", "datos": []},
+        {"Envelope": {"Body": {"Fault": {"faultcode": "soap:Server", "faultstring": "Zertifikat abgelaufen"}}}},
+        {"TrackReply": {"HighestSeverity": "ERROR", "Notifications": [{"Message": "Sign-in failed"}]}},
+        {"Info": {"Code": "ConversionException", "Message": "Could not convert it."}, "Value": None},
+        {"code": 40104, "msg": "access token invalid", "data": {}},
         "Error: the key is not valid",
     ],
 )
@@ -38,6 +42,10 @@ def test_a_reply_that_says_that_it_failed(reply):
         {"errors": 3, "requests": 900},
         {"data": {"issues": [{"title": "One"}]}, "errors": [{"message": "One field is deprecated"}]},
         [{"ticket": "T-1", "error": "Cannot sign in"}],
+        {"code": 1001, "msg": "all is well", "data": {"on_hand": 860}},
+        {"payment": {"status": "failed", "reason": "Card declined"}},
+        {"response": {"id": 7, "status": "failed"}},
+        {"severity": "error", "host": "db-2", "message": "Disk full"},
         "Error handling is described in chapter two.",
     ],
 )

@@ -95,6 +95,8 @@ def _is_summary(work: Work, found: Recognition, output: Terms) -> bool:
     """Prose about them all, which names few or none."""
     total = len(found.used) + len(found.lost)
     counts_them = total > 3 and str(total) in output.words
+    if found.used and not found.names and total > 2 and str(total) in output.words:  # a count, and their range
+        return True
     if not found.used:
         vocabulary = set().union(*(finding.terms.stems for finding in found.lost)) - work.task.stems
         return counts_them or len(vocabulary & output.stems) >= REWORDED

@@ -1,4 +1,4 @@
-"""Support, research, back-office and engineering fleets whose last chain is faulty, or is sound and looks suspicious.
+"""Fleets of several kinds whose last chain is faulty, or is sound and looks suspicious.
 
 The scenarios were written without sight of the diagnosis's rules. They are model-labelled: a model wrote each one and
 named its first cause. The roles are played by the scripted model, and the services and their data are made up.

@@ -6,6 +6,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import django
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from apps.fleets.models import Fleet
     from benchmarks.diagnosis.scenarios.script import Scenario
     from tests.support.outside import Outside
+
+SETS = ("support", "research", "finance", "incidents", "watching", "hiring", "freight", "desk")
 
 Builders = dict[str, Callable[[], "Scenario"]]
 
@@ -42,19 +45,8 @@ def main() -> int:
 
 
 def all_scenarios() -> Builders:
-    """Each public function of these modules is a scenario."""
-    from benchmarks.diagnosis.scenarios import (
-        finance,
-        finance_sound,
-        incidents,
-        incidents_sound,
-        research,
-        research_sound,
-        support,
-        support_sound,
-    )
-
-    modules = support, support_sound, research, research_sound, finance, finance_sound, incidents, incidents_sound
+    """Each public function of a set's two modules is a scenario."""
+    modules = [import_module(f"{__package__}.{name}{kind}") for name in SETS for kind in ("", "_sound")]
     return {
         f"{module.__name__.rpartition('.')[2]}.{name}": function
         for module in modules
