@@ -24,6 +24,7 @@ from apps.erasure.special_tables import unused_setups
 from apps.fleets.models import Fleet, Schedule, SlackChannel
 from apps.knowledge.models import Passage
 from apps.memory.models import Snapshot, Version
+from apps.privacy import confidential
 from apps.retention import archiving
 from apps.retention.purge import ROWS_IN_A_BATCH, RUNS_IN_A_BATCH
 from apps.runs.locking import locked_fleet
@@ -35,13 +36,13 @@ TRACES_IN_A_BATCH = 50
 
 def delete(fleet: Fleet, *, actor: Actor) -> None:
     """Its spend stays in the ledger, for its team's and the organisation's budgets."""
-    with suppress(Fleet.DoesNotExist):  # someone else was quicker
+    with suppress(Fleet.DoesNotExist), confidential.unrestricted():  # no reading is recorded under its old slug
         archiving.archive(fleet, actor=actor)
         with locked_fleet(fleet):
             fleet.refresh_from_db()
             if fleet.deleted_at is None:
                 _put_out_of_reach(fleet, actor)
-    _remove(fleet, seconds=SECONDS_IN_A_REQUEST)
+        _remove(fleet, seconds=SECONDS_IN_A_REQUEST)
 
 
 def due() -> QuerySet[Fleet]:

@@ -62,6 +62,8 @@ def memory_key(eraser: Eraser, key: str) -> str:
 
 def expression(eraser: Eraser, value: Any) -> Any:
     """CEL, of which only the strings change."""
+    if isinstance(value, dict):
+        return {key: expression(eraser, item) for key, item in value.items()}
     if not isinstance(value, str):
         return value
     return _STRING_LITERAL.sub(lambda literal: eraser.needle.replace(literal[0]), value)
@@ -110,6 +112,14 @@ def encoded(rule: Rule) -> Rule:
         return stored if erased == value else json.dumps(erased, ensure_ascii=False, separators=(",", ":"))
 
     return erase
+
+
+def apply(rule: Rule, eraser: Eraser, value: Any) -> Any:
+    """JSON that is nested too deeply to walk through is gone through as text."""
+    try:
+        return rule(eraser, value)
+    except RecursionError:
+        return text(eraser, value) if isinstance(value, str) else json.loads(text(eraser, json.dumps(value)))
 
 
 def _is_json(value: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import AuditEntry
@@ -73,7 +73,7 @@ class Setups(Table):
     """Fleets with the same prompt share a row, so this fleet's runs get a copy."""
 
     def of(self, fleet: Fleet) -> QuerySet[Setup]:
-        return Setup.objects.filter(Q(pk__in=fleet.runs.values("setup")) | Q(pk__in=unused_setups()))
+        return Setup.objects.filter(pk__in=fleet.runs.values("setup"))
 
     def holders(self, fleet: Fleet, pks: Sequence[Any]) -> QuerySet[Run]:
         return fleet.runs.filter(setup__in=pks)
@@ -89,7 +89,12 @@ class Setups(Table):
             in_short_transactions(list(self.holders(fleet, [setup.pk]).values_list("pk", flat=True)), move)
 
     def save(self, row: Setup, changes: Changes) -> None:
-        unused_setups().filter(pk=row.pk).delete()
+        """The row stays as it is. `drop_unused` removes it, unless another fleet has it too."""
+
+    def drop_unused(self, needle: Needle) -> None:
+        """Also those of deleted runs. They are no fleet's any more, so they are neither counted nor shown."""
+        for _last, pks in self.search(needle, unused_setups()):
+            in_short_transactions(pks, lambda pk: unused_setups().filter(pk=pk).delete())
 
 
 def unused_setups() -> QuerySet[Setup]:

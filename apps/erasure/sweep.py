@@ -20,7 +20,7 @@ from apps.erasure.needle import Needle
 from apps.erasure.progress import MAX_LISTED_RUNS, Progress
 from apps.erasure.rules import Eraser
 from apps.erasure.table import ROWS_IN_MEMORY, Changes, Table
-from apps.erasure.tables import TABLES
+from apps.erasure.tables import SETUPS, TABLES
 from apps.fleets.models import Fleet
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
@@ -88,18 +88,19 @@ class Sweep(Search):
         progress = self.progress
         while True:
             if not progress.table:
-                self._cancel_those_under_way()
+                yield from self._cancel_those_under_way()
             yield from super().steps()
             if not progress.changed_in_round or progress.round == MAX_ROUNDS:
                 break
             progress.round, progress.table, progress.changed_in_round = progress.round + 1, "", False
         progress.still_arriving = progress.changed_in_round
+        SETUPS.drop_unused(self.needle)
         if progress.found.get(Kind.SPANS):
             yield from search_indexes.forget_logged_words(self.fleet, self.needle)
         yield from search_indexes.compact()
         empty_log()
 
-    def _cancel_those_under_way(self) -> None:
+    def _cancel_those_under_way(self) -> Iterator[None]:
         """Before the long search, during which they could send the text somewhere."""
         unfinished = self.fleet.runs.filter(ended_at=None).values("pk")
         for table in TABLES:
@@ -108,6 +109,7 @@ class Sweep(Search):
                 for _last, pks in table.search(self.needle, rows):
                     if holding := [row.pk for row in table.rows(pks) if table.changes(self.eraser, row)]:
                         self._cancel(self._note(table, holding))
+                    yield
 
     def _cancel(self, runs: QuerySet[Run]) -> None:
         roots = list(runs.values_list("root_id", flat=True))  # a sub-agent's caller is about to be told what it knows

@@ -10,7 +10,7 @@ from django.db.models.functions import Cast
 from apps.core.text import as_text
 from apps.erasure.models import Kind
 from apps.erasure.needle import Needle
-from apps.erasure.rules import Eraser, Rule
+from apps.erasure.rules import Eraser, Rule, apply
 from apps.fleets.models import Fleet
 from apps.runs.models import Run
 
@@ -53,7 +53,7 @@ class Table:
     def changes(self, eraser: Eraser, row: Model) -> Changes:
         changes = {}
         for column, rule in self.columns.items():
-            if (value := getattr(row, column)) is not None and (erased := rule(eraser, value)) != value:
+            if (value := getattr(row, column)) is not None and (erased := apply(rule, eraser, value)) != value:
                 changes[column] = _fitted(erased, self.model._meta.get_field(column), eraser.needle)
         return changes
 

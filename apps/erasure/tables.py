@@ -23,6 +23,8 @@ from apps.replay.models import Case
 from apps.runs.models import Conversation, Replay, Run, Setup, Step, ToolCall
 from apps.traces.models import HourlyUsage, ObservedRole, Span, SpanLog, SpanPayload, Trace, TraceSession
 
+SETUPS = Setups(Kind.VERSIONS, Setup, system=unless_still_defined(text), tools=definitions.schema)
+
 TABLES = [
     Table(Kind.MEMORY, Version, to_run="run", key=memory_key, value=data),
     Table(Kind.MEMORY, Entry, key=memory_key),
@@ -62,7 +64,7 @@ TABLES = [
         requested_by=text,
         idempotency_key=text,
         label_sources=record(strings=name),
-        reply_to=record(strings=keep, user=text),
+        reply_to=record(strings=keep, user=name),
     ),
     Table(Kind.CONVERSATIONS, Conversation, name=text),
     Table(Kind.HANDOFFS, Handoff, to_run="producer_run", payload=data, errors=record(), missing_keys=name),
@@ -118,7 +120,7 @@ TABLES = [
         note=text,
         author=keep,
     ),
-    Setups(Kind.VERSIONS, Setup, system=unless_still_defined(text), tools=definitions.schema),
+    SETUPS,
     Spans(Kind.SPANS, SpanPayload, to_fleet="span__fleet", to_run="span__run_id", body=span_bodies.body),
     Spans(Kind.SPANS, Span, to_run="run_id", name=span_bodies.label, error=text, role=name, stated_role=name),
     Table(Kind.SPANS, SpanLog, body=span_bodies.body),

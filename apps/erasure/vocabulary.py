@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from apps.evidence.records import Form
 from apps.fleets.models import ContractVersion, Fleet, RoleVersion
 from apps.runs.models import Setup
 
@@ -18,8 +19,7 @@ _OF_MESSAGES = """
 _OF_JOINS_AND_TOOLS = """
     handoffs missing run_id error field value query is_diff offset length passages source document pages title quote
 """
-_OF_EVIDENCE = "blank question excuse pointer"
-FORMAT_WORDS = frozenset(f"{_OF_MESSAGES} {_OF_JOINS_AND_TOOLS} {_OF_EVIDENCE}".split())
+FORMAT_WORDS = frozenset([*_OF_MESSAGES.split(), *_OF_JOINS_AND_TOOLS.split(), *Form])
 
 
 def names_of(fleet: Fleet) -> frozenset[str]:

@@ -202,3 +202,19 @@ def test_sqlites_files_no_longer_hold_it(clerk, crew, erase):
     assert files_holding()
     erase(NAME)
     assert files_holding() == []
+
+
+def test_the_prompt_of_a_deleted_run_goes_too_and_is_shown_to_no_fleet(clerk, crew, outside, erase, api):
+    twin = Crew("twin")
+    twin.apply({"clerk": {"prompt": f"Never refund {NAME}."}})
+    api("DELETE", f"/runs/{twin.run('clerk').id}")
+    assert erase(NAME, dry_run=True)["total"] == 0
+    assert "runs_setup.system" in columns_holding(SURNAME)
+    erase(NAME)
+    assert "runs_setup.system" not in columns_holding(SURNAME)
+
+
+def test_json_that_is_nested_very_deeply_holds_nothing_up(clerk, crew, erase):
+    crew.run("clerk").steps.update(value=json.loads("[" * 600 + json.dumps(NAME) + "]" * 600))
+    erase(NAME)
+    assert columns_holding(SURNAME) == set()
