@@ -23,10 +23,12 @@ from apps.replay.models import Case
 from apps.runs.models import Conversation, Replay, Run, Setup, Step, ToolCall
 from apps.traces.models import HourlyUsage, ObservedRole, Span, SpanLog, SpanPayload, Trace, TraceSession
 
+_label_sources = record("through", strings=name)
+
 SETUPS = Setups(Kind.VERSIONS, Setup, system=unless_still_defined(text), tools=definitions.schema)
 
 TABLES = [
-    Table(Kind.MEMORY, Version, to_run="run", key=memory_key, value=data),
+    Table(Kind.MEMORY, Version, to_run="run", key=memory_key, value=data, label_sources=_label_sources),
     Table(Kind.MEMORY, Entry, key=memory_key),
     Table(Kind.MEMORY, Event, to_run="run", key=memory_key, detail=text),
     Table(Kind.DOCUMENTS, Document, to_fleet="collection__fleet", name=text, uploaded_by=keep),
@@ -50,6 +52,7 @@ TABLES = [
         subject=name,
         fault_subjects=name,
         error=text,
+        label_sources=_label_sources,
     ),
     Table(
         Kind.RUNS,
@@ -63,7 +66,8 @@ TABLES = [
         evidence=record("harmless", "requests", strings=name),
         requested_by=text,
         idempotency_key=text,
-        label_sources=record(strings=name),
+        label_sources=_label_sources,
+        input_label_sources=_label_sources,
         reply_to=record(strings=keep, user=name),
     ),
     Table(Kind.CONVERSATIONS, Conversation, name=text),
