@@ -10,6 +10,7 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from apps.accounts import issuers
 from apps.core.files import create_once
 from apps.privacy import personal_data
 
@@ -57,6 +58,19 @@ def internal_hosts() -> list[str]:
                 f"FLEETDASH_HOSTS takes names with no scheme, port or wildcard, such as web,10.0.0.5, not {host!r}."
             )
     return hosts
+
+
+def openid_provider() -> dict[str, str]:
+    """All three values, or none."""
+    names = {key: f"FLEETDASH_OIDC_{key.upper()}" for key in ("issuer", "client_id", "client_secret")}
+    values = {key: os.environ.get(name, "").strip() for key, name in names.items()}
+    if not any(values.values()):
+        return {}
+    if missing := [names[key] for key, value in values.items() if not value]:
+        raise ImproperlyConfigured(f"Single sign-on also needs {' and '.join(missing)}.")
+    if not (issuer := issuers.parse(values["issuer"])):
+        raise ImproperlyConfigured("FLEETDASH_OIDC_ISSUER must be an https address, with no query.")
+    return values | {"issuer": issuer}
 
 
 def masks() -> tuple[tuple[str, ...], dict[str, str]]:

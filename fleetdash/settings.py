@@ -15,6 +15,7 @@ FLEETDASH_HOME = environment.data_folder(demo=FLEETDASH_DEMO)
 FLEETDASH_URL = environment.public_address()
 FLEETDASH_PROXIES = environment.count("FLEETDASH_PROXIES")
 FLEETDASH_HOSTS = environment.internal_hosts()
+FLEETDASH_OIDC = {} if FLEETDASH_DEMO else environment.openid_provider()
 FLEETDASH_PRIVATE_HOSTS = [host.strip().lower() for host in env.list("FLEETDASH_PRIVATE_HOSTS", default=[])]
 FLEETDASH_CHROMIUM_SANDBOX = env.bool("FLEETDASH_CHROMIUM_SANDBOX", True)
 FLEETDASH_WORKER_THREADS = environment.positive("FLEETDASH_WORKER_THREADS", 16)
@@ -36,7 +37,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DEBUG = env.bool("FLEETDASH_DEBUG", False)
 SECRET_KEY = environment.secret_key(FLEETDASH_HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *FLEETDASH_HOSTS, *filter(None, [urlsplit(FLEETDASH_URL).hostname])]
-CSRF_TRUSTED_ORIGINS = [FLEETDASH_URL] if FLEETDASH_URL else []
+CSRF_TRUSTED_ORIGINS = [*filter(None, [FLEETDASH_URL]), *(f"https://{host}" for host in FLEETDASH_HOSTS)]
 
 # Production mode. A proxy ends TLS, and must be the only way in, since its header is believed.
 if urlsplit(FLEETDASH_URL).scheme == "https" and not FLEETDASH_DEMO:
@@ -57,6 +58,10 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "apps.startup",
     "apps.submissions",
     "apps.vault",
@@ -101,8 +106,10 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "apps.dashboard.middleware.PageMiddleware",
     "apps.confidential.middleware.readers",
+    "apps.accounts.middleware.SignInRulesMiddleware",
 ]
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
@@ -144,6 +151,20 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "/sign-in/"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = LOGIN_URL
+
+ACCOUNT_ADAPTER = "apps.accounts.adapters.AccountAdapter"
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+ACCOUNT_RATE_LIMITS = False  # apps.accounts.throttle counts instead
+MFA_ADAPTER = "apps.accounts.adapters.CodesAdapter"
+MFA_TOTP_ISSUER = "fleetdash"
+MFA_TOTP_TOLERANCE = 1  # a phone's clock may be half a minute off
+SOCIALACCOUNT_ADAPTER = "apps.backoffice.views.single_sign_on.ProviderAdapter"
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "accounts_cacheentry"}}
 
 # Nor does the demo use a real installation's Slack app or mail server.
 SLACK_BOT_TOKEN = "" if FLEETDASH_DEMO else env.str("SLACK_BOT_TOKEN", "").strip()

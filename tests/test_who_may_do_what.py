@@ -51,6 +51,16 @@ PAGES = [
     ("GET POST", "{password_link}", ANYONE),
     ("GET POST", "{first_user_link}", NOBODY),
     ("GET POST", "/profile/", SIGNED_IN),
+    ("GET POST", "/sign-in/code/", SIGNED_IN, {"code": "1"}),  # it leads them home, and takes a password first
+    ("POST", "/sign-in/oidc/", SIGNED_IN),  # these two lead them home; there is no provider for the others
+    ("GET", "/sign-in/oidc/callback/", SIGNED_IN),
+    ("GET POST", "/sign-in-settings/", ADMINISTRATORS, {"do": "codes_required", "to": "off"}),
+    ("GET POST", "/profile/confirm/password/", SIGNED_IN),
+    ("GET POST", "/profile/confirm/code/", SIGNED_IN),
+    ("GET POST", "/profile/codes/on/", SIGNED_IN),
+    ("GET POST", "/profile/codes/off/", NOBODY),  # nobody here has codes
+    ("GET", "/profile/codes/recovery/", NOBODY),
+    ("GET POST", "/profile/codes/recovery/new/", SIGNED_IN),
     ("GET", "/", SIGNED_IN),
     ("GET", "/jump/?q=c&fleet=crew", SIGNED_IN),
     ("GET", "/alerts/", SIGNED_IN),
@@ -209,6 +219,7 @@ PAGES = [
     ("GET POST", "/admin/accounts/user/add/", ADMINISTRATORS),
     ("GET POST", "/admin/accounts/user/{user}/change/", ADMINISTRATORS),
     ("POST", "/admin/accounts/user/{user}/link/", ADMINISTRATORS),
+    ("POST", "/admin/accounts/user/{user}/reset-codes/", ADMINISTRATORS),
     ("GET", "/admin/accounts/team/", ADMINISTRATORS),
     ("GET POST", "/admin/accounts/team/add/", ADMINISTRATORS),
     ("GET POST", "/admin/accounts/team/{team}/change/", ADMINISTRATORS),

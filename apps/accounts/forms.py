@@ -1,13 +1,14 @@
 from typing import Any
 
+from allauth.account.adapter import get_adapter
+from allauth.account.forms import LoginForm
 from django import forms
-from django.contrib.auth import authenticate, password_validation
+from django.contrib.auth import password_validation
 from django.http import HttpRequest
 
 from apps.accounts import throttle
 from apps.accounts.models import User
 from apps.core import clock
-from apps.core.errors import TooMany
 
 
 def _email() -> forms.EmailField:
@@ -33,48 +34,27 @@ def _new_password(label: str) -> forms.CharField:
     )
 
 
-class ThrottledForm(forms.Form):
-    throttled = False
+class SignInForm(LoginForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields.update(login=_email(), password=_known_password("Password"))
+        self.fields["login"].label = "Email"
+
+    def add_prefix(self, field_name: str) -> str:
+        """Scripts and password managers know the field as `email`."""
+        return "email" if field_name == "login" else field_name
+
+
+class ForgottenPasswordForm(forms.Form):
+    email = _email()
 
     def __init__(self, request: HttpRequest, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.request = request
 
-    def count_try(self, account: str) -> list[int]:
-        try:
-            return throttle.count(account, throttle.client_of(self.request))
-        except TooMany as error:
-            self.throttled = True
-            raise forms.ValidationError(str(error)) from error
-
-    def user_with(self, email: str, password: str) -> User | None:
-        tries = self.count_try(email)
-        user = authenticate(self.request, username=email, password=password)
-        if user:
-            throttle.forgive(email, tries)
-        return user
-
-
-class SignInForm(ThrottledForm):
-    email = _email()
-    password = _known_password("Password")
-
     def clean(self) -> None:
         if not self.errors:
-            self.user = self.user_with(self.cleaned_data["email"], self.cleaned_data["password"])
-            if self.user is None:
-                raise forms.ValidationError("That email address and password do not go together.")
-
-    def get_user(self) -> User | None:
-        return self.user
-
-
-class ForgottenPasswordForm(ThrottledForm):
-    email = _email()
-
-    def clean(self) -> None:
-        if not self.errors:
-            self.count_try(f"mail to {self.cleaned_data['email']}")
+            throttle.count(self.request, f"mail to {self.cleaned_data['email']}")
 
 
 class ChoosePasswordForm(forms.Form):
@@ -87,19 +67,19 @@ class FirstUserForm(ChoosePasswordForm):
     field_order = ["name", "email", "password"]
 
 
-class ChangePasswordForm(ThrottledForm):
+class ChangePasswordForm(forms.Form):
     current_password = _known_password("Current password")
     new_password = _new_password("New password")
 
-    def __init__(self, request: HttpRequest, user: User, **kwargs: Any) -> None:
-        super().__init__(request, **kwargs)
+    def __init__(self, user: User, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
         self.user = user
-        if user.is_invited:  # they came by a sign-in link, and have none
+        if not user.has_usable_password():  # they came by a sign-in link, or by single sign-on
             del self.fields["current_password"]
 
     def clean_current_password(self) -> None:
-        if self.user_with(self.user.email, self.cleaned_data["current_password"]) is None:
-            raise forms.ValidationError("That is not your current password.")
+        if not get_adapter().reauthenticate(self.user, self.cleaned_data["current_password"]):
+            raise get_adapter().validation_error("incorrect_password")
 
 
 class ProfileForm(forms.Form):

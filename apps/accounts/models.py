@@ -7,6 +7,7 @@ from django.db.models.functions import Lower
 from apps.core import clock
 from apps.core.text import clip
 
+NAME_LENGTH = 150
 SIGNED_NAME_LENGTH = 60
 
 
@@ -28,7 +29,7 @@ class User(AbstractBaseUser, PermissionsMixin):
     """A person. Someone who was named in a fleet file and has not joined yet has no usable password."""
 
     email = models.EmailField(unique=True)
-    name = models.CharField(max_length=150, blank=True)
+    name = models.CharField(max_length=NAME_LENGTH, blank=True)
     is_active = models.BooleanField(default=True)
     away_until = models.DateField(null=True, blank=True, help_text="Until this day, alerts also go to the backup.")
     created_at = models.DateTimeField(default=clock.now, editable=False)
@@ -36,6 +37,7 @@ class User(AbstractBaseUser, PermissionsMixin):
     # address is confirmed, such an account reaches only the fleets whose owners have accepted that.
     vouched_for_by = models.CharField(max_length=254, blank=True, editable=False)
     vouched_in = models.JSONField(default=list, editable=False)  # the slugs of those fleets
+    has_used_provider = models.BooleanField(default=False, db_default=False, editable=False)  # single sign-on
 
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = EMAIL_FIELD = "email"
@@ -59,11 +61,11 @@ class User(AbstractBaseUser, PermissionsMixin):
 
     @property
     def is_invited(self) -> bool:
-        return not self.has_usable_password()
+        return not (self.has_usable_password() or self.has_used_provider)
 
     @property
     def has_joined(self) -> bool:
-        return self.is_active and (self.has_usable_password() or self.last_login is not None)
+        return self.is_active and (not self.is_invited or self.last_login is not None)
 
     @property
     def is_away(self) -> bool:
@@ -91,13 +93,38 @@ class OneTimeLink(models.Model):
 
 
 class Attempt(models.Model):
-    """A recent try at a password, in the database so that every process counts the same ones."""
+    """A recent try at a password or a code, in the database so that every process counts the same ones."""
 
     key = models.CharField(max_length=32)
     at = models.DateTimeField(default=clock.now, db_index=True)
 
     class Meta:
         indexes = [models.Index(fields=["key", "at"])]
+
+
+class CacheEntry(models.Model):
+    """The table of Django's database cache, in which allauth notes used codes and tokens for every process."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
+
+
+class SignInSettings(models.Model):
+    """One row, made by the first change. The provider's client secret is in the vault."""
+
+    issuer = models.CharField(max_length=500, blank=True)
+    client_id = models.CharField(max_length=500, blank=True)
+    provider_only = models.BooleanField(default=False)
+    codes_required = models.BooleanField(default=False)
+
+    @classmethod
+    def current(cls) -> "SignInSettings":
+        return cls.objects.first() or cls()
+
+    @classmethod
+    def locked(cls) -> "SignInSettings":
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]
 
 
 class Team(models.Model):

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.db.models import QuerySet
 
+from apps.accounts import rules
 from apps.accounts.models import OneTimeLink, User
 from apps.core import clock
 from apps.core.db import write_transaction
@@ -37,6 +38,7 @@ def path_for(user: User, *, next: str = "") -> str:
 
 def password_path_for(user: User, *, fleet: str = "", shown_to: User | None = None) -> str:
     """Lets the user choose a password, in place of an earlier such link. Whoever can read it can become that user."""
+    rules.require_passwords()
     lifetime = INVITATION_LIFETIME if user.is_invited else PASSWORD_LIFETIME
     passed_on_by = shown_to.email if shown_to and not shown_to.is_administrator else ""
     with write_transaction():
@@ -56,7 +58,8 @@ def welcome() -> str:
 
 
 def anyone_can_sign_in() -> bool:
-    return User.objects.filter(is_active=True).exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists()
+    invited = {"password__startswith": UNUSABLE_PASSWORD_PREFIX, "has_used_provider": False}
+    return User.objects.filter(is_active=True).exclude(**invited).exists()
 
 
 def find(purpose: Purpose, secret: str) -> OneTimeLink:

@@ -6,8 +6,9 @@ from django.contrib.auth.hashers import make_password
 
 from apps.accounts import audit, sign_in_links, throttle
 from apps.accounts.audit import Actor
-from apps.accounts.models import OneTimeLink, User
+from apps.accounts.models import NAME_LENGTH, OneTimeLink, User
 from apps.core.db import write_transaction
+from apps.core.text import clip
 
 
 def invited(address: str) -> User:
@@ -45,6 +46,22 @@ def set_password_by_link(link: OneTimeLink, *, password: str, name: str) -> User
         _store_password(user, hashed)
         audit.record(Actor.of(user), action, fleet=link.fleet, subject=user.email)
     return user
+
+
+def join_by_provider(user: User, *, name: str) -> None:
+    """The provider has verified the address. A password from a passed-on link may be the inviter's, and goes."""
+    if user.has_used_provider and not user.vouched_for_by:
+        return
+    with write_transaction():
+        if user.is_invited:
+            audit.record(Actor.of(user), "user.join", subject=user.email)
+        if user.vouched_for_by:
+            _store_password(user, make_password(None))
+            audit.record(Actor.of(user), "user.confirm", subject=user.email, note="by single sign-on")
+        user.name = user.name or clip(name, NAME_LENGTH)
+        user.has_used_provider, user.vouched_for_by, user.vouched_in = True, "", []
+        user.save(update_fields=["name", "has_used_provider", "vouched_for_by", "vouched_in"])
+        user.links.filter(purpose=OneTimeLink.Purpose.PASSWORD).delete()
 
 
 def change_password(user: User, password: str) -> None:

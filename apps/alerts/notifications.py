@@ -6,6 +6,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from apps.accounts import rules
 from apps.accounts.models import User
 from apps.alerts import approval_posts
 from apps.alerts.models import Incident, Notice
@@ -68,7 +69,7 @@ def notify_approvers(incident: Incident, approval: Approval, people: list[User])
         _notice, new = incident.notices.get_or_create(user=user, defaults={"capacity": Capacity.APPROVER})
         if new and Setting.MAIL_SERVER.is_set:
             footer = _("You are notified as {capacity}.").format(capacity=Capacity.APPROVER.label)
-            if user.is_invited:
+            if user.is_invited and rules.passwords_work():
                 footer = _("You are named as its approver. To get a password, say at the sign-in that you forgot it.")
             _send(incident, Destination(email=user.email), [footer], link=approval_posts.page_of(approval))
 

@@ -1,10 +1,12 @@
 """Links with which someone chooses a password: sent by mail, or shown to the inviter to pass on."""
 
+import uuid
 from collections.abc import Iterable
 
+from django.conf import settings
 from django.db.models import Q
 
-from apps.accounts import audit, sign_in_links
+from apps.accounts import audit, rules, sign_in_links
 from apps.accounts.audit import Actor
 from apps.accounts.models import OneTimeLink, User
 from apps.accounts.sign_in_links import DeadLink, Purpose
@@ -29,23 +31,29 @@ def mail(person: User, *, by: User | None, fleet: Fleet | None = None) -> None:
     if not can_mail():
         raise Conflict("No mail server is set up. Pass a link on instead, or set one up under Connections.")
     _require_active(person)
-    if person.is_invited:
-        # Mail is Markdown. An address or a slug in backticks stays text, where a name could hold a link.
-        inviter = f"`{by.email.replace('`', '')}` has invited you" if by else "You are invited"
-        subject = f"Join {fleet or 'your team'} on fleetdash"
-        text = f"{inviter} to {f'the fleet `{fleet}` on ' if fleet else ''}fleetdash. The link works once, for a week."
+    # Mail is Markdown. An address or a slug in backticks stays text, where a name could hold a link.
+    inviter = f"`{by.email.replace('`', '')}` has invited you" if by else "You are invited"
+    subject = f"Join {fleet or 'your team'} on fleetdash"
+    text = f"{inviter} to {f'the fleet `{fleet}` on ' if fleet else ''}fleetdash."
+    if not (with_password := rules.passwords_work()):
+        text += " Sign in with single sign-on."
+    elif person.is_invited:
+        text += " The link works once, for a week."
     else:
         subject = "Choose a new password for fleetdash"
         text = "The link works once, for two hours. If you did not ask for it, you need do nothing."
     with write_transaction():
-        path = sign_in_links.password_path_for(person, fleet=fleet.slug if fleet else "")
+        slug = fleet.slug if fleet else ""
+        path = sign_in_links.password_path_for(person, fleet=slug) if with_password else settings.LOGIN_URL
         to, purpose = Destination(email=person.email), Message.Purpose.INVITATION
-        queueing.enqueue(fleet, to, subject=subject, text=text, purpose=purpose, key=path, link=path)
+        queueing.enqueue(fleet, to, subject=subject, text=text, purpose=purpose, key=uuid.uuid4().hex, link=path)
         _record(Actor.of(by) if by else audit.SYSTEM, person, fleet, "sent by mail")
 
 
 def why_no_link(person: User, *, by: User) -> str:
     """Why this inviter may not see a link for this person, with which they could become them. Empty if they may."""
+    if not rules.passwords_work():
+        return f"{person} needs no link. They sign in with single sign-on, at {links.absolute(settings.LOGIN_URL)}"
     if permissions.is_administrator(by):
         return ""
     if not person.is_invited:

@@ -1,8 +1,13 @@
-from django.urls import include, path
+from django.contrib.auth.decorators import login_not_required
+from django.urls import include, path, re_path
 
 from apps.accounts.sign_in_links import PREFIXES, Purpose
 from apps.backoffice.admin import site
 from apps.backoffice.views import building, new_fleet, passwords, people, secrets, sources, watching
+from apps.core.on_demand import on_demand
+
+PROVIDER = "apps.backoffice.views.single_sign_on"
+SIGN_IN_SETTINGS = "apps.backoffice.views.sign_in_settings.sign_in_settings"
 
 pages = [
     path("new-fleet/", new_fleet.new_fleet, name="new_fleet"),
@@ -23,6 +28,8 @@ pages = [
     path("fleets/<slug:slug>/people/<int:pk>/", people.change_person, name="person"),
     path("fleets/<slug:slug>/roles/<slug:name>/sources/", sources.sources, name="sources"),
     path("fleets/<slug:slug>/roles/<slug:name>/sources/test/", sources.source, name="source"),
+    path("sign-in-settings/", on_demand(SIGN_IN_SETTINGS), name="sign_in_settings"),
+    path("sign-in/oidc/", login_not_required(on_demand(f"{PROVIDER}.start")), name="single_sign_on"),
     path("forgotten-password/", passwords.forgotten_password, name="forgotten_password"),
     path(f"{PREFIXES[Purpose.PASSWORD]}/<slug:secret>/", passwords.choose_password, name="choose_password"),
 ]
@@ -30,4 +37,9 @@ pages = [
 urlpatterns = [
     path("admin/", site.urls),
     path("", include((pages, "backoffice"))),
+    re_path(  # allauth finds it by this name and argument
+        r"^sign-in/(?P<provider_id>oidc)/callback/$",
+        login_not_required(on_demand(f"{PROVIDER}.callback")),
+        name="openid_connect_callback",
+    ),
 ]

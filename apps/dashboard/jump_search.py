@@ -108,6 +108,7 @@ def _places(user: User, fleets: list[Fleet]) -> Iterator[Result]:
         yield Result("model", _("Model key"), setting, "", "connections:model")
         yield Result("mail", _("Mail"), setting, "", "connections:mail")
         yield Result("slack", "Slack", setting, "", "slack:settings")
+        yield Result("key", _("Sign-in"), setting, "", "backoffice:sign_in_settings")
         yield Result("person", _("Users"), setting, "", "admin:accounts_user_changelist")
         yield Result("people", _("Teams"), setting, "", "admin:accounts_team_changelist")
         yield Result("spend", _("Shared budgets"), setting, "", "admin:budgets_sharedbudget_changelist")

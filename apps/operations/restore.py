@@ -18,7 +18,7 @@ ROWS_IN_MEMORY = 200
 # Migrating, or starting once, fills these. Nobody's work is in them.
 _BOOKKEEPING = {
     *("django_content_type", "auth_permission", "django_session"),
-    *("accounts_onetimelink", "accounts_attempt", "engine_process", "llm_modellist"),
+    *("accounts_onetimelink", "accounts_attempt", "accounts_cacheentry", "engine_process", "llm_modellist"),
 }
 
 

@@ -30,6 +30,7 @@ _KEYS = frozenset(
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
         "DJANGO_SECRET_KEY",
+        "FLEETDASH_OIDC_CLIENT_SECRET",
         "SLACK_APP_TOKEN",
         "SLACK_BOT_TOKEN",
         "SLACK_SIGNING_SECRET",

@@ -1,34 +1,17 @@
 from datetime import timedelta
-from io import StringIO
 from urllib.parse import urlsplit
 
 import pytest
 from django.contrib.auth import get_user
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.test import Client
 
 from apps.accounts import sign_in_links, throttle, users
 from apps.accounts.models import AuditEntry, User
 from apps.core import clock
+from tests.support.signing_in import PASSWORD, logged, printed_path, sign_in
 
 pytestmark = pytest.mark.django_db
-
-PASSWORD = "a long enough one"
-
-
-@pytest.fixture
-def owner():
-    return User.objects.create_user("owner@example.com", PASSWORD)
-
-
-def sign_in(client, email="owner@example.com", password=PASSWORD, **extra):
-    return client.post("/sign-in/", {"email": email, "password": password}, **extra)
-
-
-def printed_path(*arguments):
-    out = StringIO()
-    call_command("link", *arguments, stdout=out)
-    return urlsplit(out.getvalue().strip()).path
 
 
 def test_the_address_may_be_typed_in_any_case(client, owner):
@@ -164,3 +147,20 @@ def test_an_away_date_is_logged_and_ends_by_itself(client, owner):
     assert AuditEntry.objects.get(action="user.edit").after["away_until"] == today.isoformat()
     with clock.travel(timedelta(days=1)):
         assert not get_user(client).is_away
+
+
+def test_signing_in_and_out_and_wrong_passwords_are_logged_with_the_client(client, owner, settings):
+    settings.FLEETDASH_PROXIES = 1
+    client.defaults["HTTP_X_FORWARDED_FOR"] = "198.51.100.9, 192.0.2.1"
+    sign_in(client, password="wrong")
+    sign_in(client, "stranger@example.com")
+    sign_in(client)
+    client.post("/sign-out/")
+    assert logged("user.sign_in_refused") == [(owner.email, "wrong password, from 192.0.2.1")]
+    assert logged("user.sign_in") == [(owner.email, "a password, from 192.0.2.1")]
+    assert logged("user.sign_out") == [(owner.email, "from 192.0.2.1")]
+
+
+@pytest.mark.parametrize(("target", "reached"), [("/alerts/?a=b", "/alerts/?a=b"), ("https://example.com/", "/")])
+def test_signing_in_leads_to_the_page_that_was_asked_for_if_it_is_ours(client, owner, target, reached):
+    assert client.post("/sign-in/", {"email": owner.email, "password": PASSWORD, "next": target}).url == reached

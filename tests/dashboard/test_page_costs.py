@@ -20,7 +20,7 @@ from tests.support.newsroom import OWNER
 from tests.support.work import sqlite_instructions
 from tests.traces.spans import agent, record
 
-QUERIES = {"/": 18, "/fleets/crew/": 43, "/fleets/crew/spend/": 15, "/fleets/crew/spend.csv": 5, "/jump/?q=abcd": 8}
+QUERIES = {"/": 19, "/fleets/crew/": 44, "/fleets/crew/spend/": 16, "/fleets/crew/spend.csv": 6, "/jump/?q=abcd": 9}
 QUERIES_FOR_EACH_FLEET = 6
 
 

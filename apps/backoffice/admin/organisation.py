@@ -11,7 +11,7 @@ from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
-from apps.accounts import users
+from apps.accounts import codes, rules, users
 from apps.accounts.models import Team, User
 from apps.accounts.signed_in import actor_of, user_of
 from apps.backoffice import invitations, members
@@ -48,7 +48,10 @@ class UserAdmin(AdministratorsAdmin):
     ordering = ("email",)
 
     def own_routes(self) -> list[URLPattern]:
-        return [self.route("<int:pk>/link/", require_POST(self.link), "link")]
+        return [
+            self.route("<int:pk>/link/", require_POST(self.link), "link"),
+            self.route("<int:pk>/reset-codes/", require_POST(self.reset_codes), "reset_codes"),
+        ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
         """Definitions name people by their address. Nobody demotes themselves, so one administrator always remains."""
@@ -76,12 +79,15 @@ class UserAdmin(AdministratorsAdmin):
             obj.save()
 
     def response_add(self, request: HttpRequest, obj: User, post_url_continue: str | None = None) -> HttpResponse:
-        messages.success(request, f"Added {obj}. Invite them with a link, below.")
+        next_step = "Invite them with a link, below." if rules.passwords_work() else "They can use single sign-on now."
+        messages.success(request, f"Added {obj}. {next_step}")
         return redirect("admin:accounts_user_change", obj.pk)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        context["passwords_work"] = rules.passwords_work()
         context["can_mail"] = invitations.can_mail()
         if person := context["original"]:
+            context["has_codes"] = codes.app_of(person) is not None
             context["undelivered"] = invitations.undelivered([person]).get(person.email)
             context["tokens"] = tokens.perhaps_held_by(person, ApiToken.objects.select_related("fleet"))
         return super().render_change_form(request, context, *args, **kwargs)
@@ -98,6 +104,14 @@ class UserAdmin(AdministratorsAdmin):
         else:
             link = invitations.link_to_pass_on(person, by=user_of(request))
             return self.page(request, "user_link", f"A link for {person}", person=person, link=link)
+        return redirect("admin:accounts_user_change", pk)
+
+    def reset_codes(self, request: HttpRequest, pk: int) -> HttpResponse:
+        person = get_object_or_404(self.get_queryset(request), pk=pk)
+        if person == request.user:  # the profile asks for a code first, which an unattended browser cannot give
+            return redirect("mfa_deactivate_totp")
+        codes.reset(person, actor=actor_of(request))
+        messages.success(request, f"The codes of {person} are reset, and the browsers that gave one are signed out.")
         return redirect("admin:accounts_user_change", pk)
 
 

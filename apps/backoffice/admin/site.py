@@ -29,7 +29,7 @@ class Site(AdminSite):
     def get_urls(self) -> list[Any]:
         """Without admin's own sign-in, password form and look-ups: each would be a second way in."""
         kept = (None, "index", "app_list")
-        to_ours = RedirectView.as_view(pattern_name="accounts:sign_in", query_string=True)
+        to_ours = RedirectView.as_view(pattern_name="account_login", query_string=True)
         sign_in = path("login/", login_not_required(to_ours), name="login")
         return [sign_in, *(url for url in super().get_urls() if getattr(url, "name", None) in kept)]
 
