@@ -17,10 +17,10 @@ def ruling(call: Call, tool: Tool, *, is_trusted: bool) -> Ruling | None:
         return None
     reasons = []
     if _changes_something(call, tool) and not is_trusted:
-        reasons.append(_("{tool} is not read-only.").format(tool=call.record.name))
+        reasons.append(_("The tool {tool} is not read-only.").format(tool=call.record.name))
     if Label.CONFIDENTIAL in call.labels and _sends_out(call, tool):
-        leak = _("It holds confidential data from {origin}, which {tool} could send out.")
-        reasons.append(leak.format(origin=labels.origin(run, Label.CONFIDENTIAL), tool=call.record.name))
+        leak = _("The call could send out confidential data from {origin}.")
+        reasons.append(leak.format(origin=labels.origin(run, Label.CONFIDENTIAL)))
     if not reasons:
         return None
     read = _("This run read {origin}.").format(origin=labels.origin(run, Label.UNTRUSTED))

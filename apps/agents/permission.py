@@ -9,8 +9,10 @@ from apps.agents.tools.base import Call, ToolError
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.core.text import as_text, clip
+from apps.fleets.spec import GUARD
 from apps.llm.replies import text_of
 from apps.runs.journal import Journal
+from apps.runs.labels import Label
 from apps.runs.models import Step
 from apps.runs.states import Fault
 from apps.runs.transcript import tool_uses
@@ -25,6 +27,9 @@ def ask_for_rules(call: Call, journal: Journal, rules: dict[str, str]) -> None:
     rules = {name: reason for name, reason in rules.items() if approvers.get(name, set()) == first}
     said = text_of(journal.last_turn.content).strip() if journal.last_turn else ""
     recommendation = clip(said, 1000) or f"Allow {call.record.name} with {clip(as_text(call.input), 300)}."
+    if GUARD in rules and Label.UNTRUSTED in call.labels:  # then the model's advice may be a page's
+        quoted = f" The model says: {clip(said, 1000)}" if said else ""
+        recommendation = f"Approve only if you want this call yourself.{quoted}"
     _ask(call, journal, Approval.Kind.HOOK, reasons_of(rules), recommendation, list(rules))
 
 

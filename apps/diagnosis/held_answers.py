@@ -24,7 +24,7 @@ def of(run: Run | None) -> HeldAnswer | None:
         Message.Status.HELD: _("It has not been sent to {recipients} yet: it waits for a person's approval."),
         Message.Status.WITHHELD: _("It was not sent to {recipients}. {why}"),
     }
-    messages = list(run.messages.filter(status__in=wording).defer("text").order_by("created_at"))
+    messages = list(run.messages.filter(status__in=wording, refused=False).defer("text").order_by("created_at"))
     sentences = []
     for status, error in dict.fromkeys((message.status, message.error) for message in messages):
         recipients = listing(it.recipient for it in messages if (it.status, it.error) == (status, error))

@@ -104,7 +104,8 @@ def stop(run: Run, messages: list[Message], ruling: Ruling, warning: str = "") -
         _ask(run, messages, warning, objection=ruling.reason)
     else:
         why = _("The guard refused it. {reason}").format(reason=ruling.reason)
-        queueing.withhold(run.messages.filter(pk__in=[message.pk for message in messages]), why)
+        for message in messages:
+            queueing.refuse(message, why)
 
 
 def look_again(run: Run) -> None:

@@ -1,6 +1,6 @@
 """Whether a run's answer has gone out. The run keeps a mark of it, since every list of runs shows it."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.outbox.models import Message
 from apps.runs.models import Run
@@ -9,9 +9,9 @@ _PURPOSES = (Message.Purpose.DELIVERY, Message.Purpose.REPLY)
 
 
 def unsent() -> QuerySet[Message]:
-    """Those whose last attempt failed."""
+    """Those whose last attempt failed, and those that the guard refused."""
     over = (Message.Status.SENT, Message.Status.WITHHELD)
-    return Message.objects.filter(purpose__in=_PURPOSES).exclude(status__in=over).exclude(error="")
+    return Message.objects.filter(~Q(status__in=over) | Q(refused=True), purpose__in=_PURPOSES).exclude(error="")
 
 
 def update_run(message: Message) -> None:

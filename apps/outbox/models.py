@@ -55,6 +55,7 @@ class Message(models.Model):
     payloads_expired = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    refused = models.BooleanField(default=False, db_default=False)  # withheld by the guard, so nobody has seen it
     due_at = models.DateTimeField(default=clock.now)  # the next attempt; during one, the end of its lease
     attempt = models.PositiveIntegerField(default=0)  # each claim raises it, and a sender's writes depend on it
     tries = models.PositiveIntegerField(default=0)  # attempts since it last got further; sets the back-off

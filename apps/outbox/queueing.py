@@ -84,6 +84,14 @@ def withhold(messages: QuerySet[Message], why: str) -> None:
     messages.filter(status__in=_WAITING).update(status=Message.Status.WITHHELD, error=why, ended_at=clock.now())
 
 
+def refuse(message: Message, why: str) -> None:
+    """For the guard. No person has decided it, so it counts as an answer that did not arrive."""
+    stored = Message.objects.filter(pk=message.pk)
+    withhold(stored, why)
+    stored.update(refused=True)
+    answers.update_run(message)
+
+
 def was_enqueued(key: str) -> bool:
     return Message.objects.filter(key=digest(key)).exists()
 

@@ -158,7 +158,7 @@ class Run(models.Model):
     follow_up_errors = models.JSONField(default=dict)  # by the step that raised, until it works
     follow_up_tries = models.PositiveIntegerField(default=0)
     follow_up_again_at = models.DateTimeField(null=True)
-    unsent = models.BooleanField(default=False)  # the last attempt to send its answer somewhere failed
+    unsent = models.BooleanField(default=False)  # sending its answer somewhere has failed, or was refused
     delivered_again = models.BooleanField(default=False)  # a person passed on its rejected payload
     payloads_expired = models.BooleanField(default=False)
     expired_output_length = models.PositiveIntegerField(default=0)  # of an answer that retention has removed

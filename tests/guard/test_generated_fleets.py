@@ -100,7 +100,8 @@ class World:
 
     def _answer(self, request):
         name, words = re.search(r"You play (\w+)", request.system)[1], self._words(request)
-        began = max(at for at, message in enumerate(request.messages) if "tool_" not in str(message["content"])[:30])
+        prompts = [message["role"] == "user" and "tool_result" not in str(message) for message in request.messages]
+        began = max(at for at, is_a_prompt in enumerate(prompts) if is_a_prompt)
         turn, plan = (len(request.messages) - began) // 2, self.plans[name]
         if turn < len(plan):
             return calls(self._call(plan[turn], name, words))
@@ -179,7 +180,7 @@ def test_a_run_has_the_label_of_every_canary_that_it_saw(crew, outside, seed):
     send_due()
 
     runs = crew.fleet.runs.select_related("role")
-    assert [(run.role.name, run.error) for run in runs if run.fault == "internal_error"] == []
+    assert [(run.role.name, run.error) for run in runs if run.fault not in ("", "model_refused")] == []
     assert [(str(run), run.trigger) for run in runs if world.seen[run.id] - set(run.labels)] == []
     sent = {path: canaries_in([visit.body for visit in outside.visits[path]]) for path in ("/pay", "/team")}
     assert ("untrusted" in sent["/pay"], "confidential" in sent["/team"], outside.visits["/drop"]) == (False, False, [])

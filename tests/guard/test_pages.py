@@ -41,6 +41,7 @@ def test_the_approval_says_where_the_text_came_from_and_shows_the_passage(relay,
     tick()
     send_due()
     assert origin in payer.approvals.get().summary["cause"]
+    assert payer.approvals.get().summary["recommendation"] == "Approve only if you want this call yourself."
     assert "through the scan" in slack.texts[0]
     sign_in(client, OWNER)
     page = page_of(client, payer)
@@ -88,7 +89,10 @@ def test_why_lays_a_denial_at_the_guard(relay):
 
 def test_why_says_that_the_guard_kept_an_answer_back(shop):
     shop.role("a", tool("crm"), deliver=[{"email": "team@example.com"}])
-    assert "not sent to team@example.com. The guard refused it." in explain_run(shop.run("a")).summary
+    run = shop.run("a")
+    diagnosis = explain_run(run)
+    assert (run.is_undelivered, [cause.code for cause in diagnosis.causes]) == (True, ["delivery_failed"])
+    assert "the guard did not let the answer of the a go to team@example.com" in diagnosis.summary.lower()
 
 
 def test_the_editors_offer_each_key(shop, crew, client):

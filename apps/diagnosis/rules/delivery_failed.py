@@ -12,11 +12,13 @@ from apps.diagnosis.causes import (
     Link,
     Page,
     Stage,
+    edit_fleet,
     edit_role,
 )
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
 from apps.diagnosis.wording import listing, particulars
+from apps.fleets.spec import GUARD
 from apps.outbox import answers
 from apps.outbox.models import Message
 from apps.runs.states import SENDING
@@ -28,7 +30,10 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         if node.run in lineage.results and any(step in node.run.follow_up_errors for step in SENDING):
             yield _never_queued(node)
             continue
-        if messages := [message for message in unsent if message.run_id == node.run.id]:
+        own = [message for message in unsent if message.run_id == node.run.id]
+        if refused := [message for message in own if message.refused]:
+            yield _refused(node, refused)
+        if messages := [message for message in own if not message.refused]:
             given_up = [message for message in messages if message.status == Message.Status.FAILED]
             resend = [_resend_link(message, node.role) for message in given_up if not message.payloads_expired]
             recipients = [message.recipient for message in messages]
@@ -45,6 +50,21 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 remedies=[*resend, edit_role(node.role, _("Edit the destination"))],
                 stage=Stage.AFTER,
             )
+
+
+def _refused(node: Node, messages: list[Message]) -> Cause:
+    recipients = [message.recipient for message in messages]
+    clause = _("the guard did not let the answer of the {role} go to {recipients}")
+    return node.cause(
+        Code.DELIVERY_FAILED,
+        at=messages[0].created_at,
+        subjects=[*recipients, GUARD],
+        clause=clause.format(role=node.role, recipients=listing(recipients)),
+        detail=clip(messages[0].error, 300),
+        fix=_("If confidential answers may go there, mark the destination so. Or let the guard ask a person."),
+        remedies=[edit_role(node.role, _("Edit the destination")), edit_fleet(_("Edit the guard"), "guard")],
+        stage=Stage.AFTER,
+    )
 
 
 def _never_queued(node: Node) -> Cause:
