@@ -51,7 +51,7 @@ def _blocks(_step: Any, blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
     kept = []
     for block in blocks:
         if block["type"] == "tool_use":
-            kept.append({"type": "tool_use", "id": block["id"], "name": block["name"], "input": {HIDDEN: HIDDEN}})
+            kept.append({"type": "tool_use", "id": block["id"], "name": block["name"], "input": {"input": HIDDEN}})
         elif block["type"] == "tool_result":
             kept.append({name: block[name] for name in ("type", "tool_use_id", "is_error")} | {"content": HIDDEN})
     said = not kept or any(block["type"] == "text" for block in blocks)

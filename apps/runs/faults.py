@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from apps.privacy import confidential
 from apps.runs.models import ToolCall
 from apps.runs.states import Fault
 
 
+@confidential.unrestricted()
 def unrecovered(calls: Iterable[ToolCall]) -> list[ToolCall]:
     """The last failure for each URL, key, contract, role or input that no later call of the same run made good."""
     open_faults: defaultdict[tuple[object, ...], list[ToolCall]] = defaultdict(list)

@@ -12,7 +12,7 @@ from tests.traces.spans import TRACE, agent
 
 
 def nodes(page):
-    return dict(title.split(": ", 1) for title in texts(page, ".map-desk .node title"))
+    return dict(title.split(": ", 1) for title in texts(page, ".map-desk .node > title"))
 
 
 def test_an_empty_briefing_shows_its_cause_and_nothing_on_its_way_is_green(newsroom, client):

@@ -21,6 +21,7 @@ from apps.history.contents import SpanContents
 from apps.history.messages import Message
 from apps.llm.replies import text_of
 from apps.memory.models import Event
+from apps.privacy import confidential
 from apps.privacy.personal_data import redact
 from apps.runs import faults
 from apps.runs.journal import runs_before
@@ -82,6 +83,7 @@ class Pane(SpanContents):
         return self.span.same_as.split("/") if self.span.same_as else []
 
     @cached_property
+    @confidential.unrestricted()
     def recovered_by(self) -> ToolCall | None:
         """The later call that succeeded where this one failed."""
         call = self.call

@@ -1,8 +1,9 @@
 """The fleet's definition as nodes and edges, each with its live state and the page that it leads to."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from django.urls import reverse
 from django.utils import timezone
@@ -14,6 +15,7 @@ from apps.core.text import clip
 from apps.dashboard import formats, memory_usage, statuses
 from apps.dashboard.overview import current_state, layout, shapes, text_width
 from apps.dashboard.overview.current_state import RoleState
+from apps.dashboard.overview.flows import Flows
 from apps.dashboard.statuses import Look
 from apps.diagnosis.assessment import Assessment
 from apps.evals.scores import RoleScores
@@ -29,11 +31,20 @@ _LONGEST_NAME = 30
 _NAME_SIZE, _TEXT_SIZE = 13, 12  # as in overview.css
 _BESIDE_ICON, _WITHOUT_ICON = 39, 18  # what a line of a box cannot use for text
 _NARROWEST = {"role": 222, "observed": 212, "contract": 160, "outcome": 152, "trigger": 124}
+_MARK_SPACING = 22
+
+
+class Mark(NamedTuple):
+    """A sign on a box's upper edge."""
+
+    kind: str
+    icon: str
+    words: str
 
 
 @dataclass(frozen=True)
 class Node:
-    """Its size depends on its name alone, so that the map stands still while its state changes."""
+    """Its size depends on the definition alone, so that the map stands still while its state changes."""
 
     kind: str
     key: str
@@ -42,6 +53,8 @@ class Node:
     url: str
     look: Look | None = None
     detail: str = ""
+    lets_through: str = ""  # of a contract whose producer can read untrusted text
+    marks: tuple[Mark, ...] = ()
 
     @property
     def label(self) -> str:
@@ -50,7 +63,14 @@ class Node:
     @property
     def box(self) -> layout.Box:
         width = max(_NARROWEST.get(self.kind, 116), _BESIDE_ICON + text_width.width(self.label, _NAME_SIZE, bold=True))
-        return layout.Box(self.key, width, 76 if self.kind in ("role", "observed") else 56, self.kind == "outcome")
+        is_tall = self.kind in ("role", "observed") or self.lets_through
+        return layout.Box(self.key, width, 76 if is_tall else 56, self.kind == "outcome")
+
+    @property
+    def placed_marks(self) -> list[tuple[Mark, int]]:
+        """Each with the middle of its place, from the box's right edge."""
+        first = 4 - _MARK_SPACING * len(self.marks)
+        return [(mark, first + _MARK_SPACING * index) for index, mark in enumerate(self.marks)]
 
     @property
     def state_in_words(self) -> str:
@@ -61,6 +81,10 @@ class Node:
         return text_width.fitted(
             self.detail, self.box.width - (_BESIDE_ICON if self.look else _WITHOUT_ICON), _TEXT_SIZE
         )
+
+    @property
+    def short_lets_through(self) -> str:
+        return text_width.fitted(self.lets_through, self.box.width - _BESIDE_ICON, _TEXT_SIZE)
 
     @property
     def short_state(self) -> str:
@@ -95,6 +119,8 @@ class FleetMap:
         self._add_memory()
         self._add_triggers()
         self._add_observed_roles()
+        self.flows = Flows(self.spec)
+        self._add_flows()
 
     def drawings(self) -> list[dict[str, Any]]:
         return [self._drawing("desk", DESK_WIDTH), self._drawing("phone", PHONE_WIDTH)]
@@ -110,6 +136,7 @@ class FleetMap:
             "height": round(drawn.height),
             "nodes": sorted(nodes, key=lambda placed: placed[1]),
             "tones": sorted({edge.tone for edge in edges}),
+            "marks": [mark for mark in self._marks if any(mark in node.marks for node in self.nodes)],
             "kinds": {edge.kind for edge in edges},
             "edges": [(edge, drawn.path(edge.arrow)) for edge in edges],
         }
@@ -258,6 +285,26 @@ class FleetMap:
             return "webhook", _("Webhook"), trigger.webhook, [Trigger.WEBHOOK]
         return "person", _("On request"), _("by hand or API"), [Trigger.MANUAL, Trigger.API, Trigger.CHAT]
 
+    @cached_property
+    def _marks(self) -> list[Mark]:
+        guard = _("The guard would step in, but is off") if self.spec.guard == "off" else _("The guard steps in")
+        return [
+            Mark("untrusted", "untrusted", _("Untrusted text can get here")),
+            Mark("confidential", "lock", _("Confidential data can get here")),
+            Mark("guarded", "unguarded" if self.spec.guard == "off" else "hook", guard),
+        ]
+
+    def _add_flows(self) -> None:
+        fields = {f"contract {name}": _let_through(free) for name, free in self.flows.contracts}
+        self.nodes = [
+            replace(
+                node,
+                marks=tuple(mark for mark in self._marks if getattr(self.flows.of(node.key), mark.kind)),
+                lets_through=fields.get(node.key, ""),
+            )
+            for node in self.nodes
+        ]
+
     def _add_observed_roles(self) -> None:
         for role in current_state.observed_roles(self.fleet):
             word = ngettext("{count:,} run", "{count:,} runs", role.invocations).format(count=role.invocations)
@@ -269,3 +316,9 @@ class FleetMap:
             detail = _("runs elsewhere · {when}").format(when=formats.relative(timezone.localtime(role.last_seen_at)))
             url = self._url("trace", role.last_trace_id)
             self.nodes.append(Node("observed", f"observed {role.name}", "globe", role.name, url, look, detail))
+
+
+def _let_through(fields: list[str]) -> str:
+    """The last part of each name, as there is little room."""
+    names = ", ".join(dict.fromkeys(name.rpartition(".")[2].removesuffix("[]") for name in fields))
+    return _("text in {fields}").format(fields=names) if fields else _("no free text")

@@ -26,9 +26,11 @@ SPEND_DAYS = 14
 def overview(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     states, current = current_state.roles(fleet), outcomes.current(fleet)
+    fleet_map = FleetMap(fleet, states, current, scores.for_fleet(fleet))
     context = {
         "banners": statuses.worst_first(current),
-        "drawings": FleetMap(fleet, states, current, scores.for_fleet(fleet)).drawings(),
+        "drawings": fleet_map.drawings(),
+        "flows": fleet_map.flows,
         "timeline": timeline.Timeline(fleet, filtering.choice(request, "window", timeline.WINDOWS)),
         "windows": timeline.WINDOWS.items(),
         "activity": activity.recent(fleet),
