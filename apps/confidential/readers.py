@@ -115,6 +115,5 @@ def findable(fleet: Fleet, rows: QuerySet[MemoryRow]) -> QuerySet[MemoryRow]:
 
 def with_prefix(fleet: Fleet, rows: QuerySet[MemoryRow], prefix: str) -> QuerySet[MemoryRow]:
     """The name of a namespace gives no key away, so it finds hidden rows too."""
-    granted = (name for role in fleet.spec.roles.values() for name in (*role.memory.write, *role.memory.read))
-    is_namespace = prefix.removesuffix("/") in ("", *fleet.spec.memory, *granted)
+    is_namespace = prefix.removesuffix("/") in ("", *fleet.spec.namespaces)
     return (rows if is_namespace else findable(fleet, rows)).filter(keys.starting_with(prefix))

@@ -32,7 +32,7 @@ class Namespace:
 
 def namespaces(fleet: Fleet) -> list[Namespace]:
     grants = {name: role.memory for name, role in fleet.spec.roles.items()}
-    sizes, _ = _sizes(fleet.memory_entries.all(), sorted(_names(fleet)))
+    sizes, _ = _sizes(fleet.memory_entries.all(), sorted(fleet.spec.namespaces))
     return [
         Namespace(
             name,
@@ -47,14 +47,8 @@ def namespaces(fleet: Fleet) -> list[Namespace]:
 
 def entry_counts(fleet: Fleet) -> tuple[dict[str, int], bool]:
     """For each namespace, among the newest entries; and whether those were all."""
-    sizes, total = _sizes(fleet.memory_entries.order_by("-published_at")[:COUNTED_ENTRIES], _names(fleet))
+    sizes, total = _sizes(fleet.memory_entries.order_by("-published_at")[:COUNTED_ENTRIES], fleet.spec.namespaces)
     return sizes, total < COUNTED_ENTRIES
-
-
-def _names(fleet: Fleet) -> list[str]:
-    """Those that a role may read or write, and those with a policy."""
-    granted = (name for role in fleet.spec.roles.values() for name in (*role.memory.write, *role.memory.read))
-    return list(dict.fromkeys([*granted, *fleet.spec.memory]))
 
 
 def _sizes(entries: QuerySet[Entry], names: list[str]) -> tuple[dict[str, int], int]:

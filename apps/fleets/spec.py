@@ -364,6 +364,12 @@ class FleetSpec(Section):
         return "off" if guard is False else guard
 
     @property
+    def namespaces(self) -> list[str]:
+        """Those that a role may read or write, and those with a policy."""
+        granted = (name for role in self.roles.values() for name in (*role.memory.write, *role.memory.read))
+        return list(dict.fromkeys([*granted, *self.memory]))
+
+    @property
     def marks_confidential(self) -> bool:
         parts = (self.tools, self.memory, self.knowledge)
         return any(part.confidential for named in parts for part in named.values())

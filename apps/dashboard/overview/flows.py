@@ -107,7 +107,7 @@ class Flows:
             yield from (Way(f"trigger {name} {index}", _("whoever sends it")) for index in hooked)
         if label == Label.CONFIDENTIAL:
             marked = [name for name, namespace in self.spec.memory.items() if namespace.confidential]
-            yield from (Way(f"memory {name}", _("its mark")) for name in self._namespaces() if _overlap(marked, name))
+            yield from (Way(f"memory {name}", _("its mark")) for name in self.spec.namespaces if _overlap(marked, name))
 
     def _all_ways(self) -> Iterator[tuple[str, Way]]:
         for contract in self._contracts:
@@ -130,7 +130,7 @@ class Flows:
                 yield key, Way(f"role {other}", _("a task of the {role}").format(role=name))
                 yield f"role {other}", Way(key, _("an answer of the {role}").format(role=other))
         # Not from one namespace to the next: what is written in notes/a cannot be read in notes/b.
-        for namespace in self._namespaces():
+        for namespace in self.spec.namespaces:
             if _overlap(role.memory.write, namespace):
                 yield key, Way(f"memory {namespace}", _("the {role}").format(role=name))
         for namespace in dict.fromkeys([*role.memory.read, *role.memory.write]):
@@ -186,10 +186,6 @@ class Flows:
             for key, spec in self.spec.tools.items():
                 if belongs_to(tool, key, listing=spec.lists_its_tools):
                     yield tool, spec
-
-    def _namespaces(self) -> list[str]:
-        granted = (name for role in self._roles.values() for name in (*role.memory.write, *role.memory.read))
-        return list(dict.fromkeys([*granted, *self.spec.memory]))
 
 
 def _free_fields(contract: HandoffSpec) -> list[str]:
