@@ -15,6 +15,9 @@ from apps.runs.labels import Label
 from apps.runs.models import Conversation, Replay, Run
 from apps.traces.models import Span
 
+# SQLite cannot look for an item of a JSON list, and no other label holds this word.
+_LABELLED = Q(labels__icontains=Label.CONFIDENTIAL.value)
+
 
 class Source(NamedTuple):
     fleet_id: int
@@ -22,13 +25,8 @@ class Source(NamedTuple):
     run_id: UUID | None = None
 
 
-def labelled(field: str = "labels") -> Q:
-    # SQLite cannot look for an item of a JSON list, and no other label holds this word.
-    return Q(**{f"{field}__icontains": Label.CONFIDENTIAL.value})
-
-
 def runs_of(fleet_id: int) -> QuerySet[Run]:
-    return Run.objects.filter(labelled(), fleet=fleet_id)
+    return Run.objects.filter(_LABELLED, fleet=fleet_id)
 
 
 def namespaces_of(fleet: Fleet) -> list[str]:
@@ -41,8 +39,9 @@ def collections_of(fleet: Fleet) -> list[str]:
 
 def in_memory(fleet: Fleet, model: type[Version | Entry | Event]) -> Q:
     """What `Sources` finds for one row of memory, as a condition for a query."""
-    prefix = "" if model is Version else "version__"
-    found = keys.within(*namespaces_of(fleet)) | Q(**{f"{prefix}run__in": runs_of(fleet.pk)})
+    written = Q(label_sources__has_key=Label.CONFIDENTIAL.value) | Q(run__in=runs_of(fleet.pk))
+    found = keys.within(*namespaces_of(fleet))
+    found |= written if model is Version else Q(version__in=Version.objects.filter(written, fleet=fleet))
     if model is Event:
         found |= Q(run__in=runs_of(fleet.pk)) | Q(run=None, version=None)
     return found
@@ -68,7 +67,7 @@ class Sources:
 
     def missed_a_label(self) -> bool:
         """Whether a run became confidential after it was looked up. Rows that were read since may say what it read."""
-        return bool(self._unfinished) and Run.objects.filter(labelled(), id__in=self._unfinished).exists()
+        return bool(self._unfinished) and Run.objects.filter(_LABELLED, id__in=self._unfinished).exists()
 
     def _find(self, row: Any) -> Source | None:
         match row:
@@ -114,7 +113,8 @@ class Sources:
         if marked := [name for name in namespaces_of(fleet) if keys.covers(name, row.key)]:
             return Source(fleet.pk, f"namespace {marked[0]}")
         if isinstance(row, Version):
-            return self._run(row.run_id)
+            is_labelled = Label.CONFIDENTIAL in row.label_sources  # which outlives its writer
+            return self._run(row.run_id) or (Source(fleet.pk, f"memory version {row.pk}") if is_labelled else None)
         if isinstance(row, Event) and row.run_id is None and row.version_id is None:  # nothing is left to go by
             return Source(fleet.pk, "the log of memory")
         of_version = self.of(row.version) if row.version else None
