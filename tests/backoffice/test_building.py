@@ -10,11 +10,11 @@ from mcp.types import ToolAnnotations
 from selectolax.lexbor import LexborHTMLParser
 
 from apps.accounts.models import AuditEntry
-from apps.fleets import definitions
+from apps.fleets import definitions, secret_values
 from apps.fleets.models import Fleet
 from apps.fleets.validation import parse_file
 from tests.backoffice.conftest import REST, ROLES
-from tests.support.crew import Crew
+from tests.support.crew import TESTER, Crew
 from tests.support.forms import Form
 from tests.support.mcp_server import serving
 from tests.support.pages import MARKUP, shows_as_text
@@ -149,8 +149,8 @@ def test_an_older_page_does_not_undo_an_edit_of_the_tool(owner, fleet):
     assert "t" in saved()["roles"]["scan"]["tools"]
 
 
-def test_a_call_that_is_not_read_only_is_sent_only_as_it_was_warned_of(owner, fleet, outside, monkeypatch):
-    monkeypatch.setenv("FLEETDASH_SECRET_KEY", "open-sesame")
+def test_a_call_that_is_not_read_only_is_sent_only_as_it_was_warned_of(owner, fleet, outside):
+    secret_values.put(fleet, "KEY", "open-sesame", actor=TESTER)  # short, so masked for this fleet alone
     url = outside.serve("/orders/7/refund", {"said": f"open-sesame {MARKUP}"}).replace("/7/", "/{id}/")
     form = editing(owner, "new-tool/http/").add_row("field", name="amount", type="number")
     assert "Address: This field is required" in press(form, "try")
