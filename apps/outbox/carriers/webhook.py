@@ -9,7 +9,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError
 from apps.core import clock
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_retryable, retry_after
 from apps.outbox.models import Message
-from apps.privacy.secrets import Secrets
+from apps.privacy.secrets import Secrets, in_environment
 from apps.web import http, signatures
 
 
@@ -20,7 +20,7 @@ def default_secret(fleet_slug: str, address: str) -> str:
 
 def parts(message: Message) -> list[Part]:
     slug = message.fleet.slug if message.fleet else ""
-    secrets = message.fleet.load_secrets() if message.fleet else Secrets({})
+    secrets = message.fleet.load_secrets() if message.fleet else Secrets(in_environment())
     try:
         signer = signatures.signer(secrets.expand(message.secret) or default_secret(slug, message.address))
     except (ValueError, EmptyWebhookSecretError):
