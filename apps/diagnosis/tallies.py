@@ -14,6 +14,8 @@ from apps.evidence.records import Evidence, Kind, Tally
 from apps.handoffs.models import Handoff
 from apps.runs.states import Fault
 
+_SELECTIONS_SHOWN = 2
+
 
 @dataclass(frozen=True)
 class Tallies:
@@ -24,6 +26,7 @@ class Tallies:
     figures: Tally  # traced
     unread: list[str]  # sources
     left_out: list[str]  # findings, by any role
+    selections: list[str]  # sentences on roles that handed over less than a tool listed
     complete: bool  # whether every run was checked
 
     @classmethod
@@ -42,6 +45,7 @@ class Tallies:
             figures=last.figures,
             unread=[name for node in nodes for name in _unread(node)],
             left_out=[name for node in nodes for name in _left_out(node)],
+            selections=[it for node in nodes if not node.run.branch for it in _selection(node)][:_SELECTIONS_SHOWN],
             complete=len(checked) == len(nodes) and not any(it.incomplete for it in checked.values()),
         )
 
@@ -52,6 +56,7 @@ class Tallies:
     def sentences(self) -> Iterator[str]:
         if parts := list(self._parts()):
             yield _("Checked: {parts}.").format(parts=", ".join(parts))
+        yield from self.selections
         if not self.complete:
             yield _("Faults that raise no error could not be looked for in all of it.")
 
@@ -63,6 +68,21 @@ class Tallies:
             (figures, ngettext("{count} of {total} figure traced", "{count} of {total} figures traced", figures.total)),
         ]
         yield from (text.format(count=f"{it.count:,}", total=f"{it.total:,}") for it, text in templates if it.total)
+
+
+def _selection(node: Node) -> Iterator[str]:
+    """The records cannot show whether it was right to leave the others out, so it is said and not blamed."""
+    evidence = node.evidence or Evidence()
+    lists = [(tool, it.items) for tool, it in evidence.yields.items() if it.items]
+    if len(lists) == 1 and evidence.handed_over is not None and not node.signs(Kind.EMPTY_RESULT):
+        [(tool, listed)] = lists
+        text = ngettext(
+            "The {role} handed over {count:,} of the {total:,} item that {tool} listed; its choice was not checked.",
+            "The {role} handed over {count:,} of the {total:,} items that {tool} listed; its choice was not checked.",
+            listed,
+        )
+        if evidence.handed_over < listed:
+            yield text.format(role=node.role, count=evidence.handed_over, total=listed, tool=tool)
 
 
 def _unread(node: Node) -> list[str]:

@@ -86,6 +86,13 @@ def test_a_list_that_is_usually_empty_is_no_cause(service, outside):
     assert diagnosis.verdict == "nothing_to_report"
 
 
+def test_a_choice_from_a_services_list_is_mentioned_and_not_blamed(service):
+    diagnosis = service.week(ASK, hands=LATE)
+
+    assert diagnosis.verdict == "healthy"
+    assert "The scan handed over 1 of the 2 items that orders listed" in diagnosis.summary
+
+
 def test_a_list_that_was_always_passed_on_and_now_is_not_was_dropped(service, outside):
     for number in range(3):
         outside.serve("/orders", [{"id": f"B-{number}", "state": "late"}])
