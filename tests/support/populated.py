@@ -22,7 +22,7 @@ from apps.replay.changes import Changes
 from tests.support.crew import TESTER, Crew
 from tests.support.outside import calls, says, tool
 
-CONFIDENTIAL = "confidential"  # in what only the fleet's people may see
+CONFIDENTIAL = "classified"  # in what only the fleet's people may see
 FOR_OWNERS = "for-owners-only"  # in its secrets
 
 PEOPLE = ["owner", "backup", "role owner", "owner of another role", "engineer", "viewer", "teammate", "outsider"]
