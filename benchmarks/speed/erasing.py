@@ -12,7 +12,9 @@ def measure(bench: Bench) -> None:
     for database in (SQLITE, POSTGRES):
         product = bench.fleetdash(database)
         (file := product.home / "history.yaml").write_text("fleet: bench\nroles: {writer: {prompt: Write.}}")
-        assert product.command("apply", str(file)).returncode == 0
+        for arguments in (["migrate"], ["apply", str(file)]):
+            done = product.command(*arguments)
+            assert done.returncode == 0, done.stderr
         environment = product.environment
         subprocess.run([sys.executable, "-m", "benchmarks.speed.history", str(DAYS)], env=environment, check=True)
         command = [sys.executable, "-m", "benchmarks.speed.erasing_history"]

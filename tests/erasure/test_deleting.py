@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -8,13 +9,13 @@ from apps.budgets.models import SharedBudget
 from apps.core import clock
 from apps.engine.execution import execute
 from apps.erasure import backlog, fleets
-from apps.fleets.models import Fleet
+from apps.fleets.models import Fleet, Schedule
 from apps.runs.models import Run
 from apps.traces.models import HourlyUsage, Span
 from tests.erasure.test_erasures import kinds_sent, thinks
 from tests.support import elsewhere
-from tests.support.crew import Crew, claim_next, tick
-from tests.support.outside import calls, says, tool
+from tests.support.crew import Crew, claim_next, drain, tick
+from tests.support.outside import calls, in_order, says, tool
 
 
 def test_a_chain_that_is_under_way_is_refused(crew, outside, api):
@@ -83,3 +84,33 @@ def test_a_large_fleet_is_out_of_reach_at_once_and_a_worker_removes_the_rest(cre
     assert not Run.objects.exists()
     assert not Span.objects.exists()
     assert [cap.used for cap in caps.of_fleet(successor)] == [110]
+
+
+def test_why_still_answers_once_a_scheduled_chain_that_was_retried_is_gone(crew, outside, api):
+    hands_over = outside.role("a", calls(tool("handoff_h", n=1)), says("Done."), triggers=[{"cron": "0 * * * *"}])
+    crew.apply(
+        {"a": hands_over, "b": outside.role("b", in_order(says("No.", "refusal"), says("One new thing.")))},
+        handoffs=[{"handoff": "h", "producer": "a", "consumer": "b", "schema": {"n": "integer"}}],
+        outcomes={"news": {"role": "b"}},
+    )
+    with clock.travel(Schedule.objects.get().next_at + timedelta(seconds=1)):
+        drain()
+        (failed,) = crew.runs("b")
+        retry = api("POST", f"/runs/{failed.id}/retry").json()["id"]
+        drain()
+        for run_id in (failed.id, retry):
+            assert api("GET", f"/runs/{retry}/why").status_code == 200
+            assert api("DELETE", f"/runs/{run_id}").status_code == 204
+            tick()
+            assert api("GET", "F/why?outcome=news").status_code == 200
+
+
+def test_what_a_confidential_run_wrote_to_memory_stays_hidden_without_it(crew, outside, api):
+    script = (calls(tool("crm", who="Kim")), calls(tool("memory_write", key="notes/a", value="owes 5")), says("Done."))
+    crm = outside.http_tool("crm", {"who": "string"}) | {"confidential": True}
+    clerk = outside.role("clerk", *script, tools=["crm"], memory={"write": ["notes"]})
+    crew.apply({"clerk": clerk}, tools={"crm": crm})
+    assert api("DELETE", f"/runs/{crew.run('clerk').id}").status_code == 204
+    assert "owes 5" in api("GET", "F/memory/entries/notes/a").text
+    for path in ("entries/notes/a", "entries", "events"):
+        assert not re.search('owes 5|"notes/a"', api("GET", f"F/memory/{path}", access="view").text)
