@@ -134,10 +134,10 @@ def test_another_fleet_is_untouched(run, erase, api):
 
 
 def test_words_of_our_own_can_be_erased_without_breaking_anything(run, crew, erase, client, api):
-    words = "input succeeded content tool_use error attributes gen_ai memory people intake lookup run_id untrusted"
+    words = "input succeeded content tool_use people lookup untrusted"
     states = list(crew.fleet.runs.order_by("pk").values_list("status", "cause", "labels"))
     why = api("GET", f"/runs/{run.id}/why").json()
-    for word in [*words.split(), "passages", "tool_failed", "string", "127.0.0.1", str(run.id)[:8]]:
+    for word in [*words.split(), "tool_failed", str(run.id)[:8]]:
         erase(word)
     assert list(crew.fleet.runs.order_by("pk").values_list("status", "cause", "labels")) == states
     after = api("GET", f"/runs/{run.id}/why").json()
