@@ -1,7 +1,7 @@
 """One chain of an outcome, or one run, assessed: its state, its causes, and the sentence that says so."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -47,6 +47,7 @@ class Assessment:
     start: Run | None = None  # the run with which its chain began
     overdue_at: datetime | None = None  # the due time that has passed without it
     of_one_run: bool = False  # somebody asked about this run, and not about the outcome
+    seen_later: list[Cause] = field(default_factory=list)  # its faults that only a later run showed
 
     @property
     def name(self) -> str:
@@ -106,7 +107,7 @@ class Assessment:
     @cached_property
     @confidential.unrestricted()
     def _found(self) -> list[tuple[Cause, Dismissal | None]]:
-        return [(cause, _dismissal_of(cause, self.lineage)) for cause in find_all(self.lineage)]
+        return [(cause, _dismissal_of(cause, self.lineage)) for cause in [*find_all(self.lineage), *self.seen_later]]
 
     @cached_property
     @confidential.unrestricted()
@@ -168,7 +169,12 @@ class Assessment:
             ).format(count=self.lineage.first_visits)
         if loss := branches.loss(self.lineage, self.causes):
             return self._because(loss)
-        return self._because(self.causes[0].clause if self.causes else self._without_a_cause)
+        if not self.causes:
+            return self._because(self._without_a_cause)
+        root, *others = self.causes
+        if root.code == Code.ROLE_CHANGED and root.suspect and others and others[0].silent:  # it says what is wrong
+            return self._because(_("{first}; then {second}").format(first=root.clause, second=others[0].clause))
+        return self._because(root.clause)
 
     @property
     def summary(self) -> str:

@@ -1,5 +1,6 @@
 """Finds an outcome's chains: the newest, the ones before, and the one that should exist and does not."""
 
+from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
 
@@ -11,10 +12,13 @@ from apps.core import clock, cron
 from apps.core.errors import NotFound
 from apps.diagnosis import branches, skipped_starts, topology
 from apps.diagnosis.assessment import Assessment
+from apps.diagnosis.causes import Cause, Code
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.records import MAX_JOINED_TRACES, Records
+from apps.diagnosis.rules import find_all
 from apps.diagnosis.skipped_starts import SkippedStart
+from apps.diagnosis.stored import whole_chain
 from apps.engine.models import Tick
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
@@ -54,7 +58,17 @@ def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID) -> Assessme
 def of_run(run: Run, records: Records | None = None) -> Assessment:
     records = records or Records(run.fleet)
     run = records.run(run.id)
-    return Assessment(Lineage(records, Expectation.of_run(run), results=[run]), start=run, of_one_run=True)
+    lineage = Lineage(records, Expectation.of_run(run), results=[run])
+    return Assessment(lineage, start=run, of_one_run=True, seen_later=_seen_later(run, lineage))
+
+
+def _seen_later(run: Run, lineage: Lineage) -> list[Cause]:
+    """Its faults that only a later run showed: a misquote that reached the answer, or an entry left stale."""
+    if run.cause not in (Code.UNSUPPORTED_FIGURE, Code.STALE_MEMORY):
+        return []
+    on_the_way = [node.run for node in lineage.nodes]
+    causes = (cause for cause in find_all(whole_chain(run)) if cause.run in on_the_way and cause.shown_in)
+    return [replace(cause, shown_in=None) for cause in causes if cause.shown_in not in on_the_way]
 
 
 def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> Assessment:

@@ -302,6 +302,7 @@ def test_a_misquote_is_laid_at_the_role_that_made_it(suppliers):
         "The briefing is there, but something probably went wrong: "
         "the scan wrote 410 EUR where its source says 140 EUR."
     )
+    assert first(explain_run(suppliers.crew.runs("scan")[-1])) == ("scan", "unsupported_figure")
 
 
 @pytest.mark.parametrize(("sourced", "expected"), [(False, "healthy"), (True, ("writer", "unsupported_figure"))])
