@@ -205,7 +205,8 @@ class _Ranking:
         if handoffs and all(it.status in unused or it.item_count == 0 for it in handoffs):
             return True
         codes = {cause.code for cause in self.shown_in[run.id]}
-        if codes and run.parent_id and node.evidence and node.evidence.answer_size < NOTE_CHARACTERS:
+        is_a_note = run.parent_id and node.evidence and node.evidence.answer_size < NOTE_CHARACTERS
+        if is_a_note and (codes or any(map(self._gave_nothing, self._helpers(node)))):
             return True  # after a fault, so short an answer only reports it
         dropped_all = Code.FINDINGS_DROPPED in codes and not (node.evidence and node.evidence.findings.count)
         return dropped_all or not codes.isdisjoint({Code.NON_ANSWER, Code.REPEATED_ANSWER})
