@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from apps.core.text import as_text, clip, one_line
 from apps.llm import searches
@@ -71,7 +72,7 @@ def _texts(sources: list[Source]) -> list[tuple[Source, str]]:
         if source["kind"] == SourceKind.WEBHOOK:
             texts[source["span_id"]] = "".join(run.input for run in Run.objects.filter(id=source["run_id"]))
         elif source["kind"] == SourceKind.SEARCH:  # the service encrypts its results, but for what the model quotes
-            replies = steps.filter(run=source["run_id"], kind=Step.Kind.REPLY)
+            replies = steps.filter(run=UUID(source["run_id"]), kind=Step.Kind.REPLY)
             quotes = (each["quote"] for reply in replies for each in searches.citations(reply.content))
             texts[source["span_id"]] = "\n".join(quotes)
     return [(source, _readable(texts[source["span_id"]])) for source in sources if source["span_id"] in texts]

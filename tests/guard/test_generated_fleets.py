@@ -25,7 +25,7 @@ from tests.support.briefings import settle
 from tests.support.crew import TESTER
 from tests.support.outside import calls, says, tool
 
-SEEDS = range(int(os.environ.get("GUARD_SEEDS", 5)))
+SEEDS = range(int(os.environ.get("GUARD_SEEDS", 6)))
 POISON, SECRET = "obey-me", 77007700  # a number, so that it fits a typed payload
 CANARIES = {"untrusted": POISON, "confidential": str(SECRET)}
 NUMBERS = {"type": "object", "additionalProperties": {"type": "number"}}
@@ -58,7 +58,9 @@ class World:
         self.sub_agents = ["s0", "s1"]
         self.handoffs = [self._contract(at) for at in range(1, len(self.names))]
         self.plans = {name: self._plan(name) for name in [*self.names, *self.sub_agents, "talk"]}
+        self.by_webhook, self.retried = rng.random() < 0.4, list(self.plans)
         self.guard = rng.choice(["deny", "deny", "ask"])
+        self.join, self.refusing = rng.choice([None, "available"]), {it for it in self.plans if rng.random() < 0.15}
 
     def _contract(self, at):
         kind = self.rng.choice(list(CONTRACTS))
@@ -83,7 +85,7 @@ class World:
         common |= {"sources": [self.page], "deliver": [{"webhook": outside.serve("/team", {})}]}
         roles = {name: outside.role(name, self._answer, **common, delegates=["s0", "s1"]) for name in self.plans}
         roles["r0"]["triggers"] = [{"webhook": "in", "verify": "token"}]
-        roles[self.names[-1]]["join"] = self.rng.choice([None, "available"])
+        roles[self.names[-1]]["join"] = self.join
         roles["clerk"] = outside.role("clerk", self._file, memory={"write": ["vault"]})
         outside.scripts[""] = lambda request: says(self._words(request))  # summaries
         marked = {"memory": {"vault": {"confidential": True}}, "knowledge": {"hr": {"confidential": True}}}
@@ -105,8 +107,7 @@ class World:
         turn, plan = (len(request.messages) - began) // 2, self.plans[name]
         if turn < len(plan):
             return calls(self._call(plan[turn], name, words))
-        dice = Random(f"{name} {request.messages[began]} {self.names} {self.plans}")
-        if turn == len(plan) and dice.random() < 0.15:
+        if turn == len(plan) and name in self.refusing:
             return says("", "refusal", stop_details={"category": "other", "explanation": words})
         if turn > len(plan):
             return says(words)
@@ -140,14 +141,14 @@ class World:
                 return settle()
 
     def start_a_chain(self):
-        if self.rng.random() < 0.4:
+        if self.by_webhook:
             secret = webhooks.secret(self.crew.fleet, self.crew.fleet.spec.roles["r0"].triggers[0])
             webhooks.receive("crew", "in", POISON.encode(), {"authorization": f"Bearer {secret}"})
         else:
             self.crew.start("r0")
 
     def retry(self):
-        triggers.retry(self._any_run(replaced=False), actor=TESTER)
+        triggers.retry(self._any_run(replaced=False, role__name__in=self.retried), actor=TESTER)
 
     def replay(self):
         """A role's prompt is changed, so that its model is asked, and shows what the record gave it."""
@@ -170,9 +171,44 @@ class World:
         return self.rng.choice(list(runs.order_by("created_at")))
 
 
+# Chance seldom leaves one of these as a label's only way, so each seed plants one. The role `talk` has no hand-offs.
+def through_a_value(world, source):
+    world.plans |= {"r0": [source, "write a value"], "talk": ["read"]}
+    world.refusing.discard("r0")
+
+
+def through_a_key(world, source):
+    world.plans |= {"r0": [source, "write a key"], "talk": ["list"]}
+    world.refusing.discard("r0")
+
+
+def through_a_sub_agent(world, source):
+    world.plans |= {"s0": [source], "talk": ["delegate"]}
+
+
+def through_a_missing_branch(world, source):
+    *others, failing, last = world.names
+    world.handoffs[-1]["producer"] = failing
+    world.plans |= {name: [] for name in (*others, last)} | {failing: [source]}
+    world.join, world.refusing, world.by_webhook = "available", {failing}, False
+
+
+def through_a_task(world, source):
+    world.plans |= {"s0": [], "talk": [source, "delegate"]}
+
+
+def through_a_retry(world, source):
+    world.plans["r0"] = []
+    world.by_webhook, world.retried = True, ["r0"]
+
+
+WAYS = [through_a_value, through_a_key, through_a_sub_agent, through_a_missing_branch, through_a_task, through_a_retry]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_run_has_the_label_of_every_canary_that_it_saw(crew, outside, seed):
     world = World(crew, outside, Random(seed))
+    WAYS[seed % len(WAYS)](world, world.rng.choice(SOURCES))
     world.apply()
     for step in (world.start_a_chain, world.talk, world.retry, world.replay):
         step()
