@@ -10,6 +10,10 @@ from tests.support.product import eventually
 
 VALUE = {"zebra": 1, "apple": {"ü": [0.1, None]}, "big": 2**70}  # not in the order that jsonb would give them
 ENTER_PRICE = "from apps.llm.models import *; ModelPrice.objects.create(model='own', input='0.1', output=5)"
+TURN_CODES_ON = """
+from apps.accounts.models import User
+User.objects.create_user("owner@example.com").authenticator_set.create(type="totp", data={"secret": "in the vault"})
+"""
 
 
 def build(product, outside):
@@ -50,7 +54,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
     outside.serve("/v1/models", page(*MODELS))
     server = install(first).serve()
     build(first, outside)
-    succeed(first, "shell", "--command", ENTER_PRICE)
+    succeed(first, "shell", "--command", ENTER_PRICE + TURN_CODES_ON)
     eventually(lambda: "The API lists" in first.command("doctor").stdout, "the list of models")
     early = first.finished(first.start("crew", "a", "Wombat"))
     saving = first.spawn("backup", files[0])
@@ -65,6 +69,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
     succeed(third, "backup", files[2])
     assert rows_in(files[0]) == rows_in(files[1]) == rows_in(files[2])
     assert [len(rows_in(files[2])[table]) for table in ("llm_modellist", "llm_modelprice")] == [1, 1]
+    assert len(rows_in(files[2])["mfa_authenticator"]) == 1
     assert (third.home / "secret-key").read_text() == (first.home / "secret-key").read_text()
 
     for moved in (second, third):
