@@ -29,6 +29,8 @@ from tests.support.populated import populate
 from tests.test_who_may_do_what import PAGES, requests_in
 
 RUN, NEW_TOKEN = "/fleets/crew/roles/a/run/", "/admin/fleets/apitoken/add/"
+# They post the editor's own form, with its key. tests/backoffice/test_building.py sends a call twice.
+PANELS_OF_THE_TOOL_EDITOR = ("tool_test.html", "operations.html")
 
 
 @pytest.fixture
@@ -68,6 +70,8 @@ def test_no_template_posts_in_another_way():
     folder = settings.RESOURCES / "templates"
     for path in set(folder.rglob("*.html")) - set(folder.glob("demo/sites/*")):  # those play other people's sites
         text = path.read_text()
+        if path.name in PANELS_OF_THE_TOOL_EDITOR:
+            text = text.replace('hx-post="{{ request.path }}"', "")
         assert not re.search("hx-(post|put|patch|delete)|formmethod", text), path
         assert all("{% csrf_token %}" in form for form in re.findall(r'(?is)method="post".*?</form>', text)), path
 
