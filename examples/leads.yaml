@@ -62,7 +62,7 @@ handoffs:
   - handoff: enriched
     producer: enricher
     consumer: digest-writer
-    schema: {company: string, employees: integer, industry: string, contact?: string}
+    schema: {company: string, employees: integer, industry: string, "contact?": string}
 
   - handoff: large-lead
     producer: enricher
