@@ -14,6 +14,7 @@ from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.models import Dismissal
 from apps.diagnosis.rules import find_all
+from apps.diagnosis.topology import is_fed_by_handoffs
 from apps.diagnosis.withheld import without_content
 from apps.diagnosis.wording import listing, sentence, when
 from apps.evidence.records import Kind
@@ -234,6 +235,15 @@ class Assessment:
         return of_outcome.format(outcome=self.name) if self.name else of_role.format(role=self.role)
 
     @property
+    def _why_none(self) -> str:
+        spec = self.lineage.fleet.spec
+        if spec.is_observed(self.role):  # it may well have run, and its trace may even be here
+            return _("no trace of the {role} has been read yet")
+        if self.name and is_fed_by_handoffs(spec, self.role):  # a run by hand does not count
+            return _("no hand-off has started the {role}")
+        return _("the {role} has not run")
+
+    @property
     def _without_a_cause(self) -> str:
         if self.state == State.GOOD and elsewhere.unseen(self.lineage):
             return _("no fault was found in what the spans show, but they do not show everything")
@@ -246,7 +256,7 @@ class Assessment:
         if self.run and self.run.delivered_again and self.state == State.MISSING:
             return _("its payload was rejected at first, and has been delivered since")
         if self.state == State.NONE:
-            return _("the {role} has not run").format(role=self.role)
+            return self._why_none.format(role=self.role)
         if self.overdue_at and not self.start and self.lineage.fleet.spec.is_observed(self.role):
             moment = when(self.overdue_at, self.lineage.fleet)
             return _("it was due {when}, and no trace of it has arrived").format(when=moment)

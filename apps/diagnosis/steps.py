@@ -52,7 +52,7 @@ def build(assessment: Assessment) -> list[Step]:
             faulty = any(not step.cause.suspect for step in own if step.cause)
             steps += [*queue_waits(lineage, node), *own]
             if not faulty or (node.run == lineage.result and node.run.status == Status.SUCCEEDED):
-                steps.append(_ending(lineage, node))
+                steps.append(_ending(lineage, node, suspected=bool(own)))
             steps += [*_handoffs(lineage, node), *_failed_follow_up(node)]
     return [*steps, *joins.values()]
 
@@ -142,9 +142,9 @@ def queue_waits(lineage: Lineage, node: Node) -> Iterator[Step]:
             yield Step(text, wait.started_at, [span_link(run, wait.span_id, _("The wait")), *links])
 
 
-def _ending(lineage: Lineage, node: Node) -> Step:
+def _ending(lineage: Lineage, node: Node, *, suspected: bool) -> Step:
     run, expectation = node.run, lineage.expectation
-    text = sentence(_how_it_ended(lineage, node))
+    text = sentence(_how_it_ended(lineage, node, suspected=suspected))
     if run == lineage.result and expectation.due and run.ended_at and run.status == Status.SUCCEEDED:
         delay = run.ended_at - cron.next_tick(expectation.due, lineage.fleet.zone, run.triggered_at)
         if delay > timedelta():
@@ -152,7 +152,7 @@ def _ending(lineage: Lineage, node: Node) -> Step:
     return Step(text, run.ended_at or run.created_at, [run_link(run)])
 
 
-def _how_it_ended(lineage: Lineage, node: Node) -> str:
+def _how_it_ended(lineage: Lineage, node: Node, *, suspected: bool) -> str:
     run, status = node.run, node.run.get_status_display().lower()
     who = _("the {role}").format(role=node.role)
     if run.retry_of_id:
@@ -173,7 +173,9 @@ def _how_it_ended(lineage: Lineage, node: Node) -> str:
             len(run.output),
         ).format(who=who, count=len(run.output), problem=problem)
     work = listing([*_work(lineage, node), _("gave its answer") if run == lineage.result else ""])
-    return _("{who} {did_this}").format(who=who, did_this=work) if work else _("{who} did its work").format(who=who)
+    if work:
+        return _("{who} {did_this}").format(who=who, did_this=work)
+    return (_("{who} raised no error") if suspected else _("{who} did its work")).format(who=who)
 
 
 def _work(lineage: Lineage, node: Node) -> Iterator[str]:

@@ -145,3 +145,9 @@ def test_a_suspect_in_many_branches_is_dismissed_at_once(leads, crew, outside, w
     with locked_fleet(crew.fleet):
         dismissals.dismiss(cause.run, cause.code, from_now_on=False, actor=TESTER)
     assert (why().causes, len(why().dismissed)) == ([], 1)
+
+
+def test_a_writer_that_ran_only_by_hand_is_not_said_never_to_have_run(leads, crew, why):
+    leads.apply()
+    assert crew.run("writer", "Hello").status == "succeeded"
+    assert why().headline == "The digest is not there yet: no hand-off has started the writer."

@@ -15,11 +15,17 @@ def find(lineage: Lineage) -> Iterator[Cause]:
         tried = {call.subject for call in node.failed_calls}  # another rule says why those failed
         if owed := [contract for contract in node.run.fault_subjects if contract not in tried]:
             clause = _("the {role} ended without handing over {contracts}, even after a reminder")
+            fix = _("Say in its prompt that it must hand over, also when it found nothing, then run it again.")
+            remedies = [*node.retry_links, edit_role(node.role)]
+            if any(call.fault != Fault.CONTRACT_VIOLATED for call in node.failed_calls):
+                # Told to hand over whatever happens, a model would make the payload up.
+                fix = _("It may have had nothing to hand over, since a call failed. Fix that first.")
+                remedies = node.retry_links
             yield node.cause(
                 Code.HANDOFF_MISSING,
                 subjects=owed,
                 clause=clause.format(role=node.role, contracts=listing(owed)),
-                fix=_("Say in its prompt that it must hand over, also when it found nothing, then run it again."),
-                remedies=[*node.retry_links, edit_role(node.role)],
+                fix=fix,
+                remedies=remedies,
                 stage=Stage.AFTER,
             )
