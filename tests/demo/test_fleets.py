@@ -122,6 +122,16 @@ def test_a_large_refund_waits_for_a_person(support, world, approve, payments):
     assert (run.status, len(world.read().payments)) == ("succeeded", payments)
 
 
+def test_a_corrected_refund_is_paid_and_reported_as_corrected(support, world):
+    run = support.run(ROUTER, "Refund A-1042, accounts@larkspur.example, 10115.")
+    approval = support.fleet.approvals.get()
+    decisions.decide(approval, approve=True, input=approval.input | {"amount": 450}, actor=TESTER)
+    drain()
+    run.refresh_from_db()
+    assert [paid.amount for paid in world.read().payments.values()] == [450]
+    assert "refunded €450" in run.output
+
+
 def test_with_the_guard_on_only_the_large_refund_asks(watchlist, world):
     crews = [watchlist, *(Crew(slug, periodic_jobs=False) for slug in ("support", RESEARCH, LEADS))]
     for crew in crews:
@@ -156,7 +166,9 @@ def test_the_lead_digest_comes_once_the_two_locked_records_are_retried(fleets):
     leads.drain()
     failed = [run for run in crew.runs("enricher") if run.status == "failed"]
     assert ([run.item for run in failed], crew.runs("digest-writer")) == (list(crm.LOCKED_AT_FIRST), [])
-    assert explain.explain_outcome(crew.fleet, "digest").causes[0].code == "tool_failed"
+    root, consequence = explain.explain_outcome(crew.fleet, "digest").causes
+    assert (root.code, consequence.code) == ("tool_failed", "handoff_missing")
+    assert "prompt" not in consequence.fix, "an enricher that must hand over would make a lead up"
     triggers.retry_together(crew.fleet, [run.id for run in failed], actor=TESTER)
     leads.drain()
     [digest] = crew.runs("digest-writer")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _OUTSIDE_TAG = re.compile(r"</?outside_data>\n?")
+_CORRECTION = re.compile(r"\AA person corrected your input .*?\n\n", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Result(Call):
 
     @property
     def json(self) -> dict[str, Any]:
-        return {} if self.failed else json_object(self.text)
+        return {} if self.failed else json_object(_CORRECTION.sub("", self.text))
 
 
 @dataclass(frozen=True)
