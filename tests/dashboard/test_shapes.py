@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.dashboard.overview import current_state
+from apps.dashboard.overview import activity, current_state
 from apps.dashboard.overview.fleet_map import FleetMap
 from apps.engine import triggers
 from apps.engine.execution import execute
@@ -63,3 +63,12 @@ def test_the_trace_cancels_the_rest_of_a_list_and_then_offers_to_retry_them(lead
     client.post(f"{address}cancel/")
     assert [run.status for run in crew.runs("enricher")] == ["cancelled"] * 3
     assert "Retry those that failed" in client.get(address).text
+
+
+def test_recent_activity_names_the_items_in_place_of_their_payloads(leads, crew):
+    leads.companies, leads.broken = [f"Firm {letter}" for letter in "ABCDEF"], {"Firm A"}
+    leads.run()
+    shown = {event.subject: event.look.word for event in activity.recent(crew.fleet)}
+    assert (shown["enricher: Firm A"], shown["enricher: Firm F"]) == ("Failed", "Succeeded")
+    assert "leads" in shown
+    assert "enriched" not in shown

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop, ngettext
@@ -59,6 +60,8 @@ class Event:
 
 def recent(fleet: Fleet) -> list[Event]:
     own_runs, own_handoffs = fleet.runs.filter(replay=None), fleet.handoffs.filter(producer_run__replay=None)
+    # An item's run stands for what it handed over, or a long list would push all else out.
+    own_handoffs = own_handoffs.filter(Q(producer_run__item="") | ~Q(status=Handoff.Status.DELIVERED))
     runs = own_runs.select_related("role").only(*_RUN_COLUMNS).order_by("-created_at", "id")[:SHOWN]
     handoffs = own_handoffs.select_related("contract").defer("payload").order_by("-created_at", "id")
     actions = AuditEntry.objects.filter(fleet=fleet.slug, action__in=_ACTIONS).defer("before", "after").order_by("-at")
