@@ -177,7 +177,7 @@ def test_every_call_keeps_its_request_id(start, crew):
     ("fault", "advice"),
     [
         (api_error(400, "invalid_request_error", "Your credit balance is too low to access the API."), "Add credit"),
-        (api_error(401, "authentication_error"), "Set a valid key"),
+        (api_error(401, "authentication_error"), "set a valid key"),
         (api_error(400, "invalid_request_error", "You have reached your specified API usage limits."), "spend limit"),
         (api_error(400, "invalid_request_error", "anthropic-workspace-id is required"), "ANTHROPIC_WORKSPACE_ID"),
         (WITHDRAWN, "misspelt or withdrawn"),

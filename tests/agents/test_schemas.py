@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from apps.engine import decisions
 from apps.fleets import extensions
 from apps.runs.models import Setup
-from apps.traces import reading
+from apps.traces import content, reading
 from fleetdash import extend
 from tests.support.crew import TESTER, drain
 from tests.support.outside import calls, says, tool
@@ -37,7 +37,7 @@ def test_the_service_and_the_span_get_the_original_names_whichever_the_model_use
     [span] = crew.spans(run, kind="tool")
     assert list(outside.requests["a"][0].tools["order"]["input_schema"]["properties"]) == ["due_date", "lines"]
     assert [visit.json for visit in outside.visits["/order"]] == [AS_WRITTEN]
-    assert json.loads(reading.span_detail(run.fleet_id, span.trace_id, span.span_id).input) == AS_WRITTEN
+    assert content.tool_use(reading.span_detail(run.fleet_id, span.trace_id, span.span_id)).arguments == AS_WRITTEN
 
 
 def test_a_field_with_two_values_is_refused(order, outside):

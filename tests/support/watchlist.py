@@ -26,6 +26,7 @@ def run_watchlist(crew, outside, *, site_down=False, briefing="# Briefing\n\nAcm
         calls(tool("handoff_findings", items=[{"site": "acme"}])),
         says("Scanned."),
         tools=["fetch_page", "escalate"],
+        sources=[acme, globex],
         delegates=["checker"],
         memory={"write": ["watch"]},
     )
