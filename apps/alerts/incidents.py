@@ -58,10 +58,10 @@ def report(fleet: Fleet, finding: Finding) -> None:
             return
         incident = same.incident
         if same.outcome and incident.last_seen_at <= finding.symptom.at:
-            _update_description(incident, finding)  # what was late may have turned out empty
+            update_description(incident, finding)  # what was late may have turned out empty
     elif shared := [symptom.incident for symptom in known.values() if not symptom.cleared]:
         incident = shared[0]
-        _update_description(incident, finding)
+        update_description(incident, finding)
     else:
         incident = _open_or_reuse(fleet, finding)
     new = [symptom for symptom in symptoms if symptom.key not in known]
@@ -73,7 +73,15 @@ def report(fleet: Fleet, finding: Finding) -> None:
 def correct(finding: Finding) -> None:
     """Rewords the incident that describes this finding's run, and notifies nobody."""
     for incident in Incident.objects.filter(symptoms__key=finding.symptom.key, kind=finding.kind, run=finding.run):
-        _update_description(incident, finding)
+        update_description(incident, finding)
+
+
+def reopen(finding: Finding) -> None:
+    """For a symptom that was cleared and holds after all. People know of it, so nobody is notified."""
+    if symptom := Symptom.objects.filter(key=finding.symptom.key, cleared=True).select_related("incident").first():
+        incident = Incident.objects.filter(cause=symptom.incident.cause, closed_at=None).first() or symptom.incident
+        Symptom.objects.filter(pk=symptom.pk).update(cleared=False, incident=incident)
+        Incident.objects.filter(pk=incident.pk).update(closed_at=None, **finding.description)
 
 
 def report_missed(finding: Finding, due_at: datetime, *, due_before: datetime) -> None:
@@ -99,13 +107,16 @@ def uncleared(fleet: Fleet) -> QuerySet[Symptom]:
     return Symptom.objects.filter(Exists(fleet.incidents.filter(pk=OuterRef("incident"))), cleared=False)
 
 
-def clear(fleet: Fleet, which: Q) -> None:
+def clear(fleet: Fleet, which: Q) -> bool:
+    """Gives whether there was anything to clear."""
     assert_locked(fleet.pk)
     gone = uncleared(fleet).filter(which)
-    if gone.exists():
-        gone.update(cleared=True)
-        left = Symptom.objects.filter(incident=OuterRef("pk"), cleared=False)
-        fleet.incidents.filter(~Exists(left), closed_at=None).update(closed_at=clock.now())
+    if not gone.exists():
+        return False
+    gone.update(cleared=True)
+    left = Symptom.objects.filter(incident=OuterRef("pk"), cleared=False)
+    fleet.incidents.filter(~Exists(left), closed_at=None).update(closed_at=clock.now())
+    return True
 
 
 def visible_to(who: permissions.Principal) -> QuerySet[Incident]:
@@ -148,7 +159,7 @@ def _open_or_reuse(fleet: Fleet, finding: Finding) -> Incident:
     return incident
 
 
-def _update_description(incident: Incident, finding: Finding) -> None:
+def update_description(incident: Incident, finding: Finding) -> None:
     description = finding.description
     if (incident.title, incident.text) != (description["title"], description["text"]):
         Incident.objects.filter(pk=incident.pk).update(**description)

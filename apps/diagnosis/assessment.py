@@ -247,6 +247,8 @@ class Assessment:
     def _without_a_cause(self) -> str:
         if self.state == State.GOOD and elsewhere.unseen(self.lineage):
             return _("no fault was found in what the spans show, but they do not show everything")
+        if self.state == State.GOOD and self.dismissed:
+            return _("no fault was found on the way, apart from what was dismissed")
         if self.state == State.GOOD:
             return _("no fault was found on the way")
         if self.verdict == Verdict.NOTHING_TO_REPORT:

@@ -86,7 +86,9 @@ def _errors(records: Records, run: Run) -> int:
 
 
 def _has_broken_input(records: Records, run: Run) -> bool:
-    producers = [records.run(producer_id) for producer_id in records.producer_ids[run.id]]
+    # The join of an empty list was handed nothing, and rests on the run that made the list.
+    listers = [join.opened_by_id for join in records.joins[run.trace_id] if join.role_id == run.role_id]
+    producers = [records.run(producer_id) for producer_id in records.producer_ids[run.id] or listers]
     if records.missing_for(run):
         return True
     return any((it.status != Status.SUCCEEDED and not it.delivered_again) or passes_on_a_fault(it) for it in producers)

@@ -43,6 +43,7 @@ def restore(run: Run, code: str, *, actor: Actor) -> None:
     with locked_run(run) as run:
         dismissals.restore(run, code, actor=actor)
         _review_from(run)
+        outcomes.reopen_incidents(run.fleet)
 
 
 def _review_from(run: Run) -> None:

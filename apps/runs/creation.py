@@ -115,7 +115,7 @@ def create_consumer(
 def create_join(first: Run, role: Role, text: str, sources: Sources, *, producers: list[Run], is_complete: bool) -> Run:
     """It stands below `first`, from which the chain set out towards it, and belongs to no branch."""
     run = _next_in_chain(first, role, text, first.span_id, f"join:{first.trace_id}")
-    run.broken_input = not is_complete or any(map(passes_on_a_fault, producers))
+    run.broken_input = not is_complete or any(map(passes_on_a_fault, producers or [first]))
     replaying.place_after(run, first)
     return _insert(run, sources)
 

@@ -1,9 +1,13 @@
+import pytest
+
 from apps.alerts.models import Incident
 from apps.engine import triggers
+from apps.engine.execution import execute
 from apps.followup import ended_runs
 from apps.runs.models import Run
-from tests.support.crew import TESTER
+from tests.support.crew import TESTER, claim_next
 from tests.support.leads import drain
+from tests.support.outside import calls, says, tool
 from tests.support.pages import OWNER
 
 
@@ -46,3 +50,37 @@ def test_following_up_a_branch_does_not_load_the_other_branches(leads, monkeypat
     for run in (failed, good):
         ended_runs.follow_up(run.id)
     assert 0 < len(loaded) < len(leads.companies)
+
+
+def test_failed_branches_no_longer_say_that_the_outcome_is_missing_once_it_is_there(leads, crew):
+    leads.broken = {"Acme"}
+    leads.run(owner=OWNER)
+    ended_runs.follow_up(leads.branch("Acme").id)
+    follow_up()
+    leads.companies = []
+    crew.start("intake")
+    drain()
+    follow_up()
+    title = Incident.objects.get(closed_at=None, cause__contains="enricher").title
+    assert "enricher" in title
+    assert "digest" not in title
+
+
+@pytest.mark.parametrize("intake_is_followed_up_first", [True, False])
+def test_a_quiet_failure_that_empties_the_list_alerts(leads, crew, outside, intake_is_followed_up_first):
+    tools = {"crm": outside.http_tool("crm", {}, {"ok": False, "error": "The token has expired."})}
+    script = [calls(tool("crm")), calls(tool("handoff_leads", source="fair", leads=[])), says("Done.")]
+
+    def roles():
+        writer = outside.role("writer", says("There are no new leads."), join="all")
+        return {"intake": outside.role("intake", *script, tools=["crm"]), "writer": writer}
+
+    leads.apply(owner=OWNER, tools=tools, roles=roles)
+    crew.start("intake")
+    execute(claim_next())
+    if intake_is_followed_up_first:
+        follow_up()
+    drain()
+    follow_up()
+    assert crew.runs("writer")[-1].broken_input
+    assert "the intake got a failure from crm" in Incident.objects.get(closed_at=None).title

@@ -94,6 +94,15 @@ def update_incidents(fleet: Fleet) -> None:
     incidents.clear(fleet, recovered | Q(role__archived=True))
 
 
+def describe_what_is_left(fleet: Fleet) -> None:
+    """An incident that only a failed run keeps open must no longer say that its outcome is missing."""
+    of_an_outcome = Symptom.objects.filter(incident=OuterRef("pk"), cleared=False).exclude(outcome="")
+    for incident in fleet.incidents.filter(~Exists(of_an_outcome), kind=Incident.Kind.OUTCOME, closed_at=None):
+        symptom = incident.symptoms.filter(cleared=False, key__startswith="run:").order_by("at").last()
+        if symptom and (run := fleet.runs.filter(id=symptom.key.removeprefix("run:")).first()):
+            incidents.update_description(incident, _finding(run))
+
+
 def key_of(run: Run) -> str:
     return f"run:{run.id}"
 

@@ -42,7 +42,7 @@ def update_after_run(run: Run, *, reviewed: bool = False) -> None:
     may_be_found_bad = reviewed or run.cause or run.unrecovered or run.broken_input
     for expectation in Expectation.of_fleet(fleet):
         if expectation.applies_to(run) and expectation.is_met_by(run) and not may_be_found_bad:
-            incidents.clear(fleet, Q(outcome=expectation.outcome))
+            _clear(fleet, Q(outcome=expectation.outcome))
             continue
         if expectation.role == run.role.name and not expectation.applies_to(run):
             continue
@@ -87,9 +87,16 @@ def update_after_review(run: Run) -> None:
     update_after_run(run.fleet.runs.get(id=run.root_id), reviewed=True)
 
 
+def reopen_incidents(fleet: Fleet) -> None:
+    """For a dismissal that was taken back. Only an outcome's newest answer is still worth an alert."""
+    for assessment in outcomes.current(fleet):
+        if found_bad := _found_bad(assessment):
+            incidents.reopen(_finding_of_a_bad_answer(assessment, found_bad))
+
+
 def update_incidents(fleet: Fleet) -> None:
     """For what no run's end announces: a due time that passes, or a start that was skipped."""
-    incidents.clear(fleet, ~Q(outcome__in=["", *fleet.spec.outcomes]))
+    _clear(fleet, ~Q(outcome__in=["", *fleet.spec.outcomes]))
     for assessment in outcomes.current(fleet):
         _report_or_clear(assessment)
 
@@ -111,20 +118,25 @@ def _report_or_clear(assessment: Assessment) -> None:
     fleet, this_outcome = assessment.lineage.fleet, Q(outcome=assessment.name)
     if found_bad := _found_bad(assessment):
         finding = _finding_of_a_bad_answer(assessment, found_bad)
-        incidents.clear(fleet, this_outcome & Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause))
+        _clear(fleet, this_outcome & Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause))
         incidents.report(fleet, finding)
     elif assessment.state in (State.GOOD, State.DEGRADED) or assessment.saved_baselines:
-        incidents.clear(fleet, this_outcome & Q(at__lte=assessment.at))
+        _clear(fleet, this_outcome & Q(at__lte=assessment.at))
     elif assessment.state == State.NONE:  # its due time was taken away
-        incidents.clear(fleet, this_outcome)
+        _clear(fleet, this_outcome)
     elif assessment.state != State.PENDING and not _was_called_off(assessment):
         finding = _finding(assessment)
         if finding.kind == Incident.Kind.QUIET:  # everything worked this time
             earlier = Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause)
-            incidents.clear(fleet, this_outcome & earlier)
+            _clear(fleet, this_outcome & earlier)
         incidents.report(fleet, finding)
         if finding.kind == Incident.Kind.OUTCOME and (period := _missed_period(assessment)):
             incidents.report_missed(finding, period.end, due_before=period.start)
+
+
+def _clear(fleet: Fleet, which: Q) -> None:
+    if incidents.clear(fleet, which):
+        failures.describe_what_is_left(fleet)
 
 
 def _found_bad(assessment: Assessment) -> Cause | None:
