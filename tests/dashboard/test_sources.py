@@ -67,7 +67,8 @@ def test_a_held_answer_shows_its_marks_to_whoever_decides(crew, outside, reader)
 
 def test_the_box_and_the_why_page_follow_words(crew, outside, reader):
     writer, _ = relay(crew, outside, PAGE, "Bolt has 412 staff.", "No news.")
-    for address in (f"/runs/{writer.id}/follow/?text=bolt", "/fleets/crew/why/?q=Why+is+Bolt+not+in+it"):
+    box, question = f"/runs/{writer.id}/follow/?text=", "Why+is+Bolt+not+in+it"
+    for address in (f"{box}bolt", f"{box}{question}%3F", f"/fleets/crew/why/?q={question}"):
         page = page_of(reader.get(address))
         assert "writer had it, and did not pass it on" in page.text()
         assert [mark.text() for mark in page.css(".sightings mark")] == ["Bolt", "Bolt"]

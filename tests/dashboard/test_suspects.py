@@ -48,6 +48,13 @@ def test_the_alert_the_delivery_the_list_and_the_outcome_follow_the_verdict(owne
     assert counts == ["3 of 3", "2", "2", "1 of 2", "borkum", "1 of 1"]
 
 
+def test_a_suspect_does_not_hide_that_the_answer_was_not_sent(owner, suppliers):
+    drop_one(suppliers)
+    Message.objects.filter(purpose="delivery").update(status=Message.Status.FAILED, error="No such mailbox.")
+
+    assert "could not be sent to team@example.com" in read(owner, OUTCOME).text()
+
+
 def test_what_a_producer_dropped_is_its_consumers_broken_input(suppliers, crew):
     suppliers.week(suppliers.watch, hands=suppliers.news("alpen", "borkum")[:1])
 
@@ -64,7 +71,9 @@ def test_a_dismissal_for_one_chain_clears_it_once_and_can_be_taken_back(owner, s
 
     assert (suppliers.why().verdict, open_incidents(), crew.runs("writer")[-1].cause) == ("healthy", [], "")
     assert crew.runs("writer")[-1].dismissals.count() == 1
+    assert suppliers.why().headline.endswith("apart from what was dismissed.")
     owner.post(button(read(owner, WHY), "Take it back"), {"code": "findings_dropped"})
+    assert open_incidents() == [suppliers.why().headline]
     assert (first(suppliers.why()), crew.runs("writer")[-1].cause) == (
         ("writer", "findings_dropped"),
         "findings_dropped",

@@ -191,3 +191,12 @@ def test_a_replay_can_be_stopped(week, client):
     sent(client, f"{url}stop/")
     assert "The replay was stopped" in text(client, url)
     assert Replay.objects.get().runs.get().status == "cancelled"
+
+
+def test_other_replays_say_what_they_changed(week, client):
+    what_if = f"/runs/{week().id}/what-if/"
+    sent(client, what_if, unchanged=1)
+    sent(client, f"{what_if}?role=writer", prompt=FAITHFUL, model=MODEL)
+    listed = text(client, "/fleets/crew/tests/")
+    assert "With no change: the chain of" in listed
+    assert "With an edit of writer: the chain of" in listed

@@ -24,6 +24,7 @@ from apps.replay.cases import Result
 from apps.replay.changes import Changes
 from apps.replay.models import Case
 from apps.replay.report import Answer, Report
+from apps.runs.models import Replay
 
 RECENT_REPLAYS = 10
 
@@ -47,9 +48,20 @@ def tests(request: HttpRequest, slug: str) -> HttpResponse:
         "untried": len(rows) - len(results),
         "settled": all(result.report.is_done for result in results),
         "may_run": bool(access.runnable_roles(request, fleet)),
-        "recent": recent[:RECENT_REPLAYS],
+        "recent": [(replay, _what_changed(replay)) for replay in recent[:RECENT_REPLAYS]],
     }
     return render(request, "dashboard/replays/tests.html", context)
+
+
+def _what_changed(replay: Replay) -> str:
+    changed = changes.of_replay(replay)
+    if changed.roles:
+        return _("With an edit of {roles}").format(roles=", ".join(changed.roles))
+    if changed.results:
+        return _("With another result of a tool")
+    if changed.file is not None:
+        return _("With an edit of the fleet")
+    return _("With the edits made since") if replay.later_definition else _("With no change")
 
 
 @require_POST

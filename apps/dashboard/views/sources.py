@@ -7,11 +7,16 @@ from django.shortcuts import redirect, render
 
 from apps.core.text import storable
 from apps.dashboard import access
+from apps.diagnosis import topics
 from apps.provenance.inquiries import inquire
 
 
 def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
-    inquiry = inquire(access.run_for(request, run_id), storable(request.GET.get("text", "")))
+    run, text = access.run_for(request, run_id), storable(request.GET.get("text", ""))
+    inquiry = inquire(run, text)
+    is_a_question = not inquiry.is_known and text.rstrip().endswith("?")
+    if is_a_question and (asked := topics.topics(run.fleet.spec, text)):
+        _topic, inquiry = topics.look_into(run, asked)
     return render(request, "dashboard/sources/followed.html", {"inquiry": inquiry})
 
 
