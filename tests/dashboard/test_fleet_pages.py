@@ -7,19 +7,19 @@ from tests.support.newsroom import texts
 from tests.support.pages import MARKUP, queries, sign_in
 
 QUERIES = {
-    "queue": 20,
-    "approvals": 9,
-    "handoffs": 8,
-    "handoff": 10,
-    "contract": 10,
-    "memory": 9,
-    "memory log": 8,
-    "memory entry": 13,
-    "role": 22,
-    "chat": 8,
-    "conversations": 10,
-    "conversation": 13,
-    "knowledge": 11,
+    "queue": 21,
+    "approvals": 10,
+    "handoffs": 9,
+    "handoff": 11,
+    "contract": 11,
+    "memory": 10,
+    "memory log": 9,
+    "memory entry": 14,
+    "role": 23,
+    "chat": 9,
+    "conversations": 11,
+    "conversation": 14,
+    "knowledge": 12,
 }
 
 

@@ -13,7 +13,7 @@ def test_it_finds_each_kind_of_thing_and_only_for_those_who_may_see_it(newsroom,
     run = newsroom.good_week()
     run_url, trace_url = f"/runs/{run.id}/", f"/fleets/crew/traces/{run.trace_id}/"
     wanted = {
-        "CRE": "/fleets/crew/",
+        "CREW": "/fleets/crew/",
         "writ": "/fleets/crew/roles/writer/",
         "crew spend": "/fleets/crew/spend/",
         "brief": "/fleets/crew/outcomes/briefing/",
@@ -58,5 +58,5 @@ def test_it_finds_the_sidebars_pages_and_no_setting_that_is_closed(newsroom, cre
     for name, url in zip(texts(page, pages), links(page, pages), strict=True):
         assert found(client, name)[0] == url
     settings = found(client, "settings")
-    assert len(settings) == {"administrator": 11, "owner": 6, "viewer": 3}[who]
+    assert len(settings) == {"administrator": 12, "owner": 8, "viewer": 3}[who]
     assert {client.get(url).status_code for url in [*settings, *found(client, "new fleet")]} == {200}

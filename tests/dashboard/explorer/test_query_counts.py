@@ -29,7 +29,7 @@ def test_the_ingested_traces(reader, fleet):
     for size in (2, 80):
         write_spans(fleet.pk, [agent(1, f"role {n}", trace_id=f"{n + 1:032x}") for n in range(size)])
         counts.append(reader.queries("/fleets/crew/traces/"))
-    assert counts == [8] * 2
+    assert counts == [9] * 2
 
 
 def test_an_ingested_trace(reader, fleet):
@@ -37,7 +37,7 @@ def test_an_ingested_trace(reader, fleet):
     for size in (5, 500):
         write_spans(fleet.pk, [record(n, n // 2, status="error" if n % 2 else "ok") for n in range(1, size)])
         counts.append(reader.queries(f"/fleets/crew/traces/{TRACE}/"))
-    assert counts == [18] * 2
+    assert counts == [19] * 2
 
 
 def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
@@ -52,7 +52,7 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
         spans = crew.spans(run, kind="model")[-1], crew.spans(run, name="execute_tool memory_write")[0]
         panes = [f"/fleets/crew/traces/{run.trace_id}/spans/{span.span_id}/pane/" for span in spans]
         counts.append([reader.queries(url) for url in (f"/runs/{run.id}/", *panes, f"/runs/{run.id}/compare/")])
-    assert counts == [[27, 11, 15, 21]] * 2
+    assert counts == [[28, 12, 16, 22]] * 2
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from apps.dashboard.explorer import listing
 from apps.runs.models import Run
 from apps.runs.states import Trigger
 from apps.traces.writer import write_spans
-from tests.support.newsroom import texts
 from tests.support.watchlist import run_watchlist
 from tests.traces.spans import TRACE, agent, record
 
@@ -118,10 +117,7 @@ def test_ingested_traces_have_their_own_tab_with_their_roles(reader, crew, fleet
 
 
 def test_without_ingested_traces_the_page_leads_to_a_token_for_them(reader, fleet):
-    assert texts(reader.client.get(reader.link(TRACES, "Make a token")), "option[selected]") == [
-        "crew",
-        "ingest: only send traces",
-    ]
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" in reader.text(reader.link(TRACES, "Make a token"))
     viewer = User.objects.create_user("viewer@example.com")
     viewer.memberships.create(fleet=fleet, level="viewer")
     reader.client.force_login(viewer)

@@ -80,9 +80,10 @@ def test_a_failed_run_gives_its_reason_and_leads_to_its_retry(reader, crew, outs
 
 @pytest.mark.parametrize("ending", [says("Done."), says("", "refusal")])
 def test_the_page_and_why_agree_on_the_branch_that_is_worst_off(reader, crew, outside, ending):
+    refused = calls(tool("fetch_page", url=outside.serve("/closed", "", status=403)))
     roles = {
         "scan": outside.role("scan", calls(tool("handoff_findings", items=[])), says("Done.")),
-        "first": outside.role("first", calls(tool("no_such_tool")), ending),
+        "first": outside.role("first", refused, ending, tools=["fetch_page"]),
         "second": outside.role("second"),
     }
     crew.apply(roles, handoffs=[FINDINGS | {"consumer": ["first", "second"]}])
