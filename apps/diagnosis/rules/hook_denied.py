@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from apps.approvals.models import Approval
+from apps.core.text import clip
 from apps.diagnosis.causes import Cause, Code, Link, Page, Stage, edit_fleet
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.nodes import Node
@@ -47,6 +48,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
             )
         elif rejected:
             tools = listing(asked.tool for asked in rejected)
+            guarded = [asked for asked in rejected if GUARD in asked.hooks and _is_the_guard_s(node)]
             yield node.cause(
                 Code.HOOK_DENIED,
                 span_id=rejected[0].span_id,
@@ -54,7 +56,9 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 subjects=subjects,
                 clause=_("the {role} was refused approval for {tools}").format(role=node.role, tools=tools),
                 aside=reasons,
-                fix=_("Resolve the reason for the rejection, then retry."),
+                detail=clip(str(guarded[0].summary.get("cause") or ""), 300) if guarded else "",
+                fix=_fix_for_a_rejection(guard_asked=bool(guarded)),
+                remedies=[] if guarded else node.retry_links,  # a retry would be given the same text
                 evidence=[Link(_("The decision"), Page.APPROVALS)],
                 stage=Stage.CALL,
             )
@@ -63,6 +67,15 @@ def find(lineage: Lineage) -> Iterator[Cause]:
 def _is_the_guard_s(node: Node) -> bool:
     """While the guard is off, a fleet's own hook may have its name."""
     return Label.UNTRUSTED in node.run.labels and all(hook.name != GUARD for hook in node.run.fleet_spec.hooks)
+
+
+def _fix_for_a_rejection(*, guard_asked: bool) -> str:
+    if guard_asked:
+        return _(
+            "The guard asked, and the call was not made. If the outside text asked for it, "
+            "stop reading that source, or let no free text from it reach this role."
+        )
+    return _("Resolve the reason for the rejection, then retry.")
 
 
 def _fix_for_the_guard(node: Node) -> str:
