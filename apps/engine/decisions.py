@@ -72,9 +72,8 @@ def _settle(
         inbox.correct(approval, correction.written, correction.input)
     inbox.close(approval, status, by=actor, note=note, private_note=private_note)
     after = "corrected and approved" if correction else status
-    audit.record(
-        actor, "approval.decide", fleet=fleet.slug, subject=str(approval.id), before="pending", after=after, note=note
-    )
+    subject = f"{approval.tool} ({approval.id})"  # the entry outlives the approval
+    audit.record(actor, "approval.decide", fleet=fleet.slug, subject=subject, before="pending", after=after, note=note)
     if approval.kind == Approval.Kind.DELIVERY:
         if status == Status.APPROVED:
             queueing.release(approval.answers)

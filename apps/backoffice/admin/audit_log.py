@@ -4,11 +4,12 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Case, Exists, OuterRef, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
+from django.utils.text import capfirst
 from django.views.decorators.http import require_safe
 
 from apps.accounts import audit
@@ -41,8 +42,9 @@ class AuditAdmin(RecordAdmin):
         return [*super().own_routes(), self.route("export.csv", require_safe(self.export), "export")]
 
     def rows_for(self, user: User) -> QuerySet[AuditEntry]:
-        levels = {f"level_{side}": Case(When(action="fleet.member", then=side)) for side in ("before", "after")}
-        entries = AuditEntry.objects.select_related("user").defer("before", "after").annotate(**levels)
+        has_short_values = Q(action__in=("fleet.member", "approval.decide"))
+        values = {f"short_{side}": Case(When(has_short_values, then=side)) for side in ("before", "after")}
+        entries = AuditEntry.objects.select_related("user").defer("before", "after").annotate(**values)
         if permissions.is_administrator(user):
             return entries
         managed = permissions.managed_fleets(user)
@@ -64,7 +66,9 @@ class AuditAdmin(RecordAdmin):
 
     def what(self, entry: Any) -> str:
         if entry.action == "fleet.member":
-            return _change_of_level(entry.subject, entry.level_before, entry.level_after)
+            return _change_of_level(entry.subject, entry.short_before, entry.short_after)
+        if entry.action == "approval.decide" and entry.short_after:
+            return f"{capfirst(entry.short_after)}: {entry.subject}"
         first, *more = audit_export.subject_lines(entry) or [""]
         return clip(first, 90) + (f", and {len(more)} more" if more else "")
 
