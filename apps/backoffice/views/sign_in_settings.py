@@ -28,7 +28,7 @@ class ProviderForm(forms.Form):
     client_secret = forms.CharField(
         max_length=2000,
         required=False,
-        help_text=gettext_lazy("Stored encrypted, and never shown again. Leave it empty to keep the present one."),
+        help_text=gettext_lazy("Stored encrypted, and never shown again."),
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
 
@@ -37,6 +37,8 @@ class ProviderForm(forms.Form):
         typed = failed and {"issuer": failed.issuer, "client_id": failed.client_id}
         super().__init__(data, initial=typed or providers.public_part())
         self.failed = failed
+        if self.initial.get("issuer"):
+            self.fields["client_secret"].help_text = _("Leave it empty to keep the present one, which is never shown.")
 
     def clean_issuer(self) -> str:
         if issuer := issuers.parse(self.cleaned_data["issuer"]):
