@@ -9,7 +9,7 @@ from django.db import models
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from apps.diagnosis import branches, elsewhere, ranking
+from apps.diagnosis import branches, elsewhere, held_answers, ranking
 from apps.diagnosis.causes import Cause, Code, Stage
 from apps.diagnosis.lineage import Lineage
 from apps.diagnosis.models import Dismissal
@@ -69,6 +69,10 @@ class Assessment:
             runs = [self.run] if self.run else [node.run for node in self.lineage.nodes]
             return max(run.ended_at or run.created_at for run in runs)
         return next((skip.due_at for skip in self.lineage.skips if skip.due_at), self.overdue_at)
+
+    @cached_property
+    def held_answer(self) -> held_answers.HeldAnswer | None:
+        return held_answers.of(self.run)
 
     @property
     def is_withheld(self) -> bool:

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Forbidden, Invalid
-from apps.diagnosis import branches, changes, held_answers, incidental, outcomes, questions, reruns, steps, topics
+from apps.diagnosis import branches, changes, incidental, outcomes, questions, reruns, steps, topics
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Cause, Link, retry_links, start_link
 from apps.diagnosis.changes import Change
@@ -172,7 +172,7 @@ def explain(assessment: Assessment) -> Diagnosis:
         summary += [*tallies.sentences(), *failed_evals(lineage)]
     if assessment.verdict == Verdict.HEALTHY:
         summary += [step.text for node in lineage.nodes for step in steps.queue_waits(lineage, node)][-1:]
-    if held_answer := held_answers.of(assessment.run):
+    if held_answer := assessment.held_answer:
         summary.append(held_answer.text)
     if rerun:
         summary.append(rerun.sentence)
@@ -210,7 +210,7 @@ def _withheld(assessment: Assessment) -> Diagnosis:
     lineage, causes = assessment.lineage, assessment.causes
     with confidential.unrestricted():
         harmless = branches.merge(lineage, list(incidental.find(lineage)))
-    held_answer, rerun = held_answers.of(assessment.run), _rerun(assessment)
+    held_answer, rerun = assessment.held_answer, _rerun(assessment)
     more = [held_answer.text if held_answer else "", rerun.sentence if rerun else "", _(WITHHELD)]
     return Diagnosis(
         assessment.verdict,

@@ -6,9 +6,10 @@ from selectolax.lexbor import LexborHTMLParser
 from apps.accounts.models import User
 from apps.backoffice import starters
 from apps.diagnosis.explain import explain_run
+from apps.engine import decisions
 from apps.outbox.sender import send_due
 from apps.runs.models import Step
-from tests.support.crew import tick
+from tests.support.crew import TESTER, drain, tick
 from tests.support.forms import Form
 from tests.support.outside import says, tool
 from tests.support.pages import OWNER, sign_in, sign_in_as_viewer
@@ -85,6 +86,39 @@ def test_why_lays_a_denial_at_the_guard(relay):
     assert "the guard did not let the payer use pay" in diagnosis.summary.lower()
     assert "through the scan" in diagnosis.summary
     assert "allows and trusts" in cause.fix
+
+
+def test_after_a_rejection_why_still_names_the_page_and_offers_no_retry(relay, shop):
+    decisions.decide(relay("ask").approvals.get(), approve=False, actor=TESTER)
+    drain()
+    [cause] = explain_run(shop.last("payer")).causes
+    assert (cause.code, cause.remedies, shop.paid) == ("hook_denied", [], [])
+    assert "/pricing, through the scan" in cause.text
+    assert "stop reading that source" in cause.fix
+
+
+def test_the_audit_log_says_what_was_decided_and_how(relay, client):
+    approval = decisions.decide(relay("ask").approvals.get(), approve=False, actor=TESTER)
+    sign_in(client, OWNER)
+    assert f"Rejected: pay ({approval.id})" in client.get("/admin/accounts/auditentry/").text
+
+
+def test_the_overview_and_the_trace_say_that_a_good_answer_is_held(shop, crew, client):
+    shop.role("a", tool("crm"), deliver=[{"email": "team@example.com"}])
+    run = shop.run("a", guard="ask", outcomes={"profile": {"role": "a"}})
+    sign_in(client, OWNER)
+    overview, trace = (client.get(url, follow=True).text for url in ("/fleets/crew/", f"/runs/{run.id}/"))
+    assert [page.count("It has not been sent to team@example.com yet") for page in (overview, trace)] == [1, 1]
+    assert "Applied before sending the answer." in trace
+
+
+def test_a_viewer_is_not_offered_a_comparison_that_would_be_refused(shop, crew, client):
+    shop.role("a", tool("crm"))
+    run = shop.run("a")
+    sign_in(client, OWNER)
+    assert "/compare/" in client.get(f"/runs/{run.id}/", follow=True).text
+    sign_in_as_viewer(client, crew.fleet)
+    assert "/compare/" not in client.get(f"/runs/{run.id}/", follow=True).text
 
 
 def test_why_says_that_the_guard_kept_an_answer_back(shop):

@@ -321,4 +321,4 @@ class FleetMap:
 def _let_through(fields: list[str]) -> str:
     """The last part of each name, as there is little room."""
     names = ", ".join(dict.fromkeys(name.rpartition(".")[2].removesuffix("[]") for name in fields))
-    return _("text in {fields}").format(fields=names) if fields else _("no free text")
+    return _("free text: {fields}").format(fields=names) if fields else _("no free text")

@@ -14,7 +14,7 @@ from apps.core import clock, cron
 from apps.core.errors import Forbidden, Invalid, NotFound
 from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
-from apps.diagnosis import held_answers, outcomes
+from apps.diagnosis import outcomes
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.tallies import Tallies
 from apps.evals import ratings
@@ -35,7 +35,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
     archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
     look = statuses.of_outcome(shown)
-    held = held_answers.of(shown.run)
+    held = shown.held_answer
     query = {"outcome": name, "chain": str(chain)} if chain else {"outcome": name}
     context = {
         "expectation": expectation,
