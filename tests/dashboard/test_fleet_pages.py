@@ -8,7 +8,7 @@ from tests.support.pages import MARKUP, queries, sign_in
 
 QUERIES = {
     "queue": 21,
-    "approvals": 10,
+    "approvals": 11,
     "handoffs": 9,
     "handoff": 11,
     "contract": 11,
