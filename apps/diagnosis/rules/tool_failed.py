@@ -42,9 +42,7 @@ def find(lineage: Lineage) -> Iterator[Cause]:
                 clause=clause.format(role=node.role, tools=listing(sign.topic for sign in signs)),
                 aside=particulars(map(_reply, signs)),
                 effect=lineage.empty_handoff_effect(node),
-                fix=_(
-                    "Check the service and its key, then run it again. The tool's settings say what counts as failing."
-                ),
+                fix=_("Check the service and its key, then run it again. The tool's settings say what is a failure."),
             )
 
 
