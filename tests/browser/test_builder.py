@@ -16,10 +16,10 @@ class Owner:
 
     def __init__(self, page):
         self.page, self.pages, self.fields = page, 0, 0
-        page.on("load", self._count_page)
+        page.on("response", self._count_page)
 
-    def _count_page(self, _):
-        self.pages += 1
+    def _count_page(self, response):
+        self.pages += response.request.resource_type == "document" and response.ok
 
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).click()

@@ -63,20 +63,21 @@ def test_no_other_approve_takes_the_place_of_one_that_is_decided(page, approvals
 
 def test_a_list_waits_for_the_pointer_and_a_press_meant_for_another_row_does_nothing(page, crew, outside):
     crew.apply({"a": outside.role("a", says("Done."))})
-    controls.cancel(crew.start("a"), actor=TESTER)
+    for _ in range(2):  # so that "Retry them" is there from the start, and moves no row
+        controls.cancel(crew.start("a"), actor=TESTER)
     page.goto("/fleets/crew/runs/")
-    retry = page.get_by_role("button", name="Retry")
-    spot = centre(retry)
+    retry = page.get_by_role("button", name="Retry", exact=True)
+    spot = centre(retry.first)
 
     page.mouse.move(*spot)
     controls.cancel(crew.start("a"), actor=TESTER)
     page.evaluate(REFRESH)
     expect(page.get_by_text("Updates wait")).to_be_visible()
-    expect(retry).to_have_count(1)
+    expect(retry).to_have_count(2)
 
     page.evaluate("performance.now = () => 1e9")  # so that the refresh stays a moment ago
     page.mouse.move(0, 0)
-    expect(retry).to_have_count(2, timeout=15_000)
+    expect(retry).to_have_count(3, timeout=15_000)
     expect(page.get_by_text("Updates wait")).to_be_hidden()
     page.mouse.click(*spot)
     expect(page.get_by_text("The page changed just as you pressed")).to_be_visible()
@@ -85,7 +86,7 @@ def test_a_list_waits_for_the_pointer_and_a_press_meant_for_another_row_does_not
     page.mouse.down(click_count=2)  # the second half of a double click that began on the page before
     page.mouse.up(click_count=2)
     page.evaluate("fetch('/jump/').then(() => null)")
-    assert len(crew.runs("a")) == 2
+    assert len(crew.runs("a")) == 3
 
 
 def test_two_clicks_while_the_first_is_running_start_one_run(page, crew, outside, monkeypatch):
