@@ -21,7 +21,7 @@ test: install
 
 # The wheel, and the Compose file's commands. It needs the programs of PostgreSQL, Redis, nginx and PgBouncer.
 test-deployment: install
-	$(BIN)/pytest tests/deployment --timeout 900 $(ARGS)
+	$(BIN)/pytest tests/deployment --numprocesses 2 --dist loadfile --timeout 900 $(ARGS)
 
 .venv-integrations/installed: tests/integrations/libraries.txt
 	$(PYTHON) -m venv .venv-integrations

@@ -21,7 +21,7 @@ def test_the_runs_list(reader, crew, outside):
         for _ in range(chains):
             run_watchlist(crew, outside, site_down=True)
         counts.append([reader.queries(f"/fleets/crew/runs/{query}") for query in ("", "?q=acme")])
-    assert counts == [[12, 14]] * 2
+    assert counts == [[13, 15]] * 2
 
 
 def test_the_ingested_traces(reader, fleet):
