@@ -43,8 +43,8 @@ WITHOUT_PERIODIC_JOBS = tuple(
 def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in FIRST])
     if connection.vendor != "sqlite":
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_planner")])
-        items[:] = [item for item in items if not item.get_closest_marker("sqlite_planner")]
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
 
 def pytest_configure():

@@ -39,7 +39,7 @@ def add_history(uncleared, number):
     Notice.objects.bulk_create(Notice(incident=incident, user=fleet.owner) for incident in closed)
 
 
-@pytest.mark.sqlite_planner
+@pytest.mark.sqlite_only
 def test_the_work_does_not_grow_with_a_fleets_incidents(desk, crew):
     fleet = desk.apply()
     crew.run("scan")

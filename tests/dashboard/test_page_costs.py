@@ -72,7 +72,7 @@ def add_old_history(copies):
         model.objects.bulk_create(rows)
 
 
-@pytest.mark.sqlite_planner
+@pytest.mark.sqlite_only
 def test_the_work_does_not_grow_with_old_history(newsroom, crew, client):
     for role in ("scout", "checker", "desk"):
         crew.run(role)
@@ -94,7 +94,7 @@ def test_home_pays_a_fixed_price_for_each_fleet_whose_outcome_it_explains(newsro
     assert len(captured) == QUERIES["/"] + 3 * QUERIES_FOR_EACH_FLEET
 
 
-@pytest.mark.sqlite_planner
+@pytest.mark.sqlite_only
 def test_explaining_a_bad_outcome_does_not_walk_old_history(newsroom, crew, client):
     for role in ("scout", "checker", "desk"):
         crew.run(role)

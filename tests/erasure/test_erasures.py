@@ -189,7 +189,7 @@ def test_a_bad_request_erases_nothing(clerk, api, query, body):
     assert not Erasure.objects.exists()
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL's files are left to its vacuum")
+@pytest.mark.sqlite_only
 @pytest.mark.django_db(transaction=True)
 def test_sqlites_files_no_longer_hold_it(clerk, crew, erase):
     def files_holding():

@@ -87,7 +87,7 @@ def add_history(run, count):
     indexing.index_backlog()
 
 
-@pytest.mark.sqlite_planner
+@pytest.mark.sqlite_only
 def test_no_page_works_harder_as_history_grows(reader, crew, outside, monkeypatch):
     monkeypatch.setattr(listing, "SCANNED_RUNS", 100)
     good, _ = run_watchlist(crew, outside)
