@@ -122,6 +122,10 @@ class Work:
         return list(accepted.values())
 
     @cached_property
+    def handed_over_an_empty_list(self) -> bool:
+        return any(lists.items_of(handoff.payload) == [] for handoff in self.handed_over)
+
+    @cached_property
     def is_producer(self) -> bool:
         return any(handoff.producer == self.run.role.name for handoff in self.run.fleet_spec.handoffs)
 

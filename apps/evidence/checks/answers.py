@@ -26,10 +26,9 @@ def check(work: Work, material: Material, evidence: Evidence) -> None:
     evidence.answer_digest, evidence.answer_size = digest(terms.words(answer.text)), len(answer.text)
     if not material.everything.text or not _is_judged(work):
         return
-    form, repeated = _form(work, material, evidence), _repeated_run(work, material, evidence)
-    if repeated:
+    if repeated := _repeated_run(work, material, evidence):
         _note(evidence, Sign(kind=Kind.REPEATED_ANSWER, other_run_id=repeated))
-    elif form:
+    elif form := _form(work, material, evidence):
         _note(evidence, Sign(kind=Kind.NON_ANSWER, detail=form, certain=form == Form.BLANK))
 
 

@@ -46,8 +46,7 @@ def _unusually_empty(work: Work, calls: list[Call], usual: Yield) -> list[Call]:
         return asked_before
     # One new question among others may well have no answer: a customer has no open orders.
     others = [call for call in work.results(*OUTSIDE) if call not in calls and _has_content(call)]
-    came_to_nothing = any(lists.items_of(handoff.payload) == [] for handoff in work.handed_over)
-    may_be_the_answer = len(calls) == 1 and others and not came_to_nothing
+    may_be_the_answer = len(calls) == 1 and others and not work.handed_over_an_empty_list
     return empty if len(empty) == len(calls) and not may_be_the_answer else []
 
 

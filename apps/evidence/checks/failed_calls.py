@@ -5,7 +5,6 @@ from apps.evidence.material import Material
 from apps.evidence.records import WEB_PAGE, Evidence, Kind, Sign
 from apps.evidence.terms import Terms
 from apps.evidence.work import Call, Work
-from apps.fleets.spec import ToolSpec
 from apps.runs.states import Origin
 from apps.validation import expressions
 
@@ -19,7 +18,7 @@ def check(work: Work, _material: Material, evidence: Evidence) -> None:
 
 
 def _failure(work: Work, call: Call, evidence: Evidence) -> Sign | None:
-    name, tool = call.service, _spec(work, call)
+    name, tool = call.service, work.run.fleet_spec.tool(call.record.name)
     sign = Sign(kind=Kind.TOOL_FAILED, subjects=[name], topic=name, span_id=call.record.span_id)
     complaint = failed_replies.complaint(call.reply)
     if tool and tool.fails_when:
@@ -43,11 +42,11 @@ def _failure(work: Work, call: Call, evidence: Evidence) -> Sign | None:
 def _lost_its_list(work: Work, call: Call) -> bool:
     """A message in any language where the usual list stood. "No results" is only an empty list in words."""
     usual = work.usual(call.service)
-    if usual is None or not usual[1].items or not _came_to_nothing(work, call):
+    if usual is None or not usual[1].items or usual[1].path in dict(lists.lists_in(call.reply)):
         return False
     message = failed_replies.message(call.reply)
     says_none = len(message.split()) <= _SHORT_MESSAGE and phrasing.NOTHING.search(message)
-    return bool(message) and not says_none and usual[1].path not in dict(lists.lists_in(call.reply))
+    return bool(message) and not says_none and _came_to_nothing(work, call)
 
 
 def _is_an_unheeded_notice(work: Work, call: Call) -> bool:
@@ -62,14 +61,7 @@ def _came_to_nothing(work: Work, call: Call) -> bool:
     """Whether the run passed on nothing of the reply as data. A service may well have changed its format."""
     reply = Terms(terms.text_of(call.reply)[:_LONGEST_MESSAGE])
     is_passed_on = any(map(work.answer.holds, reply.figures)) or len(reply.pairs & work.answer.pairs) > 1
-    has_no_items = any(lists.items_of(handoff.payload) == [] for handoff in work.handed_over)
-    return len(reply.text) < _LONGEST_MESSAGE and (has_no_items or not is_passed_on)
-
-
-def _spec(work: Work, call: Call) -> ToolSpec | None:
-    """A server's or a document's tools have its name before theirs."""
-    tools, name = work.run.fleet_spec.tools, call.record.name
-    return tools.get(name) or tools.get(name.partition("__")[0])
+    return len(reply.text) < _LONGEST_MESSAGE and (work.handed_over_an_empty_list or not is_passed_on)
 
 
 def _answered_with_json(work: Work, tool: str) -> bool:
