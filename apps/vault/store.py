@@ -39,10 +39,6 @@ def get(name: str) -> str | None:
     return read(entry) if entry else None
 
 
-def has(name: str) -> bool:
-    return Entry.objects.filter(name=name).exists()
-
-
 def delete(*names: str) -> bool:
     with write_transaction():
         return Entry.objects.filter(name__in=names).delete()[0] > 0
