@@ -1,0 +1,1 @@
+"""Users, teams, the audit log, and signing in through allauth."""

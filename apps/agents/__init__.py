@@ -1,0 +1,1 @@
+"""The agent loop, its tools and their hooks. Start at `loop.py`."""

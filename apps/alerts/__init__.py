@@ -1,0 +1,1 @@
+"""Who is notified of what, and when. Start at `incidents.py`."""

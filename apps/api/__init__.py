@@ -1,0 +1,1 @@
+"""What programs call: the JSON API, its MCP tools, webhook triggers and OTLP."""

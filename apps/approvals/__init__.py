@@ -1,0 +1,1 @@
+"""Questions that wait for a person. Start at `inbox.py`."""

@@ -1,0 +1,1 @@
+"""Admin and its editors: where people change fleets, roles and who has access."""

@@ -1,0 +1,1 @@
+"""What was spent, and the limits on it. Start at `caps.py`."""

@@ -1,0 +1,1 @@
+"""What every app needs: time, transactions and queries, errors and text."""

@@ -1,0 +1,1 @@
+"""The sample fleets, the made-up world that they work on, and the simulated model."""

@@ -1,0 +1,1 @@
+"""Triggers, the queue, and how runs end. Start at `admission.py`."""

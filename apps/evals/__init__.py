@@ -1,0 +1,1 @@
+"""Checks, model judges, ratings, scores, and trials of a draft. Start at `grading.py`."""

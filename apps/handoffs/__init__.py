@@ -1,0 +1,1 @@
+"""The payloads that one role passes to the next, and their contracts. Start at `contracts.py`."""

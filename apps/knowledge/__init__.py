@@ -1,0 +1,1 @@
+"""Uploaded documents, and the search that roles use. Start at `search.py`."""

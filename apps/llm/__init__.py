@@ -1,0 +1,1 @@
+"""The model client, the list of models, usage and prices. Start at `client.py`."""

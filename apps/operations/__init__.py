@@ -1,0 +1,1 @@
+"""The operator's tools, such as backup, restore and `doctor`."""

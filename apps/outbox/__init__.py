@@ -1,0 +1,1 @@
+"""Sending Slack posts, webhooks and mail, with retries. Start at `sender.py`."""

@@ -1,0 +1,1 @@
+"""Deleting old data. Start at `purge.py`."""

@@ -1,0 +1,1 @@
+"""What arrives from Slack, over HTTP or Socket Mode. `outbox` sends what goes there."""

@@ -1,0 +1,1 @@
+"""JSON Schema, and the expressions in hooks and evals (CEL)."""

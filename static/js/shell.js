@@ -1,4 +1,5 @@
 // Menus, toasts, confirmations, copy buttons and Ctrl-K.
+// Pages ask for them with data-confirm="Sure?", data-copy="text" (empty for the page's address) and data-submit-on-change.
 
 const TOAST_MILLISECONDS = 8000;
 const openMenus = () => document.querySelectorAll("details.menu[open]");

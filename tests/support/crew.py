@@ -87,7 +87,10 @@ class Crew:
         return triggers.start_run(self.fleet, role, trigger, text, actor=TESTER, **options)
 
     def run(self, role, text="Go.", **options):
-        """Starts a run, drains the queue, and gives the run as it stands then."""
+        """Starts a run, drains the queue, and gives the run as it stands then.
+
+        It ends with a turn of the scheduler's jobs. In `WITHOUT_PERIODIC_JOBS` it does so only while something waits.
+        """
         run = self.start(role, text, **options)
         drain(tick if self.periodic_jobs else _tick_if_anything_waits)
         return Run.objects.get(pk=run.pk)

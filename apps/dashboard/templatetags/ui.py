@@ -1,4 +1,4 @@
-"""The components of docs/interface-design.md."""
+"""The components that pages are made of: `{% load ui %}`. Their HTML is in `templates/components/`."""
 
 import re
 from datetime import datetime, tzinfo
@@ -72,6 +72,7 @@ def status(subject: Run | statuses.Look | str, word: str = "", *, pill: bool = F
 
 @register.simple_tag
 def when(moment: datetime | None, zone: tzinfo | None = None, *, exact: bool = False) -> str:
+    """Relative, with the exact time on hover. Outside a fleet's page, give it the zone."""
     if not moment:
         return formats.NOTHING
     local = timezone.localtime(moment, zone)
@@ -82,6 +83,7 @@ def when(moment: datetime | None, zone: tzinfo | None = None, *, exact: bool = F
 
 @register.filter
 def markdown(text: str | None) -> SafeString:
+    """Sanitised, and no image loads."""
     text = storable(str(text or ""))
     html = mark_safe(formats.markdown(text[:MARKDOWN_CHARACTERS]))
     return _component("markdown", html=html, shown=MARKDOWN_CHARACTERS, size=len(text))
@@ -128,6 +130,7 @@ def unified_diff(text: str) -> SafeString:
 
 @register.simple_block_tag
 def card(content: str, title: str = "", *, hint: str = "", url: str = "", link: str = "", flush: bool = False) -> str:
+    """`flush` is for a table or a list. Pad any other part of such a card with `.card-body`."""
     return _component("card", content=content, title=title, hint=hint, url=url, link=link, flush=flush)
 
 
@@ -152,6 +155,7 @@ def empty(content: str, title: str, icon: str = "circle") -> SafeString:
 def stat(
     label: str, value: object, *, of: object = "", hint: str = "", url: str = "", tone: str = "", share: Any = None
 ) -> SafeString:
+    """One figure in a `<div class="stats">`. `share`, from 0 to 1, draws a meter."""
     filled = None if share in (None, "") else f"{min(1, share):.1%}"
     return _component("stat", label=label, value=value, of=of, hint=hint, url=url, tone=tone, filled=filled)
 
@@ -177,6 +181,7 @@ def form_fields(form: Any) -> SafeString:
 
 @register.simple_tag
 def tab(url: str, label: str, current: object = False, count: int | None = None) -> SafeString:
+    """Inside a `<nav class="tabs">`, or `class="segments"` for a small switch."""
     return _component("tab", url=url, label=label, current=current, count=count)
 
 
@@ -189,6 +194,12 @@ def pager(page: Page[Any], next_label: str = "Older", first_label: str = "Newest
 def live_region(
     context: Context, content: str, id: str, *, every: int = 3, stop: object = False, url: str = ""
 ) -> SafeString:
+    """Polls its own page, or `url` if that has the same tag, and merges the new HTML in place until `stop`.
+
+    Give an `id` to each row that can come, go or move, and to a `<details>` whose neighbours can.
+    An element with `data-keep` is left alone, which suits content that was loaded on demand.
+    In a list that people work through, keep a finished row in place, so that the next button does not move.
+    """
     request = context["request"]
     stamp = live.version_of(content)
     address = url or request.get_full_path()
