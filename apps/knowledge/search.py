@@ -1,4 +1,8 @@
-"""Ranking passages with the database's own full-text search."""
+"""Ranking passages with the database's own full-text search.
+
+A match in a heading counts more. Unlike SQLite's BM25, PostgreSQL's `ts_rank` gives a rare word no more weight than a
+common one, so the same passages may come in another order.
+"""
 
 from dataclasses import dataclass
 from typing import Any

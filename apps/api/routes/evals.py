@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
-from pydantic import ConfigDict, StrictBool
+from pydantic import ConfigDict, Field, StrictBool
 
 from apps.api.access import fleet_for, run_for, token_of
 from apps.api.lists import Listing, Paging, listing
@@ -22,8 +22,8 @@ class TallyOut(Schema):
     graded: int
     ungraded: int
     runs: int
-    percent: int | None
-    worst_check: str | None
+    percent: int | None = Field(description="An ungraded check counts as not passed. An ungraded judge is left out.")
+    worst_check: str | None = Field(description="The eval that failed most often.")
 
 
 class ScoreOut(TallyOut):
@@ -33,7 +33,7 @@ class ScoreOut(TallyOut):
     model_judged: TallyOut
     rated_good: int
     rated_bad: int
-    errors: dict[str, str]
+    errors: dict[str, str] = Field(description="For each eval that left a run ungraded, the latest reason.")
 
 
 class RatingIn(Schema):
