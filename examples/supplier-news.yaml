@@ -1,4 +1,4 @@
-# Three agents in a program of their own, which sends its traces to this fleet. See docs/observed-agents.md.
+# Three agents in a program of their own, which sends its traces to this fleet. See docs/opentelemetry.md.
 fleet: supplier-news
 description: A weekly note on what suppliers have announced. Its agents run elsewhere, and fleetdash watches them.
 
