@@ -1,4 +1,8 @@
-"""Everything that lies on the way to some runs: producers, callers, sub-agents, and whoever wrote what they read."""
+"""Everything that lies on the way to some runs: producers, callers, sub-agents, and whoever wrote what they read.
+
+A miss in memory leads to the last thing that happened to its key. No message or span body is read, so the answer
+outlives them, and a longer history costs no more queries.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from ninja import Router, Schema
+from pydantic import Field
 
 from apps.api.access import run_for
 from apps.api.lists import Listing
@@ -18,14 +19,14 @@ class FigureOut(Schema):
     start: int
     kind: Kind
     status: tracing.Status
-    role: str
+    role: str = Field(description="The role that read it, worked it out or first wrote it, or else the last known.")
     run_id: UUID
     span_id: str
-    subject: str
+    subject: str = Field(description="The URL, tool or document, or `input`, `prompt` or `person`.")
     excerpt: str
     carried_by: list[str]
     instead_of: str | None
-    note: str
+    note: str = Field(description="How it was derived, or why it is unknown.")
 
 
 class SightingOut(Schema):
@@ -40,8 +41,8 @@ class SightingOut(Schema):
 class FollowedOut(Schema):
     steps: list[SightingOut]
     in_answer: bool
-    lost_in: str | None
-    complete: bool
+    lost_in: str | None = Field(description="The last role that had the words and did not pass them on.")
+    complete: bool = Field(description="False if a part of the chain cannot be read.")
 
 
 @router.get("/runs/{run_id}/sources", response=Listing[FigureOut])
