@@ -28,6 +28,32 @@ NOT_LIMITS = (
     *("apps.evidence.diffs.", "apps.evidence.records.", "apps.evidence.work."),
     "apps.web.readable.MAX_ROW_CHARACTERS",
 )
+# These pace or divide work, catch a corrupt number or shorten a report. Each is explained beside its value.
+INTERNAL = {
+    "apps.agents.retries.MAX_WAIT_SECONDS",
+    "apps.alerts.approval_posts.MAX_INPUT_CHARACTERS",
+    "apps.alerts.incidents.MAX_PARAGRAPH_LENGTH",
+    "apps.alerts.incidents.MAX_TITLE_LENGTH",
+    "apps.erasure.progress.MAX_LISTED_RUNS",
+    "apps.evals.judging.MAX_REASON_LENGTH",
+    "apps.evals.judging.MAX_WAIT_SECONDS",
+    "apps.fleets.problems.MAX_PROBLEMS",
+    "apps.llm.usage.MAX_COUNT",
+    "apps.observed.backlog.MAX_ATTEMPTS",
+    "apps.observed.making.MAX_CALLS_IN_A_PASS",
+    "apps.observed.making.MAX_CHARACTERS_IN_A_PASS",
+    "apps.outbox.claims.MAX_ERROR_LENGTH",
+    "apps.outbox.mrkdwn.MAX_SECTION_LENGTH",
+    "apps.replay.replays.MAX_REPEATS_SHOWN",
+    "apps.replay.versions.MAX_VERSIONS_SEARCHED",
+    "apps.runs.labels.MAX_SOURCES",
+    "apps.runs.lease.MAX_PARALLEL_CALLS",
+    "apps.slack.socket_mode.MAX_BACK_OFF_SECONDS",
+    "apps.traces.otlp.usage.MAX_STATED_COST",
+    "apps.traces.otlp.usage.MAX_TOKENS",
+    "apps.traces.words.MAX_WORD_LENGTH",
+    "apps.validation.schemas.MAX_VIOLATIONS",
+}
 
 
 def test_the_table_gives_each_constant_s_value():
@@ -40,7 +66,7 @@ def test_the_table_leaves_no_limit_out():
         for path in (ROOT / "apps").rglob("*.py")
         for name in re.findall(r"^(MAX_\w+) = ", path.read_text(), re.MULTILINE)
     ]
-    assert [name for name in constants if name not in TABLE and not name.startswith(NOT_LIMITS)] == []
+    assert {name for name in constants if name not in TABLE and not name.startswith(NOT_LIMITS)} == INTERNAL
 
 
 def file_with(role="a", handoff="h", sources=()):

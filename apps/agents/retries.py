@@ -13,7 +13,7 @@ from apps.runs.states import Ending, Fault, Reason, Suspension
 
 Kind = Step.Kind
 
-MAX_WAIT_SECONDS = 30
+MAX_WAIT_SECONDS = 30  # between tries, unless the service asks for longer
 MAX_TOO_LONG = 5  # requests in a row
 _SHORTEST_WAIT_SECONDS = 1
 

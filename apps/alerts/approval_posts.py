@@ -15,7 +15,7 @@ from apps.privacy.personal_data import redact
 from apps.runs.labels import Label
 from apps.vault.connections import Setting
 
-MAX_INPUT_CHARACTERS = 2000
+MAX_INPUT_CHARACTERS = 2000  # a longer input is cut, and the post says so
 APPROVE, REJECT = "approve", "reject"
 
 

@@ -21,8 +21,8 @@ from apps.runs.locking import assert_locked
 from apps.runs.models import Run
 
 MAX_ALERTS_A_DAY = 3  # for one cause that comes and goes
-MAX_TITLE_LENGTH = 300
-MAX_PARAGRAPH_LENGTH = 1500
+MAX_TITLE_LENGTH = 300  # a longer one is cut
+MAX_PARAGRAPH_LENGTH = 1500  # the same
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-MAX_LISTED_RUNS = 100
+MAX_LISTED_RUNS = 100  # the rest are erased too, and not listed
 
 
 class Progress(BaseModel):

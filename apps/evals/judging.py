@@ -32,9 +32,9 @@ from apps.traces.records import Kind
 
 THREADS = 3  # of each worker; judges take no slot from the fleet
 MAX_ATTEMPTS = 12  # with the waits between them, about ten minutes
-MAX_WAIT_SECONDS = 120
+MAX_WAIT_SECONDS = 120  # between attempts, unless the service asks for longer
 MAX_CALL_SECONDS = 180
-MAX_REASON_LENGTH = 1000
+MAX_REASON_LENGTH = 1000  # what is kept of a judge's reason
 
 
 @dataclass

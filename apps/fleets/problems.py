@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from apps.core.errors import Invalid
 from apps.validation.schemas import field_name
 
-MAX_PROBLEMS = 50
+MAX_PROBLEMS = 50  # that are listed for one file
 
 Path = tuple[str | int, ...]
 

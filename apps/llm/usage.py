@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-MAX_COUNT = 10**9
+MAX_COUNT = 10**9  # a larger count is a mistake, and is lowered to this
 
 
 @dataclass(frozen=True, slots=True)

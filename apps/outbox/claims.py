@@ -16,7 +16,7 @@ from apps.privacy.secrets import mask
 BACK_OFF_SECONDS = (1, 5, 30, 120, 600, 1800, 3600)
 MAX_TRIES = len(BACK_OFF_SECONDS) + 1
 MAX_WAIT_SECONDS = 24 * 3600  # whatever Retry-After asks for
-MAX_ERROR_LENGTH = 500
+MAX_ERROR_LENGTH = 500  # what is kept of an attempt's error
 INTERRUPTED = "The worker stopped before it had an answer, so the message may have arrived."
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 MAX_POST_LENGTH = 3900  # Slack advises 4,000
-MAX_SECTION_LENGTH = 3000
+MAX_SECTION_LENGTH = 3000  # Slack's limit in a post with buttons; the text goes on in the next section
 MAX_LINK_LENGTH = 3000
 FENCE = "```"
 

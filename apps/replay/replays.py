@@ -22,7 +22,7 @@ from apps.runs.models import Replay
 from apps.runs.states import UNFINISHED
 
 MAX_UNFINISHED_REPLAYS = 500  # of one fleet
-MAX_REPEATS_SHOWN = 10
+MAX_REPEATS_SHOWN = 10  # a chain's newest replays, among which repeats are counted
 
 
 def start(plan: Plan, *, actor: Actor, evals: dict[str, list[EvalSpec]] | None = None, **purpose: Any) -> Replay:

@@ -9,7 +9,7 @@ from apps.fleets.models import ContractVersion, RoleVersion
 from apps.fleets.spec import HandoffSpec, RoleSpec
 from apps.runs.models import Replay
 
-MAX_VERSIONS_SEARCHED = 50
+MAX_VERSIONS_SEARCHED = 50  # for one that equals what the replay needs; failing that, it gets a draft
 
 
 def attach(replay: Replay, actor: Actor) -> None:

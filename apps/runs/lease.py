@@ -20,7 +20,7 @@ from apps.runs.models import Run
 
 T = TypeVar("T")
 
-MAX_PARALLEL_CALLS = 32
+MAX_PARALLEL_CALLS = 32  # of one run; the rest wait
 
 
 class Interruption(Exception):

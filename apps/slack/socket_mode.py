@@ -27,7 +27,7 @@ from apps.vault.store import Unreadable
 logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.5
-MAX_BACK_OFF_SECONDS = 60
+MAX_BACK_OFF_SECONDS = 60  # before connecting again
 FORGET_AFTER = timedelta(days=1)
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-MAX_WORD_LENGTH = 64
+MAX_WORD_LENGTH = 64  # a longer word is split, in the index and in a search alike
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces, so each character is a word
 _WORD = re.compile(f"[^\\W_{_UNSPACED}]{{1,{MAX_WORD_LENGTH}}}|[{_UNSPACED}]")

@@ -13,7 +13,7 @@ from apps.core.text import clip, did_you_mean
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-MAX_VIOLATIONS = 50
+MAX_VIOLATIONS = 50  # that are listed for one value
 WHOLE_VALUE = "(top level)"
 
 _KINDS = {
