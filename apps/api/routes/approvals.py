@@ -3,7 +3,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from apps.api.access import actor, fleet_for, parse_id, token_of
 from apps.api.lists import Listing, Paging, listing
@@ -33,7 +33,7 @@ class ApprovalOut(Schema):
     input: Any
     corrected_input: Any
     approvers: list[str]
-    warning: str | None
+    warning: str | None = Field(description="Set if there is an identical approval.")
     summary: SummaryOut
     payloads_expired: bool
     note: str

@@ -3,7 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, StreamingHttpResponse
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 from pydantic import ConfigDict
 
 from apps.api.access import actor, fleet_for, parse_id
@@ -34,8 +34,8 @@ class ErasureOut(Schema):
     error: str | None
     total: int
     found: list[FindingOut]
-    kept: list[FindingOut]
-    in_definition: list[str]
+    kept: list[FindingOut] = Field(description="Records in which the text stays, as a status, an id or a name.")
+    in_definition: list[str] = Field(description="Where the definition holds the text, which is never edited.")
     run_ids: list[UUID]
     unfinished_run_ids: list[UUID]
     still_arriving: bool

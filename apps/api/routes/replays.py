@@ -4,7 +4,7 @@ from uuid import UUID
 
 import ninja
 from django.http import HttpRequest
-from ninja import Body, Query, Router, Schema
+from ninja import Body, Field, Query, Router, Schema
 from pydantic import ConfigDict
 
 from apps.api.access import actor, fleet_for, parse_id, run_for, token_of
@@ -27,10 +27,10 @@ router = Router()
 class ReplayIn(Schema):
     model_config = ConfigDict(extra="forbid")
 
-    roles: dict[str, dict[str, Any]] = {}
-    handoffs: dict[str, dict[str, Any]] = {}
-    results: dict[str, Any] = {}
-    file: str | dict[str, Any] | None = None
+    roles: dict[str, dict[str, Any]] = Field({}, description="The keys to change, by the role's name.")
+    handoffs: dict[str, dict[str, Any]] = Field({}, description="The keys to change, by the hand-off's name.")
+    results: dict[str, Any] = Field({}, description="Other results, by the tool call's span id.")
+    file: str | dict[str, Any] | None = Field(None, description="A fleet file to replay on. It is not applied.")
 
 
 class ReplayedRunOut(Schema):
@@ -73,7 +73,9 @@ class CaseIn(Schema):
 
     name: str
     run_id: str
-    expect: dict[str, Any] = {}
+    expect: dict[str, Any] = Field(
+        {}, description="For each role, a check in CEL, or {check, contains, does_not_contain, sourced, rubric}."
+    )
 
 
 class CaseOut(Schema):
@@ -86,7 +88,7 @@ class CaseOut(Schema):
 
 @router.post("/runs/{run_id}/replay", response={202: ReplayOut})
 def replay_run(request: HttpRequest, run_id: str, body: Body[ReplayIn] = ReplayIn()) -> Any:  # noqa: B008
-    """Runs the run's whole chain again in the world as it was, with these changes."""
+    """Runs the run's whole chain again in the world as it was, with these changes, which need `own`."""
     run = run_for(request, run_id)
     wanted = Changes(
         roles=body.roles,
@@ -113,7 +115,7 @@ def get_replay(request: HttpRequest, replay_id: str) -> Any:
 
 @router.post("/fleets/{fleet}/cases", response={201: CaseOut})
 def keep_case(request: HttpRequest, fleet: str, body: CaseIn) -> Any:
-    """Keeps the run's chain as a test. Each role's expectation is CEL, or an object."""
+    """Keeps the run's chain as a test."""
     found = fleet_for(request, fleet)
     cases.require_right(token_of(request), found, body.expect)
     run = found.runs.filter(id=parse_id(body.run_id)).first()

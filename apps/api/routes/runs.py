@@ -28,9 +28,9 @@ router = Router()
 
 
 class UsageOut(Schema):
-    input_tokens: int
+    input_tokens: int = Field(description="Cached ones included.")
     output_tokens: int
-    cost_usd: float | None
+    cost_usd: float | None = Field(description="Null when a price is unknown.")
 
 
 class LabelSourceOut(Schema):
@@ -61,23 +61,25 @@ class RunOut(Schema):
     output: str
     payloads_expired: bool
     error: str | None
-    cause: str | None
+    cause: str | None = Field(description="The code of a fault that raised no error.")
     labels: list[Label]
     label_sources: dict[Label, list[LabelSourceOut]]
     usage: UsageOut
-    total_usage: UsageOut
+    total_usage: UsageOut = Field(description="With that of its sub-agents, which `usage` leaves out.")
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
 
 
 class RunsOut(Listing[RunOut]):
-    further: int | None = None  # as `before`, it searches older spans
+    further: int | None = Field(None, description="Pass it as `before`, to search older runs.")
 
 
 class QueuedRunOut(RunOut):
     position: int
-    reason: str
+    reason: str = Field(
+        description="fleet_limit, role_limit, conversation_busy, fleet_paused, role_paused, no_worker or starting."
+    )
     waits_for: list[UUID]
 
 
@@ -92,7 +94,7 @@ class RunIn(Schema):
 
     input: Any = None
     conversation: str | None = None
-    idempotency_key: str | None = None
+    idempotency_key: str | None = Field(None, description="A key that the role has seen gives that run again.")
     trial: bool = False
 
 
@@ -133,7 +135,7 @@ class RunFilter(Paging):
 
 @router.post("/fleets/{fleet}/roles/{role}/runs", response={202: RunOut})
 def start_run(request: HttpRequest, fleet: str, role: str, body: Body[RunIn] = RunIn()) -> Any:  # noqa: B008
-    """Queues a run. An input that is not text reaches the model as JSON."""
+    """Queues a run. An input that is not text reaches the model as JSON. 409 in an archived fleet."""
     run = triggers.start_run(
         fleet_for(request, fleet, Action.RUN),
         role,

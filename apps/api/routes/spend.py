@@ -3,7 +3,7 @@ from datetime import date, datetime
 from typing import Any, Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from apps.api.access import fleet_for
 from apps.budgets import caps, periods, usage
@@ -23,7 +23,7 @@ class AmountOut(Schema):
     cached_input_tokens: int
     output_tokens: int
     cost_usd: float | None
-    known_cost_usd: float
+    known_cost_usd: float = Field(description="Of the calls with a price. With any other, `cost_usd` is null.")
 
 
 class ShareOut(AmountOut):
