@@ -16,6 +16,7 @@ from apps.runs.locking import assert_locked
 from apps.runs.models import Conversation, Replay, Run
 from apps.runs.states import SOMEONE_WAITS, Fault, Mode, Trigger
 from apps.traces.records import new_span_id, new_trace_id
+from apps.vault import loaded
 
 
 class Item(NamedTuple):
@@ -55,6 +56,7 @@ def create_run(
     baseline_at: datetime | None,
 ) -> Run:
     """A run that begins a chain."""
+    loaded.refresh()  # its input may hold a secret that another process has just stored
     run = _new(role, trigger, text, conversation)
     run.requested_by, run.requested_by_account = requested_by.name, requested_by.user
     run.mode = mode

@@ -52,6 +52,14 @@ def as_a_new_process():
     secrets._hidden.clear()
 
 
+def test_an_input_is_masked_for_a_value_that_another_process_has_just_stored(crew, outside):
+    calling(crew, outside)
+    put(crew, FIRST)
+    as_a_new_process()
+
+    assert crew.start("a", f"Is it {FIRST}?").input == "Is it ${KEY}?"
+
+
 def test_the_api_sets_replaces_lists_and_removes_one(crew, outside, client, monkeypatch):
     calling(crew, outside)
     token = tokens.create_token("ci", access="own", fleet=crew.fleet, actor=TESTER)[1]
