@@ -18,11 +18,11 @@ CREATE TABLE chaos_peak (fleet_id bigint, in_fleet bigint, in_role bigint);
 CREATE FUNCTION note_peak() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     PERFORM pg_advisory_xact_lock(NEW.fleet_id);
     INSERT INTO chaos_peak SELECT NEW.fleet_id, count(*), count(*) FILTER (WHERE role_id = NEW.role_id)
-        FROM runs_run WHERE fleet_id = NEW.fleet_id AND status = 'running';
+        FROM runs_run WHERE fleet_id = NEW.fleet_id AND status = 'running' AND replay_id IS NULL;
     RETURN NULL;
 END $$;
 CREATE TRIGGER watch_slots AFTER UPDATE OF status ON runs_run
-    FOR EACH ROW WHEN (NEW.status = 'running') EXECUTE FUNCTION note_peak();
+    FOR EACH ROW WHEN (NEW.status = 'running' AND NEW.replay_id IS NULL) EXECUTE FUNCTION note_peak();
 """
 
 

@@ -18,6 +18,7 @@ RUNS = int(os.environ.get("CHAOS_RUNS", 40))
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 8))
 SEED = int(os.environ.get("CHAOS_SEED", 1))
 IN_THE_FLEET = "fleet_id = (SELECT id FROM fleets_fleet WHERE slug = 'chaos')"  # the frozen Redis brings another
+REAL = "replay_id IS NULL"
 
 pytestmark = [
     pytest.mark.skipif(not (Postgres.available() and Redis.available()), reason="needs PostgreSQL and Redis installed"),
@@ -56,6 +57,7 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     check_no_step_is_repeated(cluster, outside)
     check_each_hand_off_is_delivered_once(cluster)
     joins = check_each_item_and_each_join_ran_once(cluster)
+    replayed = check_each_replay_kept_to_its_record(cluster, users)
     peak = check_the_limits_held(cluster)
     assert cluster.count("runs_run r JOIN fleets_role o ON o.id = role_id WHERE name = 'clock'") == cluster.count(
         "engine_tick WHERE result = 'fired'"
@@ -64,6 +66,7 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     print(
         f"\n{len(runs)} runs in {time.monotonic() - began:.0f} s: {dict(Counter(run['status'] for run in runs))}"
         f"\n{faults.total()} faults: {dict(faults)}; {joins} joins"
+        f"\n{len(users.replays)} replays, {sum(users.replays.values())} with a change, in {replayed} more runs"
         f"\n{sum(run['crashes'] for run in runs)} takeovers, {repeats} interrupted calls put to a person, peak {peak}"
     )
 
@@ -83,7 +86,8 @@ def hurt(cluster, users):
 
 def check_no_run_is_lost(cluster, users):
     runs = cluster.query(
-        f"SELECT id::text, status, fault, crashes, parent_id FROM runs_run WHERE trigger != 'cron' AND {IN_THE_FLEET}"
+        "SELECT id::text, status, fault, crashes, parent_id FROM runs_run"
+        f" WHERE trigger != 'cron' AND {IN_THE_FLEET} AND {REAL}"
     )
     assert {run_id for _, run_id in users.jobs} <= {run["id"] for run in runs}
     # The only other way to end is the documented one: a run whose worker died three times, and its sub-agents.
@@ -105,12 +109,14 @@ def check_no_step_is_repeated(cluster, outside):
             for turn, message in enumerate(request.messages[1::2]):
                 stamps[role, job, turn].add(message["content"][0]["text"])
     assert [step for step, versions in stamps.items() if len(versions) > 1] == []
-    assert cluster.count("budgets_spend") == cluster.count("runs_step WHERE kind = 'reply'")
+    assert cluster.count("budgets_spend") == cluster.count("runs_step WHERE kind = 'reply' AND copied_from IS NULL")
 
     payments = Counter(visit.json["job"] for visit in outside.visits["/pay"])
     assert set(payments.values()) == {1}
+    assert {visit.json["amount"] for visit in outside.visits["/pay"]} == {5, 900}  # and no replay's
     confirmed = cluster.query(
-        "SELECT input, item FROM runs_toolcall c JOIN runs_run r ON r.id = run_id WHERE name = 'pay' AND state = 'ok'"
+        "SELECT input, item FROM runs_toolcall c JOIN runs_run r ON r.id = run_id"
+        f" WHERE name = 'pay' AND state = 'ok' AND {REAL}"
     )
     assert {row["item"] or row["input"] for row in confirmed} <= payments.keys()
     assert (
@@ -123,7 +129,7 @@ def check_each_hand_off_is_delivered_once(cluster):
     consumers = cluster.query(
         "SELECT p.status, (SELECT count(*) FROM handoffs_handoff_consumer_runs c"
         " JOIN handoffs_handoff h ON h.id = c.handoff_id WHERE h.producer_run_id = p.id) AS started"
-        " FROM runs_run p JOIN fleets_role o ON o.id = p.role_id WHERE o.name = 'producer'"
+        f" FROM runs_run p JOIN fleets_role o ON o.id = p.role_id WHERE o.name = 'producer' AND {REAL}"
     )
     assert all(row["started"] == (row["status"] == "succeeded") for row in consumers)
 
@@ -132,7 +138,7 @@ def check_each_item_and_each_join_ran_once(cluster):
     chains = defaultdict(lambda: defaultdict(list))
     for run in cluster.query(
         "SELECT trace_id, name, status, input, item FROM runs_run r JOIN fleets_role o ON o.id = role_id"
-        " WHERE name IN ('splitter', 'branch', 'joiner') ORDER BY branch"
+        f" WHERE name IN ('splitter', 'branch', 'joiner') AND {REAL} ORDER BY branch"
     ):
         chains[run["trace_id"]][run["name"]].append(run)
     split = [chain for chain in chains.values() if chain["splitter"][0]["status"] == "succeeded"]
@@ -144,6 +150,33 @@ def check_each_item_and_each_join_ran_once(cluster):
         assert len(given["missing"]) == len(branches) - len(done)
     assert split
     return len(split)
+
+
+def check_each_replay_kept_to_its_record(cluster, users):
+    """One without a change gives its chain's answers again, unless a run of either lost three workers."""
+    by_trace = defaultdict(list)
+    for run in cluster.query(
+        "SELECT trace_id, name, status, output, crashes FROM runs_run r JOIN fleets_role o ON o.id = role_id"
+        " ORDER BY name, output"
+    ):
+        by_trace[run.pop("trace_id")].append(run)
+    traces = cluster.query(
+        "SELECT DISTINCT p.id::text, r.trace_id, o.trace_id AS original FROM runs_replay p"
+        " JOIN runs_run r ON r.replay_id = p.id JOIN runs_run o ON o.id = p.original_id"
+    )
+    assert users.replays.keys() <= {row["id"] for row in traces}
+    assert set(users.replays.values()) == {True, False}
+    for row in traces:
+        replayed, original = by_trace[row["trace_id"]], by_trace[row["original"]]
+        if any(run["crashes"] == 3 for run in replayed + original):
+            continue
+        if users.replays.get(row["id"]) is False:
+            assert answers(replayed) == answers(original), row
+    return cluster.count(f"runs_run WHERE NOT {REAL}")
+
+
+def answers(runs):
+    return [(run["name"], run["status"], run["output"]) for run in runs]
 
 
 def check_the_limits_held(cluster):

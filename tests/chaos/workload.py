@@ -1,4 +1,4 @@
-"""What the cluster works on while it is hurt: hand-offs, joins, delegation, approvals and a payment tool."""
+"""What the cluster works on while it is hurt: hand-offs, joins, delegation, approvals, payments and replays."""
 
 import itertools
 import json
@@ -14,6 +14,8 @@ PARTS = "abcd"  # of which `when` leaves the last out
 RUNS_FOR_EACH_JOB = {"splitter": 5, "producer": 2, "router": 3, "cashier": 1}
 ROLES_WITH_JOBS = {*RUNS_FOR_EACH_JOB, "consumer", "specialist", "branch", "joiner"}
 EACH = {"each": "parts", "when": "!item.endsWith('d')", "schema": {"parts": ["string"]}}
+JOBS_FOR_EACH_REPLAY = 5  # it has no factor in common with the number of roles, so each role's chains are replayed
+PAYERS = {"splitter": "branch", "producer": "producer", "router": "specialist", "cashier": "cashier"}
 CAP = {"name": "cap", "event": "pre_tool_use", "tool": "pay", "when": "input.amount > 500", "decision": "ask"}
 
 
@@ -48,6 +50,7 @@ def define(product, outside):
     def pass_on(job):
         return [tool("handoff_paid", part=job)]
 
+    outside.role("understudy", scripted(pay(7)))  # a replay's edited role, whose payment is on no record
     product.apply(
         "chaos",
         {
@@ -75,11 +78,12 @@ def define(product, outside):
 
 
 class Users(threading.Thread):
-    """Keeps the queue filled and the inbox empty, and tries again whenever the API answers 503."""
+    """Keeps the queue filled and the inbox empty, replays some chains, and tries again whenever the API answers 503."""
 
     def __init__(self, product):
         super().__init__(daemon=True)
         self.product, self.jobs, self.roles = product, [], itertools.cycle(RUNS_FOR_EACH_JOB)
+        self.replays, self.replayed_jobs = {}, 0  # for each replay's id, whether it changes a role
         self.enough, self.done, self.surprises = threading.Event(), threading.Event(), []
 
     @property
@@ -91,6 +95,7 @@ class Users(threading.Thread):
         while not self.done.wait(0.1):
             with suppress(ConnectionError):
                 self.decide()
+                self.replay()
                 if unanswered or (
                     not self.enough.is_set() and self.ask("GET", "/fleets/chaos/queue")["queued_count"] < 6
                 ):
@@ -104,8 +109,22 @@ class Users(threading.Thread):
             decision = "reject" if approval["kind"] == "repeat" else "approve"
             self.ask("POST", f"/approvals/{approval['id']}", {"decision": decision})
 
+    def replay(self):
+        """One chain in a few, once it has ended: as it was, or with another prompt for the role that pays."""
+        place = self.replayed_jobs * JOBS_FOR_EACH_REPLAY
+        if self.enough.is_set() or place >= len(self.jobs):
+            return
+        role, run_id = self.jobs[place]
+        is_changed = self.replayed_jobs % 3 == 1
+        changes = {"roles": {PAYERS[role]: {"prompt": "You play understudy."}}} if is_changed else {}
+        with suppress(ConnectionError):  # or a chain that is under way would hold up new jobs
+            self.replays[self.ask("POST", f"/runs/{run_id}/replay", changes)["id"]] = is_changed
+            self.replayed_jobs += 1
+
     def ask(self, method, path, body=None):
-        response = self.product.http.request(method, f"/api/v1{path}", content=body and json.dumps(body))
+        response = self.product.http.request(
+            method, f"/api/v1{path}", content=None if body is None else json.dumps(body)
+        )
         if response.is_success:
             return response.json()
         if response.status_code not in (409, 503):
