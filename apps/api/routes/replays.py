@@ -27,10 +27,10 @@ router = Router()
 class ReplayIn(Schema):
     model_config = ConfigDict(extra="forbid")
 
-    roles: dict[str, dict[str, Any]] = Field({}, description="The keys to change, by the role's name.")
-    handoffs: dict[str, dict[str, Any]] = Field({}, description="The keys to change, by the hand-off's name.")
-    results: dict[str, Any] = Field({}, description="Other results, by the tool call's span id.")
-    file: str | dict[str, Any] | None = Field(None, description="A fleet file to replay on. It is not applied.")
+    roles: dict[str, dict[str, Any]] = Field(default={}, description="The keys to change, by the role's name.")
+    handoffs: dict[str, dict[str, Any]] = Field(default={}, description="The keys to change, by the hand-off's name.")
+    results: dict[str, Any] = Field(default={}, description="Other results, by the tool call's span id.")
+    file: str | dict[str, Any] | None = Field(default=None, description="A fleet file to replay on. It is not applied.")
 
 
 class ReplayedRunOut(Schema):

@@ -94,7 +94,7 @@ class RunIn(Schema):
 
     input: Any = None
     conversation: str | None = None
-    idempotency_key: str | None = Field(None, description="A key that the role has seen gives that run again.")
+    idempotency_key: str | None = Field(default=None, description="A key that the role has seen gives that run again.")
     trial: bool = False
 
 
