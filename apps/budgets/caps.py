@@ -10,7 +10,7 @@ from typing import Any
 from django.db.models import Func, Q
 
 from apps.budgets.ledger import TOKENS
-from apps.budgets.models import SharedBudget, Spend
+from apps.budgets.models import SharedBudget, Spend, Total
 from apps.core import clock, rows
 from apps.fleets.models import Fleet
 from apps.fleets.spec import BudgetSpec
@@ -22,7 +22,7 @@ class Cap:
     scope: str  # run, role, fleet, team or organisation
     holder: str  # the role's, fleet's or team's name
     budget: BudgetSpec | SharedBudget
-    spend: Q  # the ledger rows that count
+    spend: Q  # the rows that count: of the totals in a period, and of the ledger in a run
     since: datetime | None = None
 
     @property
@@ -35,7 +35,7 @@ class Cap:
 
     @cached_property
     def used(self) -> Decimal:
-        sql, parameters = _sum_of(self.spend & Q(at__gte=self.since) if self.since else self.spend, self.in_dollars)
+        sql, parameters = _sum_of(self.spend, self.since, self.in_dollars)
         (total,) = rows.first(sql, *parameters) or (0,)
         return round(Decimal(total or 0), 9 if self.in_dollars else 0)  # SQLite adds dollars up as floats
 
@@ -54,10 +54,11 @@ class Cap:
 
 
 @lru_cache(maxsize=1024)
-def _sum_of(spend: Q, in_dollars: bool) -> tuple[str, tuple[Any, ...]]:
+def _sum_of(spend: Q, since: datetime | None, in_dollars: bool) -> tuple[str, tuple[Any, ...]]:
     """The query is the same at every turn, and building it costs more than running it."""
-    total = Func("cost" if in_dollars else TOKENS, function="SUM")
-    return Spend.objects.filter(spend).values_list(total).query.sql_with_params()
+    counted = Total.objects.filter(Total.since(since)) if since else Spend.objects.alias(tokens=TOKENS)
+    total = Func("cost" if in_dollars else "tokens", function="SUM")
+    return counted.filter(spend).values_list(total).query.sql_with_params()
 
 
 def period_start(per: str, zone: tzinfo) -> datetime:
@@ -68,15 +69,20 @@ def period_start(per: str, zone: tzinfo) -> datetime:
 
 def of_fleet(fleet: Fleet) -> Iterator[Cap]:
     """Its caps for a period: its roles', its own, its team's and the organisation's."""
+    names = [budget.role for budget in fleet.spec.budgets if budget.role and budget.per != "run"]
+    return _for_periods(fleet, dict(fleet.roles.filter(name__in=names).values_list("name", "id")) if names else {})
+
+
+def _for_periods(fleet: Fleet, role_ids: dict[str, int]) -> Iterator[Cap]:
+    """Of the roles' caps, only those of these roles."""
     for budget in fleet.spec.budgets:
         if budget.per == "run":
             continue
         since = period_start(budget.per, fleet.zone)
-        if budget.role:
-            role_id = fleet.roles.values_list("id", flat=True).get(name=budget.role)
-            yield Cap("role", budget.role, budget, Q(fleet=fleet.pk, charged_roles__contains=f"/{role_id}/"), since)
-        else:
-            yield Cap("fleet", fleet.slug, budget, Q(fleet=fleet.pk), since)
+        if not budget.role:
+            yield Cap("fleet", fleet.slug, budget, Q(fleet_id=fleet.pk), since)
+        elif role_id := role_ids.get(budget.role):
+            yield Cap("role", budget.role, budget, Q(fleet_id=fleet.pk, charged_roles__contains=f"/{role_id}/"), since)
     for shared in SharedBudget.objects.raw("SELECT * FROM budgets_sharedbudget"):  # a handful of rows, at every turn
         since = period_start(shared.per, UTC)
         if shared.team_id is None:
@@ -87,16 +93,16 @@ def of_fleet(fleet: Fleet) -> Iterator[Cap]:
 
 def of_run(run: Run) -> list[Cap]:
     """A sub-agent's use counts for its callers, so their caps bind it too."""
-    roles = {str(run.id): run.role.name}
+    line = [(run.id, run.role.name, run.role_id)]
     if run.parent_id:
-        callers = Run.objects.filter(id__in=run.ancestor_ids).values_list("id", "role__name")
-        roles |= {str(run_id): role for run_id, role in callers}
+        line += Run.objects.filter(id__in=run.ancestor_ids).values_list("id", "role__name", "role_id")
+    roles = {str(run_id): role for run_id, role, _ in line}
     caps = []
     for budget in run.fleet.spec.budgets:
         if budget.per == "run":
             bound = [key for key in roles if roles[key] == budget.role] if budget.role else [str(run.root_id)]
             caps += [Cap("run", roles[run_id], budget, _tree_below(run, run_id)) for run_id in bound]
-    return caps + [cap for cap in of_fleet(run.fleet) if cap.scope != "role" or cap.holder in roles.values()]
+    return [*caps, *_for_periods(run.fleet, {role: role_id for _, role, role_id in line})]
 
 
 def _tree_below(run: Run, top_id: str) -> Q:

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models import Q
 
@@ -9,7 +11,7 @@ from apps.runs.states import Mode
 
 
 class Spend(models.Model):
-    """The ledger: one row for each model call. Every budget reads it, so it outlives its run and its fleet."""
+    """The ledger: one row for each model call. Every budget counts it, so it outlives its run and its fleet."""
 
     class Purpose(models.TextChoices):
         TURN = "turn"
@@ -37,6 +39,36 @@ class Spend(models.Model):
     class Meta:
         verbose_name_plural = "spend"
         indexes = [models.Index(fields=["fleet", "at"]), models.Index(fields=["team", "at"])]
+
+
+class Total(models.Model):
+    """The ledger, added up by day in UTC and by quarter of an hour, so that no budget reads a period's rows.
+
+    Triggers on the ledger keep it, in the statement that changes a row: see the migration `0006_totals`.
+    It is in no backup, since restoring the ledger fills it again.
+    """
+
+    DAY, QUARTER = 86_400, 900  # every zone's midnight is on a quarter of an hour
+
+    pk = models.CompositePrimaryKey("fleet_id", "seconds", "start", "team_id", "charged_roles")
+    fleet_id = models.BigIntegerField()  # 0: deleted
+    team_id = models.BigIntegerField()  # 0: none
+    charged_roles = models.TextField()
+    seconds = models.IntegerField()
+    start = models.BigIntegerField()  # Unix time
+    tokens = models.BigIntegerField()
+    cost = models.DecimalField(max_digits=30, decimal_places=9)
+
+    class Meta:
+        managed = False
+
+    @classmethod
+    def since(cls, moment: datetime) -> Q:
+        """The quarters up to midnight in UTC, and whole days from there."""
+        start = int(moment.timestamp())
+        midnight = start + -start % cls.DAY
+        days = Q(seconds=cls.DAY, start__gte=midnight)
+        return days if start == midnight else days | Q(seconds=cls.QUARTER, start__gte=start, start__lt=midnight)
 
 
 class SharedBudget(models.Model):

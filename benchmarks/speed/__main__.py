@@ -3,7 +3,19 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks.speed import erasing, fan_out, footprint, ingest, pages, pricing, reading, runs, shortcuts, sources
+from benchmarks.speed import (
+    erasing,
+    fan_out,
+    footprint,
+    growth,
+    ingest,
+    pages,
+    pricing,
+    reading,
+    runs,
+    shortcuts,
+    sources,
+)
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
@@ -15,6 +27,8 @@ MEASURES = {
     "shortcuts": shortcuts.measure,
     "many-runs": runs.measure_many,
     "fan-out": fan_out.measure,
+    "ledger": growth.measure_ledger,
+    "conversation": growth.measure_conversation,
     "history": pages.measure_history,
     "large-trace": pages.measure_large_trace,
     "erasing": erasing.measure,

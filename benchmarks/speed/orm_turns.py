@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,7 +16,7 @@ from django.db import connection
 from django.db.models import Func, Q
 
 from apps.budgets import caps
-from apps.budgets.models import Spend
+from apps.budgets.models import Spend, Total
 from apps.core import rows
 from apps.engine.execution import execute
 from apps.fleets.models import Fleet
@@ -40,8 +41,9 @@ def first(sql: Any, *parameters: Any) -> tuple[Any, ...] | None:
     return _by_hand(sql, *parameters)
 
 
-def sum_of(spend: Q, in_dollars: bool) -> tuple[Any, tuple[()]]:
-    return Spend.objects.filter(spend).values_list(Func("cost", function="SUM")), ()
+def sum_of(spend: Q, since: datetime | None, in_dollars: bool) -> tuple[Any, tuple[()]]:
+    counted = Total.objects.filter(Total.since(since)) if since else Spend.objects
+    return counted.filter(spend).values_list(Func("cost", function="SUM")), ()
 
 
 def insert(row: Any) -> Any:

@@ -3,6 +3,7 @@ import json
 import subprocess
 from collections import defaultdict
 
+from tests.deployment.ledger import assert_totals_match_the_ledger
 from tests.support.model_list import MODELS, page
 from tests.support.outside import calls, says, tool
 from tests.support.prepared import copy_database, install
@@ -73,6 +74,7 @@ def test_a_working_installation_moves_to_postgresql_and_back(installation, postg
     assert (third.home / "secret-key").read_text() == (first.home / "secret-key").read_text()
 
     for moved in (second, third):
+        assert_totals_match_the_ledger(moved)
         moved.http.headers["Authorization"] = first.http.headers["Authorization"]
         moved.environment["FLEETDASH_LEASE_SECONDS"] = "5"  # for the runs that were under way
         server = moved.serve()

@@ -15,6 +15,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.deployment.ledger import assert_totals_match_the_ledger
 from tests.deployment.released.world import OUTSIDE_TRACE, TOKEN, World, set_clock, sign_in, spend
 from tests.support.product import Product, eventually
 
@@ -97,6 +98,7 @@ def upgraded(request, tmp_path_factory):
         else:
             done = product.command("restore", product.folder / "backup.gz")
         assert done.returncode == 0, done.stderr
+        assert_totals_match_the_ledger(product)  # before any run adds to them
         product.serve()
         sign_in(product)
         yield product

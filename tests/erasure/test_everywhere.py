@@ -38,7 +38,7 @@ EXCUSED = {
     """,
     "a credential": "fleets.apitoken outbox.message.secret",
     "made anew from columns that have a rule": """
-        traces.spanwords knowledge.passage.heading_words knowledge.passage.content_words
+        budgets.total traces.spanwords knowledge.passage.heading_words knowledge.passage.content_words
     """,
     "only ids, codes, and the names of the fleet's parts": """
         alerts.incident.cause alerts.incident.link alerts.symptom approvals.approval.tool approvals.approval.hooks
