@@ -56,9 +56,9 @@ class Cap:
 @lru_cache(maxsize=1024)
 def _sum_of(spend: Q, since: datetime | None, in_dollars: bool) -> tuple[str, tuple[Any, ...]]:
     """The query is the same at every turn, and building it costs more than running it."""
-    counted = Total.objects.filter(Total.since(since)) if since else Spend.objects.alias(tokens=TOKENS)
+    counted = Total.since(since, spend) if since else Spend.objects.filter(spend).alias(tokens=TOKENS)
     total = Func("cost" if in_dollars else "tokens", function="SUM")
-    return counted.filter(spend).values_list(total).query.sql_with_params()
+    return counted.values_list(total).query.sql_with_params()
 
 
 def period_start(per: str, zone: tzinfo) -> datetime:

@@ -63,12 +63,13 @@ class Total(models.Model):
         managed = False
 
     @classmethod
-    def since(cls, moment: datetime) -> Q:
+    def since(cls, moment: datetime, whose: Q) -> "models.QuerySet[Total]":
         """The quarters up to midnight in UTC, and whole days from there."""
         start = int(moment.timestamp())
         midnight = start + -start % cls.DAY
         days = Q(seconds=cls.DAY, start__gte=midnight)
-        return days if start == midnight else days | Q(seconds=cls.QUARTER, start__gte=start, start__lt=midnight)
+        quarters = Q(seconds=cls.QUARTER, start__gte=start, start__lt=midnight)
+        return cls.objects.filter(whose & days | whose & quarters)  # or SQLite reads all the totals of a fleet
 
 
 class SharedBudget(models.Model):

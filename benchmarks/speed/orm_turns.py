@@ -42,8 +42,8 @@ def first(sql: Any, *parameters: Any) -> tuple[Any, ...] | None:
 
 
 def sum_of(spend: Q, since: datetime | None, in_dollars: bool) -> tuple[Any, tuple[()]]:
-    counted = Total.objects.filter(Total.since(since)) if since else Spend.objects
-    return counted.filter(spend).values_list(Func("cost", function="SUM")), ()
+    counted = Total.since(since, spend) if since else Spend.objects.filter(spend)
+    return counted.values_list(Func("cost", function="SUM")), ()
 
 
 def insert(row: Any) -> Any:

@@ -5,11 +5,12 @@ from decimal import Decimal
 
 import pytest
 from django.db import transaction
+from django.db.models import Q
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from apps.budgets import caps, enforcement
-from apps.budgets.models import SharedBudget, Spend
+from apps.budgets.models import SharedBudget, Spend, Total
 from apps.core import clock
 from tests.support.crew import Crew
 from tests.support.statements import statements
@@ -101,3 +102,10 @@ def test_a_check_reads_one_sum_for_each_budget_that_binds_the_run_and_no_ledger_
         assert enforcement.find_block(run) is None
     tables = [sql.split("FROM ")[1].split()[0].strip('"') for sql in seen]
     assert tables == ["budgets_sharedbudget", "budgets_total", "budgets_total"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("whose", [Q(), Q(team_id=1), Q(fleet_id=1), Q(fleet_id=1, charged_roles__contains="/1/")])
+def test_no_total_from_before_the_period_is_read(db, whose):
+    reads = [line for line in Total.since(FIRST, whose).explain().splitlines() if " budgets_total " in f"{line} "]
+    assert [("start>?" in line) for line in reads] == [True, True]
