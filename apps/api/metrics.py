@@ -19,7 +19,7 @@ from apps.budgets import caps
 from apps.budgets.ledger import TOKENS
 from apps.budgets.models import Spend
 from apps.core import clock
-from apps.diagnosis import outcomes
+from apps.diagnosis import verdicts
 from apps.engine.models import Process
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
@@ -79,7 +79,7 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
         yield "budget_used_ratio", (str(cap),), cap.used / cap.limit if cap.limit else 1
     yield "approvals_pending", (), fleet.approvals.filter(status=Approval.Status.PENDING).count()
     yield "outbox_pending", (), fleet.messages.filter(status=Message.Status.PENDING).count()
-    for outcome in outcomes.current(fleet):
+    for outcome in verdicts.of_fleet(fleet):
         yield "outcome_state", (outcome.name, outcome.state.value), 1
 
 

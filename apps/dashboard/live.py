@@ -1,10 +1,11 @@
 """Parts of a page that keep themselves up to date.
 
 A live region polls the address that drew it. The view runs as usual, `{% live %}` keeps the region's HTML here, and the
-middleware answers with that alone, or with 204 when the browser has it already.
+middleware answers with that alone, or with 204 when the browser has it already. `unchanged` can spare the view too.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
@@ -28,8 +29,18 @@ def polled_region(request: HttpRequest) -> str:
     return request.headers.get("X-Live-Region", "")
 
 
-def version_of(html: str) -> str:
-    return digest(_NEW_EACH_TIME.sub("", html))
+def polled_stamp(request: HttpRequest) -> str:
+    return _polled_version(request).partition("_")[2]
+
+
+def stamp_with(request: HttpRequest, stamp: Callable[[], str]) -> None:
+    vars(request)["live_stamp"] = stamp
+
+
+def version_of(request: HttpRequest, html: str) -> str:
+    """A digest of the HTML, and then the view's stamp if it gave one."""
+    version, stamp = digest(_NEW_EACH_TIME.sub("", html)), vars(request).get("live_stamp")
+    return f"{version}_{stamp()}" if stamp else version
 
 
 def store(request: HttpRequest, region_id: str, region: Region) -> None:
@@ -43,5 +54,10 @@ def poll_response(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
     if region.stopped:
         return HttpResponse(region.html, status=HTMX_STOP_POLLING)
-    is_current = region.version == request.headers.get("X-Live-Version")
-    return HttpResponse(status=204) if is_current else HttpResponse(region.html)
+    if region.version.partition("_")[0] == _polled_version(request).partition("_")[0]:
+        return HttpResponse(status=204, headers={"X-Live-Version": region.version})  # its stamp may be new
+    return HttpResponse(region.html)
+
+
+def _polled_version(request: HttpRequest) -> str:
+    return request.headers.get("X-Live-Version", "")

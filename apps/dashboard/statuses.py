@@ -10,6 +10,7 @@ from django.utils.translation import ngettext
 from apps.diagnosis.assessment import Assessment, State, Verdict
 from apps.diagnosis.causes import Code
 from apps.diagnosis.explain import Diagnosis
+from apps.diagnosis.verdicts import OutcomeVerdict
 from apps.handoffs.models import Handoff
 from apps.runs.models import HAS_A_FAULT, Run
 from apps.runs.states import UNFINISHED, Reason, Status
@@ -91,7 +92,7 @@ def of_handoff(handoff: Handoff) -> Look:
     return of_state("delivered" if handoff.item_count else "warning")._replace(word=word)
 
 
-def of_outcome(found: Assessment | Diagnosis) -> Look:
+def of_outcome(found: Assessment | Diagnosis | OutcomeVerdict) -> Look:
     state, verdict = found.state, found.verdict
     if found.saved_baselines:
         return Look("idle", "check-circle", _("Baselines saved"))
@@ -108,6 +109,6 @@ def severity(look: Look) -> int:
     return ("idle", "good", "busy", "warn", "bad").index(look.tone)
 
 
-def worst_first(outcomes: list[Assessment]) -> list[tuple[Assessment, Look]]:
+def worst_first(outcomes: list[OutcomeVerdict]) -> list[tuple[OutcomeVerdict, Look]]:
     judged = [(outcome, of_outcome(outcome)) for outcome in outcomes]
     return sorted(judged, key=lambda pair: severity(pair[1]), reverse=True)

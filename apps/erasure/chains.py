@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from apps.accounts import audit
 from apps.accounts.audit import Actor
 from apps.core.errors import Conflict
+from apps.diagnosis.models import StoredVerdicts
 from apps.engine import controls
 from apps.erasure import journals
 from apps.fleets.models import Fleet
@@ -72,5 +73,6 @@ def delete_runs(fleet: Fleet, trace_ids: Collection[str]) -> None:
     PendingExport.objects.filter(run_id__in=runs.values("pk")).delete()
     chains.expire_payloads(fleet, trace_ids)  # which also empties the alerts that quote them
     chains.delete(fleet, trace_ids)
+    StoredVerdicts.objects.filter(fleet=fleet).delete()  # they may quote them too
     fleet.conversations.filter(pk__in={it for it, _ in held_in}, runs=None, inherited_run_ids=[]).delete()
     fleet.replays.filter(pk__in={it for _, it in held_in}, runs=None).delete()

@@ -6,7 +6,7 @@ What runs copy from comes first, and the spans late, since cancelling a run writ
 from apps.accounts.models import AuditEntry
 from apps.alerts.models import Incident
 from apps.approvals.models import Approval
-from apps.diagnosis.models import Dismissal
+from apps.diagnosis.models import Dismissal, StoredVerdicts
 from apps.erasure import definitions, journals, span_bodies
 from apps.erasure.definitions import unless_still_defined
 from apps.erasure.models import Kind
@@ -99,6 +99,7 @@ TABLES = [
     Table(Kind.DELIVERIES, Attempt, to_fleet="message__fleet", error=text),
     Table(Kind.ALERTS, Incident, title=text, text=text, acknowledged_by=keep),
     Table(Kind.ALERTS, Dismissal, to_fleet="role__fleet", topics=name, by=keep),
+    Table(Kind.ALERTS, StoredVerdicts, outcomes=record(strings=keep, headline=text, held_answer=text)),
     Table(Kind.EVALS, Grade, to_fleet="run__fleet", to_run="run", name=name, reason=text),
     Table(Kind.EVALS, Rating, to_fleet="run__fleet", to_run="run", note=text),
     Table(Kind.CASES, Case, name=text, expect=definitions.expectations, author=keep),

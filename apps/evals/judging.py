@@ -26,7 +26,7 @@ from apps.llm.replies import Reply
 from apps.llm.usage import Usage
 from apps.privacy import logs
 from apps.privacy.secrets import mask
-from apps.runs import spans
+from apps.runs import changes, spans
 from apps.runs.locking import locked_fleet
 from apps.traces.records import Kind
 
@@ -178,7 +178,10 @@ def _record(grade: Grade, call: Call) -> None:
 
 def _change(grade: Grade, among: QuerySet[Grade] | None = None, **fields: object) -> bool:
     rows = Grade.objects.filter(status=Grade.Status.PENDING) if among is None else among
-    if fields.get("status", Grade.Status.PENDING) != Grade.Status.PENDING and grade.spec.required:
+    is_result = fields.get("status", Grade.Status.PENDING) != Grade.Status.PENDING
+    if is_result and grade.spec.required:
         fields["reviewed"] = False
     with write_transaction():
+        if is_result:
+            changes.count(grade.run.fleet_id)
         return bool(rows.filter(pk=grade.pk, attempt=grade.attempt).update(**fields))

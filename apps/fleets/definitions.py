@@ -138,7 +138,8 @@ def _store(fleet: Fleet, spec: FleetSpec, action: str, actor: Actor, note: str) 
         audit.record(actor, action, fleet=fleet.slug, subject=subject, before=before, after=fleet.definition, note=note)
     else:  # at most the spelling or the order is new
         fleet.definition = spec.as_written()
-        fleet.save(update_fields=["definition", "last_applied"])
+        fleet.changes += 1
+        fleet.save(update_fields=["definition", "last_applied", "changes"])
     return changes
 
 

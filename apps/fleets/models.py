@@ -34,6 +34,7 @@ class Fleet(models.Model):
     definition = VerbatimJSONField()
     last_applied = VerbatimJSONField(null=True)  # the base against which a file and browser edits are merged
     revision = models.PositiveIntegerField(default=0)
+    changes = models.BigIntegerField(default=0, db_default=0, editable=False)  # see runs/changes.py
     team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="fleets")
     owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="owned_fleets")
     backup_owner = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="backed_up_fleets")

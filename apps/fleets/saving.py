@@ -27,6 +27,7 @@ def save(fleet: Fleet, spec: FleetSpec, *, actor: Actor, note: str) -> None:
     fleet.backup_owner = people.get(spec.backup_owner or "")
     fleet.holds_confidential |= spec.marks_confidential
     fleet.revision += 1
+    fleet.changes += 1
     fleet.save()
 
     authorship = {"author": actor.name[:254], "author_account": actor.user, "note": note}

@@ -1,8 +1,13 @@
 """Whether a run's answer has gone out. The run keeps a mark of it, since every list of runs shows it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.db.models import Q, QuerySet
 
+from apps.core.db import write_transaction
 from apps.outbox.models import Message
+from apps.runs import changes
 from apps.runs.models import Run
 
 _PURPOSES = (Message.Purpose.DELIVERY, Message.Purpose.REPLY)
@@ -14,9 +19,22 @@ def unsent() -> QuerySet[Message]:
     return Message.objects.filter(~Q(status__in=over) | Q(refused=True), purpose__in=_PURPOSES).exclude(error="")
 
 
+@contextmanager
+def changing(message: Message) -> Iterator[None]:
+    """The transaction for what may change a message's status or error. For an answer, its verdict depends on those."""
+    with write_transaction():
+        if _is_an_answer(message):
+            changes.count(message.fleet_id)
+        yield
+
+
+def _is_an_answer(message: Message) -> bool:
+    return message.run_id is not None and message.purpose in _PURPOSES
+
+
 def update_run(message: Message) -> None:
     """In the transaction that changed the message's error."""
-    if message.run_id is None or message.purpose not in _PURPOSES:
+    if not _is_an_answer(message):
         return
     run = Run.objects.filter(pk=message.run_id)
     marked = run.select_for_update(no_key=True).values_list("unsent", flat=True).first()  # its senders take turns

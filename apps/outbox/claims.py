@@ -27,7 +27,7 @@ def due() -> QuerySet[Message]:
 
 def claim(message: Message) -> bool:
     """Begins an attempt, unless another sender got there since the message was read."""
-    with write_transaction():
+    with answers.changing(message):
         if not _change(message, due(), due_at=heartbeat.lease_expiry()):
             return False
         message.refresh_from_db(fields=["tries", "parts_sent"])
@@ -67,7 +67,7 @@ def record_failure(message: Message, failure: Undelivered) -> None:
 
 
 def _end_attempt(message: Message, error: str, **fields: object) -> None:
-    with write_transaction():
+    with answers.changing(message):
         if _change(message, error=error, **fields):
             message.attempts.filter(number=message.attempt).update(ended_at=clock.now(), error=error)
             answers.update_run(message)

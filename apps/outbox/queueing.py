@@ -107,7 +107,7 @@ def send_again(message: Message, *, actor: Actor) -> None:
         "ended_at": None,
         "error": "",
     }
-    with write_transaction():
+    with answers.changing(message):
         if Message.objects.select_for_update().values_list("payloads_expired", flat=True).get(pk=message.pk):
             raise Conflict("The text of this message has expired, so it cannot be sent again.")
         if current := _current_destination(message):

@@ -18,6 +18,7 @@ from apps.fleets.models import Fleet
 from apps.fleets.spec import Retention
 from apps.outbox.models import Message
 from apps.retention import chains, old_rows, protected
+from apps.runs import changes
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 from apps.submissions.models import Submission
@@ -80,7 +81,10 @@ def _purge_fleet(fleet: Fleet) -> None:
         for batch in _batches(old.exclude(Exists(its_runs))):
             traces.delete_traces(fleet.pk, Trace.objects.filter(pk__in=batch).values_list("trace_id", flat=True))
     for rows in old_rows.records(fleet, runs_before):
-        _delete(rows)
+        if rows.exists():
+            _delete(rows)
+            with write_transaction():
+                changes.count(fleet.pk)
 
 
 def _old_chains(

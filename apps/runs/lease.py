@@ -116,7 +116,7 @@ class Lease:
     def _begin(self) -> None:
         run = self.run
         try:
-            run.fleet = self._transaction.enter_context(locked_fleet(run.fleet))
+            run.fleet = self._transaction.enter_context(locked_fleet(run.fleet, for_a_step=True))
         except Fleet.DoesNotExist:
             raise LeaseLost from None
         still_ours = "SELECT 1 FROM runs_run WHERE id = %s AND attempt = %s AND status = 'running'"

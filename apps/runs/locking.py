@@ -17,14 +17,10 @@ _locked_ids: ContextVar[frozenset[int]] = ContextVar("locked_fleets", default=fr
 
 
 @contextmanager
-def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
-    """Opens a transaction, takes the lock and gives the fleet as it is now."""
+def locked_fleet(fleet: Fleet, *, for_a_step: bool = False) -> Iterator[Fleet]:
+    """Opens a transaction, takes the lock and gives the fleet as it is now. See `changes` for what it counts."""
     with write_transaction(contending_for=fleet.pk), spans.collected():
-        # NO KEY lets rows that only point at the fleet be inserted meanwhile. SQLite is locked already.
-        lock = "" if connection.vendor == "sqlite" else " FOR NO KEY UPDATE"
-        stored = rows.first(
-            f"SELECT revision, paused, archived_at IS NULL FROM fleets_fleet WHERE id = %s{lock}", fleet.pk
-        )
+        stored = rows.first(_lock_statement(for_a_step), fleet.pk)
         if stored != (fleet.revision, fleet.paused, fleet.archived_at is None):
             fleet = Fleet.objects.get(pk=fleet.pk)
         token = _locked_ids.set(_locked_ids.get() | {fleet.pk})
@@ -32,6 +28,15 @@ def locked_fleet(fleet: Fleet) -> Iterator[Fleet]:
             yield fleet
         finally:
             _locked_ids.reset(token)
+
+
+def _lock_statement(for_a_step: bool) -> str:
+    columns = "revision, paused, archived_at IS NULL"
+    if not for_a_step:
+        return f"UPDATE fleets_fleet SET changes = changes + 1 WHERE id = %s RETURNING {columns}"
+    # NO KEY lets rows that only point at the fleet be inserted meanwhile. SQLite is locked already.
+    lock = "" if connection.vendor == "sqlite" else " FOR NO KEY UPDATE"
+    return f"SELECT {columns} FROM fleets_fleet WHERE id = %s{lock}"
 
 
 def assert_locked(fleet_id: int) -> None:

@@ -11,6 +11,7 @@ from apps.alerts import monitoring, notifications
 from apps.alerts.sources import approvals, budgets
 from apps.background.batches import each
 from apps.core.db import OUTAGE, checkpoint, release_connection
+from apps.diagnosis import verdicts
 from apps.engine import presence, sweeps
 from apps.engine.models import Process
 from apps.erasure import backlog as erasing
@@ -59,6 +60,7 @@ PERIODIC_JOBS: dict[Job, float] = {
     erasing.catch_up: 1,
     model_list.enqueue: 5,
     span_export.catch_up: 1,
+    verdicts.store_changed: 1,
     checkpoint: 0,
 }
 

@@ -39,6 +39,8 @@ document.addEventListener("visibilitychange", () => {
 
 document.addEventListener("htmx:afterOnLoad", ({ detail }) => {
   if (detail.xhr.status < 400) showConnection(true);
+  const version = detail.xhr.getResponseHeader("X-Live-Version");
+  if (version) detail.elt.dataset.version = version;
 });
 
 for (const failure of ["htmx:sendError", "htmx:timeout"]) {

@@ -9,6 +9,8 @@ from django.test.utils import CaptureQueriesContext
 
 from apps.budgets.models import Spend
 from apps.core import clock
+from apps.diagnosis import verdicts
+from apps.engine import controls
 from apps.evals.models import Grade
 from apps.fleets import definitions
 from apps.handoffs.models import Handoff
@@ -20,11 +22,11 @@ from tests.support.newsroom import OWNER
 from tests.support.work import sqlite_instructions
 from tests.traces.spans import agent, record
 
-QUERIES = {"/": 19, "/fleets/crew/": 44, "/fleets/crew/spend/": 16, "/fleets/crew/spend.csv": 6, "/jump/?q=abcd": 9}
-QUERIES_FOR_EACH_FLEET = 6
+QUERIES = {"/": 12, "/fleets/crew/": 38, "/fleets/crew/spend/": 16, "/fleets/crew/spend.csv": 6, "/jump/?q=abcd": 9}
 
 
 def queries(client):
+    verdicts.store_changed()
     counts = {}
     for url in QUERIES:
         with CaptureQueriesContext(connection) as captured:
@@ -46,6 +48,7 @@ def test_the_number_of_queries_is_pinned(newsroom, crew, client):
             crew.run(role)
         spans = [agent(1, f"remote-{number}", trace_id=f"abcd{number:028}"), record(2, 1, 5, started_at=clock.now())]
         write_spans(crew.fleet.pk, spans)
+    controls.set_role_paused(crew.fleet, "extra-9", True, actor=TESTER)
     for _ in range(5):
         crew.start("extra-9")
     assert queries(client) == QUERIES
@@ -83,15 +86,13 @@ def test_the_work_does_not_grow_with_old_history(newsroom, crew, client):
     assert {url: steps for url, steps in growth.items() if steps > 100} == {}
 
 
-def test_home_pays_a_fixed_price_for_each_fleet_whose_outcome_it_explains(newsroom, outside, client):
-    newsroom.good_week()
+def test_home_pays_nothing_for_another_fleet(newsroom, outside, client):
+    newsroom.bad_week()
     for number in range(3):
-        other = Crew(f"other-{number}")
+        other = Crew(f"other-{number}", periodic_jobs=False)
         other.apply({"solo": outside.role("solo")}, owner=OWNER, outcomes={"note": {"role": "solo"}})
         other.run("solo")
-    with CaptureQueriesContext(connection) as captured:
-        client.get("/")
-    assert len(captured) == QUERIES["/"] + 3 * QUERIES_FOR_EACH_FLEET
+    assert queries(client)["/"] == QUERIES["/"]
 
 
 @pytest.mark.sqlite_only

@@ -47,7 +47,7 @@ EXCUSED = {
         outbox.message.buttons outbox.message.post replay.purpose runs.run.linked_span runs.run.branch
         runs.run.once_key runs.run.effect_key runs.run.worker runs.run.gaps runs.run.cause runs.run.follow_up_errors
         runs.step.tag traces.span.model traces.span.same_as traces.spanlog.address traces.searchbacklog
-        traces.changedtraces traces.hourlyusage.model
+        traces.changedtraces traces.hourlyusage.model diagnosis.storedverdicts.release
     """,
 }
 IDENTIFIER = re.compile(r".*_ids?|.*digest|labels")

@@ -17,7 +17,7 @@ from apps.dashboard.overview import current_state, layout, shapes, text_width
 from apps.dashboard.overview.current_state import RoleState
 from apps.dashboard.overview.flows import Flows
 from apps.dashboard.statuses import Look
-from apps.diagnosis.assessment import Assessment
+from apps.diagnosis.verdicts import OutcomeVerdict
 from apps.evals.scores import RoleScores
 from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
@@ -105,7 +105,7 @@ class FleetMap:
         self,
         fleet: Fleet,
         states: dict[str, RoleState],
-        outcomes: Iterable[Assessment],
+        outcomes: Iterable[OutcomeVerdict],
         scores: dict[str, RoleScores],
     ) -> None:
         self.fleet, self.spec, self.states = fleet, fleet.spec, states
@@ -210,7 +210,7 @@ class FleetMap:
             for consumer in dict.fromkeys(spec.consumer):
                 self._add_start(key, name, consumer, url, tone or self._busy_by(consumer, Trigger.HANDOFF))
 
-    def _add_outcomes(self, outcomes: Iterable[Assessment]) -> None:
+    def _add_outcomes(self, outcomes: Iterable[OutcomeVerdict]) -> None:
         for outcome in outcomes:
             key, url = f"outcome {outcome.name}", self._url("outcome", outcome.name)
             look = statuses.of_outcome(outcome)

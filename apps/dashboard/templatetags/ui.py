@@ -201,10 +201,10 @@ def live_region(
     In a list that people work through, keep a finished row in place, so that the next button does not move.
     """
     request = context["request"]
-    stamp = live.version_of(content)
+    version = live.version_of(request, content)
     address = url or request.get_full_path()
-    html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=stamp)
-    live.store(request, id, live.Region(html, stamp, bool(stop)))
+    html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=version)
+    live.store(request, id, live.Region(html, version, bool(stop)))
     return html
 
 

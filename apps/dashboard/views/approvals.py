@@ -23,6 +23,7 @@ from apps.dashboard import access, approval_cards, payload_tables, responses
 from apps.dashboard.approval_cards import Card
 from apps.dashboard.correction_form import FieldsForm, JsonForm
 from apps.dashboard.pager import paginate
+from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.engine import corrections, decisions
 from apps.fleets import permissions
 from apps.fleets.permissions import Action
@@ -33,6 +34,7 @@ DECIDED_STAY = timedelta(hours=1)
 DECIDED_SHOWN = 60
 
 
+@skipped_while_unchanged
 def approvals(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     rows = fleet.approvals.select_related("run__role", "handoff").defer("run__input", "run__output", "handoff__payload")
@@ -55,6 +57,7 @@ def approvals(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "dashboard/approvals/page.html", context)
 
 
+@skipped_while_unchanged
 def approval(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
     found = _approval_for(request, slug, approval_id, Action.VIEW)
     context = {"card": _cards(request, [found], items=payload_tables.MAX_ROWS)[0], "here": request.path}

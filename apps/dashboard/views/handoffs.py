@@ -14,6 +14,7 @@ from apps.core.text import storable
 from apps.dashboard import access, edits, filtering, responses
 from apps.dashboard.pager import paginate
 from apps.dashboard.payload_tables import tabulate
+from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.fleets.writer import to_yaml
 from apps.handoffs.models import Handoff
 from apps.privacy import confidential
@@ -23,6 +24,7 @@ PAGE_SIZE = 25
 SHOWN_CONSUMER_RUNS = 20
 
 
+@skipped_while_unchanged
 def handoffs(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__replay=None).order_by("-created_at")[:1]
@@ -35,6 +37,7 @@ def handoffs(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "dashboard/handoffs/page.html", context | _payloads(request, fleet.handoffs.all()))
 
 
+@skipped_while_unchanged
 def contract(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     found = fleet.contracts.select_related("current").filter(name=storable(name)).first()

@@ -11,8 +11,8 @@ from apps.alerts.models import Incident
 from apps.approvals import approvers
 from apps.core import clock
 from apps.dashboard import statuses
-from apps.diagnosis import outcomes
-from apps.diagnosis.assessment import Assessment
+from apps.diagnosis import verdicts
+from apps.diagnosis.verdicts import OutcomeVerdict
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.privacy import confidential
@@ -26,7 +26,7 @@ RECENT = timedelta(days=7)
 @dataclass(frozen=True)
 class Card:
     fleet: Fleet
-    outcomes: list[tuple[Assessment, statuses.Look]]
+    outcomes: list[tuple[OutcomeVerdict, statuses.Look]]
     runs: int
     troubled: int
 
@@ -47,7 +47,8 @@ def home(request: HttpRequest) -> HttpResponse:
     recent = Run.objects.filter(fleet__in=fleets, created_at__gte=clock.now() - RECENT, mode=Mode.REAL)
     rows = recent.values_list("fleet").annotate(all=Count("id"), troubled=Count("id", filter=statuses.TROUBLED))
     counts = {fleet_id: numbers for fleet_id, *numbers in rows}
-    cards = [Card(it, statuses.worst_first(outcomes.current(it)), *counts.get(it.pk, (0, 0))) for it in fleets]
+    current = verdicts.of_fleets(fleets)
+    cards = [Card(it, statuses.worst_first(current[it]), *counts.get(it.pk, (0, 0))) for it in fleets]
     pending = approvers.waiting_for(user)
     alerts = incidents.unread(user, fleets).exclude(kind__in=(Incident.Kind.APPROVAL, Incident.Kind.QUIET))
     context = {

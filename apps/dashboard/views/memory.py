@@ -17,6 +17,7 @@ from apps.core.text import storable
 from apps.core.verbatim import VerbatimJSONField
 from apps.dashboard import access, filtering, memory_usage, responses
 from apps.dashboard.pager import paginate
+from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.fleets.models import Fleet
 from apps.fleets.permissions import Action
 from apps.memory import eviction
@@ -37,6 +38,7 @@ LOGS = {
 }
 
 
+@skipped_while_unchanged
 def memory(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     prefix = storable(request.GET.get("prefix", "")).strip()[:MAX_KEY_LENGTH]

@@ -14,6 +14,7 @@ from apps.core import clock, cron
 from apps.core.errors import Forbidden, Invalid, NotFound
 from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
+from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.diagnosis import outcomes
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.tallies import Tallies
@@ -26,6 +27,7 @@ from apps.runs.labels import Label
 ARCHIVE_PAGE_SIZE = 12
 
 
+@skipped_while_unchanged
 def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     expectation, chain, before = Expectation.of_outcome(fleet, name), filtering.chain(request), _before(request)

@@ -13,7 +13,8 @@ from apps.dashboard import access, filtering, formats, statuses
 from apps.dashboard.overview import activity, current_state, timeline
 from apps.dashboard.overview.fleet_map import FleetMap
 from apps.dashboard.spend import budgets, chart, reuse
-from apps.diagnosis import outcomes, topology
+from apps.dashboard.unchanged import skipped_while_unchanged
+from apps.diagnosis import topology, verdicts
 from apps.engine.models import Process
 from apps.evals import scores
 from apps.fleets.models import Fleet
@@ -23,9 +24,10 @@ from apps.traces import reading
 SPEND_DAYS = 14
 
 
+@skipped_while_unchanged
 def overview(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
-    states, current = current_state.roles(fleet), outcomes.current(fleet)
+    states, current = current_state.roles(fleet), verdicts.of_fleet(fleet)
     fleet_map = FleetMap(fleet, states, current, scores.for_fleet(fleet))
     context = {
         "banners": statuses.worst_first(current),
