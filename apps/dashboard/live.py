@@ -33,14 +33,15 @@ def polled_stamp(request: HttpRequest) -> str:
     return _polled_version(request).partition("_")[2]
 
 
-def stamp_with(request: HttpRequest, stamp: Callable[[], str]) -> None:
+def stamp_with(request: HttpRequest, stamp: Callable[[str], str]) -> None:
+    """It is called with the id of each region."""
     vars(request)["live_stamp"] = stamp
 
 
-def version_of(request: HttpRequest, html: str) -> str:
+def version_of(request: HttpRequest, region_id: str, html: str) -> str:
     """A digest of the HTML, and then the view's stamp if it gave one."""
     version, stamp = digest(_NEW_EACH_TIME.sub("", html)), vars(request).get("live_stamp")
-    return f"{version}_{stamp()}" if stamp else version
+    return f"{version}_{stamp(region_id)}" if stamp else version
 
 
 def store(request: HttpRequest, region_id: str, region: Region) -> None:

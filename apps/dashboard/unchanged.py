@@ -36,10 +36,10 @@ def skipped_while_unchanged(view: View) -> View:
             if _still_holds(request, state):
                 return HttpResponse(status=204)
 
-            def stamp() -> str:
+            def stamp(region: str) -> str:
                 fleet = access.context(request).get("fleet")  # a named approver may have no way into it
                 until = min(now + REDRAWN_AFTER, verdicts.next_moment(fleet, now)) if fleet else now
-                return _stamp(request, state, str(int(until.timestamp() * 1000)))
+                return _stamp(request, region, state, str(int(until.timestamp() * 1000)))
 
             live.stamp_with(request, stamp)
         return view(request, slug, **arguments)
@@ -56,13 +56,14 @@ def _state_at_rest(slug: str) -> tuple[object, ...] | None:
     return fleets.values_list("pk", "changes", Subquery(last_action), Subquery(last_batch), has_worker).first()
 
 
-def _stamp(request: HttpRequest, state: tuple[object, ...], until: str) -> str:
+def _stamp(request: HttpRequest, region: str, state: tuple[object, ...], until: str) -> str:
     """Signed, since it stands in for the check of this person's access."""
-    signature = salted_hmac(__name__, repr((request.user.pk, state, until)), algorithm="sha256")
+    signature = salted_hmac(__name__, repr((request.user.pk, region, state, until)), algorithm="sha256")
     return f"{until}_{signature.hexdigest()[:24]}"
 
 
 def _still_holds(request: HttpRequest, state: tuple[object, ...]) -> bool:
     stamp = live.polled_stamp(request)
     until = stamp.partition("_")[0]
-    return constant_time_compare(stamp, _stamp(request, state, until)) and clock.now().timestamp() * 1000 < int(until)
+    is_ours = constant_time_compare(stamp, _stamp(request, live.polled_region(request), state, until))
+    return is_ours and clock.now().timestamp() * 1000 < int(until)

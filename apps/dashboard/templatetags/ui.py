@@ -201,7 +201,7 @@ def live_region(
     In a list that people work through, keep a finished row in place, so that the next button does not move.
     """
     request = context["request"]
-    version = live.version_of(request, content)
+    version = live.version_of(request, id, content)
     address = url or request.get_full_path()
     html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=version)
     live.store(request, id, live.Region(html, version, bool(stop)))
