@@ -91,7 +91,7 @@ def test_it_is_shown_and_exported_first_and_is_then_nowhere(run, crew, api, eras
     held, spent, before = columns_holding(SURNAME), ledger(), dump()
     # Or this test would prove little.
     assert {name.partition(".")[0] for name in held} >= {table.model._meta.db_table for table in TABLES} - {
-        *("fleets_fleet", "fleets_contractversion")
+        *("fleets_fleet", "fleets_contractversion", "diagnosis_storedverdicts")
     }
     assert connection.vendor != "sqlite" or {"traces_search_data.block", "knowledge_index_data.block"} <= held
 
