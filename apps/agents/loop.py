@@ -96,7 +96,9 @@ class Agent:
 
     def _take_labels_of_earlier_turns(self) -> None:
         """Also of those that are summarised or have expired: the opening may name the keys that they read."""
-        earlier = Run.objects.filter(id__in=self.journal.earlier_run_ids).select_related("role").order_by("created_at")
+        run_ids, last = self.journal.earlier_run_ids, self.journal.last_asked
+        newest = run_ids[run_ids.index(last.id) :] if last else run_ids  # that one took the labels of all before it
+        earlier = Run.objects.filter(id__in=newest).select_related("role").order_by("created_at")
         labels.add(self.run, *map(labels.passed_on, earlier.only("role__name", "label_sources")))
 
     def _ask_model(self) -> Stop | None:

@@ -21,15 +21,22 @@ BATCH = 500
 
 
 def live_entry(fleet: Fleet, key: str) -> Entry | None:
-    """The published entry. One that has expired is evicted now, so that no reader depends on the sweep's timing."""
     entry = fleet.memory_entries.select_related("version").filter(key=key).first()
-    if entry is None:
-        return None
+    return entry if entry and _stays(fleet, entry) else None
+
+
+def live_version_ids(fleet: Fleet, wanted: Iterable[str]) -> dict[str, int]:
+    entries = fleet.memory_entries.filter(key__in=wanted)
+    return {entry.key: entry.version_id for entry in entries if _stays(fleet, entry)}
+
+
+def _stays(fleet: Fleet, entry: Entry) -> bool:
+    """An entry that has expired is evicted now, so that no reader depends on the sweep's timing."""
     for namespace, policy in fleet.spec.memory.items():
-        if policy.ttl and keys.covers(namespace, key) and entry.published_at + policy.ttl <= clock.now():
+        if policy.ttl and keys.covers(namespace, entry.key) and entry.published_at + policy.ttl <= clock.now():
             _evict(fleet, [entry], Event.Reason.TTL, f"{namespace} keeps entries for {spell(policy.ttl)}")
-            return None
-    return entry
+            return False
+    return True
 
 
 def get(fleet: Fleet, key: str) -> Entry:

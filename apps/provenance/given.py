@@ -10,9 +10,12 @@ from operator import attrgetter
 from urllib.parse import unquote_plus
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from apps.provenance import derivations, misquotes
 from apps.provenance.figures import Figure, Kind
 from apps.provenance.material import END, PROMPT, Author, Material, Passage, Unseen
+from apps.provenance.rows import Rows
 from apps.provenance.statements import BETWEEN_PASSAGES, Statement, Text, as_lines, parsed
 from apps.runs.journal import runs_before
 from apps.runs.models import Run, ToolCall
@@ -22,6 +25,7 @@ MAX_CHARACTERS_READ = 5_000_000
 MAX_RUNS_READ = 300
 MAX_EARLIER_TURNS = 50
 _MATCHES = 6
+_DEFINITIONS = ("role", "role_version", "setup", "fleet")
 
 
 class TooMuch(Exception):
@@ -32,7 +36,8 @@ class Library:
     """The runs that one answer leads to. Each is read when it is first needed, and only once."""
 
     def __init__(self, run: Run) -> None:
-        self._run = run
+        self._rows = {run.id: Rows([run])}
+        self._turns: list[UUID] = []
         self._materials: dict[UUID, Material | None] = {}
         self._readings: dict[UUID, Reading] = {}
         self._given: dict[tuple[UUID, int], Given] = {}
@@ -42,9 +47,10 @@ class Library:
         if run_id not in self._materials:
             if len(self._materials) >= MAX_RUNS_READ or self._characters > MAX_CHARACTERS_READ:
                 raise TooMuch
-            runs = Run.objects.select_related("role", "role_version", "setup", "fleet")
-            run = self._run if run_id == self._run.id else runs.filter(id=run_id).first()
-            self._materials[run_id] = Material(run) if run else None
+            if run_id not in self._rows:
+                self._load([run_id], Run.objects.select_related(*_DEFINITIONS))
+            rows = self._rows[run_id]
+            self._materials[run_id] = Material(run, rows) if (run := rows.runs.get(run_id)) else None
         return self._materials[run_id]
 
     def index(self, *passages: str) -> Text:
@@ -58,7 +64,7 @@ class Library:
         if (run.id, turn) not in self._given:
             own = self._reading(run.id)
             assert own
-            earlier = runs_before(run.original or run)
+            earlier = self._turns_before(run.original or run)
             found = [self._reading(run_id) for run_id in earlier[-MAX_EARLIER_TURNS:]]
             readings = [reading for reading in found if reading]
             unseen = [reading.material.unseen for reading in (own, *readings)]
@@ -66,6 +72,20 @@ class Library:
                 unseen.append(Unseen.EXPIRED if None in found else Unseen.TOO_MUCH)
             self._given[run.id, turn] = Given(own, turn, readings, next(filter(None, unseen), None))
         return self._given[run.id, turn]
+
+    def _turns_before(self, run: Run) -> list[UUID]:
+        """Loads many together, since a figure that was repeated leads back from turn to turn."""
+        if run.id in self._turns:
+            earlier = self._turns[: self._turns.index(run.id)]
+        elif earlier := runs_before(run):
+            self._turns = [*earlier, run.id]
+        if any(run_id not in self._rows for run_id in earlier[-MAX_EARLIER_TURNS:]):
+            missing = [run_id for run_id in earlier if run_id not in self._rows]
+            self._load(missing[-MAX_EARLIER_TURNS:], Run.objects.prefetch_related(*_DEFINITIONS))
+        return earlier
+
+    def _load(self, run_ids: list[UUID], runs: QuerySet[Run]) -> None:
+        self._rows |= dict.fromkeys(run_ids, Rows(runs.filter(id__in=run_ids)))
 
     def _reading(self, run_id: UUID) -> "Reading | None":
         if run_id not in self._readings and (material := self.material(run_id)):
@@ -120,7 +140,11 @@ class Place:
     def is_standing(self) -> bool:
         """Whether it tells of other times, as a prompt's example or a note in memory does."""
         author = self.passage.author
-        return self.passage.subject == PROMPT or bool(author and author.memory_read) or self.passage.turn > END
+        return self.passage.subject == PROMPT or bool(author and author.memory_read) or self.is_earlier_answer
+
+    @property
+    def is_earlier_answer(self) -> bool:
+        return self.passage.turn > END
 
     @cached_property
     def echo_of(self) -> ToolCall | None:

@@ -14,6 +14,7 @@ from apps.handoffs.models import Handoff
 from apps.llm import searches
 from apps.memory.models import Event
 from apps.privacy import confidential
+from apps.provenance.rows import Rows
 from apps.provenance.statements import as_lines, parsed
 from apps.runs import transcript
 from apps.runs.models import Run, Step, ToolCall
@@ -66,11 +67,11 @@ class Passage:
 class Material:
     """One run's own. What earlier turns of its conversation were given is theirs."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, rows: Rows | None = None) -> None:
         confidential.require_readable(run)  # placeholders would make its words seem to come from nowhere
-        self.run = run
-        self.steps = [] if run.payloads_expired else list(run.steps.order_by("turn", "position"))
-        self.calls = {(call.turn, call.position): call for call in run.calls.order_by("turn", "position")}
+        self.run, self._rows = run, rows or Rows([run])
+        self.steps = [] if run.payloads_expired else self._rows.steps[run.id]
+        self.calls = {(call.turn, call.position): call for call in self._rows.calls[run.id]}
         self.inputs: dict[ToolCall, Any] = {}  # what the model sent with each call
         self._results: dict[ToolCall, Step] = {}
         for step in self.steps:
@@ -118,14 +119,15 @@ class Material:
         if asked:
             yield Passage(value, INPUT, run.span_id, author=Author(asked.run_id, asked.span_id))
             return
-        handoffs = list(run.received_handoffs.select_related("contract").order_by("created_at"))
+        handoffs = self._rows.received_handoffs[run.id]
         is_joined = isinstance(value, dict) and value.keys() == {"handoffs", "missing"}
         if len(handoffs) == 1 and not is_joined and not run.is_observed:  # it may have been given one item of it
             yield Passage(value, handoffs[0].contract.name, run.span_id, author=_producer(handoffs[0]))
             return
         handed = [Passage(each.payload, each.contract.name, run.span_id, author=_producer(each)) for each in handoffs]
-        before = Run.objects.filter(id__in=run.predecessor_ids).values_list("id", "output")
-        handed += [Passage(parsed(output), INPUT, run.span_id, author=Author(run_id)) for run_id, output in before]
+        if run.predecessor_ids:
+            before = Run.objects.filter(id__in=run.predecessor_ids).values_list("id", "output")
+            handed += [Passage(parsed(output), INPUT, run.span_id, author=Author(run_id)) for run_id, output in before]
         yield from handed
         author = Author(None) if run.was_handed_its_input and not handed else None
         yield Passage(value, INPUT, run.span_id, author=author, repeats_others=bool(handed))
@@ -165,8 +167,7 @@ class Material:
     def _memory_reads(self) -> dict[str, list[Event]]:
         reads = defaultdict(list)
         if any(call.name == "memory_read" for call in self._results):
-            events = self.run.memory_events.filter(op=Event.Op.READ).exclude(reason=Event.Reason.LIST)
-            for event in events.select_related("version").order_by("id"):
+            for event in self._rows.memory_reads[self.run.id]:
                 reads[event.key].append(event)
         return reads
 

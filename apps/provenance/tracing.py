@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -141,6 +142,9 @@ class _Tracer:
             return self._copied(writing, claim, places)
 
         similar = given.similar_to(claim)
+        if best and best.reading is given.own and best.passage.subject != PROMPT:
+            # It has just been given the figure. A model words each answer like its last, whatever that was about.
+            similar = [place for place in similar if not place.is_earlier_answer]
         is_alone = best is None or best.likeness < 2
         may_be_worked_out = is_alone and not (best and _is_common(figure))  # small numbers add up by chance
         rival = _misquoted(writing, claim, similar, best, is_certain=given.unseen is None)
@@ -217,8 +221,11 @@ class _Tracer:
     def _worked_out(self, writing: _Writing, claim: Statement, given: Given, similar: Sequence[Place]) -> str:
         figure, text = claim.figure, writing.text
         lead = text.text[max(figure.start - 30, 0) : figure.start]
-        related = [place for place in similar if place.likeness > 1 and self._holds(place)]
-        for place in [*related, *given.spelled_near(claim)]:
+        related = [place for place in similar if place.likeness > 1]
+        for place in related:
+            if (working := derivations.in_other_terms(claim, place.statement, lead)) and self._holds(place):
+                return working
+        for place in given.spelled_near(claim):
             if working := derivations.in_other_terms(claim, place.statement, lead):
                 return working
         around = text.between(figure.start - _NEARBY, figure.end + _NEARBY // 2)
@@ -227,7 +234,7 @@ class _Tracer:
         if working := derivations.by_arithmetic(claim, operands, writing.today):
             return working
         # The role need not repeat what it worked from.
-        in_the_source = [place.statement for place in related[: _OPERANDS - 2]]
+        in_the_source = [place.statement for place in islice(filter(self._holds, related), _OPERANDS - 2)]
         if working := derivations.by_arithmetic(claim, [*in_the_source, *operands[:1]], writing.today):
             return working
         above = text.between(figure.start - 4 * _NEARBY, figure.start)

@@ -73,8 +73,8 @@ class Journal:
     @cached_property
     def last_asked(self) -> Run | None:
         """The earlier run whose message the model saw last."""
-        prompts = [step for step in self.earlier_steps if step.kind == Step.Kind.PROMPT]
-        return Run.objects.only("status", "effect_key").get(id=prompts[-1].run_id) if prompts else None
+        prompt = next((step for step in reversed(self.earlier_steps) if step.kind == Step.Kind.PROMPT), None)
+        return Run.objects.only("status", "effect_key").get(id=prompt.run_id) if prompt else None
 
     @property
     def history(self) -> list[Step]:

@@ -2,14 +2,13 @@
 
 import json
 import subprocess
-from typing import Any
 
 from benchmarks.speed.bench import POSTGRES, SQLITE, Bench, report
 from tests.support.outside import Answer, ModelRequest, blocks_of, calls, says, tool
 
-MEMORY = {"read": ["prices"], "write": ["prices"]}
+MEMORY = {"read": ["prices"]}
 BUDGETS = [{"usd": 10**6, "per": "month"}, {"usd": 10**6, "per": "month", "role": "desk"}, {"usd": 100, "per": "run"}]
-ANSWER = "Bolt's Pro plan costs $59 a month, and its Team plan $149 for 10 seats. Neither has changed this week. " * 3
+FLEET = {"fleet": "bench", "timezone": "America/Chicago", "budgets": BUDGETS, "outcomes": {"reply": {"role": "desk"}}}
 
 
 def measure_ledger(bench: Bench) -> None:
@@ -24,8 +23,7 @@ def _compare(bench: Bench, function: str, unit: str, *sizes: int) -> None:
     for database in (SQLITE, POSTGRES):
         product = bench.fleetdash(database)
         desk = bench.outside.role("desk", _look_up_and_answer, memory=MEMORY)
-        fleet = {"fleet": "bench", "timezone": "America/Chicago", "roles": {"desk": desk}, "budgets": BUDGETS}
-        (file := product.home / "fleet.json").write_text(json.dumps(fleet))
+        (file := product.home / "fleet.json").write_text(json.dumps(FLEET | {"roles": {"desk": desk}}))
         for arguments in (["migrate"], ["apply", str(file)]):
             done = product.command(*arguments)
             assert done.returncode == 0, done.stderr
@@ -39,7 +37,9 @@ def _compare(bench: Bench, function: str, unit: str, *sizes: int) -> None:
 
 
 def _look_up_and_answer(request: ModelRequest) -> Answer:
-    last: dict[str, Any] = blocks_of(request.messages[-1]["content"])[0]
-    if last["type"] == "tool_result":
-        return says(ANSWER)
-    return calls(tool("memory_read", namespace="prices", key="bolt"))
+    """Each turn reads another entry, and answers with its figures, which the follow-up traces."""
+    last = blocks_of(request.messages[-1]["content"])[-1]
+    if last["type"] == "text":
+        return calls(tool("memory_read", key=f"prices/{last['text'].split()[-1]}"))
+    plan = json.loads(last["content"])
+    return says(f"That plan costs ${plan['price']} a month, and has room for {plan['seats']} seats. Anything else?")

@@ -12,6 +12,7 @@ from apps.core import clock
 from apps.engine import claims
 from apps.engine.execution import execute
 from apps.followup import ended_runs
+from apps.memory.models import Entry, Version
 from apps.runs.models import Run
 from apps.runs.states import Status, Trigger
 from benchmarks.speed.orm_turns import processor_seconds
@@ -26,19 +27,20 @@ _MOMENT = {"sqlite": "datetime(%s + n * %s, 'unixepoch')", "postgresql": "to_tim
 
 def with_ledgers(*sizes: int) -> list[Cost]:
     costs = []
-    one_run()
+    one_run(0)
     for size in sizes:
         _fill_ledger(size - Spend.objects.count())
-        costs.append(_typical([one_run() for _ in range(RUNS)]))
+        costs.append(_typical([one_run(plan) for plan in range(RUNS)]))
     return costs
 
 
 def in_a_conversation(*turns: int) -> list[Cost]:
-    costs = [one_run(trigger=Trigger.CHAT, conversation="Prices") for _ in range(max(turns) + NEIGHBOURS)]
+    costs = [one_run(plan, trigger=Trigger.CHAT, conversation="Prices") for plan in range(max(turns) + NEIGHBOURS)]
     return [_typical(costs[turn - 1 - NEIGHBOURS : turn + NEIGHBOURS]) for turn in turns]
 
 
-def one_run(**options: Any) -> Cost:
+def one_run(plan: int, **options: Any) -> Cost:
+    _publish(f"prices/plan-{plan}", {"price": 1000 + 7 * plan, "seats": 300 + plan})
     statements = 0
 
     def count(run_it: Callable[..., Any], *arguments: Any) -> Any:
@@ -48,7 +50,7 @@ def one_run(**options: Any) -> Cost:
 
     began = processor_seconds()
     with connection.execute_wrapper(count):
-        run = Crew("bench").start("desk", "What does Bolt cost now?", **options)
+        run = Crew("bench").start("desk", f"Tell me about plan-{plan}", **options)
         lease = claims.claim(run.id, "bench")
         assert lease
         execute(lease)
@@ -56,6 +58,12 @@ def one_run(**options: Any) -> Cost:
     seconds = processor_seconds() - began
     assert Run.objects.filter(id=run.id, status=Status.SUCCEEDED, followed_up=True, follow_up_errors={}).exists()
     return [statements, seconds]
+
+
+def _publish(key: str, value: Any) -> None:
+    place = {"fleet": Crew("bench").fleet, "key": key}
+    version, _ = Version.objects.get_or_create(**place, number=1, defaults={"value": value, "state": "published"})
+    Entry.objects.get_or_create(**place, version=version, defaults={"published_at": clock.now()})
 
 
 def _typical(costs: list[Cost]) -> Cost:

@@ -3,7 +3,7 @@
 import pytest
 
 from apps.approvals.models import Approval
-from apps.engine import decisions, triggers, webhooks
+from apps.engine import controls, decisions, triggers, webhooks
 from apps.engine.execution import execute
 from apps.memory.models import Version
 from apps.runs import conversations, labels
@@ -199,6 +199,17 @@ def test_a_conversation_keeps_its_labels_in_forks_and_summaries(shop, crew, outs
     shop.role("a")
     later = {name: crew.run("a", conversation=name).labels for name in ("early", "late", "anew", "c")}
     assert (later, shop.paid) == ({"early": [], "late": UNTRUSTED, "anew": UNTRUSTED, "c": UNTRUSTED}, [])
+
+
+def test_a_conversation_keeps_its_labels_past_a_turn_that_never_started(shop, crew):
+    shop.role("a", shop.read, says("Seen."))
+    shop.apply()
+    first = crew.run("a", conversation="c")
+    shop.role("a")
+    crew.run("a", conversation="c")
+    controls.cancel(crew.start("a", conversation="c"), actor=TESTER)
+    last = crew.run("a", conversation="c")
+    assert [source["run_id"] for source in last.label_sources["untrusted"]] == [str(first.id)]
 
 
 def test_a_result_is_never_stored_without_its_label(shop, crew, monkeypatch):

@@ -10,7 +10,7 @@ from apps.retention import chains
 from apps.runs.locking import locked_fleet
 from apps.runs.models import Run
 from tests.support.crew import TESTER, drain
-from tests.support.outside import Raw, calls, says, tool
+from tests.support.outside import Raw, calls, in_order, says, tool
 from tests.support.relay import NOTES, relay
 from tests.support.searching import CITED, PAGE, found, search, searched
 
@@ -138,6 +138,16 @@ def test_earlier_turns_of_a_conversation_count(crew, outside):
     figures = traced(crew.run("chat", "Again, please.", conversation="c"))
     assert (figures["4471"].status, figures["4471"].subject, figures["4471"].run_id) == ("sourced", "input", first.id)
     assert (figures["38"].status, figures["38"].run_id) == ("unsourced", first.id)
+
+
+def test_an_answer_that_is_worded_like_the_last_does_not_misquote_it(crew, outside):
+    answers = [says(f"That plan costs ${price} a month, with support.") for price in (1059, 1149, 1194)]
+    crew.apply({"chat": outside.role("chat", in_order(*answers))})
+    crew.run("chat", '{"pro": 1059}', conversation="c")
+    [given] = traced(crew.run("chat", '{"team": 1149}', conversation="c")).values()
+    assert (given.status, given.subject, given.instead_of) == ("sourced", "input", None)
+    [garbled] = traced(crew.run("chat", "Again, please.", conversation="c")).values()
+    assert (garbled.status, garbled.instead_of) == ("unsourced", "$1149")
 
 
 def test_documents_and_a_persons_note_are_sources(crew, outside):
