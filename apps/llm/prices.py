@@ -1,27 +1,20 @@
-"""What a model call cost, from genai-prices and the installation's own prices."""
+"""What a model call cost, by the installation's own prices or else by the providers'."""
 
 import functools
-import itertools
-import re
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from apps.core import rows
-from apps.llm.catalog import undated
+from apps.llm.list_prices import WEB_SEARCHES_PRICE, alias, is_listed, list_cost
 from apps.llm.usage import Usage
-
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
 
 # Anthropic's usual rates, for what a price leaves out.
 CACHE_READ_RATIO = Decimal("0.1")
 CACHE_WRITE_5M_RATIO = Decimal("1.25")
 CACHE_WRITE_1H_RATIO = Decimal(2)
-WEB_SEARCHES_PRICE = Decimal(10)
 
 WHERE_TO_ENTER = "An administrator can enter a price in Admin, under Prices."
 
@@ -53,43 +46,30 @@ class Price(BaseModel):
         return tokens + usage.web_searches * searches_price / 1000
 
 
-_AROUND_NAME = re.compile(r"^[a-z-]+:(?=claude-|gpt-|gemini-)|\[1[mM]\]$")  # elsewhere a colon comes before a tag
 _COLUMNS = ", ".join(Price.model_fields)
 _ENTERED = f"SELECT {_COLUMNS} FROM llm_modelprice WHERE model IN (%s, %s) ORDER BY model = %s DESC"  # exact first
 
 
+class BatchPrices:
+    """For many calls at once. Make one for each batch, so that a price entered meanwhile applies to the next."""
+
+    def __init__(self) -> None:
+        self._own_price = functools.cache(own_price)
+
+    def cost_of(self, model: str, usage: Usage) -> Decimal | None:
+        price = self._own_price(model)
+        return price.of(usage) if price else list_cost(model, usage)
+
+
 def cost_of(model: str, usage: Usage) -> Decimal | None:
     """Dollars, or None when the model has no known price."""
-    if price := own_price(model):
-        return price.of(usage)
-    return list_cost(model, usage)
-
-
-def list_cost(model: str, usage: Usage) -> Decimal | None:
-    """By genai-prices alone."""
-    listing = _listing(model)
-    if listing is None:
-        return None
-    import genai_prices
-
-    counts = genai_prices.Usage(
-        input_tokens=usage.input,
-        cache_read_tokens=usage.cache_read,
-        cache_write_tokens=usage.cache_write_5m + usage.cache_write_1h,
-        cache_write_1h_tokens=usage.cache_write_1h,
-        output_tokens=usage.output,
-        web_searches=usage.web_searches,
-    )
-    provider, info = listing
-    found = info.calc_price(counts, provider)
-    if found.model_price.web_searches_kcount is None:  # the library would count them as free
-        return found.total_price + usage.web_searches * WEB_SEARCHES_PRICE / 1000
-    return found.total_price
+    price = own_price(model)
+    return price.of(usage) if price else list_cost(model, usage)
 
 
 def has_price(model: str) -> bool:
     # The database comes last, so that most models need no query.
-    return bool(configured_price(model) or _listing(model) or _entered_price(model))
+    return bool(configured_price(model) or is_listed(model) or _entered_price(model))
 
 
 def own_price(model: str) -> Price | None:
@@ -99,7 +79,7 @@ def own_price(model: str) -> Price | None:
 
 def configured_price(model: str) -> Price | None:
     configured = _configured_prices()
-    return configured.get(model) or configured.get(_alias(model))
+    return configured.get(model) or configured.get(alias(model))
 
 
 def configuration_fault() -> str:
@@ -117,14 +97,8 @@ def _configured_prices() -> dict[str, Price]:
 
 def _entered_price(model: str) -> Price | None:
     """Read at each call, so that a new price holds at once in every process."""
-    row = rows.first(_ENTERED, model, _alias(model), model)
+    row = rows.first(_ENTERED, model, alias(model), model)
     return Price(**dict(zip(Price.model_fields, row, strict=True))) if row else None
-
-
-def _alias(model: str) -> str:
-    """`anthropic/claude-haiku-4.5[1m]` and `claude-haiku-4-5-20251001` are both `claude-haiku-4-5`."""
-    name = undated(_AROUND_NAME.sub("", model.rpartition("/")[2]))
-    return re.sub(r"(?<=\d)\.(?=\d)", "-", name) if name.startswith("claude-") else name
 
 
 @functools.cache
@@ -135,17 +109,3 @@ def _parse_prices(text: str) -> dict[str, Price]:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise ImproperlyConfigured(f"FLEETDASH_PRICES is not valid: {place} {first['msg']}.") from error
-
-
-@functools.lru_cache(maxsize=1024)
-def _listing(model: str) -> "tuple[Provider, ModelInfo] | None":
-    import genai_prices
-
-    providers = (None, "aws")  # Bedrock's ids do not say whose they are
-    for name, provider in itertools.product((model, _alias(model)), providers):
-        try:
-            found = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
-        except LookupError:
-            continue
-        return found.provider, found.model
-    return None

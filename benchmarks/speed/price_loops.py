@@ -5,16 +5,13 @@ import time
 from collections.abc import Callable
 
 import django
-from django.core.management import call_command
 
 MODEL = "claude-sonnet-5-5"
 
 
 def main(calls: int) -> None:
     django.setup()
-    call_command("migrate", verbosity=0)
-    from apps.llm.prices import list_cost
-    from apps.llm.quick_prices import BatchPrices
+    from apps.llm.list_prices import ask_library, list_cost
     from apps.llm.usage import Usage
 
     usages = [Usage(fresh_input=500 + number % 4500, output=20 + number % 480) for number in range(calls)]
@@ -26,7 +23,7 @@ def main(calls: int) -> None:
             cost_of(MODEL, usage)
         return time.perf_counter() - began
 
-    print(seconds(list_cost), seconds(BatchPrices().cost_of))
+    print(seconds(ask_library), seconds(list_cost))
 
 
 main(int(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""What `quick_prices` saves of ingest, against asking genai-prices about every call."""
+"""What remembering rates saves of ingest, against asking genai-prices about every call."""
 
 import random
 import statistics

@@ -14,6 +14,7 @@ from apps.backoffice.editors.fields import Suggesting
 from apps.fleets import permissions
 from apps.fleets.checks import model_choice
 from apps.llm import catalog, prices
+from apps.llm.list_prices import WEB_SEARCHES_PRICE
 from apps.llm.models import ModelPrice
 
 
@@ -25,7 +26,7 @@ class PriceForm(forms.ModelForm):
             "cache_read": f"If empty, {prices.CACHE_READ_RATIO} times the input's price. Newer models charge less.",
             "cache_write_5m": f"If empty, {prices.CACHE_WRITE_5M_RATIO} times the input's price.",
             "cache_write_1h": f"If empty, {prices.CACHE_WRITE_1H_RATIO} times the input's price.",
-            "web_searches": f"Dollars for 1,000 searches. If empty, {prices.WEB_SEARCHES_PRICE}.",
+            "web_searches": f"Dollars for 1,000 searches. If empty, {WEB_SEARCHES_PRICE}.",
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

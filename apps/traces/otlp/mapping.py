@@ -6,7 +6,7 @@ from typing import Any
 
 from apps.core import clock
 from apps.core.text import storable
-from apps.llm.quick_prices import BatchPrices
+from apps.llm.prices import BatchPrices
 from apps.llm.replies import pruned
 from apps.llm.usage import Usage
 from apps.traces.logs import LogRecord

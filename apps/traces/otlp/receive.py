@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from apps.core.errors import Invalid, Refused, TooLarge
 from apps.core.text import clip, storable
-from apps.llm.quick_prices import BatchPrices
+from apps.llm.prices import BatchPrices
 from apps.traces import logs
 from apps.traces.otlp import from_json, from_protobuf
 from apps.traces.otlp.mapping import to_log_record, to_record
