@@ -39,7 +39,7 @@ _KEYS = frozenset(
 _STORED_REMEMBERED = 10  # values of one name, so that a call that is under way can still echo an earlier one
 
 _hidden: dict[tuple[str, str], tuple[str, ...]] = {}
-_hidden_here: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("hidden_here", default=())
+_hidden_here: ContextVar[tuple[tuple[str, str], ...] | None] = ContextVar("hidden_here", default=None)
 
 
 class MissingSecret(Refused):
@@ -126,7 +126,7 @@ def hide_stored(holder: str, name: str, values: Iterable[str]) -> None:
 @contextmanager
 def masking(named: Iterable[tuple[str, str]]) -> Iterator[None]:
     """Meanwhile this thread, and those that take over its context, also mask each value as its name."""
-    token = _hidden_here.set(tuple(named))
+    token = _hidden_here.set((*_variables(), *named))  # a run masks often, and the environment is slow to list
     try:
         yield
     finally:
@@ -135,11 +135,16 @@ def masking(named: Iterable[tuple[str, str]]) -> Iterator[None]:
 
 def mask(value: Any) -> Any:
     """Text or JSON, with `${NAME}` wherever a secret's value stood. It hides those of every fleet."""
-    names = [name for name in os.environ if name.startswith(PREFIX) or name in _KEYS]
+    here = _hidden_here.get()
     hidden = [(name, each) for (_holder, name), values in _hidden.copy().items() for each in values]
     # The last name wins, so that a value that is hidden twice keeps the one that the fleet gave it.
-    masker = _masker((*hidden, *((name, os.environ.get(name, "").strip()) for name in names), *_hidden_here.get()))
+    masker = _masker((*hidden, *(_variables() if here is None else here)))
     return _mask(value, masker) if masker and masker.may_be_needed(value) else value
+
+
+def _variables() -> list[tuple[str, str]]:
+    names = [name for name in os.environ if name.startswith(PREFIX) or name in _KEYS]
+    return [(name, os.environ.get(name, "").strip()) for name in names]
 
 
 def _mask(value: Any, masker: _Masker) -> Any:
