@@ -26,6 +26,7 @@ MEASURES = {
     "turns": runs.measure_turns,
     "shortcuts": shortcuts.measure,
     "many-runs": runs.measure_many,
+    "workers": runs.measure_workers,
     "fan-out": fan_out.measure,
     "ledger": growth.measure_ledger,
     "conversation": growth.measure_conversation,

@@ -15,6 +15,7 @@ from tests.support.product import Product, eventually
 
 TOOL_CALLS, RUNS, WARM_UP_RUNS = 20, 12, 2
 MANY_RUNS, MANY_TURNS, SLOW_MODEL_SECONDS = 200, 5, 5
+BUSY_RUNS, THREADS_OF_A_WORKER = 48, 4
 EXTENSION = '''from fleetdash import extend
 
 @extend.tool(idempotent=True)
@@ -34,8 +35,7 @@ def measure_turns(bench: Bench) -> None:
             product.start("bench", "counter")
             _wait_for(bench, "counter", number * (TOOL_CALLS + 1))
         turn = _turn_ms(bench.outside.requests["counter"])
-        added = (turn - bare) / (best - bare)
-        report(database, f"{turn:.1f} ms a turn: {turn / best:.2f} of the faster peer, {added:.2f} of what it adds")
+        report(database, f"{turn:.1f} ms a turn: {turn / bare:.2f} bare turns, {turn / best:.2f} of the faster peer")
         handoff = _handoff_ms(bench, product)
         report("", f"hand-off {handoff:.0f} ms: {handoff / turn:.1f} turns")
         product.close()
@@ -62,6 +62,32 @@ def measure_many(bench: Bench) -> None:
         seconds, ideal = (ended - began).total_seconds(), MANY_TURNS * SLOW_MODEL_SECONDS
         assert count("runs_run WHERE status != 'succeeded'") == 0
     report(POSTGRES, f"{seconds:.1f} s: {seconds / ideal:.2f} of the ideal {ideal} s, on at most {peak} connections")
+
+
+def measure_workers(bench: Bench) -> None:
+    """The same runs of one fleet against an instant model, first with one worker process and then with two."""
+    threads = str(THREADS_OF_A_WORKER)
+    product = counting_fleet(bench, POSTGRES, TOOL_CALLS, FLEETDASH_WORKER_THREADS=threads)
+    one = _turns_a_second(bench, product)
+    product.spawn("worker")
+    with psycopg.connect(product.environment["DATABASE_URL"], autocommit=True) as database:
+        workers = "SELECT 1 FROM engine_process WHERE kind = 'worker'"
+        eventually(lambda: database.execute(workers).rowcount == 2, "the second worker", 120)
+    two = _turns_a_second(bench, product)
+    report(POSTGRES, f"{one:.0f} turns a second with one worker, {two:.0f} with two ({two / one:.2f}x)")
+
+
+def _turns_a_second(bench: Bench, product: Product) -> float:
+    bench.outside.requests.clear()
+    product.api("POST", "/fleets/bench/pause")
+    for _ in range(BUSY_RUNS):
+        product.start("bench", "counter")
+    product.api("POST", "/fleets/bench/resume")
+    requests, turns = bench.outside.requests["counter"], BUSY_RUNS * (TOOL_CALLS + 1)
+    eventually(lambda: len(requests) >= turns, "every turn", 600)
+    # The first turns warm a new worker up, and the last leave threads idle.
+    steady = requests[turns // 4 : turns * 3 // 4]
+    return (len(steady) - 1) / (steady[-1].at - steady[0].at)
 
 
 def counting_fleet(bench: Bench, database: str, tool_calls: int, delay: float = 0, **environment: str) -> Product:
