@@ -30,7 +30,7 @@ class Cluster:
     def __init__(self, home, outside, database, broker, dice):
         self.outside, self.database, self.broker, self.dice = outside, database, broker, dice
         environment = {"DATABASE_URL": database.url, "REDIS_URL": broker.url, "FLEETDASH_WORKER_THREADS": "3"}
-        self.product = Product(home, outside.url, FLEETDASH_LEASE_SECONDS=str(LEASE_SECONDS), **environment)
+        self.product = Product(home, outside.url, **environment)
         self.faults = [
             self.kill_worker,
             self.freeze_worker,
@@ -44,6 +44,8 @@ class Cluster:
 
     def start(self):
         assert self.product.command("migrate").returncode == 0
+        # Only now, since PostgreSQL ends a transaction that idles for a lease, and a migration may.
+        self.product.environment["FLEETDASH_LEASE_SECONDS"] = str(LEASE_SECONDS)
         self.query(WATCH_SLOTS)
         self.workers = [self.product.spawn("worker") for _ in range(3)]
         self.schedulers = [self.product.spawn("scheduler") for _ in range(2)]
