@@ -16,7 +16,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def add_port_argument(parser: ArgumentParser) -> None:
-    parser.add_argument("--port", type=_port, default=8000, help="default: 8000; 0 picks a free one")
+    parser.add_argument("--port", type=_port, default=8000, help="default: 8000. Given 0, a server picks a free one")
 
 
 def _port(text: str) -> int:
