@@ -31,4 +31,5 @@ DATABASES["default"]["TEST"] = {"NAME": f"test_fleetdash_{os.getpid()}" if DATAB
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # or each test's client would first list every static file
 if not DATABASE_URL:
+    DATABASES["default"]["OPTIONS"]["cached_statements"] = 4000  # one connection runs every query of the product
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # it need not outlive a power cut
