@@ -17,6 +17,7 @@ from tests.support.briefings import FAITHFUL, FINDINGS, replay, settle
 from tests.support.crew import TESTER
 from tests.support.judges import rules
 from tests.support.outside import api_error, by_turn, calls, says, tool
+from tests.support.prepared import install
 from tests.support.product import Product, eventually
 
 
@@ -118,7 +119,7 @@ def test_the_commands_work_with_no_server_after_a_worker_was_killed_in_a_replay(
         "scan": outside.role("scan", calls(tool("handoff_findings", note="23")), says("Done.")),
         "writer": outside.role("writer", write),
     }
-    hold, product = None, Product(tmp_path, outside.url, FLEETDASH_LEASE_SECONDS="2")
+    hold, product = None, install(Product(tmp_path, outside.url, FLEETDASH_LEASE_SECONDS="2"))
     with closing(product):
         server = product.serve()
         product.apply("crew", roles, handoffs=[FINDINGS])
