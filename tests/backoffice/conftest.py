@@ -10,7 +10,7 @@ ROLES = {
         "sources": ["https://acme.example/pricing"],
         "tools": ["watch_page", "fetch_page"],
         "memory": {"write": ["notes"]},
-        "triggers": [{"cron": "0 9 * * 1"}, {"webhook": "now"}, {"cron": "*/15 * 1 * *", "input": "Two\nlines"}],
+        "triggers": [{"cron": "0 9 * * 1"}, {"webhook": "now"}, {"cron": "*/15 * 29 2 *", "input": "Two\nlines"}],
     },
     "writer": {
         "prompt": "You play writer.",

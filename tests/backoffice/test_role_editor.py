@@ -47,7 +47,7 @@ def test_an_edit_makes_a_version_with_its_author_and_note(editor, fleet):
 def test_a_schedule_is_a_day_and_a_time_with_cron_for_the_rest(owner, fleet):
     form = editing(owner, fleet, "scan")
     assert (form["schedule-0-cron_day"], form["schedule-0-cron_time"]) == ("MON", "09:00")
-    assert (form["schedule-1-cron_day"], form["schedule-1-cron_cron"]) == ("cron", "*/15 * 1 * *")
+    assert (form["schedule-1-cron_day"], form["schedule-1-cron_cron"]) == ("cron", "*/15 * 29 2 *")
     page = form.send({"schedule-0-cron_day": "MON-FRI", "schedule-0-cron_time": "07:30", "schedule-1-DELETE": "on"})
     assert saved("scan")["triggers"] == [{"webhook": "now"}, {"cron": "30 7 * * MON-FRI"}]
     assert "briefing is still due Mon 09:30" in page.response.text

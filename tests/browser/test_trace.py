@@ -10,7 +10,6 @@ from tests.support.watchlist import run_watchlist
 from tests.traces.spans import TRACE, record, sid
 
 INGESTED = f"/fleets/crew/traces/{TRACE}/"
-expect.set_options(timeout=15_000)
 
 
 @pytest.fixture

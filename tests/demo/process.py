@@ -6,12 +6,15 @@ import re
 import shutil
 import signal
 from contextlib import closing
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from tests.support.prepared import filled_once
 from tests.support.product import FINISHED, Product, eventually
 from tests.support.website import Website
 
 WATCHLIST = "/fleets/competitor-watchlist"
+BEGAN = datetime.now(ZoneInfo("Europe/Berlin"))
 
 
 class Demo(Product):
@@ -33,6 +36,11 @@ class Demo(Product):
             with closing(Product(self.folder)) as same_folder:
                 self.use_token(same_folder.create_token())
         return process
+
+    def keep_clear_of_mondays_scan(self):
+        """Around that time, the schedule would add a scan to those that the tests count."""
+        if BEGAN.weekday() == 0 and 8 <= BEGAN.hour < 12:
+            self.set_clock(datetime.now(BEGAN.tzinfo) - timedelta(hours=5))
 
     @property
     def world(self):
@@ -57,6 +65,7 @@ def with_history(tmp_path_factory):
     shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
     lived = filled_once(shared / "lived", _live_through_history)
     demo = Demo(shutil.copytree(lived, tmp_path_factory.mktemp("demo"), dirs_exist_ok=True))
+    demo.keep_clear_of_mondays_scan()
     demo.use_token((lived / "token").read_text())
     return demo
 
@@ -65,6 +74,7 @@ def _live_through_history(home):
     """From an empty folder, with Ctrl-C on the way, and with a key set that must never be used."""
     with Website() as real_api, closing(Demo(home)) as demo:
         demo.environment |= {"ANTHROPIC_API_KEY": "a-real-key", "ANTHROPIC_BASE_URL": real_api.serve("/", "")}
+        demo.keep_clear_of_mondays_scan()
         interrupted = demo.serve("demo")
         eventually(lambda: demo.world["episodes_lived"] >= 3, "a part of the history", seconds=180)
         interrupted.send_signal(signal.SIGINT)

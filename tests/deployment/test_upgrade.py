@@ -16,7 +16,7 @@ import psycopg
 import pytest
 
 from tests.deployment.ledger import assert_totals_match_the_ledger
-from tests.deployment.released.world import OUTSIDE_TRACE, TOKEN, World, set_clock, sign_in, spend
+from tests.deployment.released.world import OUTSIDE_TRACE, TOKEN, World, sign_in, spend
 from tests.support.product import Product, eventually
 
 RELEASED = Path(__file__).parent / "released"
@@ -55,7 +55,7 @@ class Upgraded(Product):
         self.release = json.loads(self.unpacked("api.json.gz"))
         self.ids = self.release["runs"]
         header = json.loads(self.unpacked("backup.gz").splitlines()[1])
-        set_clock(self, datetime.fromisoformat(header["made_at"]) + DOWNTIME)
+        self.set_clock(datetime.fromisoformat(header["made_at"]) + DOWNTIME)  # so that the data never ages
         self.use_token(TOKEN)
 
     def unpacked(self, name):

@@ -66,8 +66,10 @@ def test_a_run_that_a_worker_has_stops_when_its_fleet_is_deleted(crew, outside, 
 
 def test_a_large_fleet_is_out_of_reach_at_once_and_a_worker_removes_the_rest(crew, outside, api, monkeypatch, client):
     SharedBudget.objects.create(tokens=10_000)
-    crew.apply({"clerk": outside.role("clerk", triggers=[{"cron": "* * * * *"}, {"slack": "C0123456"}])})
-    run, guest = crew.run("clerk"), User.objects.create_user("guest@example.com", vouched_in=["crew", "other"])
+    with clock.travel(clock.now().replace(second=0)):  # so that the schedule is not due before the fleet is deleted
+        crew.apply({"clerk": outside.role("clerk", triggers=[{"cron": "* * * * *"}, {"slack": "C0123456"}])})
+        run = crew.run("clerk")
+    guest = User.objects.create_user("guest@example.com", vouched_in=["crew", "other"])
     monkeypatch.setattr(fleets, "SECONDS_IN_A_REQUEST", 0)
     assert api("DELETE", "/fleets/crew").status_code == 204
     assert api("GET", "/fleets").json()["items"] == []

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx2
@@ -14,6 +15,15 @@ from tests.support.services import free_port
 
 MANAGE = Path(__file__).parents[2] / "manage.py"
 FINISHED = {"succeeded", "failed", "timed_out", "over_budget", "turned_away", "cancelled"}
+
+_AT_ANOTHER_TIME = """
+import datetime, socket
+from apps.core import clock
+from fleetdash.cli import main
+socket.gethostname = lambda: "example"
+with clock.travel(datetime.timedelta(seconds={seconds})):
+    main()
+"""
 
 
 def eventually(probe, what="it", seconds=60):
@@ -46,6 +56,11 @@ class Product:
     @property
     def log(self):
         return (self.home / "log.txt").read_text()
+
+    def set_clock(self, moment):
+        """For the processes that start from now on."""
+        seconds = (moment - datetime.now(UTC)).total_seconds()
+        self.program = (sys.executable, "-c", _AT_ANOTHER_TIME.format(seconds=seconds))
 
     def command(self, *arguments, **options):
         command = [*self.program, *map(str, arguments)]

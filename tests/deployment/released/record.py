@@ -25,7 +25,6 @@ from tests.deployment.released.world import (
     TOKEN,
     World,
     otlp_export,
-    set_clock,
     sign_in,
     spend,
 )
@@ -156,7 +155,7 @@ def record(kind, source, database_url):
     held = threading.Event()
     environment = {"DJANGO_SECRET_KEY": PASSWORD, "FLEETDASH_PRIVATE_HOSTS": "127.0.0.1", "PYTHONPATH": str(source)}
     with closing(World()) as world, closing(Product(home, world.url, DATABASE_URL=database_url, **environment)) as old:
-        set_clock(old, BEGAN)
+        old.set_clock(BEGAN)
         succeed(old, "migrate")
         assert str(source) in succeed(old, "shell", "--command", f"{BY_SHELL}\nimport apps; print(apps.__file__)")
         old.use_token(TOKEN)

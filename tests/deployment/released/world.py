@@ -2,9 +2,8 @@
 
 import csv
 import json
-import sys
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
 from tests.support.judges import GROUNDED, rules
 from tests.support.outside import Outside, calls, says, tool
@@ -14,21 +13,6 @@ from tests.support.product import Product, eventually
 PORT = 18419
 OWNER, PASSWORD, TOKEN = "owner@example.com", "not-a-secret", "fd_not-a-secret"
 OUTSIDE_TRACE = "5b8efff798038103d269b633813fc60c"
-
-_AT_ANOTHER_TIME = """
-import datetime, socket
-from apps.core import clock
-from fleetdash.cli import main
-socket.gethostname = lambda: "example"
-with clock.travel(datetime.timedelta(seconds={seconds})):
-    main()
-"""
-
-
-def set_clock(product: Product, moment: datetime):
-    """For the processes that start from now on. So the data never ages against retention and deadlines."""
-    seconds = (moment - datetime.now(UTC)).total_seconds()
-    product.program = (sys.executable, "-c", _AT_ANOTHER_TIME.format(seconds=seconds))
 
 
 class World(Outside):
