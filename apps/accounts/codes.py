@@ -14,7 +14,11 @@ from apps.vault import store
 
 def app_of(user: User) -> int | None:
     """The id of their authenticator app's row. Setting one up again gives a new id."""
-    return Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).values_list("pk", flat=True).first()
+    return apps_of(user).values_list("pk", flat=True).first()
+
+
+def apps_of(user: User) -> QuerySet[Authenticator]:
+    return Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP)
 
 
 def people_with() -> QuerySet[User]:

@@ -11,6 +11,7 @@ from apps.accounts.models import AuditEntry, CacheEntry, SignInSettings, User
 from apps.core import clock
 from apps.vault.models import Entry
 from tests.support.authenticator import set_up_codes
+from tests.support.pages import queries
 from tests.support.signing_in import PASSWORD, SETTINGS, change, is_in, logged, printed_path, sign_in
 
 CODE, ON, OFF, RECOVERY = "/sign-in/code/", "/profile/codes/on/", "/profile/codes/off/", "/profile/codes/recovery/"
@@ -47,6 +48,12 @@ def test_a_password_alone_opens_nothing_and_the_code_leads_on(phone):
     assert is_in(browser)
     assert logged("user.sign_in")[-1] == ("owner@example.com", "a password and a code, from 127.0.0.1")
     assert logged("user.sign_in_refused") == [("owner@example.com", "wrong code, from 127.0.0.1")]
+
+
+def test_a_session_that_gave_a_code_costs_no_more_queries(phone):
+    with_a_code, without = with_code(phone.code()), Client()
+    without.force_login(User.objects.create_user("other@example.com"))
+    assert queries(with_a_code, "/jump/") == queries(without, "/jump/")
 
 
 def test_a_code_works_once_for_every_process(phone):
