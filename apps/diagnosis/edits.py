@@ -8,6 +8,7 @@ from apps.diagnosis.nodes import Node
 from apps.evals import drops
 from apps.evals.models import Grade
 from apps.fleets.models import RoleVersion
+from apps.runs.models import Run
 
 _WITHOUT_EFFECT_ON_A_RUN = {"description", "deliver", "evals", "triggers"}
 
@@ -42,9 +43,15 @@ class Edit:
 
 
 def since_last_good(lineage: Lineage) -> list[Edit]:
+    if all(_was_never_edited(node.run) for node in lineage.nodes):  # the search for a good run is costly
+        return []
     good = {node.role: node.run.role_version for node in lineage.last_good.nodes} if lineage.last_good else {}
     newest = {node.role: node for node in lineage.nodes if node.role in good and node.run.started_at}
     return [edit for role, node in newest.items() if (edit := Edit(node, good[role])).fields]
+
+
+def _was_never_edited(run: Run) -> bool:
+    return run.role_version.number == 1 and run.role_version_id == run.role.current_id
 
 
 def that_lowered_a_score(lineage: Lineage) -> Iterator[tuple[Edit, str]]:

@@ -25,7 +25,8 @@ from apps.runs.states import SENDING
 
 
 def find(lineage: Lineage) -> Iterator[Cause]:
-    unsent = list(answers.unsent().filter(run__in=lineage.results).defer("text").order_by("created_at"))
+    marked = [run for run in lineage.results if run.unsent]
+    unsent = list(answers.unsent().filter(run__in=marked).defer("text").order_by("created_at")) if marked else []
     for node in lineage.nodes:
         if node.run in lineage.results and any(step in node.run.follow_up_errors for step in SENDING):
             yield _never_queued(node)

@@ -17,6 +17,8 @@ from apps.runs.states import FollowUp, Status
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     nodes = [node for node in lineage.nodes if _required(node) and _counts(lineage, node)]
+    if not nodes:
+        return
     unpassed = (Grade.Status.FAILED, Grade.Status.UNGRADED)
     grades = Grade.objects.filter(run__in=[node.run for node in nodes], status__in=unpassed)
     by_eval = {(grade.run_id, grade.name): grade for grade in grades}

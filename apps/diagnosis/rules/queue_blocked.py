@@ -18,6 +18,8 @@ MAX_CANCEL_BUTTONS = 3
 
 def find(lineage: Lineage) -> Iterator[Cause]:
     queue = list(blocked_runs(lineage, Reason.FLEET_LIMIT, Reason.ROLE_LIMIT, Reason.CONVERSATION_BUSY))
+    if not queue:
+        return
     found = lineage.fleet.runs.filter(id__in={holder for blocked in queue for holder in blocked.holder_ids})
     found = found.select_related("role").defer("input", "output").order_by("created_at")
     for blocked in queue:
