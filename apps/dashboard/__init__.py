@@ -5,4 +5,6 @@ A view gets its fleet, role or run from `access.py`, which checks the permission
 
 Its template extends `base.html`, and is made of the tags in `templatetags/ui.py` and the classes in
 `static/css/fleetdash.css`. A new page needs a link in `templates/shell/navigation.html`, and one in `jump_search.py`.
+
+What stands in `{% live %}` keeps itself up to date: see `live.py`, and `unchanged.py` for making its polls cheap.
 """

@@ -23,18 +23,14 @@ def unsent() -> QuerySet[Message]:
 def changing(message: Message) -> Iterator[None]:
     """The transaction for what may change a message's status or error. For an answer, its verdict depends on those."""
     with write_transaction():
-        if _is_an_answer(message):
+        if message.fleet_id and message.purpose in _PURPOSES:
             changes.count(message.fleet_id)
         yield
 
 
-def _is_an_answer(message: Message) -> bool:
-    return message.run_id is not None and message.purpose in _PURPOSES
-
-
 def update_run(message: Message) -> None:
     """In the transaction that changed the message's error."""
-    if not _is_an_answer(message):
+    if message.run_id is None or message.purpose not in _PURPOSES:
         return
     run = Run.objects.filter(pk=message.run_id)
     marked = run.select_for_update(no_key=True).values_list("unsent", flat=True).first()  # its senders take turns

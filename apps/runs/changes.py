@@ -11,7 +11,7 @@ from apps.runs.models import Run
 from apps.runs.states import PAUSED, Status
 
 
-def count(fleet_id: int | None) -> None:
+def count(fleet_id: int) -> None:
     """For a write without `locked_fleet`. It locks the same row, so it comes first in its transaction."""
     Fleet.objects.filter(pk=fleet_id).update(changes=F("changes") + 1)
 

@@ -201,6 +201,21 @@ def test_a_chat_with_the_outcomes_role_leaves_its_box_on_the_map(watchlist, crew
     assert current_state.roles(crew.fleet)["writer"].last == again
 
 
+def test_the_map_tells_the_newest_chain_from_an_earlier_one(owner, watchlist, crew):
+    def boxes():
+        titles = [node.text() for node in read(owner, "/fleets/crew/").css(".map-desk .node > title")]
+        states = dict(title.split(", ")[0].split(": ") for title in titles)
+        return [states[name] for name in ("scan", "findings", "writer")]
+
+    watchlist.build()
+    crew.run("writer", "What is new?")
+    assert boxes() == ["No runs yet", "None yet", "Only asked directly"]
+    watchlist.week()
+    assert boxes() == ["Succeeded", "1 item", "Succeeded"]
+    watchlist.week(scan=[api_error(400, "invalid_request_error")])
+    assert boxes() == ["Failed", "1 item earlier", "Succeeded earlier"]
+
+
 def test_a_chat_turn_is_not_delivered_even_when_it_is_asked_again(crew, outside):
     crew.apply({"writer": outside.role("writer", **MAILED["writer"])})
     triggers.retry(crew.run("writer", trigger=Trigger.CHAT, conversation="c"), actor=TESTER)

@@ -22,7 +22,7 @@ from tests.support.newsroom import OWNER
 from tests.support.work import sqlite_instructions
 from tests.traces.spans import agent, record
 
-QUERIES = {"/": 12, "/fleets/crew/": 38, "/fleets/crew/spend/": 16, "/fleets/crew/spend.csv": 6, "/jump/?q=abcd": 9}
+QUERIES = {"/": 12, "/fleets/crew/": 37, "/fleets/crew/spend/": 16, "/fleets/crew/spend.csv": 6, "/jump/?q=abcd": 9}
 
 
 def queries(client):
@@ -51,7 +51,7 @@ def test_the_number_of_queries_is_pinned(newsroom, crew, client):
     controls.set_role_paused(crew.fleet, "extra-9", True, actor=TESTER)
     for _ in range(5):
         crew.start("extra-9")
-    assert queries(client) == QUERIES
+    assert queries(client) == QUERIES | {"/fleets/crew/": 38}  # whether there is a worker for them
 
 
 def database_steps(client, url):

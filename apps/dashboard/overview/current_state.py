@@ -24,6 +24,7 @@ OBSERVED_ROLES = 30
 @dataclass
 class RoleState:
     last: Run | None = None  # its newest finished run, trials aside
+    was_only_asked: bool = False  # it has run, but hand-offs feed it, and none has started it
     under_way: Counter[str] = field(default_factory=Counter)  # by status
     started_by: set[str] = field(default_factory=set)  # the triggers of the runs that are running
     waits_for: set[str] = field(default_factory=set)
@@ -55,28 +56,38 @@ def roles(fleet: Fleet) -> dict[str, RoleState]:
     for run in Run.objects.filter(id__in=last_ids).select_related("role").only(*columns):
         states[run.role.name].last = run
 
-    fetches = ToolCall.objects.filter(run__in=last_ids, name__in=FETCHING_TOOLS).exclude(subject="")
-    for name, url, outcome in fetches.values_list("run__role__name", "subject", "state"):
-        states[name].sources_tried.add(source_of(url))
-        if outcome == ToolCall.State.OK:
-            states[name].sources_read.add(source_of(url))
+    for name in _fed_outcome_roles(fleet):
+        if states[name].last is None:
+            states[name].was_only_asked = fleet.runs.filter(role__name=name, mode=Mode.REAL).exists()
 
-    for miss in Event.objects.filter(run__in=last_ids, op=Event.Op.MISS).annotate(role_name=F("role__name")):
-        states[miss.role_name].misses.append(miss)
+    last: dict[UUID | None, RoleState] = {state.last.id: state for state in states.values() if state.last}
+    fetches = ToolCall.objects.filter(run__in=list(last), name__in=FETCHING_TOOLS).exclude(subject="")
+    for run_id, url, outcome in fetches.values_list("run", "subject", "state"):
+        last[run_id].sources_tried.add(source_of(url))
+        if outcome == ToolCall.State.OK:
+            last[run_id].sources_read.add(source_of(url))
+
+    for miss in Event.objects.filter(run__in=list(last), op=Event.Op.MISS) if fleet.spec.namespaces else []:
+        last[miss.run_id].misses.append(miss)
     return dict(states)
+
+
+def _fed_outcome_roles(fleet: Fleet) -> set[str]:
+    return {outcome.role for outcome in fleet.spec.outcomes.values() if is_fed_by_handoffs(fleet.spec, outcome.role)}
 
 
 def _questions_to_outcome_roles(fleet: Fleet) -> Q:
     """Where hand-offs feed such a role, an answer to someone's question must not turn its box green."""
-    fed = [outcome.role for outcome in fleet.spec.outcomes.values() if is_fed_by_handoffs(fleet.spec, outcome.role)]
-    received = Handoff.objects.filter(consumer_runs=OuterRef("pk"))
+    fed, received = _fed_outcome_roles(fleet), Handoff.objects.filter(consumer_runs=OuterRef("pk"))
     return Q(~Exists(received), role__name__in=fed, once_key="", trigger__in=(*SOMEONE_WAITS, Trigger.MANUAL))
 
 
-def last_handoffs(fleet: Fleet) -> dict[str, Handoff]:
+def last_handoffs(fleet: Fleet) -> dict[str, Any]:
+    """By contract, each with the `trace_id` of its chain."""
     newest = Handoff.objects.filter(contract=OuterRef("pk"), producer_run__mode=Mode.REAL).order_by("-created_at")
     ids = fleet.contracts.filter(archived=False).values(last=Subquery(newest.values("id")[:1]))
     handoffs = Handoff.objects.select_related("contract").defer("payload")
+    handoffs = handoffs.annotate(trace_id=F("producer_run__trace_id"))
     last = {handoff.contract.name: handoff for handoff in handoffs.filter(id__in=ids)}
     # Of a run's attempts, the one that was delivered again counts. It need not be the last.
     producers = {name: it.producer_run_id for name, it in last.items() if it.status == Handoff.Status.REJECTED}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from apps.dashboard.overview.flows import Flows
 from apps.dashboard.statuses import Look
 from apps.diagnosis.verdicts import OutcomeVerdict
 from apps.evals.scores import RoleScores
+from apps.fleets import feeders
 from apps.fleets.models import Fleet
 from apps.fleets.spec import TriggerSpec
 from apps.memory import keys
@@ -169,14 +171,14 @@ class FleetMap:
         if len(facts) < 2 and state.last and state.last.ended_at:
             ago = formats.relative(timezone.localtime(state.last.ended_at))
             facts.append(ago if facts else _("last run {when}").format(when=ago))
-        look = self._role_look(name, shapes.look_of_join(self.fleet, name) or settled)
+        look = self._role_look(name, settled)
         icon, otherwise = "role", self.spec.roles[name].model
         if self.spec.is_observed(name):
             icon, otherwise = "globe", _("runs elsewhere")
         detail = " · ".join(facts) or otherwise
         return Node("role", f"role {name}", icon, name, self._url("role", name), look, detail)
 
-    def _role_look(self, name: str, at_rest: Look | None) -> Look:
+    def _role_look(self, name: str, settled: Look | None) -> Look:
         state = self.states[name]
         running, waiting, queued = (state.under_way[it] for it in (Status.RUNNING, Status.WAITING, Status.QUEUED))
         in_queue = _("{count:,} queued").format(count=queued)
@@ -190,9 +192,22 @@ class FleetMap:
             return look._replace(word=_("{count:,} waiting").format(count=waiting) + behind) if queued else look
         if queued:
             return statuses.of_state("queued")._replace(word=in_queue)
-        if at_rest:
-            return at_rest
-        return statuses.of_run(state.last) if state.last else statuses.of_state("none")
+        if join := shapes.look_of_join(self.fleet, name):
+            return join
+        if last := state.last:
+            return self._as_of(settled or statuses.of_run(last), last.created_at, last.trace_id, self._upstream(name))
+        return Look("idle", "circle", _("Only asked directly")) if state.was_only_asked else statuses.of_state("none")
+
+    def _upstream(self, role: str) -> set[str]:
+        return feeders.upstream(feeders.of_fleet(self.spec), role)
+
+    def _as_of(self, look: Look, at: datetime, trace_id: str, upstream: set[str]) -> Look:
+        """Where a newer chain has not got this far, what an older one did must not pass for its work."""
+        newest = filter(None, (self.states[name].last for name in upstream))
+        if not any(run.created_at > at and run.trace_id != trace_id for run in newest):
+            return look
+        tone = "idle" if look.tone == "good" else look.tone
+        return Look(tone, look.icon, _("{state} earlier").format(state=look.word))
 
     def _add_handoffs(self) -> None:
         newest = current_state.last_handoffs(self.fleet)
@@ -201,6 +216,8 @@ class FleetMap:
             look = Look("idle", "circle", _("None yet"))
             if last:
                 look = shapes.look_of_branches(self.fleet, last) or statuses.of_handoff(last)
+                upstream = self._upstream(spec.producer) | {spec.producer}
+                look = self._as_of(look, last.created_at, last.trace_id, upstream)
             key, contract_url = f"contract {name}", self._url("contract", name)
             self.nodes.append(Node("contract", key, shapes.icon_of(spec), name, contract_url, look))
             url = self._url("handoff", str(last.id)) if last else contract_url

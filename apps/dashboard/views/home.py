@@ -4,6 +4,7 @@ from datetime import timedelta
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import ngettext
 
 from apps.accounts.signed_in import user_of
 from apps.alerts import incidents
@@ -29,6 +30,10 @@ class Card:
     outcomes: list[tuple[OutcomeVerdict, statuses.Look]]
     runs: int
     troubled: int
+
+    @property
+    def recent_runs(self) -> str:
+        return ngettext("{count:,} run in 7 days", "{count:,} runs in 7 days", self.runs).format(count=self.runs)
 
     @property
     def needs_attention(self) -> bool:

@@ -28,7 +28,8 @@ SPEND_DAYS = 14
 def overview(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     states, current = current_state.roles(fleet), verdicts.of_fleet(fleet)
-    fleet_map = FleetMap(fleet, states, current, scores.for_fleet(fleet))
+    has_evals = any(role.evals for role in fleet.spec.roles.values())
+    fleet_map = FleetMap(fleet, states, current, scores.for_fleet(fleet) if has_evals else {})
     context = {
         "banners": statuses.worst_first(current),
         "drawings": fleet_map.drawings(),
@@ -64,7 +65,7 @@ def _load(fleet: Fleet, states: dict[str, current_state.RoleState]) -> dict[str,
         "slot_share": counts[Status.RUNNING] / fleet.spec.limits.max_parallel_runs,
         "queued": counts[Status.QUEUED],
         "longest_wait": queued_since and clock.now() - queued_since,
-        "has_worker": Process.objects.has_worker(),
+        "lacks_a_worker": (counts[Status.RUNNING] or counts[Status.QUEUED]) and not Process.objects.has_worker(),
     }
 
 
