@@ -3,7 +3,8 @@ from django.db.models import Sum
 from apps.budgets.ledger import TOKENS
 from apps.budgets.models import Spend, Total
 
-for rows in Spend.objects.alias(tokens=TOKENS), *(Total.objects.filter(seconds=n) for n in (Total.DAY, Total.QUARTER)):
+totals = [Total.objects.filter(seconds=seconds) for seconds in (Total.DAY, Total.QUARTER)]
+for rows in Spend.objects.annotate(tokens=TOKENS), *totals:
     print("{all_tokens:.0f} {all_cost:.9f}".format(**rows.aggregate(all_tokens=Sum("tokens"), all_cost=Sum("cost"))))
 """
 
