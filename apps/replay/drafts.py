@@ -1,11 +1,12 @@
 """Trying a role's draft before it is published: on the tests, and on chains that its owner picks."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
+from django.utils.translation import gettext as _
 
 from apps.accounts.audit import Actor
 from apps.evals import trials
@@ -29,6 +30,11 @@ class Tried:
 
     results: list[Result]  # on the tests
     reports: list[Report]  # on other chains
+    not_run: dict[Case, str] = field(default_factory=dict)  # the role's other tests, each with the reason
+
+    @property
+    def tests(self) -> int:
+        return len(self.results) + len(self.not_run)
 
     @property
     def passed(self) -> int:
@@ -44,7 +50,7 @@ class Tried:
 
 
 def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "") -> Trial:
-    """Replays the tests that the role is part of."""
+    """Replays the tests that the role is part of. `tried` names those that cannot be."""
     trial = trials.start(role, definition, actor=actor, note=note)
     for case in cases_of(role):
         if not cases.obstacle(case):
@@ -53,18 +59,28 @@ def start(role: Role, definition: dict[str, Any], *, actor: Actor, note: str = "
 
 
 def try_on(trial: Trial, runs: Collection[Run], *, actor: Actor) -> None:
-    for run in runs:
-        replays.start(changes.plan(run, _changes(trial)), actor=actor, trial=trial)
+    """If one of them cannot be replayed, none is."""
+    for plan in [changes.plan(run, _changes(trial)) for run in runs]:
+        replays.start(plan, actor=actor, trial=trial)
 
 
 def tried(trial: Trial) -> Tried:
     """A test that was replayed again counts by its newest replay."""
     made = Replay.objects.filter(purpose__trial=trial).select_related("purpose__case", "original__role")
     newest = {(replay.purpose.case, replay.original_id): replay for replay in made.order_by("created_at")}
+    results = [Result(case, Report(replay)) for (case, _original), replay in newest.items() if case]
+    others = cases_of(trial.role).exclude(pk__in=[result.case.pk for result in results])
     return Tried(
-        [Result(case, Report(replay)) for (case, _), replay in newest.items() if case],
-        [Report(replay) for (case, _), replay in newest.items() if case is None],
+        results,
+        [Report(replay) for (case, _original), replay in newest.items() if case is None],
+        {case: _why_not_run(case, trial) for case in others},
     )
+
+
+def _why_not_run(case: Case, trial: Trial) -> str:
+    if case.created_at > trial.created_at:
+        return _("It was kept after this draft was tried. Try the draft again to run it.")
+    return cases.obstacle(case) or _("It could not be replayed when this draft was tried. Try the draft again.")
 
 
 def cases_of(role: Role) -> QuerySet[Case]:

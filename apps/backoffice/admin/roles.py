@@ -28,6 +28,7 @@ from apps.fleets.definitions import Applied, InvalidDefinition
 from apps.fleets.models import Fleet, Role
 from apps.fleets.permissions import Action
 from apps.replay import drafts
+from apps.runs.models import Run
 
 
 class NewRoleForm(forms.Form):
@@ -121,10 +122,7 @@ class RoleAdmin(DefinitionAdmin):
             trials.try_input(trial, request.POST["input"], actor=actor_of(request))
             return redirect(request.path)
         if "replay" in request.POST:
-            picked = [run for run in drafts.recent_chains(role) if str(run.id) in request.POST.getlist("chain")]
-            if not picked:
-                raise Invalid("Tick the chains to try the draft on.")
-            drafts.try_on(trial, picked, actor=actor_of(request))
+            drafts.try_on(trial, _ticked_runs(request, role), actor=actor_of(request))
             return redirect(request.path)
         if request.method == "POST":  # a refusal goes back to this page, with its message
             note = request.POST.get("note", "").strip()[:MAX_NOTE]
@@ -206,6 +204,19 @@ def _editable(request: HttpRequest, pk: int) -> Role:
         raise NotFound("Not found.")
     permissions.require(user_of(request), Action.EDIT_ROLE, role.fleet, role)
     return role
+
+
+def _ticked_runs(request: HttpRequest, role: Role) -> list[Run]:
+    """Newer chains may have taken their place among the recent ones since the page was opened."""
+    try:
+        ticked = {UUID(text) for text in request.POST.getlist("chain")[: drafts.OFFERED_CHAINS]}
+    except ValueError:
+        ticked = set()
+    if not ticked:
+        raise Invalid("Tick the chains to try the draft on.")
+    if len(runs := list(role.runs.filter(id__in=ticked))) < len(ticked):
+        raise Conflict("One of those chains has been deleted since. Tick the others again.")
+    return runs
 
 
 def _schedule(fleet: Fleet, role: Role) -> list[str]:

@@ -66,15 +66,16 @@ def _what_changed(replay: Replay) -> str:
 
 @require_POST
 def run_tests(request: HttpRequest, slug: str) -> HttpResponse:
-    """Those that the person may replay, and that are not under way."""
+    """Those that are not under way. It says which cannot be replayed, or not by this person."""
     fleet, user = access.fleet_for(request, slug), user_of(request)
     if not access.runnable_roles(request, fleet):
         permissions.require(user, Action.RUN, fleet)
     only, newest = request.POST.get("case"), cases.newest_replays(fleet)
     for case in fleet.cases.select_related("run").order_by("name"):
         under_way = case.pk in newest and not Report(newest[case.pk]).is_done
-        if only in (None, str(case.pk)) and not under_way and changes.is_allowed(user, case.run, Changes()):
+        if only in (None, str(case.pk)) and not under_way:
             try:
+                changes.require_right(user, case.run, Changes())
                 cases.start(case, Changes(), actor=actor_of(request))
             except Refused as refusal:
                 messages.error(request, f"{case}: {refusal}")
@@ -127,12 +128,13 @@ def models(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     own, present = list(drafts.cases_of(role)), role.current.spec.model
     tried = model_choice.tried_models(role)
     replays = [estimates.after_change(case.run, roles=[name]) for case in own]
-    results = [row.result for row in _rows(request, role.fleet) if row.case in own and row.result]
+    rows = [row for row in _rows(request, role.fleet) if row.case in own]
+    results, not_run = [row.result for row in rows if row.result], [row.case for row in rows if not row.result]
     context = {
         "role": role,
         "present": present,
         "tests": len(own),
-        "as_it_is": drafts.Tried(results, []),
+        "as_it_is": drafts.Tried(results, [], dict.fromkeys(not_run, "")),
         "models": [
             (it, *tried.get(it.model, (None, None))) for it in model_choice.choices(name, [present, *tried], replays)
         ],
