@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
@@ -57,7 +58,8 @@ def report(fleet: Fleet, finding: Finding) -> None:
         if same.cleared:
             return
         incident = same.incident
-        if same.outcome and incident.last_seen_at <= finding.symptom.at:
+        was_held = incident.kind == Incident.Kind.APPROVAL
+        if same.outcome and (was_held or incident.last_seen_at <= finding.symptom.at):
             update_description(incident, finding)  # what was late may have turned out empty
     elif shared := [symptom.incident for symptom in known.values() if not symptom.cleared]:
         incident = shared[0]
@@ -68,6 +70,13 @@ def report(fleet: Fleet, finding: Finding) -> None:
     for symptom in new:
         symptom.incident = incident
     Symptom.objects.bulk_create(new, ignore_conflicts=True)
+
+
+def join(incident_id: UUID, symptom: Symptom) -> bool:
+    """Adds a new symptom to an incident that people know of. Gives whether it is part of that one."""
+    symptom.incident_id = incident_id
+    Symptom.objects.bulk_create([symptom], ignore_conflicts=True)
+    return Symptom.objects.filter(key=symptom.key, incident=incident_id).exists()
 
 
 def correct(finding: Finding) -> None:

@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from apps.alerts import monitoring
 from apps.approvals import inbox
 from apps.approvals.models import Approval
 from apps.background.batches import each
@@ -127,6 +128,8 @@ def catch_up() -> None:
 def _lock_and_look_at(run: Run) -> None:
     with locked_run(run) as run:
         _look_at(run)
+        if not _waiting().filter(run=run).exists():
+            monitoring.review_soon(run.fleet)  # an alert may have waited to see whether a person is asked
 
 
 def _look_at(run: Run) -> None:

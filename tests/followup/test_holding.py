@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from apps.alerts.models import Incident
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.errors import Conflict, Invalid
@@ -193,3 +194,31 @@ def test_a_destination_sets_its_subject_on_one_line(week, sent):
     assert sent()[0]["subject"] == f"Briefing {year}-W{number:02} {{other}}"
     with pytest.raises(InvalidDefinition, match="one line"):
         week(deliver=[{"subject": "Hello\r\nBcc: someone@example.com"}])
+
+
+@pytest.mark.parametrize("fault", ["check", "judge", "empty"])
+def test_a_held_bad_answer_raises_one_alert_which_leads_to_the_approval(week, crew, outside, fault):
+    outside.scripts["judge"] = lambda _: rules("fail")
+    evals = {"check": [check("false")], "judge": [JUDGED], "empty": []}[fault]
+    week(*evals, answer=" " if fault == "empty" else "Pro costs 59.")
+    judging.judge_due()
+    with clock.travel(timedelta(minutes=2)):
+        tick()
+        approval, incident = Approval.objects.get(), Incident.objects.get()
+        assert incident.link == f"/fleets/crew/approvals/{approval.id}/"
+        assert approval.summary["cause"] in incident.text
+
+        decisions.decide(approval, approve=False, actor=TESTER)
+        tick()
+    incident = Incident.objects.get()
+    assert (incident.kind, incident.closed_at, incident.notices.count()) == ("outcome", None, 1)
+    assert "/why/" in incident.link
+
+    with clock.travel(timedelta(minutes=5)):
+        week()
+    assert Incident.objects.get().closed_at
+
+
+def test_a_bad_answer_that_nobody_is_asked_about_alerts_as_before(week):
+    week(check("false"), hold=False)
+    assert Incident.objects.get().kind == "outcome"

@@ -15,7 +15,7 @@ from apps.core.text import as_text
 from apps.diagnosis.wording import when
 from apps.fleets.models import Fleet
 from apps.runs.labels import Label
-from apps.runs.locking import locked_fleet
+from apps.runs.locking import locked_fleet, run_of
 from apps.runs.states import Mode
 
 BATCH = 20
@@ -48,16 +48,16 @@ def _report(approval: Approval) -> None:
         facts = [_("It is confidential. Open it to read it.")]
     expiry = _("Unless someone decides, it expires {when}.").format(when=when(approval.expires_at, approval.fleet))
     alike = duplicates.of(approval)
-    title = _("A run of {role} waits for a decision.")
-    if approval.kind == Approval.Kind.DELIVERY:
-        title = _("An answer of {role} waits for a decision before it is sent.")
+    title, link = _("A run of {role} waits for a decision."), reverse("dashboard:approvals", args=[approval.fleet.slug])
+    if is_an_answer := approval.kind == Approval.Kind.DELIVERY:
+        title, link = _("An answer of {role} waits for a decision before it is sent."), approval_posts.page_of(approval)
     finding = Finding(
         kind=Incident.Kind.APPROVAL,
         cause=f"approval:{approval.id}",
         symptom=Symptom(key=f"approval:{approval.id}", approval=approval),
         title=title.format(role=run.role),
         paragraphs=[alike.warning if alike else "", *facts, expiry],
-        link=reverse("dashboard:approvals", args=[approval.fleet.slug]),
+        link=link,
         role=run.role,
         run=run,
     )
@@ -66,6 +66,8 @@ def _report(approval: Approval) -> None:
             incidents.report(fleet, finding)
             _assign(pending)
             notifications.notify_requester(fleet.runs.get(id=run.root_id))
+        if is_an_answer:  # what is wrong with it has waited for this alert
+            outcomes.update_after_review(run_of(fleet, run.id))
 
 
 def _assign(approval: Approval) -> None:
@@ -80,3 +82,5 @@ def _clear(approval: Approval) -> None:
         approval_posts.show_decision(approval)
         if approval.kind == Approval.Kind.HANDOFF:  # a hand-off that is refused ends its chain, and no run with it
             outcomes.update_after_run(fleet.runs.get(id=approval.run.root_id))
+        elif approval.kind == Approval.Kind.DELIVERY:  # from now on the incident is about what is wrong with it
+            outcomes.update_after_review(run_of(fleet, approval.run_id))

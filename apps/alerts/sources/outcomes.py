@@ -23,6 +23,7 @@ from apps.diagnosis.causes import Cause
 from apps.diagnosis.expectations import Expectation
 from apps.fleets.models import Fleet
 from apps.handoffs.models import Handoff
+from apps.outbox.models import Message
 from apps.runs.models import Run
 from apps.runs.states import Status, Trigger
 
@@ -53,7 +54,7 @@ def update_after_run(run: Run, *, reviewed: bool = False) -> None:
         start = next((row for row in on_the_way if row["trigger"] != Trigger.HANDOFF), None)
         if start and all(row["ended_at"] for row in on_the_way):
             with suppress(NotFound):  # it began with a question to the outcome's role
-                _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]))
+                _report_or_clear(outcomes.of_chain(fleet, expectation, start["id"]), after=run)
 
 
 def _leaves_it_to_another(branch: Run, roles: set[str]) -> bool:
@@ -114,12 +115,13 @@ def next_review(fleet: Fleet) -> datetime | None:
     return min(moments) + GRACE if moments else None
 
 
-def _report_or_clear(assessment: Assessment) -> None:
+def _report_or_clear(assessment: Assessment, *, after: Run | None = None) -> None:
     fleet, this_outcome = assessment.lineage.fleet, Q(outcome=assessment.name)
     if found_bad := _found_bad(assessment):
         finding = _finding_of_a_bad_answer(assessment, found_bad)
-        _clear(fleet, this_outcome & Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause))
-        incidents.report(fleet, finding)
+        _clear(fleet, _replaced_by(finding))
+        if not _leave_to_its_approval(assessment.run, finding, after):
+            incidents.report(fleet, finding)
     elif assessment.state in (State.GOOD, State.DEGRADED) or assessment.saved_baselines:
         _clear(fleet, this_outcome & Q(at__lte=assessment.at))
     elif assessment.state == State.NONE:  # its due time was taken away
@@ -127,11 +129,39 @@ def _report_or_clear(assessment: Assessment) -> None:
     elif assessment.state != State.PENDING and not _was_called_off(assessment):
         finding = _finding(assessment)
         if finding.kind == Incident.Kind.QUIET:  # everything worked this time
-            earlier = Q(at__lte=assessment.at) & ~Q(incident__cause=finding.cause)
-            _clear(fleet, this_outcome & earlier)
+            _clear(fleet, _replaced_by(finding))
+        if _leave_to_its_approval(assessment.run, finding, after):
+            return
         incidents.report(fleet, finding)
         if finding.kind == Incident.Kind.OUTCOME and (period := _missed_period(assessment)):
             incidents.report_missed(finding, period.end, due_before=period.start)
+
+
+def _replaced_by(finding: Finding) -> Q:
+    """What was wrong with the outcome before, for other causes."""
+    own = finding.symptom
+    return Q(outcome=own.outcome, at__lte=own.at) & ~Q(incident__cause=finding.cause) & ~Q(key=own.key)
+
+
+def _leave_to_its_approval(run: Run | None, finding: Finding, after: Run | None) -> bool:
+    """A held answer has one alert: its approval's, which names the fault and leads to the decision."""
+    if run is None or not _may_be_held(run):
+        return False
+    if not run.followed_up and run != after:  # its own follow-up holds it, and then judges it
+        return True
+    asked = run.approvals.filter(kind=Approval.Kind.DELIVERY, status=Approval.Status.PENDING).order_by("created_at")
+    alerted = list(asked.values_list("symptom__incident", flat=True))
+    if alerted and alerted[0]:
+        return incidents.join(alerted[0], finding.symptom)
+    return bool(alerted) or run.messages.filter(status=Message.Status.CHECKING).exists()  # its alert is to come
+
+
+def _may_be_held(run: Run) -> bool:
+    spec, destinations = run.fleet.spec, run.role_version.spec.deliver
+    if run.status != Status.SUCCEEDED or not (destinations or run.reply_to):
+        return False
+    is_on_hold = any(outcome.hold and outcome.role == run.role.name for outcome in spec.outcomes.values())
+    return is_on_hold or spec.guard == "ask" or any(to.approval for to in destinations)
 
 
 def _clear(fleet: Fleet, which: Q) -> None:
