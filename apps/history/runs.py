@@ -10,12 +10,12 @@ from django.utils.translation import gettext_lazy as _
 from apps.evals.models import Grade, Rating
 from apps.fleets.models import Fleet, Role
 from apps.history.search import SearchHits
-from apps.runs.models import HAS_A_FAULT, Run
+from apps.runs.models import IS_DEGRADED, Run
 from apps.runs.states import UNFINISHED, Status
 
 STATUSES: dict[str, tuple[Any, Q]] = {
     "unfinished": (_("Not finished"), Q(status__in=UNFINISHED)),
-    "degraded": (_("Finished with a fault"), Q(HAS_A_FAULT, status=Status.SUCCEEDED)),
+    "degraded": (_("Finished with a fault"), Q(IS_DEGRADED, status=Status.SUCCEEDED)),
     "eval_failed": (_("Failed an eval"), Q(id__in=Grade.objects.filter(status=Grade.Status.FAILED).values("run"))),
     "rated_bad": (_("Rated as not useful"), Q(id__in=Rating.objects.filter(good=False).values("run"))),
     **{status.value: (status.label, Q(status=status)) for status in Status},

@@ -15,6 +15,11 @@ from apps.fleets.spec import EvalSpec, FleetSpec
 from apps.runs.states import SENDING, UNFINISHED, Fault, Mode, Origin, Reason, Status, Trigger
 
 HAS_A_FAULT = Q(unrecovered__gt=0) | Q(cause__gt="")
+_WAS_HARMED = HAS_A_FAULT | Q(broken_input=True) | Q(unsent=True)
+# SQLite cannot match a test of JSON keys with an index's condition, so the index takes every failed follow-up.
+_MAY_BE_DEGRADED = _WAS_HARMED | ~Q(follow_up_errors={})
+# A run that succeeded is not plain green if it had a fault, was handed one, or its answer did not go out.
+IS_DEGRADED = _MAY_BE_DEGRADED & (_WAS_HARMED | Q(follow_up_errors__has_any_keys=SENDING))
 
 
 class Conversation(models.Model):
@@ -189,7 +194,7 @@ class Run(models.Model):
             models.Index(fields=["trace_id", "fleet", "created_at"], name="run_by_trace"),
             models.Index(fields=["fleet", "status", "created_at"], name="run_by_status"),
             models.Index(fields=["fleet", "trigger", "created_at"], name="run_by_trigger"),
-            models.Index(fields=["fleet", "status", "created_at"], condition=HAS_A_FAULT, name="run_degraded"),
+            models.Index(fields=["fleet", "status", "created_at"], condition=_MAY_BE_DEGRADED, name="run_degraded"),
             models.Index(fields=["ended_at"], condition=Q(followed_up=False), name="run_not_followed_up"),
             models.Index(
                 fields=["follow_up_again_at"], condition=Q(follow_up_again_at__isnull=False), name="run_to_follow_up"

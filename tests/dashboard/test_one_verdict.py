@@ -16,7 +16,7 @@ from apps.outbox import queueing
 from apps.outbox.models import Message
 from apps.outbox.sender import send_due
 from apps.runs.models import Run
-from apps.runs.states import Trigger
+from apps.runs.states import SENDING, FollowUp, Trigger
 from tests.dashboard.test_why import WHY, button, read
 from tests.diagnosis.watchlist import BRIEFING, FIELDS, FINDING, Watchlist, hand_over, store
 from tests.support.crew import TESTER, drain, tick
@@ -278,3 +278,15 @@ def test_the_diffs_that_a_scan_saves_count_as_its_writes(watchlist, crew, outsid
     outside.serve("/site0", "<h1>Pricing</h1><p>The Pro plan costs 69 a month and includes ten seats.</p>")
     crew.run("scan")
     assert "wrote 2 memory entries" in watchlist.why().steps[0].text
+
+
+def test_the_filter_for_faults_lists_exactly_the_finished_runs_that_the_list_marks(owner, crew, outside):
+    crew.apply({"writer": outside.role("writer")})
+    faults = [{"unrecovered": 1}, {"cause": "non_answer"}, {"broken_input": True}, {"unsent": True}]
+    faults += [{"follow_up_errors": {step: "KeyError"}} for step in SENDING]
+    for fields in [*faults, {"follow_up_errors": {FollowUp.EXPORT: "KeyError"}}, {}]:
+        Run.objects.filter(pk=crew.run("writer").pk).update(**fields)
+
+    marked = {run for run in Run.objects.all() if statuses.of_run(run).tone != "good"}
+    assert len(marked) == len(faults)
+    assert set(owner.get("/fleets/crew/runs/?status=degraded").context["page"]) == marked
