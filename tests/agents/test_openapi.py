@@ -125,13 +125,33 @@ def test_a_small_document_cannot_take_much_memory(use, outside, monkeypatch):
     [
         ('{"swagger": "2.0"}', "Swagger 2"),
         ("<!DOCTYPE html><p>Docs", "a web page"),
-        ("a: b\n\tc: d", "line 2 is not valid YAML"),
+        ("a: b\n\tc: d", "line 2 is not valid YAML .line 2 is indented with a tab"),
+        ("a: b\nc:\xa0d\ne: f", "line 2 has a no-break space"),
+        ('{"openapi": "3.0.3",\n}', r"line \d is not valid JSON \(\w"),
+        ('// Ours\n{"openapi": "3.0.3"}', "a comment"),
+        ("```yaml\nopenapi: 3.0.3\n```", "code fence"),
+        ("\r\n", "it is empty"),
         ("{}", "not an OpenAPI 3"),
     ],
 )
 def test_what_is_no_document_is_named(text, reason):
     with pytest.raises(DocumentFailure, match=reason):
         document.read(text, None, [])
+
+
+def test_stray_characters_in_a_description_cost_nothing(use, outside):
+    as_json = '{"openapi": "3.1.0", "paths": {"/a": {"get": {"summary": "Reads\tone.\nOr two."}}}}'
+    assert document.read(as_json, None, [])[0].summary == "Reads\tone.\nOr two."
+
+    outside.serve("/api/v2/orders/7", {"ok": True})
+    outside.serve("/shop.yaml", SHOP.replace("Reads one order.", '"Reads\x92one\x1border.\\0"'))
+    assert use(tool("shop__getOrder", id="7"))[1] == [('{"ok": true}', False)]
+
+
+def test_a_server_variable_without_a_default_is_not_guessed(use, outside):
+    outside.serve("/shop.yaml", SHOP.replace("default: 2", "default: null"))
+    [(told, failed)] = use(tool("shop__getOrder", id="7"))[1]
+    assert (failed, "{version}" in told) == (True, True)
 
 
 def test_a_role_works_fleetdash_s_own_api_from_its_document(

@@ -13,6 +13,7 @@ from openapi_pydantic import Parameter, RequestBody, Server
 from pydantic import BaseModel, ValidationError
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
+from yaml.reader import Reader
 
 from apps.agents.openapi.operations import BODY, FORM, DocumentFailure, Operation
 from apps.agents.schemas.drafts import Upgrade
@@ -27,6 +28,12 @@ _JSON = re.compile(r"application/(.+\+)?json|text/json")
 # The standard leaves the first three to other parts of a document, and the others are not a model's to choose.
 _OWN_HEADERS = ("accept", "content-type", "authorization", "host", "content-length", "idempotency-key")
 _NO_PLAIN_OBJECT = {"anyOf", "oneOf", "not", "if", "patternProperties", "enum", "const"}
+_NOT_A_DOCUMENT = {  # by how it begins
+    "<(!doctype|html|!--)": "it is a web page. Give the address of the document, such as …/openapi.json",
+    "```": "it begins with a Markdown code fence. Remove the lines with ```",
+    r"//|/\*": "it begins with a comment, which JSON does not allow",
+    "$": "it is empty",
+}
 
 
 class _Flaw(Exception):
@@ -56,18 +63,20 @@ def read(text: str, wanted: Collection[str] | None, own_headers: Collection[str]
 
 
 def _parsed(text: str) -> dict[str, Any]:
-    if re.match(r"\s*<(!doctype|html|!--)", text, re.IGNORECASE):
-        raise DocumentFailure("it is a web page. Give the address of the document, such as …/openapi.json")
+    for beginning, reason in _NOT_A_DOCUMENT.items():
+        if re.match(rf"\s*(?:{beginning})", text, re.IGNORECASE):
+            raise DocumentFailure(reason)
     try:
         if text.lstrip().startswith("{"):
-            root = json.loads(text)
+            root = json.loads(text, strict=False)  # descriptions hold raw tabs and line breaks
         else:
+            text = Reader.NON_PRINTABLE.sub(" ", text)  # YAML forbids them, and pasted descriptions hold them
             root = json.loads(json.dumps(yaml.load(text, _Yaml), default=str))  # a key such as 200 becomes text
     except json.JSONDecodeError as error:
-        raise DocumentFailure(f"line {error.lineno} is not valid JSON") from None
+        raise DocumentFailure(f"line {error.lineno} is not valid JSON ({error.msg})") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise DocumentFailure(f"line {line} is not valid YAML") from None
+        raise DocumentFailure(f"line {line} is not valid YAML ({_unseen_cause(text, line) or error.problem})") from None
     except (ValueError, TypeError, RecursionError, yaml.YAMLError):
         root = None
     if isinstance(root, dict) and "swagger" in root:
@@ -75,6 +84,16 @@ def _parsed(text: str) -> dict[str, Any]:
     if not isinstance(root, dict) or not str(root.get("openapi")).startswith("3"):
         raise DocumentFailure("it is not an OpenAPI 3 document in JSON or YAML")
     return root
+
+
+def _unseen_cause(text: str, line: int) -> str:
+    """The parser often stumbles only on the next line."""
+    for number, written in list(enumerate(text.splitlines(), 1))[max(line - 2, 0) : line]:
+        if re.match(r" *\t", written):
+            return f"line {number} is indented with a tab"
+        if re.match(r" *\xa0|[^:]*:\xa0", written):
+            return f"line {number} has a no-break space in place of a space"
+    return ""
 
 
 class _Document:
@@ -203,7 +222,9 @@ def _without_schemas(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def _address(raw: dict[str, Any]) -> str:
-    defaults = {name: {"default": str(each.get("default", ""))} for name, each in (raw.get("variables") or {}).items()}
+    """A variable without a default stays in it, so that no address is made up."""
+    given = {name: each.get("default") for name, each in (raw.get("variables") or {}).items()}
+    defaults = {name: {"default": str(value)} for name, value in given.items() if value is not None}
     server = _typed(Server, raw | {"variables": defaults})
     address = server.url
     for name, variable in (server.variables or {}).items():

@@ -1,6 +1,7 @@
 """The operations of an OpenAPI document. A run keeps all that a call needs, and never reads the document again."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ import httpx2
 
 from apps.agents.openapi import loading
 from apps.agents.openapi.operations import BODY, FORM, DocumentFailure, Operation
-from apps.agents.tools.base import effects
+from apps.agents.tools.base import ToolError, effects
 from apps.agents.tools.http import Request, RequestTool, for_path
 from apps.agents.tools.listing import Listed, ListedTool, ListingFailure
 from apps.core.text import as_text, did_you_mean
@@ -73,6 +74,8 @@ class OpenApiTool(ListedTool, RequestTool):
         config = self.offer.config
         if config["server"]:
             return secrets.expand(config["server"]).rstrip("/")
+        if variable := re.search(r"(?<!\$)\{[^}]+\}", self.operation.server):
+            raise ToolError(f"The document gives no default for {variable[0]} in its server. Set the tool's `server`.")
         server = httpx2.URL(secrets.expand(config["url"]).strip()).join(self.operation.server or "/")
         return str(server.copy_with(query=None, fragment=None)).rstrip("/")
 
