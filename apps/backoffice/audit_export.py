@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from apps.accounts.models import AuditEntry
+from apps.backoffice import audit_wording
 from apps.core import paging
 from apps.core.db import release_connection
 from apps.core.spreadsheets import as_csv
@@ -14,7 +15,7 @@ from apps.core.text import as_text
 from apps.web import links
 
 BATCH = 200
-COLUMNS = ("time", "who", "action", "fleet", "subject", "note", "before", "after", "link")
+COLUMNS = ("time", "who", "action", "fleet", "subject", "note", "before", "after", "link", "in_words")
 EDITS = ("fleet.apply", "fleet.edit")
 WITH_DEFINITIONS = (*EDITS, "role.try")  # these hold webhook addresses and secrets, and a file gets passed around
 
@@ -26,8 +27,9 @@ def csv_of(entries: QuerySet[AuditEntry]) -> Iterator[str]:
         page = paging.page(entries, ("-at", "-pk"), cursor=cursor, limit=BATCH)
         valued = AuditEntry.objects.filter(pk__in=[it.pk for it in page.rows if it.action not in WITH_DEFINITIONS])
         values = {pk: sides for pk, *sides in valued.values_list("pk", "before", "after")}
+        worded = {pk: wording.sentence for pk, wording in audit_wording.of(page.rows).items()}
         release_connection()  # the download may be slow
-        yield as_csv(_row(entry, values.get(entry.pk, [None, None])) for entry in page.rows)
+        yield as_csv([*_row(it, values.get(it.pk, [None, None])), worded.get(it.pk, "")] for it in page.rows)
         if not (cursor := page.next):
             return
 

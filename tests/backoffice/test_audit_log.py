@@ -6,8 +6,10 @@ import pytest
 
 from apps.accounts.models import AuditEntry
 from apps.backoffice import audit_export
+from apps.engine import triggers
+from apps.erasure import erasures
 from apps.fleets import definitions
-from tests.support.crew import TESTER
+from tests.support.crew import TESTER, Crew
 
 LOG = "/admin/accounts/auditentry/"
 
@@ -77,3 +79,20 @@ def test_a_bad_filter_exports_nothing(owner, fleet, query):
 def test_an_owner_does_not_read_about_an_earlier_fleet_of_the_same_name(owner, fleet):
     AuditEntry.objects.create(fleet="crew", subject="earlier", at=datetime(2001, 1, 1, tzinfo=UTC))
     assert [row["action"] for row in exported(owner)] == ["fleet.apply"]
+
+
+def test_an_entry_that_stores_an_id_is_put_in_words_and_leads_to_its_subject(administrator, outside):
+    crew = Crew("desk")
+    crew.apply({"clerk": outside.role("clerk")})
+    run = crew.run("clerk", "I am Quillfeather.")
+    triggers.retry(run, actor=TESTER)
+    erasure = erasures.start(crew.fleet, "Quillfeather", dry_run=False, actor=TESTER)
+    entry("0badc0de-0000-4000-8000-000000000000", action="run.cancel")
+
+    page, rows = administrator.get(LOG).text, exported(administrator)
+    retried, erased = f"Retried the run clerk {run.short_id}", f"Asked to erase a text (erasure {erasure.id.hex[:8]})"
+    for sentence in (retried, erased, "Cancelled the run 0badc0de"):
+        assert (sentence in page, sentence in [row["in_words"] for row in rows]) == (True, True)
+    assert "Quillfeather" not in page + str(rows)
+    for action, url in (("run.retry", f"/runs/{run.id}/"), ("erasure.erase", f"/fleets/desk/erasing/{erasure.id}/")):
+        assert f'href="{url}"' in administrator.get(f"{LOG}{AuditEntry.objects.get(action=action).pk}/change/").text

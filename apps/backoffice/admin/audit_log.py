@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import URLPattern
@@ -15,7 +16,7 @@ from django.views.decorators.http import require_safe
 from apps.accounts import audit
 from apps.accounts.models import AuditEntry, User
 from apps.accounts.signed_in import actor_of
-from apps.backoffice import audit_export
+from apps.backoffice import audit_export, audit_wording
 from apps.backoffice.admin.filters import DaysFilter, FleetNameFilter, WhoFilter
 from apps.backoffice.admin.records import RecordAdmin
 from apps.backoffice.admin.site import site
@@ -58,6 +59,13 @@ class AuditAdmin(RecordAdmin):
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         return lookup in DaysFilter.parameters or super().lookup_allowed(lookup, value, request)
 
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        listed = super().get_changelist_instance(request)
+        worded = audit_wording.of(list(listed.result_list))
+        for entry in listed.result_list:
+            entry.wording = worded.get(entry.pk)
+        return listed
+
     def when(self, entry: AuditEntry) -> str:
         return format_html('<span class="nowrap">{} UTC</span>', f"{entry.at:%Y-%m-%d %H:%M}")
 
@@ -65,15 +73,18 @@ class AuditAdmin(RecordAdmin):
         return entry.who
 
     def what(self, entry: Any) -> str:
+        if entry.wording:
+            return entry.wording.sentence
         if entry.action == "fleet.member":
             return _change_of_level(entry.subject, entry.short_before, entry.short_after)
         if entry.action == "approval.decide" and entry.short_after:
-            return f"{capfirst(entry.short_after)}: {entry.subject}"
+            return f"{capfirst(entry.short_after)}: {audit_wording.with_short_ids(entry.subject)}"
         first, *more = audit_export.subject_lines(entry) or [""]
-        return clip(first, 90) + (f", and {len(more)} more" if more else "")
+        return clip(audit_wording.with_short_ids(first), 90) + (f", and {len(more)} more" if more else "")
 
     def show(self, request: HttpRequest, record: AuditEntry) -> HttpResponse:
         context: dict[str, Any] = {"entry": record, "changes": changes.between(record.before, record.after)}
+        context["wording"] = audit_wording.of([record]).get(record.pk)
         return self.page(request, "audit_entry", f"{record.action} by {record.who}", **context)
 
     def export(self, request: HttpRequest) -> StreamingHttpResponse:
