@@ -72,3 +72,10 @@ def test_recent_activity_names_the_items_in_place_of_their_payloads(leads, crew)
     assert (shown["enricher: Firm A"], shown["enricher: Firm F"]) == ("Failed", "Succeeded")
     assert "leads" in shown
     assert "enriched" not in shown
+
+
+def test_why_offers_each_button_once(leads, client):
+    leads.broken = {"Acme", "Bolt"}
+    intake = leads.run(owner=OWNER)
+    sign_in(client, OWNER)
+    assert client.get("/fleets/crew/why/").text.count(f'action="/fleets/crew/traces/{intake.trace_id}/retry/"') == 1

@@ -64,10 +64,13 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
     buttons, root = Buttons(user_of(request), fleet), next(iter(diagnosis.causes), None)
     rerun = diagnosis.rerun
     fixed, being_fixed = bool(rerun and rerun.fixed), bool(rerun and rerun.under_way)
+    offered: set[str] = set()
 
     def offer(remedies: list[Link]) -> list[Button]:
-        """Pressing one of them now would do the work twice."""
-        return [] if fixed or being_fixed else buttons.of(remedies)
+        """Each only where it first appears, and none while pressing it would do the work twice."""
+        new = {button.url: button for button in buttons.of(remedies) if button.url not in offered}
+        offered.update(new)
+        return [] if fixed or being_fixed else list(new.values())
 
     context |= {
         "diagnosis": diagnosis,
