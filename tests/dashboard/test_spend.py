@@ -146,3 +146,10 @@ def test_a_period_that_does_not_exist_gets_a_message(newsroom, client):
     refusal = client.get("/fleets/crew/spend.csv", {"period": "ever"})
     assert refusal.status_code == 400
     assert "must be one of 7d" in refusal.text
+
+
+def test_the_page_says_that_rounded_rows_need_not_add_up(newsroom, crew, client):
+    for role in ("scout", "writer"):
+        charge(crew.fleet, role, "0.014")
+    page = client.get(URL).text
+    assert ("$0.01" in page, "$0.03" in page, "Each amount is rounded by itself" in page) == (True, True, True)
