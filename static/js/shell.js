@@ -48,7 +48,8 @@ document.addEventListener("change", ({ target }) => {
 
 // Not scrollIntoView, after which Tab would begin there and pass the skip link.
 const here = document.querySelector(".nav-pages [aria-current]");
-if (here) here.parentElement.scrollTop = here.offsetTop + 2 * here.offsetHeight - here.parentElement.clientHeight;
+const pages = here?.closest(".nav-pages");
+if (here) pages.scrollTop = here.offsetTop + 2 * here.offsetHeight - pages.clientHeight;
 
 // Not from under the pointer: a press meant for Dismiss would reach the button beneath.
 const expire = (toast) => setTimeout(() => (toast.matches(":hover") ? expire(toast) : toast.remove()), TOAST_MILLISECONDS);

@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from apps.accounts.audit import SYSTEM
 from apps.fleets import definitions
+from tests.support.crew import Crew
 
 
 def test_the_shell_leads_to_a_fleet_on_a_desk_and_on_a_phone(page, assert_accessible):
@@ -105,3 +106,11 @@ def test_names_settings_and_buttons_have_room(newsroom, crew, open_page):
     for url in (newsroom.url, f"{newsroom.url}runs/", f"/runs/{run.id}/", f"/runs/{run.id}/compare/"):
         page.goto(url)
         assert (page.evaluate(TOO_SMALL), page.evaluate(CUT_OFF)) == ([], []), url
+
+
+def test_the_sidebar_of_a_fleet_of_four_roles_fits_a_laptop_s_screen(open_page, administrator, outside):
+    roles = {name: outside.role(name) for name in ("intake", "enricher", "notifier", "writer")}
+    Crew().apply(roles, outcomes={"digest": {"role": "writer"}})
+    page = open_page(administrator, width=1280, height=800)
+    page.goto("/fleets/crew/spend/")
+    assert page.locator(".nav-pages").evaluate("links => links.scrollHeight - links.clientHeight") == 0
