@@ -7,9 +7,12 @@ from django.test.utils import CaptureQueriesContext
 
 from apps.accounts.models import AuditEntry
 from apps.alerts.models import Incident
+from apps.approvals.models import Approval
+from apps.engine import decisions
 from apps.followup import span_export
 from apps.outbox.models import Message
 from tests.confidential.conftest import SECRET
+from tests.support.crew import TESTER, tick
 from tests.support.outside import api_error, calls, says, tool
 
 
@@ -68,6 +71,9 @@ def test_alerts_quote_nothing_confidential(bank, outside, slack, mailbox):
     assert SECRET in crew.run("teller").error
     crew.run("asker")
     crew.run("scan")
+    assert SECRET not in str(list(Incident.objects.values()))
+    decisions.decide(Approval.objects.get(kind="delivery"), approve=False, actor=TESTER)
+    tick()
     assert set(Incident.objects.values_list("kind", flat=True)) == {"run", "approval", "outcome"}
     sent = Message.objects.filter(purpose="alert")
     assert {it.carrier for it in sent} == {"slack", "webhook", "email"}
@@ -85,3 +91,12 @@ def test_exported_spans_keep_their_shape_and_lose_their_content(bank, outside, m
     assert SECRET.encode() not in sent
     for kept in (b"execute_tool crm", b"gen_ai.usage.input_tokens", b"Good morning"):
         assert kept in sent
+
+
+def test_whoever_may_read_a_confidential_answer_is_told_that_it_is_one(bank):
+    bank.apply().crew.run("scan")
+    owner, [writer], plain = bank.browser("owner"), bank.crew.runs("writer"), bank.crew.run("greeter")
+    told = "Viewers cannot read this"
+    for path in ("/fleets/crew/outcomes/briefing/", "/fleets/crew/approvals/", f"/runs/{writer.id}/"):
+        assert told in owner.get(path).text, path
+    assert told not in owner.get(f"/runs/{plain.id}/").text
