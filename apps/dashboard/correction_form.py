@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -10,6 +11,7 @@ from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
+from apps.core.errors import Invalid
 from apps.core.text import as_text, clip, storable
 from apps.validation import schemas
 
@@ -58,8 +60,11 @@ class _Readable(json.JSONEncoder):
 class FieldsForm(forms.Form):
     """Fields are named by their position, since an input's own names may hold anything."""
 
-    def __init__(self, data: QueryDict | None, input: Any, schema: Schema) -> None:
+    def __init__(self, data: QueryDict | None, input: Any, schema: Schema, *, start: str = "") -> None:
+        """`start` is JSON that was typed in the other form, and takes the input's place."""
         super().__init__(data)
+        self.start = start
+        input = _read_start(start, schema) if start else input
         self.input, self.schema = input, schema
         self.values = {f"value{number}": value for number, value in enumerate(_values(input, schema))}
         items = dict.fromkeys(item for value in self.values.values() if (item := _item_of(value.path)))
@@ -78,6 +83,11 @@ class FieldsForm(forms.Form):
         for name, value in self.values.items():
             groups[_item_of(value.path)].fields.append(self[name])
         return [group for group in groups.values() if group.fields]
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether each value could be read, even if the schema refuses it."""
+        return self.is_valid() or hasattr(self, "corrected")
 
     def clean(self) -> None:
         if self.errors:
@@ -152,6 +162,13 @@ class ValueField(forms.Field):
         if self.value.schema.get("type") in ("number", "integer") or isinstance(self.value.value, int | float):
             return _("Write a number, such as 1299.5.")
         return _('Write it as JSON, such as 12, true, null, "text" or ["a", "b"].')
+
+
+def _read_start(text: str, schema: Schema) -> Any:
+    with suppress(ValueError, RecursionError):
+        if FieldsForm.fits(input := json.loads(text), schema):
+            return input
+    raise Invalid(_("This cannot be shown as fields. Go on with it as JSON."))
 
 
 def _values(value: Any, schema: Any, path: Path = (), *, is_optional: bool = False) -> Iterator[Value]:

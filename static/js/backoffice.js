@@ -1,4 +1,4 @@
-// Rows that can be added, names and filters as they are typed, a warning before unsaved edits are lost, and the browser's time zone as a default.
+// Rows that can be added, names and filters as they are typed, and the browser's time zone as a default.
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-add-row]");
@@ -33,13 +33,8 @@ document.addEventListener("input", ({ target }) => {
 // A refused form may be long, with its fault far down.
 document.querySelector("[aria-invalid=true]")?.focus();
 
-const editor = document.querySelector("[data-warn-unsaved]");
-editor?.addEventListener("input", ({ target }) => target.closest("#tool-test") || editor.toggleAttribute("data-unsaved", true));
-editor?.addEventListener("submit", () => editor.removeAttribute("data-unsaved"));
-addEventListener("beforeunload", (event) => editor?.hasAttribute("data-unsaved") && event.preventDefault());
-
 // Enter in a one-line field would press the first button, and publish by accident.
-editor?.addEventListener("keydown", (event) => {
+document.querySelector("form#editor")?.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
 });
 

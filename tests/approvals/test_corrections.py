@@ -156,3 +156,27 @@ def test_the_json_form_keeps_what_was_typed_when_a_rule_denies_it(shop, crew, cl
     denied.send(json=denied["json"].replace("2000", "200"))
     drain()
     assert refunds() == [refund(200)]
+
+
+def test_notes_and_corrections_go_along_from_the_approval_through_both_forms(shop, crew, client, refunds):
+    shop()
+    crew.run("a")
+    sign_in(client, OWNER)
+
+    def press(form, button, **typed):
+        pressed = form.page.css_first(f"{form.selector} button[name={button}]")
+        url = pressed.attributes.get("formaction") or form.page.css_first(form.selector).attributes["action"]
+        return Form(client, url, response=client.post(url, form.values | typed | {button: ""}))
+
+    fields = press(Form(client, "/fleets/crew/approvals/"), "open", note="Less.", private_note="Rang them.")
+    assert list(press(fields, "switch", value1="much").errors) == ["value1"]
+    as_json = press(fields, "switch", value1="600")
+    assert json.loads(as_json["json"]) == refund(600)
+    assert "Go on with it as JSON" in press(as_json, "switch", json=json.dumps([1] * 500)).text
+    fields = press(as_json, "switch", json=as_json["json"].replace("c-17", "c-18"))
+    assert (pending().correction, fields["value0"], fields["value1"]) == (None, "c-18", "600")
+
+    client.post(fields.page.css_first(fields.selector).attributes["action"], fields.values)
+    drain()
+    assert refunds() == [{"customer": "c-18", "amount": 600}]
+    assert Approval.objects.values_list("note", "private_note").get() == ("Less.", "Rang them.")

@@ -200,3 +200,39 @@ def test_other_replays_say_what_they_changed(week, client):
     listed = text(client, "/fleets/crew/tests/")
     assert "With no change: the chain of" in listed
     assert "With an edit of writer: the chain of" in listed
+
+
+def test_replaying_with_no_change_never_discards_an_edit(week, client, crew):
+    what_if = f"/runs/{week().id}/what-if/"
+    call = crew.runs("scan")[0].calls.get(name="fetch_page")
+    for query, field in (
+        ("role=writer", "prompt"),
+        ("contract=findings", "schema"),
+        (f"call={call.span_id}", "result"),
+    ):
+        form, before = Form(client, f"{what_if}?{query}", "form.card"), Replay.objects.count()
+        kept = form.send({field: "note: typed"}, unchanged="")
+        assert ("your edit would have been left out" in kept.text, kept[field].strip()) == (True, "note: typed")
+        assert Replay.objects.count() == before
+        sent(client, form.url, **form.values, unchanged="")
+
+    in_a_new_tab = kept.page.css_first("[name=unchanged][formtarget=_blank]").attributes["value"]
+    assert "Nothing changed" in text(client, sent(client, kept.url, **kept.values, unchanged=in_a_new_tab))
+
+
+def test_a_trial_names_the_tests_that_it_did_not_run_and_says_why(week, client, crew):
+    expired, writer = week(), week()
+    for name, run in (("old prices", expired), ("new prices", writer)):
+        sent(client, f"/runs/{run.id}/keep/", name=name, role="writer", contains="EUR")
+    crew.fleet.runs.filter(trace_id=expired.trace_id).update(payloads_expired=True)
+    models = "/fleets/crew/roles/writer/models/"
+    trial = sent(client, models, model="claude-opus-5-5")
+    assert "1 of 2 passed, 1 not run, for $" in text(client, models)
+
+    sent(client, f"/runs/{writer.id}/keep/", name="later", role="writer", contains="EUR")
+    page = text(client, trial)
+    assert "1 of 3 tests passed, 2 not run" in page
+    assert "old prices The payloads of this chain have expired" in page
+    assert "later It was kept after this draft was tried" in page
+    assert "have expired" in post(client, trial, trial, replay="", chain=[writer.id, expired.id])
+    assert Replay.objects.count() == 1

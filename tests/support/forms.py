@@ -16,7 +16,9 @@ class Form:
                 value = (control.css_first("[selected]") or control.css_first("option")).attributes["value"]
             elif control.tag == "textarea":
                 value = control.text().replace("\n", "\r\n")
-            elif control.tag == "input" and (attributes.get("type") != "checkbox" or "checked" in attributes):
+            elif control.tag == "input" and (
+                attributes.get("type") not in ("checkbox", "radio") or "checked" in attributes
+            ):
                 value = attributes.get("value", "on" if "checked" in attributes else "")
             else:
                 continue

@@ -24,7 +24,15 @@ class Lines(forms.CharField):
         return (super().to_python(value) or "").replace("\r\n", "\n")  # as a browser sends them
 
 
-class RoleForm(forms.Form):
+class ChangeForm(forms.Form):
+    @property
+    def is_edited(self) -> bool:
+        """Whether it was sent with anything other than what it was opened with."""
+        sent = {name: self.data[name] for name in self.fields if name in self.data}
+        return any(text.strip().splitlines() != self.initial[name].strip().splitlines() for name, text in sent.items())
+
+
+class RoleForm(ChangeForm):
     prompt = Lines(rows=12, label=_("Prompt"), strip=False)
     model = forms.CharField(widget=forms.HiddenInput)  # the page shows it as a table of prices
 
@@ -39,7 +47,7 @@ class RoleForm(forms.Form):
         return {"roles": {self.name: changed}} if changed else {}
 
 
-class ContractForm(forms.Form):
+class ContractForm(ChangeForm):
     schema = Lines(rows=12, mono=True, label=_("Schema"), help_text=_("As in the fleet file."))
 
     def __init__(self, data: Any, spec: HandoffSpec, start_with: HandoffSpec) -> None:
@@ -63,7 +71,7 @@ class ContractForm(forms.Form):
         return {"handoffs": {self.spec.handoff: {self.key: schema}}}
 
 
-class ResultForm(forms.Form):
+class ResultForm(ChangeForm):
     result = Lines(rows=14, mono=True, label=_("Result"), help_text=_("What the model is told that the call gave."))
 
     def __init__(self, data: Any, span_id: str, recorded: str, start_with: Any) -> None:

@@ -84,25 +84,37 @@ def correct(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:
         messages.warning(request, _("This request can be approved or rejected, but not corrected."))
         return redirect(page)
     asked, data = corrections.Request(approval), request.POST if request.method == "POST" else None
+    if "open" in request.POST:  # from the approval's own form, which brings the notes along
+        data = None
     fits = FieldsForm.fits(asked.written, asked.schema)
-    as_json = "json" in request.GET or not fits
-    form = JsonForm(data, asked.written) if as_json else FieldsForm(data, asked.written, asked.schema)
-    if form.is_valid():
-        try:
+    form: JsonForm | FieldsForm = JsonForm(data, asked.written)
+    if fits and "json" not in request.GET:
+        form = FieldsForm(data, asked.written, asked.schema, start=request.POST.get("start", ""))
+    try:
+        if "switch" in request.POST:
+            form = _other_form(form, asked)
+        elif form.is_valid():
             _decide(request, approval, approve=True, input=form.corrected)
             return redirect(page)
-        except Invalid as error:
-            form.add_error(None, str(error))
+    except Invalid as error:
+        form.add_error(None, str(error))
     context = {
         "card": _cards(request, [approval])[0],
         "form": form,
-        "as_json": as_json,
-        "as_fields": not as_json,
+        "as_json": isinstance(form, JsonForm),
+        "is_unsaved": data is not None or any(_notes(request).values()),
         "fits": fits,
         "is_rewritten": asked.written != approval.input,
         "page": page,
     }
     return render(request, "dashboard/approvals/correct.html", context | _about(approval))
+
+
+def _other_form(form: JsonForm | FieldsForm, asked: corrections.Request) -> JsonForm | FieldsForm:
+    """With what was typed into this one. If that cannot be read, this one stays, and says why."""
+    if isinstance(form, FieldsForm):
+        return JsonForm(None, form.corrected) if form.is_readable else form
+    return FieldsForm(None, asked.written, asked.schema, start=form.data["json"]) if form.is_valid() else form
 
 
 def download(request: HttpRequest, slug: str, approval_id: UUID) -> HttpResponse:

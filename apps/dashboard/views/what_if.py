@@ -107,12 +107,13 @@ def what_if(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = access.run_for(request, run_id)
     changes.require_right_to_run(user_of(request), run)
     page = WhatIf(request, run)
-    as_it_is = "unchanged" in request.POST
-    context = page.chosen(request.POST if request.method == "POST" and not as_it_is else None)
-    if as_it_is:
-        return _start(request, run, Changes(as_it_is_now=page.is_now))
+    context = page.chosen(request.POST if request.method == "POST" else None)
     form = context.get("form")
-    if form and form.is_valid():
+    if "unchanged" in request.POST:
+        if not (form and form.is_edited) or request.POST["unchanged"] == "beside":  # in a new tab
+            return _start(request, run, Changes(as_it_is_now=page.is_now))
+        context["would_lose_the_edit"] = True
+    elif form and form.is_valid():
         try:
             if not (changed := form.changes()):
                 raise Invalid(_("Nothing is changed yet."))
