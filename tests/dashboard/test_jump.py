@@ -54,7 +54,7 @@ def test_it_finds_the_sidebars_pages_and_no_setting_that_is_closed(newsroom, cre
         user = User.objects.create_user("someone@example.com", is_superuser=who == "administrator")
         user.memberships.create(fleet=crew.fleet, level="viewer")
         client.force_login(user)
-    page, pages = client.get("/fleets/crew/queue/"), ".nav-settings a, .nav-pages a:nth-child(-n+2)"
+    page, pages = client.get("/fleets/crew/queue/"), ".nav-settings a, .nav-pairs:first-child a"
     for name, url in zip(texts(page, pages), links(page, pages), strict=True):
         assert found(client, name)[0] == url
     settings = found(client, "settings")

@@ -9,6 +9,7 @@ from apps.engine.execution import execute
 from apps.handoffs.models import Handoff
 from tests.support.crew import TESTER, claim_next
 from tests.support.leads import drain
+from tests.support.outside import says
 from tests.support.pages import OWNER, sign_in
 
 
@@ -75,7 +76,10 @@ def test_recent_activity_names_the_items_in_place_of_their_payloads(leads, crew)
 
 
 def test_why_offers_each_button_once(leads, client):
-    leads.broken = {"Acme", "Bolt"}
+    leads.broken, enrich = {"Acme"}, leads.enrich
+    leads.enrich = lambda request: says("No.", "refusal") if "Bolt" in request.text else enrich(request)
     intake = leads.run(owner=OWNER)
     sign_in(client, OWNER)
-    assert client.get("/fleets/crew/why/").text.count(f'action="/fleets/crew/traces/{intake.trace_id}/retry/"') == 1
+    page = client.get("/fleets/crew/why/")
+    assert [cause.remedies[0].label for cause in page.context["diagnosis"].causes] == ["Retry the 2 that failed"] * 2
+    assert page.text.count(f'action="/fleets/crew/traces/{intake.trace_id}/retry/"') == 1
