@@ -71,6 +71,7 @@ def test_alerts_quote_nothing_confidential(bank, outside, slack, mailbox):
     assert SECRET in crew.run("teller").error
     crew.run("asker")
     crew.run("scan")
+    tick()
     assert SECRET not in str(list(Incident.objects.values()))
     decisions.decide(Approval.objects.get(kind="delivery"), approve=False, actor=TESTER)
     tick()

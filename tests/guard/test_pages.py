@@ -100,7 +100,7 @@ def test_after_a_rejection_why_still_names_the_page_and_offers_no_retry(relay, s
 def test_the_audit_log_says_what_was_decided_and_how(relay, client):
     approval = decisions.decide(relay("ask").approvals.get(), approve=False, actor=TESTER)
     sign_in(client, OWNER)
-    assert f"Rejected: pay ({approval.id})" in client.get("/admin/accounts/auditentry/").text
+    assert f"Rejected: pay ({approval.id.hex[:8]})" in client.get("/admin/accounts/auditentry/").text
 
 
 def test_the_overview_and_the_trace_say_that_a_good_answer_is_held(shop, crew, client):

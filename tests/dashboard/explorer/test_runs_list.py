@@ -39,8 +39,8 @@ def test_a_day_is_the_fleets_day(reader, crew, outside):
 
 def test_no_run_of_a_troubled_chain_is_plain_green_downstream(reader, crew, outside):
     run_watchlist(crew, outside)
-    scan, _ = run_watchlist(crew, outside, site_down=True)
-    assert reader.ids("run", RUNS, status="degraded") == ids(scan)
+    scan, writer = run_watchlist(crew, outside, site_down=True)
+    assert reader.ids("run", RUNS, status="degraded") == ids(writer, scan)
     assert "HTTP 404 (fetch_page 127.0.0.1" in reader.text(RUNS, status="degraded")
     assert reader.text(RUNS, role="writer").count("Ran on broken input") == 1
 
