@@ -76,9 +76,9 @@ def _defined(fleet: Fleet) -> Iterator[Result]:
         "knowledge": _("Knowledge"),
         "deliveries": _("Deliveries"),
         "spend": _("Spend"),
-        "tests": _("Tests"),
     }
     yield from (Result(route, name, _("Page"), slug, route, (slug,)) for route, name in pages.items())
+    yield Result("flask", _("Tests"), _("Page"), slug, "tests", (slug,))
     yield Result("chat", _("Conversations"), _("Page"), slug, "conversations", (slug,))
     yield Result("trace", _("Ingested traces"), _("Page"), slug, "traces", (slug,))
 
