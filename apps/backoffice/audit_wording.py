@@ -52,7 +52,7 @@ _SENTENCES = {
 def of(entries: Sequence[AuditEntry]) -> dict[int, Wording]:
     """By the entry's key, with one query for each kind of subject. It leaves out those that are words already."""
     by_id = [entry for entry in entries if entry.action in _SENTENCES and _UUID.fullmatch(entry.subject)]
-    names = {}
+    names: dict[str, str] = {}
     for kind in {_SENTENCES[entry.action][1] for entry in by_id}:
         rows = kind.model._default_manager.filter(pk__in=[entry.subject for entry in by_id])
         names |= {str(pk): name for pk, name in rows.values_list("pk", kind.named_by)}
