@@ -20,14 +20,15 @@ from tests.support.crew import Crew
 
 Cost = list[float]
 
-RUNS = 40
+RUNS = 30
 NEIGHBOURS = 5  # a turn's cost is the median of it and so many on each side
 _MOMENT = {"sqlite": "datetime(%s + n * %s, 'unixepoch')", "postgresql": "to_timestamp(%s + n * %s)"}
 
 
 def with_ledgers(*sizes: int) -> list[Cost]:
     costs = []
-    one_run(0)
+    for plan in range(RUNS):  # a run is compared with its role's last ones, so the first cost less
+        one_run(plan)
     for size in sizes:
         _fill_ledger(size - Spend.objects.count())
         costs.append(_typical([one_run(plan) for plan in range(RUNS)]))
