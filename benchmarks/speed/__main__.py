@@ -44,14 +44,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"any of {', '.join(MEASURES)}; by default all")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="the peers' virtual environment")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the seeded histories for the next time")
     options = parser.parse_args()
     if unknown := set(options.measures) - MEASURES.keys():
         parser.error(f"unknown measure: {', '.join(unknown)}")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for name in options.measures or MEASURES:
         print(f"\n{name} (load average {os.getloadavg()[0]:.1f})", flush=True)
-        with Bench(options.peers.absolute(), options.keep) as bench:
+        with Bench(options.peers.absolute()) as bench:
             MEASURES[name](bench)
 
 

@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 
 import httpx2
 
+from tests.support import prepared
 from tests.support.outside import Outside
 from tests.support.product import Product, eventually
 from tests.support.services import Postgres, Redis, free_port
@@ -30,9 +31,9 @@ class DurablePostgres(Postgres):
 
 
 class Bench(ExitStack):
-    def __init__(self, peers: Path, keep: Path | None) -> None:
+    def __init__(self, peers: Path) -> None:
         super().__init__()
-        self.peers, self.keep = peers, keep
+        self.peers = peers
 
     def folder(self) -> Path:
         return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="fleetdash-bench-")))
@@ -47,13 +48,24 @@ class Bench(ExitStack):
     def postgres(self) -> Postgres:
         return self.enter_context(DurablePostgres())
 
-    def fleetdash(self, database: str = SQLITE, home: Path | None = None, **environment: str) -> Product:
-        """Not started yet."""
+    @cached_property
+    def _migrated_database(self) -> str:
+        url = self.postgres.create_database("migrated")
+        with closing(Product(self.folder(), DATABASE_URL=url)) as product:
+            assert product.spawn("migrate").wait() == 0, product.log
+        return "migrated"
+
+    def fleetdash(self, database: str = SQLITE, **environment: str) -> Product:
+        """Not started yet. Its database is a copy of an empty one, since migrating takes longer than most measures."""
+        home = self.folder()
         if database == POSTGRES:
             broker = self.enter_context(Redis())
-            environment |= {"DATABASE_URL": self.postgres.create_database(), "REDIS_URL": broker.url}
+            url = self.postgres.create_database(template=self._migrated_database)
+            environment |= {"DATABASE_URL": url, "REDIS_URL": broker.url}
+        else:
+            prepared.copy_database(home / "db.sqlite3")
         environment["ANTHROPIC_API_KEY"] = "scripted-" * 12  # as long as a real one, so that spans are masked for it
-        product = Product(home or self.folder(), self.outside.url, **environment)
+        product = Product(home, self.outside.url, **environment)
         self.callback(product.close)
         return product
 

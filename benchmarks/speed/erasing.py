@@ -3,20 +3,16 @@
 import subprocess
 import sys
 
+from benchmarks.speed import history
 from benchmarks.speed.bench import POSTGRES, SQLITE, Bench, report
 
-DAYS = 40  # of `history`, which makes 100,000 spans
+DAYS = 40  # which makes 100,000 spans
 
 
 def measure(bench: Bench) -> None:
     for database in (SQLITE, POSTGRES):
-        product = bench.fleetdash(database)
-        (file := product.home / "history.yaml").write_text("fleet: bench\nroles: {writer: {prompt: Write.}}")
-        for arguments in (["migrate"], ["apply", str(file)]):
-            done = product.command(*arguments)
-            assert done.returncode == 0, done.stderr
-        environment = product.environment
-        subprocess.run([sys.executable, "-m", "benchmarks.speed.history", str(DAYS)], env=environment, check=True)
+        product = history.with_history(bench, database, DAYS)
+        product.close()
         command = [sys.executable, "-m", "benchmarks.speed.erasing_history"]
-        for line in subprocess.check_output(command, env=environment, text=True).splitlines():
+        for line in subprocess.check_output(command, env=product.environment, text=True).splitlines():
             report(database, line)

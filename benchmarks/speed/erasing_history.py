@@ -16,7 +16,7 @@ from apps.accounts.audit import COMMAND_LINE  # noqa: E402
 from apps.erasure import erasures, fleets  # noqa: E402
 from apps.fleets.models import Fleet  # noqa: E402
 from apps.traces.models import Span  # noqa: E402
-from benchmarks.speed.spans import WORDS  # noqa: E402
+from benchmarks.speed.history import FREQUENT_WORD, RARE_WORD  # noqa: E402
 
 
 @contextmanager
@@ -44,9 +44,9 @@ def erase(label: str, text: str, *, dry_run: bool = False) -> None:
 
 
 print(f"{Span.objects.count():,} spans")
-erase("searching", WORDS[0], dry_run=True)
-erase("erasing a rare word", WORDS[0])
-erase("erasing a frequent word", "1.example")
+erase("searching", RARE_WORD, dry_run=True)
+erase("erasing a rare word", RARE_WORD)
+erase("erasing a frequent word", FREQUENT_WORD)
 with timed("deleting the fleet"):
     fleets.delete(Fleet.objects.get(), actor=COMMAND_LINE)
     while Fleet.objects.exists():

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from benchmarks.speed.bench import Bench, report, serves, stop_group
+from benchmarks.speed.bench import POSTGRES, Bench, report, serves, stop_group
 from tests.support.product import eventually
 
 IDLE_SECONDS = 15
@@ -22,6 +22,15 @@ def measure(bench: Bench) -> None:
     product.finished(product.start("bench", "a"))
     time.sleep(IDLE_SECONDS)
     report("fleetdash up", f"{_megabytes(process.pid):.0f} MB; first page after {ours:.1f} s")
+    product.close()
+
+    product = bench.fleetdash(POSTGRES)
+    process = product.serve()
+    product.apply("bench", {"a": bench.outside.role("a")})
+    assert serves(product.url)
+    product.finished(product.start("bench", "a"))
+    time.sleep(IDLE_SECONDS)
+    report("With PostgreSQL and Redis", f"{_megabytes(process.pid):.0f} MB, without theirs")
     product.close()
 
     folder = bench.folder()

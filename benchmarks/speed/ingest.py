@@ -19,6 +19,7 @@ from tests.support.product import Product, eventually
 
 SPANS = 20_000
 ROUNDS = 3
+MAKING_SECONDS = 5
 TABLE = """CREATE TABLE span (trace_id text, span_id text, parent_id text, name text, started bigint, ended bigint,
     attributes text, PRIMARY KEY (trace_id, span_id))"""
 
@@ -39,6 +40,8 @@ def measure(bench: Bench) -> None:
             f"{ours:,.0f}/s; MLflow {theirs:,.0f}/s ({ours / theirs:.1f}x); bare {bare:,.0f}/s ({ours / bare:.2f})",
         )
         report("", f"{searchable:,.0f}/s until every word is in the search index too")
+        observed, runs = _observed(bench, database, bodies)
+        report("", f"{observed:,.0f}/s for an observed role ({observed / bare:.2f} of bare); then {runs:.0f} runs/s")
 
 
 def ingest_headers(product: Product, fleet: str) -> dict[str, str]:
@@ -61,13 +64,7 @@ def _warm_up() -> list[bytes]:
 
 def time_fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace: str) -> tuple[float, float]:
     """The seconds until the spans are stored, and until they are indexed."""
-    product = bench.fleetdash(database)
-    product.serve()
-    product.apply("bench", {"a": bench.outside.role("a")})
-    product.finished(product.start("bench", "a"))
-    headers = ingest_headers(product, "bench")
-    post(product.url, headers, _warm_up())
-    wait_for_the_index(product)
+    product, headers = _warmed_up(bench, database)
     began = time.perf_counter()
     stored = post(product.url, headers, bodies)
     assert product.api("GET", f"/fleets/bench/traces/{last_trace}")["span_count"] == 10
@@ -77,12 +74,38 @@ def time_fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace:
     return stored, indexed
 
 
+def _observed(bench: Bench, database: str, bodies: list[bytes]) -> tuple[float, float]:
+    """Spans a second when each trace becomes a run, and runs a second once the spans are stored and indexed."""
+    product, headers = _warmed_up(bench, database, helper={"observed": True})
+    stored = post(product.url, headers, bodies)
+    wait_for_the_index(product)
+    before = _count(product, "observed_pendingtrace")
+    time.sleep(MAKING_SECONDS)
+    made = before - _count(product, "observed_pendingtrace")
+    product.close()
+    return SPANS / stored, made / MAKING_SECONDS
+
+
+def _warmed_up(bench: Bench, database: str, **roles: object) -> tuple[Product, dict[str, str]]:
+    product = bench.fleetdash(database)
+    product.serve()
+    product.apply("bench", {"a": bench.outside.role("a"), **roles})
+    product.finished(product.start("bench", "a"))
+    headers = ingest_headers(product, "bench")
+    post(product.url, headers, _warm_up())
+    wait_for_the_index(product)
+    return product, headers
+
+
 def wait_for_the_index(product: Product) -> None:
+    eventually(lambda: not _count(product, "traces_searchbacklog"), "the search index", 600)
+
+
+def _count(product: Product, table: str) -> int:
     url = product.environment["DATABASE_URL"]
     connection: Any = psycopg.connect(url, autocommit=True) if url else sqlite3.connect(product.home / "db.sqlite3")
     with closing(connection):
-        backlog = "SELECT 1 FROM traces_searchbacklog LIMIT 1"
-        eventually(lambda: not connection.execute(backlog).fetchall(), "the search index", 600)
+        return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
 def _mlflow(bench: Bench, database: str, bodies: list[bytes]) -> float:

@@ -4,49 +4,49 @@ import random
 import re
 import shutil
 import statistics
-import subprocess
-import sys
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from playwright.sync_api import Page, ViewportSize, expect, sync_playwright
 
-from benchmarks.speed import ingest, spans
-from benchmarks.speed.bench import Bench, report
-from tests.support.outside import calls, says, tool
+from benchmarks.speed import history, ingest, spans
+from benchmarks.speed.bench import POSTGRES, SQLITE, Bench, report
 from tests.support.product import Product
 
 SMALL_DAYS, LARGE_DAYS = 40, 400
-REQUESTS = 40
+WARM_UP_REQUESTS, REQUESTS = 2, 15
 TRACE_SIZES, TRACES = (30, 30_000), 5
 VISITS = ("first visit", "second visit")
 SCREEN: ViewportSize = {"width": 1440, "height": 900}
 # From the start of the navigation to the first frame that is drawn after the page's scripts have run.
 FIRST_SCREEN = """window.firstScreen = new Promise((resolve) => addEventListener("load", () =>
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now())))))"""
-VIEWER = "viewer@example.com"
 
 
 def measure_history(bench: Bench) -> None:
     """Two installations side by side, asked in turn, so that whatever else the machine does hits both alike."""
-    installations = [_with_history(bench, days) for days in (SMALL_DAYS, LARGE_DAYS)]
-    for page in installations[0][1]:
-        times: list[list[float]] = [[], []]
-        for _ in range(REQUESTS + 2):
-            for (product, paths), samples in zip(installations, times, strict=True):
-                samples.append(product.http.get(paths[page]).raise_for_status().elapsed.total_seconds() * 1000)
-        small, large = (statistics.median(samples[2:]) for samples in times)
-        p95 = statistics.quantiles(times[1][2:], n=20)[-1]
-        report(
-            page,
-            f"{small:.0f} ms at 100,000 spans, {large:.0f} ms at 1,000,000 ({large / small:.2f}x); p95 {p95:.0f} ms",
-        )
+    for database in (SQLITE, POSTGRES):
+        products = [history.with_history(bench, database, days) for days in (SMALL_DAYS, LARGE_DAYS)]
+        installations = [(product, _paths(product)) for product in products]
+        times: dict[str, list[list[float]]] = {page: [[], []] for page in installations[0][1]}
+        for _ in range(WARM_UP_REQUESTS + REQUESTS):
+            for page, of_page in times.items():
+                for (product, paths), samples in zip(installations, of_page, strict=True):
+                    samples.append(product.http.get(paths[page]).raise_for_status().elapsed.total_seconds() * 1000)
+        medians = {page: [statistics.median(each[WARM_UP_REQUESTS:]) for each in both] for page, both in times.items()}
+        report(database, "at 100,000 spans, and at 1,000,000")
+        for page, (small, large) in medians.items():
+            report(page, f"{small:.0f} ms, {large:.0f} ms ({large / small:.2f}x)")
+        for page in ("Overview", "Outcome"):
+            report(f"{page} to run list", f"{medians[page][1] / medians['Run list'][1]:.2f}x")
+        for product in products:
+            product.close()
 
 
 def measure_large_trace(bench: Bench) -> None:
     """Each first visit is to a trace that the server has never drawn. Sizes take turns, as installations do above."""
     product = bench.fleetdash()
     product.serve()
-    _define(bench, product)
+    history.define(bench, product)
     dice, headers = random.Random(1), ingest.ingest_headers(product, "bench")
 
     def stored(size: int, *, failed: bool) -> str:
@@ -99,44 +99,28 @@ def _first_screen(page: Page, url: str) -> float:
     return milliseconds
 
 
-def _define(bench: Bench, product: Product) -> None:
-    role = bench.outside.role
-    product.apply(
-        "bench",
-        {"scan": role("scan", calls(tool("handoff_found", items=["a"])), says("Done.")), "writer": role("writer")},
-        owner=VIEWER,
-        handoffs=[{"handoff": "found", "producer": "scan", "consumer": "writer", "schema": {"items": ["string"]}}],
-        outcomes={"briefing": {"role": "writer"}},
-        retention={"payloads": "3650d", "runs": "3650d"},  # or the history would shrink while it is measured
-        budgets=[{"usd": 1000, "per": "month"}],
-    )
-
-
 def _sign_in_link(product: Product) -> str:
-    printed = product.command("link", VIEWER).stdout
+    printed = product.command("link", history.OWNER).stdout
     return product.url + re.findall(r"http://[^/]+(\S+)", printed)[-1]
 
 
-def _with_history(bench: Bench, days: int) -> tuple[Product, dict[str, str]]:
-    home = bench.keep / f"{days}-days" if bench.keep else bench.folder()
-    home.mkdir(parents=True, exist_ok=True)
-    product, seeded = bench.fleetdash(home=home), home / "seeded"
-    product.serve()
-    _define(bench, product)
-    if not seeded.exists():
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks.speed.history", str(days)], env=product.environment, check=True
-        )
-        seeded.touch()
+def _paths(product: Product) -> dict[str, str]:
+    """Signs in, and runs one more chain."""
     run = product.finished(product.start("bench", "scan", "Find the needle."))
     product.http.get(_sign_in_link(product))
-    return product, {
+    ingest.wait_for_the_index(product)
+    return {
+        "Home": "/",
         "Overview": "/fleets/bench/",
+        "Outcome": "/fleets/bench/outcomes/briefing/",
         "Run list": "/fleets/bench/runs/",
-        "Search, a common word": "/fleets/bench/runs/?q=step",
+        "Run list, filtered": "/fleets/bench/runs/?role=writer&status=failed",
+        "Ingested traces": "/fleets/bench/traces/",
+        "Search, a common word": f"/fleets/bench/runs/?q={history.FREQUENT_WORD}",
         "Search, a word in one run": "/fleets/bench/runs/?q=needle",
-        "Search, a rare word": f"/fleets/bench/runs/?q={spans.WORDS[0]}",
+        "Search, a rare word": f"/fleets/bench/runs/?q={history.RARE_WORD}",
+        "Search, not in own runs": "/fleets/bench/runs/?q=helper",  # and in every ingested span
         "Trace": f"/fleets/bench/traces/{run['trace_id']}/",
         "Why": "/fleets/bench/why/?outcome=briefing",
-        "Outcome": "/fleets/bench/outcomes/briefing/",
+        "Spend": "/fleets/bench/spend/",
     }

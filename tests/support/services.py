@@ -119,11 +119,12 @@ class Postgres(Service):
     def url(self):
         return self._url_of("postgres")
 
-    def create_database(self, name=None):
-        """Returns the URL of a new, empty database."""
+    def create_database(self, name=None, template="template1"):
+        """Returns the URL of a new database: an empty one, or a copy of `template`."""
         name = name or f"fleetdash_{uuid.uuid4().hex}"
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(psycopg.sql.SQL("CREATE DATABASE {}").format(psycopg.sql.Identifier(name)))
+            names = map(psycopg.sql.Identifier, (name, template))
+            connection.execute(psycopg.sql.SQL("CREATE DATABASE {} TEMPLATE {}").format(*names))
         return self._url_of(name)
 
     def _url_of(self, database):
