@@ -2,8 +2,9 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from apps.api import metrics, otlp, views
+from apps.api import otlp, views
 from apps.api.app import api, with_json_405
+from apps.core.on_demand import on_demand
 
 
 def for_programs(patterns: list[URLPattern]) -> list[URLPattern]:
@@ -26,7 +27,7 @@ urlpatterns = [
             path("v1/traces", otlp.export, {"signal": "traces"}, name="otlp"),
             path("v1/logs", otlp.export, {"signal": "logs"}, name="otlp_logs"),
             path("v1/metrics", otlp.export, {"signal": "metrics"}, name="otlp_metrics"),
-            path("metrics", metrics.metrics, name="metrics"),
+            path("metrics", on_demand("apps.api.metrics.metrics"), name="metrics"),
             path("mcp", views.mcp, name="mcp"),
             path("healthz", views.health, name="health"),
             path("hooks/<fleet>/<name>", views.webhook, name="webhook"),

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from html.entities import codepoint2name
 from typing import Any
 
-import re2
 from django.utils.translation import gettext as _
 
 from apps.core.errors import Invalid
@@ -38,6 +37,8 @@ class Needle:
             raise Invalid(problem.format(count=MIN_TEXT_CHARACTERS))
         if len(self.text) > MAX_TEXT_CHARACTERS:
             raise Invalid(_("Give at most {count} characters.").format(count=MAX_TEXT_CHARACTERS))
+        import re2
+
         options = re2.Options()
         options.case_sensitive = options.log_errors = False  # its log would quote the text
         self._pattern = re2.compile(_pattern(self.text), options)
@@ -96,6 +97,8 @@ def _unit(letters: str) -> str:
 
 
 def _spellings(character: str) -> str:
+    import re2
+
     return _any_of(*_escapes(character), re2.escape(character))
 
 
@@ -105,7 +108,7 @@ def _escapes(character: str) -> Iterator[str]:
     yield "".join(rf"\\+u{half}" for half in halves)
     yield "".join(f"%(?:25)*{byte:02x}" for byte in character.encode())
     if character in '"/\\':
-        yield rf"\\+{re2.escape(character)}"
+        yield rf"\\+\{character}"
     if not (character.isascii() and character.isalnum()):
         yield f"&#0*{point};|&#x0*{point:x};"
     if name := codepoint2name.get(point):

@@ -8,7 +8,6 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
-from slack_sdk.signature import SignatureVerifier
 
 from apps.slack import buttons, mentions
 from apps.vault.connections import Setting
@@ -51,4 +50,6 @@ def _is_from_slack(request: HttpRequest, body: bytes) -> bool:
     stamp = request.headers.get("X-Slack-Request-Timestamp", "")
     if not secret or len(stamp) > 20:  # the verifier overflows on a huge number
         return False
+    from slack_sdk.signature import SignatureVerifier
+
     return SignatureVerifier(secret).is_valid(body, stamp, request.headers.get("X-Slack-Signature"))

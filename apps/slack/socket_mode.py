@@ -5,13 +5,10 @@ import threading
 import time
 from contextlib import closing, suppress
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import connection
-from slack_sdk.socket_mode import SocketModeClient
-from slack_sdk.socket_mode.client import BaseSocketModeClient
-from slack_sdk.socket_mode.request import SocketModeRequest
-from slack_sdk.socket_mode.response import SocketModeResponse
 
 from apps.core import clock
 from apps.core.db import OUTAGE, release_connection, write_transaction
@@ -23,6 +20,11 @@ from apps.slack import buttons, mentions
 from apps.slack.models import Listener
 from apps.vault.connections import Setting
 from apps.vault.store import Unreadable
+
+if TYPE_CHECKING:
+    from slack_sdk.socket_mode import SocketModeClient
+    from slack_sdk.socket_mode.client import BaseSocketModeClient
+    from slack_sdk.socket_mode.request import SocketModeRequest
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +51,8 @@ def listen(stop: threading.Event) -> None:
 
 def _listen_with(token: str, name: str, stop: threading.Event) -> None:
     """It reconnects by itself, where the SDK would not say why it cannot."""
+    from slack_sdk.socket_mode import SocketModeClient
+
     client = SocketModeClient(
         token,
         web_client=slack.client(token=""),  # opening a connection takes the app's token alone
@@ -72,7 +76,7 @@ def _listen_with(token: str, name: str, stop: threading.Event) -> None:
             stop.wait(LOOK_SECONDS)
 
 
-def _connect(client: SocketModeClient) -> str:
+def _connect(client: "SocketModeClient") -> str:
     """Why it failed, or nothing."""
     try:
         with slack.explained():
@@ -87,8 +91,10 @@ def _connect(client: SocketModeClient) -> str:
     return error
 
 
-def _receive(client: BaseSocketModeClient, request: SocketModeRequest) -> None:
+def _receive(client: "BaseSocketModeClient", request: "SocketModeRequest") -> None:
     """Acknowledges only what is stored. Slack sends the rest again."""
+    from slack_sdk.socket_mode.response import SocketModeResponse
+
     try:
         if request.type == "events_api":
             mentions.receive(request.payload)

@@ -157,12 +157,10 @@ def warm_up() -> None:
     from apps.fleets import extensions
     from apps.fleets.spec import DEFAULT_MODEL
     from apps.llm import client, prices
-    from apps.validation import expressions
 
     with freeze_gc():
         client.preload()
         prices.has_price(DEFAULT_MODEL)
-        expressions.evaluate("true", {})
         extensions.load()
         reverse("dashboard:home")  # messages link to pages, and the first link imports every view
     if problem := client.missing_credentials():

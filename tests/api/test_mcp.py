@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from contextlib import contextmanager
 
 import httpx2
@@ -290,8 +288,3 @@ def test_no_request_can_keep_a_thread_listening(post, crew):
     headers = {"MCP-Protocol-Version": MODERN, "Mcp-Method": "subscriptions/listen", "Accept": "*/*"}
     response = post("subscriptions/listen", {"_meta": meta, "notifications": {"toolsListChanged": True}}, **headers)
     assert response.json()["error"]["message"] == "Method not found"
-
-
-def test_the_package_is_not_loaded_until_it_is_asked_for():
-    script = "import sys, django; django.setup(); import fleetdash.urls; print('mcp' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"

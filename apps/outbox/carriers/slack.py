@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPException
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from slack_sdk import WebClient
-from slack_sdk.errors import SlackApiError
-from slack_sdk.web import SlackResponse
 
 from apps.outbox import mrkdwn
 from apps.outbox.carriers.base import TIMEOUT_SECONDS, Part, Undelivered, is_retryable, retry_after
 from apps.outbox.models import Message
 from apps.vault.connections import Setting
 from apps.vault.store import Unreadable
+
+if TYPE_CHECKING:
+    from slack_sdk import WebClient
+    from slack_sdk.web import SlackResponse
 
 MAX_POSTS = 50
 
@@ -31,7 +32,9 @@ _REMEDIES = {
 }
 
 
-def client(timeout: int = TIMEOUT_SECONDS, token: str | None = None) -> WebClient:
+def client(timeout: int = TIMEOUT_SECONDS, token: str | None = None) -> "WebClient":
+    from slack_sdk import WebClient
+
     token = Setting.SLACK_BOT_TOKEN.read() if token is None else token
     # The SDK's own retry after a lost connection could post twice, unseen.
     return WebClient(token, base_url=settings.SLACK_API_URL, timeout=timeout, retry_handlers=[])
@@ -40,9 +43,11 @@ def client(timeout: int = TIMEOUT_SECONDS, token: str | None = None) -> WebClien
 @contextmanager
 def explained() -> Iterator[None]:
     """Turns whatever a call to Slack raises into `Undelivered`."""
+    from slack_sdk import errors
+
     try:
         yield
-    except SlackApiError as error:
+    except errors.SlackApiError as error:
         raise _refusal(error.response) from None
     except Unreadable as error:
         raise Undelivered(str(error), permanent=True) from None
@@ -111,7 +116,7 @@ def _post_ephemeral(message: Message, text: str) -> None:
         )
 
 
-def _refusal(response: SlackResponse) -> Undelivered:
+def _refusal(response: "SlackResponse") -> Undelivered:
     headers = {name.lower(): value for name, value in response.headers.items()}
     wait = retry_after(str(headers.get("retry-after", "")))
     code = str(response.data.get("error", "")) if isinstance(response.data, dict) else ""
