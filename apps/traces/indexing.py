@@ -14,7 +14,7 @@ from apps.core.db import write_transaction
 from apps.traces import logs
 from apps.traces.models import SearchBacklog
 from apps.traces.store import sql
-from apps.traces.words import scope, words
+from apps.traces.words import INGESTED, OWN, scope, words
 
 MAX_INDEXED_CHARACTERS = 100_000  # of each span
 BATCH = 500
@@ -59,16 +59,16 @@ def _words_of(cursor: CursorWrapper, span_pks: Sequence[int]) -> Iterator[tuple[
     addresses: defaultdict[int, dict[int, list[str]]] = defaultdict(dict)
     for pk, fleet_id, trace_id, span_id, run_id, *labels, error, body in cursor.fetchall():
         payload = json.loads(body)
-        spans.append((pk, fleet_id, trace_id, labels, error, payload))
+        spans.append((pk, fleet_id, trace_id, OWN if run_id else INGESTED, labels, error, payload))
         if not run_id:
             addresses[fleet_id][pk] = logs.addresses_of(trace_id, span_id, labels[0], payload["attributes"])
     logged = {fleet_id: logs.events_of(fleet_id, of_fleet) for fleet_id, of_fleet in addresses.items()}
 
-    for pk, fleet_id, trace_id, labels, error, payload in spans:
+    for pk, fleet_id, trace_id, kind, labels, error, payload in spans:
         events = payload.get("otlp", {}).get("events", []) + logged.get(fleet_id, {}).get(pk, [])
         content = sorted(_texts([payload["attributes"], [event["attributes"] for event in events]]), key=len)
         text = " ".join([*labels, payload.get("error", error), *content])[:MAX_INDEXED_CHARACTERS]
-        yield pk, " ".join([scope(fleet_id), scope(fleet_id, trace_id), *words(text)])
+        yield pk, " ".join([scope(fleet_id, kind), scope(fleet_id, trace_id), *words(text)])
 
 
 def _texts(value: Any) -> Iterator[str]:

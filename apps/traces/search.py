@@ -9,10 +9,23 @@ from django.db.models.expressions import RawSQL
 from apps.privacy import confidential
 from apps.traces.indexing import index_backlog
 from apps.traces.models import Span
-from apps.traces.words import scope, words
+from apps.traces.store.sql import Statement
+from apps.traces.words import EITHER, INGESTED, OWN, scope, words
 
 MAX_QUERY_WORDS = 16
 CATCH_UP_SECONDS = 2  # a search first indexes what no worker has got to yet
+LATEST_SPANS = 10_000
+
+_KINDS = {True: [OWN, EITHER], False: [INGESTED, EITHER], None: [OWN, INGESTED, EITHER]}
+_LAST_PK = 2**63 - 1
+
+_IN_FTS = "SELECT rowid AS pk FROM traces_search WHERE traces_search MATCH %s"
+_HOLDING = "SELECT span_id AS pk FROM traces_spanwords WHERE array_to_tsvector(string_to_array(words, ' ')) @@"
+_AMONG_THE_LATEST = (
+    f"{_HOLDING} %s::tsquery AND span_id > (SELECT max(span_id) FROM traces_spanwords WHERE span_id < %s) - %s"
+)
+# The planner cannot judge terms that come from a subquery, and OFFSET hides the limit from it.
+_IN_GIN = f"{_HOLDING} (SELECT %s::tsquery) ORDER BY pk DESC OFFSET 0"
 
 
 def search_spans(
@@ -33,32 +46,37 @@ def search_spans(
         return []
     with confidential.unrestricted():
         index_backlog(CATCH_UP_SECONDS)
-    wanted.append(scope(fleet_id, "".join(words(trace_id))[:32]) if trace_id else scope(fleet_id))
+    parts = ["".join(words(trace_id))[:32]] if trace_id else _KINDS[of_runs]
+    scopes = [scope(fleet_id, part) for part in parts]
+    conditions = _conditions(fleet_id, of_runs, before)
     if connection.vendor == "sqlite":
-        key = "traces_search.rowid"
-        matches = "SELECT rowid FROM traces_search WHERE traces_search MATCH %s AND rowid < %s"
-        terms = " ".join(f'"{word}"' for word in wanted)
-    else:
-        key = "traces_spanwords.span_id"
-        matches = (
-            "SELECT span_id FROM traces_spanwords"
-            " WHERE array_to_tsvector(string_to_array(words, ' ')) @@ %s::tsquery AND span_id < %s"
-        )
-        terms = " & ".join(f"'{word}'" for word in wanted)
-    if of_runs is not None:  # before the limit, or one kind would crowd out the other
-        run = f"(SELECT run_id FROM traces_span WHERE id = {key})"
-        matches += f" AND {run} IS NOT NULL" if of_runs else f" AND {run} IS NULL"
-    parameters: list[Any] = [terms, before or 2**63 - 1]
+        terms = " AND ".join([*(f'"{word}"' for word in wanted), f"({' OR '.join(scopes)})"])
+        return _newest(_IN_FTS, [terms], conditions, limit)
+    # PostgreSQL walks the spans for words that it takes for common, even if they never occur together.
+    # So it may choose only among the latest, and must use the index for the rest.
+    terms = " & ".join([*(f"'{word}'" for word in wanted), f"({' | '.join(scopes)})"])
+    found = _newest(_AMONG_THE_LATEST, [terms, before or _LAST_PK, LATEST_SPANS], conditions, limit)
+    return found if len(found) == limit else _newest(_IN_GIN, [terms], conditions, limit)
+
+
+def _conditions(fleet_id: int, of_runs: bool | None, before: int | None) -> Statement:
+    """What else a match must meet. They apply before the limit, or one kind of span would crowd out the other."""
+    sql, parameters = ("matches.pk < %s", [before]) if before else ("true", [])
+    if of_runs is not None:
+        sql += f" AND (SELECT run_id IS {'NOT NULL' if of_runs else 'NULL'} FROM traces_span WHERE id = matches.pk)"
     if (hidden := hidden_spans(fleet_id)) is not None:
-        is_hidden = Span.objects.filter(hidden, pk=RawSQL(key, ())).values("pk")
-        sql, values = is_hidden.query.sql_with_params()
-        matches += f" AND NOT EXISTS ({sql})"
+        same_span = Span.objects.filter(hidden, pk=RawSQL("matches.pk", ())).values("pk")
+        is_hidden, values = same_span.query.sql_with_params()
+        sql += f" AND NOT EXISTS ({is_hidden})"
         parameters += values
-    found = (
-        "SELECT id, fleet_id, kind, trace_id, span_id, run_id, name FROM traces_span"
-        f" WHERE id IN ({matches} ORDER BY 1 DESC LIMIT %s) ORDER BY id DESC"
-    )
-    return list(Span.objects.raw(found, [*parameters, limit]))
+    return sql, parameters
+
+
+def _newest(matches: str, parameters: list[Any], conditions: Statement, limit: int) -> list[Span]:
+    where, values = conditions
+    pks = f"SELECT pk FROM ({matches}) AS matches WHERE {where} ORDER BY pk DESC LIMIT %s"
+    spans = f"SELECT id, fleet_id, kind, trace_id, span_id, run_id, name FROM traces_span WHERE id IN ({pks})"
+    return list(Span.objects.raw(f"{spans} ORDER BY id DESC", [*parameters, *values, limit]))
 
 
 def hidden_spans(fleet_id: int) -> Q | None:

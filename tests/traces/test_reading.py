@@ -3,15 +3,19 @@ from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.db.models import Value
+from django.db.models.functions import Replace
 
 from apps.fleets.models import Fleet
 from apps.traces.failures import origin_of_failure
-from apps.traces.models import HourlyUsage, Span, SpanPayload, Trace
+from apps.traces.indexing import index_backlog
+from apps.traces.models import HourlyUsage, Span, SpanPayload, SpanWords, Trace
 from apps.traces.reading import ingested_traces, ingested_usage, span_detail
 from apps.traces.retention import delete_traces, expire_payloads
 from apps.traces.search import search_spans
 from apps.traces.tree import tree_page
 from apps.traces.writer import write_spans
+from tests.support.work import sqlite_instructions
 from tests.traces.spans import START, TRACE, agent, record, sid, summary
 
 OTHER_TRACE = "cd" * 16
@@ -75,6 +79,24 @@ def test_search(fleet_id, query, found):
     assert numbers(search_spans(fleet_id, query)) == found
 
 
+@pytest.mark.parametrize("indexed_by_the_first_release", [False, True])
+def test_search_tells_our_spans_from_others(fleet_id, indexed_by_the_first_release):
+    write_spans(fleet_id, [record(1, name="apple", run_id=uuid4()), record(2, name="apple", trace_id=OTHER_TRACE)])
+    index_backlog()
+    for kind in ("_own", "_ingested") if indexed_by_the_first_release else ():
+        SpanWords.objects.update(words=Replace("words", Value(kind), Value("_")))
+    found = [numbers(search_spans(fleet_id, "apple", of_runs=kind)) for kind in (True, False, None)]
+    assert found == [[1], [2], [2, 1]]
+
+
+@pytest.mark.sqlite_only
+def test_a_search_of_our_spans_does_not_walk_the_others(fleet_id):
+    write_spans(fleet_id, [record(1, name="apple", run_id=uuid4())])
+    write_spans(fleet_id, [record(number, name="apple", trace_id=OTHER_TRACE) for number in range(1, 1001)])
+    index_backlog()
+    assert sqlite_instructions(lambda: search_spans(fleet_id, "apple", of_runs=True)) < 1000
+
+
 def test_search_keeps_to_its_fleet_and_trace_and_follows_a_replacement(fleet_id):
     run = uuid4()
     write_spans(Fleet.objects.create(slug="other", definition={}).pk, [record(9, name="apple")])
@@ -108,5 +130,5 @@ def test_payloads_expire_first_and_usage_outlives_the_trace(fleet_id):
     assert numbers(search_spans(fleet_id, "apple")) == [2]
 
     delete_traces(fleet_id, [TRACE, OTHER_TRACE])
-    assert [model.objects.count() for model in (Span, SpanPayload, Trace)] == [0, 0, 0]
+    assert [model.objects.count() for model in (Span, SpanPayload, SpanWords, Trace)] == [0, 0, 0, 0]
     assert HourlyUsage.objects.get().usage.input == 5
