@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from apps.alerts.models import Watch
 from apps.alerts.sources import approvals, budgets, failures, outcomes, scores
@@ -40,12 +40,13 @@ def review_soon(fleet: Fleet) -> None:
 
 def _due() -> QuerySet[Fleet]:
     now = clock.now()
-    spent = Spend.objects.filter(fleet=OuterRef("pk"), at__gt=OuterRef("watch__reviewed_at"))
+    # Asked whether any row is newer, PostgreSQL expects to meet one soon, and reads the whole ledger.
+    last_spent_at = Subquery(Spend.objects.filter(fleet=OuterRef("pk")).order_by("-at").values("at")[:1])
     return Fleet.objects.filter(
         Q(watch=None)
         | Q(watch__revision__lt=F("revision"))
         | Q(watch__next_at__lte=now)
-        | Q(Exists(spent), watch__reviewed_at__lte=now - REVIEW_INTERVAL),
+        | Q(watch__reviewed_at__lt=last_spent_at, watch__reviewed_at__lte=now - REVIEW_INTERVAL),
         archived_at=None,
     )
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import AuditEntry
@@ -118,7 +118,9 @@ def _starts(fleet: Fleet, expectation: Expectation) -> QuerySet[Run]:
     runs = fleet.runs.filter(role__name__in=roles, mode=Mode.REAL, once_key="").exclude(trigger=Trigger.HANDOFF)
     if fleet.spec.is_observed(expectation.role):
         runs = _without_sequels(runs, fleet, roles)
-    return expectation.without_questions(runs).exclude(parent__role__name__in=roles).order_by("-created_at")
+    # With a join, PostgreSQL expects next to no rows, and sorts the whole history to find the newest.
+    runs = runs.alias(caller=Subquery(Run.objects.filter(pk=OuterRef("parent")).values("role__name")))
+    return expectation.without_questions(runs).filter(Q(parent=None) | ~Q(caller__in=roles)).order_by("-created_at")
 
 
 def _without_sequels(runs: QuerySet[Run], fleet: Fleet, roles: set[str]) -> QuerySet[Run]:

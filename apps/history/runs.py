@@ -45,6 +45,8 @@ def passing(fleet: Fleet, wanted: Criteria, *, scan: int | None = None) -> tuple
         rows = Run.objects.filter(id__in=list(wanted.hits.by("run_id")))
     elif status == "unfinished":
         rows = Run.objects.filter(id__in=fleet.runs.filter(by_status).values("id"))
+    elif status in ("eval_failed", "rated_bad"):
+        rows = Run.objects.filter(by_status, _without_index(Q(fleet=fleet)))
     elif status and status != Status.SUCCEEDED:
         rows = fleet.runs.filter(by_status)
     elif role:
@@ -62,6 +64,9 @@ def passing(fleet: Fleet, wanted: Criteria, *, scan: int | None = None) -> tuple
         stopped_at = rows.order_by("-created_at").values_list("created_at", flat=True)[scan:].first()
         rows = rows.filter(created_at__gt=stopped_at) if stopped_at else rows
     others = by_status & Q(**{name: value for name, value in (("role", role), ("trigger", trigger)) if value})
-    if others:  # inside CASE, they cannot tempt SQLite to another index
-        rows = rows.filter(Case(When(others, then=True), default=False))
-    return rows, stopped_at
+    return rows.filter(_without_index(others)) if others else rows, stopped_at
+
+
+def _without_index(condition: Q) -> Case:
+    """Inside CASE, it cannot tempt SQLite to another index."""
+    return Case(When(condition, then=True), default=False)

@@ -190,6 +190,8 @@ class Run(models.Model):
             models.Index(fields=["status", "fleet", "-begun", "branch", "created_at"], name="run_queue_order"),
             models.Index(fields=["trace_id", "role"], condition=Q(ended_at=None), name="run_under_way"),
             models.Index(fields=["fleet", "created_at"], name="run_by_fleet"),
+            # Without it, SQLite walks all of a fleet's runs to find three or more of them by their ids.
+            models.Index(fields=["id", "fleet"], name="run_in_fleet"),
             models.Index(fields=["role", "created_at"], name="run_by_role"),
             models.Index(fields=["trace_id", "fleet", "created_at"], name="run_by_trace"),
             models.Index(fields=["fleet", "status", "created_at"], name="run_by_status"),

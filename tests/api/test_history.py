@@ -76,6 +76,9 @@ def test_the_statuses_of_the_runs_page_and_a_silent_cause(api, listed, crew, out
     send(crew.fleet, briefing(found=[]).spans)
     researcher, writer = crew.runs("researcher")[-1], crew.runs("writer")[-1]
     Rating.objects.create(run=crew.runs("writer")[0], good=False)
+    other = Crew("other")
+    other.apply({"a": outside.role("a")})
+    Rating.objects.create(run=other.start("a"), good=False)
 
     assert listed(status="eval_failed") == ids(writer)
     assert listed(status="rated_bad") == ids(crew.runs("writer")[0])

@@ -4,6 +4,7 @@ from datetime import timedelta
 from uuid import uuid4
 
 import pytest
+from django.db import connection
 
 from apps.dashboard.explorer import listing
 from apps.runs.models import Run
@@ -85,6 +86,8 @@ def add_history(run, count):
     Run.objects.bulk_create(Run(**fields | ids | time) for ids, time in zip(own, times, strict=True))
     write_spans(run.fleet_id, [record(n, trace_id=f"f{n:031x}") for n in numbers])
     indexing.index_backlog()
+    with connection.cursor() as cursor:  # each word is looked up in each part of the index, and their number varies
+        cursor.execute("INSERT INTO traces_search (traces_search) VALUES ('optimize')")
 
 
 @pytest.mark.sqlite_only
@@ -96,6 +99,7 @@ def test_no_page_works_harder_as_history_grows(reader, crew, outside, monkeypatc
     filters += ["status=unfinished", "trigger=slack", "q=acme", "q=acme&status=succeeded", "q=acme&role=scan"]
     filters += ["role=scan&status=failed", "role=writer&status=succeeded", "role=scan&status=degraded"]
     filters += ["role=scan&trigger=slack", "trigger=slack&status=succeeded", "role=scan&status=unfinished"]
+    filters += ["status=eval_failed", "status=rated_bad", "role=scan&status=eval_failed", "q=span"]
     urls = [f"/fleets/crew/runs/?{query}" for query in filters]
     urls += [f"/fleets/crew/traces/?{query}" for query in ("", "status=failed", "q=acme")]
     urls += [f"/runs/{scan.id}/?q=acme", f"/runs/{writer.id}/", f"/runs/{writer.id}/compare/"]
@@ -107,3 +111,11 @@ def test_no_page_works_harder_as_history_grows(reader, crew, outside, monkeypatc
     add_history(good, 1500)
     after = {url: sqlite_instructions(reader.html, url) for url in urls}
     assert {url: (before[url], after[url]) for url in urls if after[url] > before[url] * 1.2 + 100} == {}
+
+
+@pytest.mark.sqlite_only
+def test_a_fleets_runs_are_found_by_their_ids_without_a_walk(crew, outside):
+    crew.apply({"a": outside.role("a")})
+    add_history(crew.run("a"), 500)
+    ids = list(Run.objects.values_list("id", flat=True)[:5])
+    assert sqlite_instructions(list, crew.fleet.runs.filter(id__in=ids).values("status")) < 500
