@@ -19,7 +19,7 @@ from tests.support.product import Product, eventually
 
 SPANS = 20_000
 ROUNDS = 3
-MAKING_SECONDS = 5
+OBSERVED_RUNS = 100
 TABLE = """CREATE TABLE span (trace_id text, span_id text, parent_id text, name text, started bigint, ended bigint,
     attributes text, PRIMARY KEY (trace_id, span_id))"""
 
@@ -41,7 +41,7 @@ def measure(bench: Bench) -> None:
         )
         report("", f"{searchable:,.0f}/s until every word is in the search index too")
         observed, runs = _observed(bench, database, bodies)
-        report("", f"{observed:,.0f}/s for an observed role ({observed / bare:.2f} of bare); then {runs:.0f} runs/s")
+        report("", f"{observed:,.0f}/s for an observed role ({observed / bare:.2f} of bare), and {runs:.0f} runs/s")
 
 
 def ingest_headers(product: Product, fleet: str) -> dict[str, str]:
@@ -75,15 +75,17 @@ def time_fleetdash(bench: Bench, database: str, bodies: list[bytes], last_trace:
 
 
 def _observed(bench: Bench, database: str, bodies: list[bytes]) -> tuple[float, float]:
-    """Spans a second when each trace becomes a run, and runs a second once the spans are stored and indexed."""
+    """When each trace becomes a run: the spans that are stored in a second, and the runs that are made in one."""
     product, headers = _warmed_up(bench, database, helper={"observed": True})
-    stored = post(product.url, headers, bodies)
+    dice = random.Random(2)
+    post(product.url, headers, spans.batches([span for _ in range(OBSERVED_RUNS) for span in spans.trace(dice)]))
+    began, waiting = time.perf_counter(), ("traces_changedtraces", "observed_pendingtrace")
+    eventually(lambda: not any(_count(product, table) for table in waiting), "the runs", 600)
+    making = time.perf_counter() - began
     wait_for_the_index(product)
-    before = _count(product, "observed_pendingtrace")
-    time.sleep(MAKING_SECONDS)
-    made = before - _count(product, "observed_pendingtrace")
+    stored = post(product.url, headers, bodies)
     product.close()
-    return SPANS / stored, made / MAKING_SECONDS
+    return SPANS / stored, OBSERVED_RUNS / making
 
 
 def _warmed_up(bench: Bench, database: str, **roles: object) -> tuple[Product, dict[str, str]]:

@@ -7,6 +7,7 @@ from django.db.models import Value
 from django.db.models.functions import Replace
 
 from apps.fleets.models import Fleet
+from apps.traces import search
 from apps.traces.failures import origin_of_failure
 from apps.traces.indexing import index_backlog
 from apps.traces.models import HourlyUsage, Span, SpanPayload, SpanWords, Trace
@@ -87,6 +88,14 @@ def test_search_tells_our_spans_from_others(fleet_id, indexed_by_the_first_relea
         SpanWords.objects.update(words=Replace("words", Value(kind), Value("_")))
     found = [numbers(search_spans(fleet_id, "apple", of_runs=kind)) for kind in (True, False, None)]
     assert found == [[1], [2], [2, 1]]
+
+
+def test_search_pages_through_old_spans_as_through_the_latest(fleet_id, monkeypatch):
+    monkeypatch.setattr(search, "LATEST_SPANS", 3)
+    write_spans(fleet_id, [record(number, name="apple" if number % 2 else "pear") for number in range(1, 12)])
+    first = search_spans(fleet_id, "apple", limit=2)
+    rest = search_spans(fleet_id, "apple", before=first[-1].pk, limit=3)
+    assert (numbers(first), numbers(rest)) == ([11, 9], [7, 5, 3])
 
 
 @pytest.mark.sqlite_only
