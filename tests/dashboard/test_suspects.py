@@ -9,6 +9,7 @@ from apps.dashboard import statuses
 from apps.diagnosis.explain import explain_run
 from apps.evidence import gathering
 from apps.fleets.models import Membership
+from apps.outbox import answers
 from apps.outbox.models import Message
 from apps.retention import purge
 from tests.dashboard.test_why import OUTCOME, WHY, button, read
@@ -50,7 +51,10 @@ def test_the_alert_the_delivery_the_list_and_the_outcome_follow_the_verdict(owne
 
 def test_a_suspect_does_not_hide_that_the_answer_was_not_sent(owner, suppliers):
     drop_one(suppliers)
-    Message.objects.filter(purpose="delivery").update(status=Message.Status.FAILED, error="No such mailbox.")
+    deliveries = Message.objects.filter(purpose="delivery")
+    with answers.changing(newest := deliveries.latest("created_at")):
+        deliveries.update(status=Message.Status.FAILED, error="No such mailbox.")
+        answers.update_run(newest)
 
     assert "could not be sent to team@example.com" in read(owner, OUTCOME).text()
 
