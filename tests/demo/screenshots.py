@@ -1,5 +1,6 @@
-"""`make screenshots`: starts a demo, takes three of its sites down, and photographs the pages that the README shows."""
+"""`make screenshots`: starts a demo, plants two faults in turn, and photographs the pages that the README shows."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -24,14 +25,19 @@ def main():
     if not executable:
         sys.exit("The screenshots need `chromium` on the PATH.")
     with tempfile.TemporaryDirectory() as home, closing(Demo(Path(home))) as demo, sync_playwright() as playwright:
-        demo.start_up("--fault", "sites")
+        demo.start_up("--fault", "misquote")
         demo.settle()
         page = playwright.chromium.launch(executable_path=executable).new_page(base_url=demo.url, viewport=VIEWPORT)
         page.goto(demo.link)
         page.wait_for_url("**/why/**")
-        photograph(page, "why")
+        page.get_by_role("link", name="Open the briefing").click()
+        page.get_by_role("button", name=re.compile(r"€\d+")).first.click()
+        photograph(page, "briefing")
+
         page.goto(f"{WATCHLIST}/")
-        photograph(page, "overview")
+        page.get_by_role("button", name="Take three sites down").click()
+        page.wait_for_url("**/why/**", timeout=120_000)
+        photograph(page, "why")
         page.goto(demo.failing_span_path(demo.runs("competitor-watchlist-scan")[-1]))
         photograph(page, "trace")
 
