@@ -15,6 +15,7 @@ RUNS_FOR_EACH_JOB = {"splitter": 5, "producer": 2, "router": 3, "cashier": 1}
 ROLES_WITH_JOBS = {*RUNS_FOR_EACH_JOB, "consumer", "specialist", "branch", "joiner"}
 EACH = {"each": "parts", "when": "!item.endsWith('d')", "schema": {"parts": ["string"]}}
 JOBS_FOR_EACH_REPLAY = 5  # it has no factor in common with the number of roles, so each role's chains are replayed
+JOBS_UNDER_WAY = 3
 PAYERS = {"splitter": "branch", "producer": "producer", "router": "specialist", "cashier": "cashier"}
 CAP = {"name": "cap", "event": "pre_tool_use", "tool": "pay", "when": "input.amount > 500", "decision": "ask"}
 
@@ -92,7 +93,7 @@ class Users(threading.Thread):
 
     def run(self):
         role, unanswered = next(self.roles), False
-        while not self.done.wait(0.1):
+        while not self.done.wait(0.2):
             with suppress(ConnectionError):
                 self.decide()
                 self.replay()
@@ -112,7 +113,7 @@ class Users(threading.Thread):
     def replay(self):
         """One chain in a few, once it has ended: as it was, or with another prompt for the role that pays."""
         place = self.replayed_jobs * JOBS_FOR_EACH_REPLAY
-        if self.enough.is_set() or place >= len(self.jobs):
+        if self.enough.is_set() or place >= len(self.jobs) - JOBS_UNDER_WAY:
             return
         role, run_id = self.jobs[place]
         is_changed = self.replayed_jobs % 3 == 1
