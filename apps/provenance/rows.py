@@ -35,7 +35,7 @@ class Rows:
     @cached_property
     def received_handoffs(self) -> dict[UUID, list[Handoff]]:
         handoffs = Handoff.objects.filter(consumer_runs__in=self.runs).annotate(received_by=F("consumer_runs"))
-        found = defaultdict(list)
+        found: dict[UUID, list[Handoff]] = defaultdict(list)
         for handoff in handoffs.select_related("contract").order_by("created_at"):
             found[handoff.received_by].append(handoff)
         return found
