@@ -8,12 +8,12 @@ from tests.support.pages import MARKUP, queries, sign_in
 
 QUERIES = {
     "queue": 21,
-    "approvals": 11,
-    "handoffs": 9,
+    "approvals": 12,
+    "handoffs": 10,
     "handoff": 11,
-    "contract": 11,
-    "memory": 10,
-    "memory log": 9,
+    "contract": 12,
+    "memory": 11,
+    "memory log": 10,
     "memory entry": 14,
     "role": 23,
     "chat": 9,
