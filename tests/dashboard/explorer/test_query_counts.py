@@ -53,7 +53,7 @@ def test_a_run_its_panes_and_its_comparison(reader, crew, outside):
         spans = crew.spans(run, kind="model")[-1], crew.spans(run, name="execute_tool memory_write")[0]
         panes = [f"/fleets/crew/traces/{run.trace_id}/spans/{span.span_id}/pane/" for span in spans]
         counts.append([reader.queries(url) for url in (f"/runs/{run.id}/", *panes, f"/runs/{run.id}/compare/")])
-    assert counts == [[28, 12, 16, 22]] * 2
+    assert counts == [[27, 12, 16, 22]] * 2
 
 
 @pytest.mark.parametrize(
