@@ -17,6 +17,7 @@ from apps.demo.samples import LEADS, RESEARCH, RESPONDER, SUPPORT, WATCHLIST
 from apps.demo.world import state
 from apps.demo.world.competitors import QUIET_WEEK
 from apps.demo.world.state import WEEK
+from apps.diagnosis import verdicts
 from apps.engine import presence
 from apps.engine.models import Process
 from apps.engine.triggers import start_run
@@ -125,7 +126,8 @@ def _report_worker() -> None:
 
 
 def _run_periodic_jobs() -> None:
-    each(PERIODIC_JOBS, lambda job: job())
+    """Nobody reads a page meanwhile, and each jump in time would have every verdict stored again."""
+    each([job for job in PERIODIC_JOBS if job is not verdicts.store_changed], lambda job: job())
 
 
 def _is_quiet() -> bool:
