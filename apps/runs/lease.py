@@ -6,12 +6,14 @@ runs in a thread with no database access, and starts only after the record of it
 """
 
 import contextvars
+import functools
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar
 
+from apps.background import calls
 from apps.core import clock, rows
 from apps.core.db import going_first, release_connection
 from apps.fleets.models import Fleet
@@ -131,15 +133,6 @@ class Lease:
     def _start(self, keys: Collection[Hashable]) -> None:
         room = MAX_PARALLEL_CALLS - sum(key in self._started and not self._started[key].done() for key in keys)
         for key in [key for key in keys if key in self._planned][:room]:
-            future = self._started[key] = Future()
-            arguments = (self._perform, self._planned.pop(key), future)
-            threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
-
-    def _perform(self, call: Callable[[], Any], future: Future[Any]) -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-        except BaseException as error:  # an extension that calls sys.exit() must not end the worker's thread
-            future.set_exception(RuntimeError(repr(error)))
-        self._wakeup.set()
+            in_context = functools.partial(contextvars.copy_context().run, self._planned.pop(key))
+            self._started[key] = calls.start(in_context)
+            self._started[key].add_done_callback(lambda _: self._wakeup.set())

@@ -4,12 +4,13 @@ import contextvars
 import copy
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from apps.agents.tools.base import Blocking, Call, Offer, Tool, ToolError, effects, fleet_tools, label_as_marked
+from apps.background import calls
 from apps.fleets import extensions
 from apps.runs.lease import Lease
 from apps.runs.states import Origin
@@ -58,10 +59,8 @@ class ExtensionTool(Tool):
         name, timeout = self.offer.name, self.offer.config["timeout"]
         context = contextvars.Context()
         context.run(extensions.effect_key.set, call.effect_key)
-        pool = ThreadPoolExecutor(1, "extension")
-        running = pool.submit(context.run, tool.call, copy.deepcopy(call.input))
-        pool.shutdown(wait=False)  # a thread cannot be stopped, only left behind
-        if not wait([running], timeout).done:
+        running = calls.start(lambda: context.run(tool.call, copy.deepcopy(call.input)))
+        if not wait([running], timeout).done:  # a thread cannot be stopped, only left behind
             raise ToolError(f"{name} gave no answer within {timeout:g} s.", brief="timed out")
         try:
             return to_jsonable_python(running.result())
