@@ -61,7 +61,7 @@ PERIODIC_JOBS: dict[Job, float] = {
     model_list.enqueue: 5,
     span_export.catch_up: 1,
     verdicts.store_changed: 1,
-    checkpoint: 0,
+    checkpoint: 1,
 }
 
 
