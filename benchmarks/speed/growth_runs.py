@@ -1,7 +1,7 @@
 """Runs in this process, each from its trigger through its follow-up. A cost is [statements, processor seconds]."""
 
+import sys
 from collections.abc import Callable
-from statistics import median, median_low
 from typing import Any
 
 from django.db import connection
@@ -15,29 +15,34 @@ from apps.followup import ended_runs
 from apps.memory.models import Entry, Version
 from apps.runs.models import Run
 from apps.runs.states import Status, Trigger
+from benchmarks.speed.growth import TURNS_SAMPLED
 from benchmarks.speed.orm_turns import processor_seconds
 from tests.support.crew import Crew
 
 Cost = list[float]
 
-RUNS = 30
-NEIGHBOURS = 5  # a turn's cost is the median of it and so many on each side
+WARM_UP_RUNS = 15  # a run is compared with its role's last ones, so the first cost less
 _MOMENT = {"sqlite": "datetime(%s + n * %s, 'unixepoch')", "postgresql": "to_timestamp(%s + n * %s)"}
 
 
-def with_ledgers(*sizes: int) -> list[Cost]:
-    costs = []
-    for plan in range(RUNS):  # a run is compared with its role's last ones, so the first cost less
+def with_a_ledger(rows: int) -> None:
+    for plan in range(WARM_UP_RUNS):
         one_run(plan)
-    for size in sizes:
-        _fill_ledger(size - Spend.objects.count())
-        costs.append(_typical([one_run(plan) for plan in range(RUNS)]))
-    return costs
+    _fill_ledger(rows - Spend.objects.count())
+    _run_for_each_line(first_plan=WARM_UP_RUNS)
 
 
-def in_a_conversation(*turns: int) -> list[Cost]:
-    costs = [one_run(plan, trigger=Trigger.CHAT, conversation="Prices") for plan in range(max(turns) + NEIGHBOURS)]
-    return [_typical(costs[turn - 1 - NEIGHBOURS : turn + NEIGHBOURS]) for turn in turns]
+def in_a_conversation(turn: int) -> None:
+    chat = {"trigger": Trigger.CHAT, "conversation": "Prices"}
+    earlier = turn - TURNS_SAMPLED // 2 - 2  # and one that is asked for, but not counted
+    for plan in range(earlier):
+        one_run(plan, **chat)
+    _run_for_each_line(first_plan=earlier, **chat)
+
+
+def _run_for_each_line(*, first_plan: int, **options: Any) -> None:
+    for plan, _line in enumerate(sys.stdin, first_plan):
+        print(one_run(plan, **options), flush=True)
 
 
 def one_run(plan: int, **options: Any) -> Cost:
@@ -65,10 +70,6 @@ def _publish(key: str, value: Any) -> None:
     place = {"fleet": Crew("bench").fleet, "key": key}
     version, _ = Version.objects.get_or_create(**place, number=1, defaults={"value": value, "state": "published"})
     Entry.objects.get_or_create(**place, version=version, defaults={"published_at": clock.now()})
-
-
-def _typical(costs: list[Cost]) -> Cost:
-    return [median_low(statements for statements, _ in costs), median(seconds for _, seconds in costs)]
 
 
 def _fill_ledger(count: int) -> None:

@@ -17,8 +17,6 @@ def measure_poll(bench: Bench) -> None:
 def _measure(bench: Bench, name: str) -> None:
     for database in (SQLITE, POSTGRES):
         product = bench.fleetdash(database)
-        done = product.command("migrate")
-        assert done.returncode == 0, done.stderr
         command = [sys.executable, "-m", "benchmarks.speed.polling_fleets", name]
         for line in subprocess.check_output(command, env=product.environment, text=True).splitlines():
             report(database, line)

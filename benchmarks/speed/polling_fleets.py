@@ -22,12 +22,11 @@ from django.test.utils import CaptureQueriesContext  # noqa: E402
 
 from apps.accounts.models import User  # noqa: E402
 from apps.diagnosis import verdicts  # noqa: E402
-from apps.fleets.models import Fleet  # noqa: E402
 from apps.runs.models import Run  # noqa: E402
 from tests.support.crew import Crew  # noqa: E402
 from tests.support.outside import Outside, api_error, calls, says, tool  # noqa: E402
 
-OWNER = "owner@example.com"
+OWNER, BACKUP_OWNER = "owner@example.com", "backup@example.com"  # of all fleets, and of the first few
 FEW, MANY = 5, 50
 EARLIER_DAYS = 60  # each with a copy of the fleet's runs
 REQUESTS = 30
@@ -54,6 +53,7 @@ def add_fleet(number: int, outside: Outside) -> None:
             "writer": outside.role("writer", briefing),
         },
         owner=OWNER,
+        backup_owner=BACKUP_OWNER if number < FEW else None,
         description="Watches prices, and writes a briefing.",
         handoffs=[HANDOFF],
         outcomes={"briefing": {"role": "writer", "expect": "size(output) > 20"}},
@@ -72,12 +72,15 @@ def _copy(row: dict[str, object], days: int) -> Run:
     return run
 
 
-def grow_to(count: int, outside: Outside) -> Client:
-    for number in range(Fleet.objects.count(), count):
+def add_fleets(count: int, outside: Outside) -> None:
+    for number in range(count):
         add_fleet(number, outside)
         verdicts.store_changed()
+
+
+def signed_in(email: str) -> Client:
     client = Client(SERVER_NAME="localhost")
-    client.force_login(User.objects.get(email=OWNER))
+    client.force_login(User.objects.get(email=email))
     return client
 
 
@@ -86,29 +89,38 @@ def poll_of(client: Client, path: str, region: str) -> Callable[[], object]:
     return partial(client.get, path, headers={"HX-Request": "true", "X-Live-Region": region, "X-Live-Version": version})
 
 
-def cost_of(request: Callable[[], object]) -> Cost:
-    samples = []
-    for _ in range(REQUESTS):
-        began = time.process_time()
-        request()
-        samples.append((time.process_time() - began) * 1000)
+def costs_of(*requests: Callable[[], object]) -> list[Cost]:
+    """They take turns, so that whatever else the machine does hits all alike."""
+    rounds = [[_milliseconds(request) for request in requests] for _ in range(REQUESTS)]
+    medians = map(statistics.median, zip(*rounds, strict=True))
+    return list(map(Cost, map(_statements, requests), medians))
+
+
+def _milliseconds(request: Callable[[], object]) -> float:
+    began = time.process_time()
+    request()
+    return (time.process_time() - began) * 1000
+
+
+def _statements(request: Callable[[], object]) -> int:
     with CaptureQueriesContext(connection) as captured:
         assert getattr(request(), "status_code", None) in (200, 204)
-    return Cost(len(captured), statistics.median(samples))
+    return len(captured)
 
 
 def home(outside: Outside) -> None:
-    costs = []
-    for count in (FEW, MANY):
-        client = grow_to(count, outside)
-        costs.append([cost_of(partial(client.get, "/")), cost_of(poll_of(client, "/", "home"))])
-    for label, few, many in zip(("Home", "Its poll"), *costs, strict=True):
+    add_fleets(MANY, outside)
+    clients = signed_in(BACKUP_OWNER), signed_in(OWNER)
+    assert [len(set(re.findall(r"/fleets/fleet-\d+/", client.get("/").text))) for client in clients] == [FEW, MANY]
+    pages, polls = [partial(each.get, "/") for each in clients], [poll_of(each, "/", "home") for each in clients]
+    for label, (few, many) in {"Home": costs_of(*pages), "Its poll": costs_of(*polls)}.items():
         print(f"{label}: {few} with {FEW} fleets; {many} with {MANY} ({many.milliseconds / few.milliseconds:.2f}x)")
 
 
 def poll(outside: Outside) -> None:
-    client, path = grow_to(FEW, outside), "/fleets/fleet-3/"
-    page, unchanged = cost_of(partial(client.get, path)), cost_of(poll_of(client, path, "overview"))
+    add_fleets(FEW, outside)
+    client, path = signed_in(OWNER), "/fleets/fleet-3/"
+    page, unchanged = costs_of(partial(client.get, path), poll_of(client, path, "overview"))
     print(f"The overview: {page}; a poll that finds it unchanged: {unchanged}")
 
 
