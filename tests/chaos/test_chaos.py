@@ -42,7 +42,8 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     users, began = workload.Users(cluster.product), time.monotonic()
     users.start()
     try:
-        faults = hurt(cluster, users)
+        faults = hurt(cluster)
+        eventually(lambda: len(set(users.replays.values())) == 2, "a replay of each kind", 180)
         users.enough.set()
         eventually(
             lambda: not cluster.count("runs_run WHERE ended_at IS NULL OR NOT followed_up"), "the queue to drain", 180
@@ -53,7 +54,7 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     assert users.surprises == []
     assert all(process.poll() is None for process in cluster.workers + cluster.schedulers), cluster.product.log[-4000:]
 
-    runs = check_no_run_is_lost(cluster, users)
+    check_no_run_is_lost(cluster, users)
     check_no_step_is_repeated(cluster, outside)
     check_each_hand_off_is_delivered_once(cluster)
     joins = check_each_item_and_each_join_ran_once(cluster)
@@ -62,20 +63,21 @@ def test_nothing_is_lost_or_repeated(cluster, outside):
     assert cluster.count("runs_run r JOIN fleets_role o ON o.id = role_id WHERE name = 'clock'") == cluster.count(
         "engine_tick WHERE result = 'fired'"
     )
+    runs = cluster.query("SELECT status, crashes FROM runs_run")
     repeats = cluster.count("approvals_approval WHERE kind = 'repeat'")
     print(
         f"\n{len(runs)} runs in {time.monotonic() - began:.0f} s: {dict(Counter(run['status'] for run in runs))}"
         f"\n{faults.total()} faults: {dict(faults)}; {joins} joins"
-        f"\n{len(users.replays)} replays, {sum(users.replays.values())} with a change, in {replayed} more runs"
+        f"\n{len(users.replays)} replays, {sum(users.replays.values())} of them changed, with {replayed} of the runs"
         f"\n{sum(run['crashes'] for run in runs)} takeovers, {repeats} interrupted calls put to a person, peak {peak}"
     )
 
 
-def hurt(cluster, users):
+def hurt(cluster):
     """Every kind of fault in turn, in a shuffled order, spread over the work."""
     done, bag = Counter(), []
     for number in range(1, FAULTS + 1):
-        eventually(lambda n=number: users.expected_runs >= RUNS * n / FAULTS, "the work to get on", 180)
+        eventually(lambda n=number: cluster.count("runs_run") >= RUNS * n / FAULTS, "the work to get on", 180)
         bag = bag or cluster.dice.sample(cluster.faults, len(cluster.faults))
         fault = bag.pop()
         time.sleep(cluster.dice.random())
@@ -98,7 +100,6 @@ def check_no_run_is_lost(cluster, users):
         cluster.count("traces_span s JOIN runs_run r ON r.id = run_id WHERE s.status = 'running' AND trigger != 'cron'")
         == 0
     )
-    return runs
 
 
 def check_no_step_is_repeated(cluster, outside):
@@ -165,7 +166,6 @@ def check_each_replay_kept_to_its_record(cluster, users):
         " JOIN runs_run r ON r.replay_id = p.id JOIN runs_run o ON o.id = p.original_id"
     )
     assert users.replays.keys() <= {row["id"] for row in traces}
-    assert set(users.replays.values()) == {True, False}
     for row in traces:
         replayed, original = by_trace[row["trace_id"]], by_trace[row["original"]]
         if any(run["crashes"] == 3 for run in replayed + original):

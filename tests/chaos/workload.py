@@ -51,7 +51,9 @@ def define(product, outside):
     def pass_on(job):
         return [tool("handoff_paid", part=job)]
 
-    outside.role("understudy", scripted(pay(7)))  # a replay's edited role, whose payment is on no record
+    # The roles as replays edit them, with a payment that is on no record.
+    for role, rest in {"producer": [hand_over], "specialist": [], "cashier": [], "branch": [pass_on]}.items():
+        outside.role(f"edited-{role}", scripted(pay(7), *rest))
     product.apply(
         "chaos",
         {
@@ -117,7 +119,7 @@ class Users(threading.Thread):
             return
         role, run_id = self.jobs[place]
         is_changed = self.replayed_jobs % 3 == 1
-        changes = {"roles": {PAYERS[role]: {"prompt": "You play understudy."}}} if is_changed else {}
+        changes = {"roles": {PAYERS[role]: {"prompt": f"You play edited-{PAYERS[role]}."}}} if is_changed else {}
         with suppress(ConnectionError):  # or a chain that is under way would hold up new jobs
             self.replays[self.ask("POST", f"/runs/{run_id}/replay", changes)["id"]] = is_changed
             self.replayed_jobs += 1
