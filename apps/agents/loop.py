@@ -81,7 +81,8 @@ class Agent:
         journal, conversation = self.journal, (self.run.original or self.run).conversation
         if stop := self._end_if_over_budget():
             return stop
-        self._take_labels_of_earlier_turns()
+        if journal.earlier_run_ids:
+            self._take_labels_of_earlier_turns()
         if conversation and conversation.restarted and journal.earlier_steps:
             inherited = set(conversation.inherited_run_ids)
             own = [step for step in journal.history if str(step.run_id) not in inherited]

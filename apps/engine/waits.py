@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from apps.core import clock
+from apps.core import clock, rows
 from apps.engine import deadlines
 from apps.engine.admission import Obstacle
 from apps.runs import spans
@@ -32,7 +32,7 @@ def end(run: Run, *, error: str = "", at: datetime | None = None) -> None:
     assert_locked(run.fleet_id)
     if run.wait_reason and (wait := run.waits.filter(ended_at=None).first()):
         wait.ended_at = at or clock.now()
-        wait.save(update_fields=["ended_at"])
+        rows.update(wait, "ended_at")
         _record_span(run, wait, error)
 
 

@@ -99,7 +99,9 @@ class Fleet(models.Model):
         return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
 
     def withheld_secrets(self) -> set[str]:
-        confined = Confinement.objects.filter(name__in=list(secrets.in_environment()))
+        if not (names := list(secrets.in_environment())):
+            return set()
+        confined = Confinement.objects.filter(name__in=names)
         return set(confined.exclude(fleets=self.pk or 0).values_list("name", flat=True))
 
     def is_paused(self, role_name: str) -> bool:

@@ -68,7 +68,7 @@ class Journal:
 
     @cached_property
     def earlier_steps(self) -> list[Step]:
-        return steps_since_expiry(self.earlier_run_ids)
+        return steps_since_expiry(self.earlier_run_ids) if self.earlier_run_ids else []
 
     @cached_property
     def last_asked(self) -> Run | None:
