@@ -111,10 +111,18 @@ def scheduler() -> Iterator[None]:
             presence.report(ticker.name, Process.Kind.SCHEDULER, stopped=True)
 
 
+def shut_down_on_signals() -> None:
+    def handle(*_: object) -> None:
+        # Not in this thread: the signal may have come while it held the event's lock, as `make` sends a second one.
+        threading.Thread(target=shutdown.set, daemon=True).start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handle)
+
+
 def wait_for_shutdown() -> None:
     """Returns on SIGTERM or Ctrl-C, or when a component has died. A second signal ends the process at once."""
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: shutdown.set())
+    shut_down_on_signals()
     while not shutdown.wait(0.5):
         pass
     for number in (signal.SIGTERM, signal.SIGINT):

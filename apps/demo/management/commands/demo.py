@@ -1,5 +1,4 @@
 import fcntl
-import signal
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -39,8 +38,7 @@ class Command(FleetdashCommand):
         if live and client.missing_credentials():
             raise Invalid("--live calls Claude, so it needs ANTHROPIC_API_KEY. Set it, or leave out --live.")
         # Also during the history: a run that is cut off in the past would time out in the present.
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: components.shutdown.set())
+        components.shut_down_on_signals()
         with ExitStack() as running:
             running.enter_context(_only_demo())
             history.begin(weeks_ago=0 if live else history.WEEKS - 1)
