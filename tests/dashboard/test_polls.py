@@ -1,7 +1,8 @@
 """A poll of a fleet in which nothing has happened skips the view, and any other does not."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import count
 
 import pytest
 from django.db import connection
@@ -43,8 +44,9 @@ class Tab:
 
 @pytest.fixture(autouse=True)
 def _at_one_moment(monkeypatch):
-    now = clock.now().replace(year=2027, month=3, day=2, hour=12, minute=0, second=0)
-    monkeypatch.setattr(clock.timezone, "now", lambda: now)
+    """The clock moves just enough for the second of two chains to be the newer."""
+    noon, readings = datetime(2027, 3, 2, 12, tzinfo=UTC), count()
+    monkeypatch.setattr(clock.timezone, "now", lambda: noon + timedelta(microseconds=next(readings)))
 
 
 def test_an_unchanged_page_costs_four_statements_whoever_asks(newsroom, crew, client):
@@ -69,7 +71,7 @@ def test_each_change_shows_at_the_next_poll(newsroom, crew, client):
     for words, change in changes.items():
         assert (tab.poll(), words in tab.text) == (UNCHANGED, False)
         change()
-        assert (tab.poll()[0], words in tab.text) == (200, True)
+        assert (tab.poll()[0], words in tab.text) == (200, True), words
 
 
 def test_a_fleet_at_work_is_drawn_at_every_poll(newsroom, crew, client):

@@ -22,7 +22,8 @@ def test_the_runs_list(reader, crew, outside):
         for _ in range(chains):
             run_watchlist(crew, outside, site_down=True)
         counts.append([reader.queries(f"/fleets/crew/runs/{query}") for query in ("", "?q=acme")])
-    assert counts == [[13, 15]] * 2
+    searches = 1 if connection.vendor == "sqlite" else 2  # PostgreSQL looks among the latest spans first
+    assert counts == [[13, 14 + searches]] * 2
 
 
 def test_the_ingested_traces(reader, fleet):
