@@ -1,4 +1,4 @@
-"""The same agent on each peer. It runs in the peers' environment: `peer_loops.py PEER RUNS`."""
+"""The same agent on each peer. In their environment, `peer_loops.py PEER` runs it once for each line of input."""
 
 import sqlite3
 import sys
@@ -42,7 +42,8 @@ def bare() -> Callable[[], object]:
 def dbos() -> Callable[[], object]:
     from dbos import DBOS
 
-    DBOS(config={"name": "bench", "system_database_url": "sqlite:///dbos.sqlite", "run_admin_server": False})
+    place = {"name": "bench", "system_database_url": "sqlite:///dbos.sqlite"}
+    DBOS(config=place | {"run_admin_server": False, "log_level": "WARNING"})
     ask_step, double_step = DBOS.step()(ask), DBOS.step()(double)
 
     @DBOS.workflow()
@@ -70,5 +71,5 @@ def langgraph() -> Callable[[], object]:
 
 if __name__ == "__main__":
     run = {"bare": bare, "dbos": dbos, "langgraph": langgraph}[sys.argv[1]]()
-    for _ in range(int(sys.argv[2])):
+    for _ in sys.stdin:
         run()

@@ -2,18 +2,20 @@
 
 import os
 import statistics
-import subprocess
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 import psycopg
 
 from benchmarks.speed.bench import NO_TELEMETRY, POSTGRES, SQLITE, Bench, report
-from tests.support.outside import ModelRequest, calls, says, tool
+from tests.support.outside import calls, says, tool
 from tests.support.product import Product, eventually
 
-TOOL_CALLS, RUNS, WARM_UP_RUNS = 20, 12, 2
+TOOL_CALLS, RUNS, WARM_UP_RUNS = 20, 17, 2
 MANY_RUNS, MANY_TURNS, SLOW_MODEL_SECONDS = 200, 5, 5
 BUSY_RUNS, THREADS_OF_A_WORKER = 48, 4
 EXTENSION = '''from fleetdash import extend
@@ -26,19 +28,18 @@ def double(n: int) -> str:
 
 
 def measure_turns(bench: Bench) -> None:
-    peers = {peer: _peer(bench, peer) for peer in ("bare", "langgraph", "dbos")}
-    bare, best = peers["bare"], min(peers["langgraph"], peers["dbos"])
-    report("Peers, on SQLite", ", ".join(f"{peer} {ms:.1f} ms" for peer, ms in peers.items()))
-    for database in (SQLITE, POSTGRES):
-        product = counting_fleet(bench, database, TOOL_CALLS)
-        for number in range(1, RUNS + 1):
-            product.start("bench", "counter")
-            _wait_for(bench, "counter", number * (TOOL_CALLS + 1))
-        turn = _turn_ms(bench.outside.requests["counter"])
+    """All take turns, a run each, so that whatever else the machine does hits them alike."""
+    products = {database: counting_fleet(bench, database, TOOL_CALLS) for database in (SQLITE, POSTGRES)}
+    starts: dict[str, Callable[[], object]] = {peer: _peer(bench, peer) for peer in ("bare", "langgraph", "dbos")}
+    starts |= {database: partial(product.start, "bench", "counter") for database, product in products.items()}
+    rounds = [{name: _turn_ms(bench, start) for name, start in starts.items()} for _ in range(RUNS)][WARM_UP_RUNS:]
+    turns = {name: statistics.median(each[name] for each in rounds) for name in starts}
+    bare, best = turns["bare"], min(turns["langgraph"], turns["dbos"])
+    report("Peers, on SQLite", ", ".join(f"{name} {ms:.1f} ms" for name, ms in turns.items() if name not in products))
+    for database, product in products.items():
+        turn, handoff = turns[database], _handoff_ms(bench, product)
         report(database, f"{turn:.1f} ms a turn: {turn / bare:.2f} bare turns, {turn / best:.2f} of the faster peer")
-        handoff = _handoff_ms(bench, product)
         report("", f"hand-off {handoff:.0f} ms: {handoff / turn:.1f} turns")
-        product.close()
 
 
 def measure_many(bench: Bench) -> None:
@@ -120,26 +121,29 @@ def _counter(bench: Bench, tool_calls: int, delay: float = 0) -> dict[str, objec
     return bench.outside.role("counter", *turns, says("Done.", delay=delay))
 
 
-def _peer(bench: Bench, peer: str) -> float:
-    _counter(bench, TOOL_CALLS)
-    bench.outside.requests.clear()
+def _peer(bench: Bench, peer: str) -> Callable[[], None]:
+    """Gives the function that starts one run."""
     environment = os.environ | NO_TELEMETRY | {"ANTHROPIC_API_KEY": "scripted", "ANTHROPIC_BASE_URL": bench.outside.url}
-    command = [bench.peers / "bin/python", "-P", Path(__file__).with_name("peer_loops.py"), peer, str(RUNS)]
-    done = subprocess.run(command, env=environment, cwd=bench.folder(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return _turn_ms(bench.outside.requests["counter"])
+    command = [bench.peers / "bin/python", "-P", Path(__file__).with_name("peer_loops.py"), peer]
+    process = Popen(command, env=environment, cwd=bench.folder(), stdin=PIPE, stdout=DEVNULL, text=True)
+    bench.enter_context(process)
+    bench.callback(process.kill)
+    return partial(print, file=process.stdin, flush=True)
 
 
-def _turn_ms(requests: list[ModelRequest]) -> float:
-    assert [request.turn for request in requests] == list(range(TOOL_CALLS + 1)) * RUNS
+def _turn_ms(bench: Bench, start: Callable[[], object]) -> float:
+    bench.outside.requests.clear()
+    start()
+    _wait_for(bench, "counter", TOOL_CALLS + 1)
+    requests = bench.outside.requests["counter"]
+    assert [request.turn for request in requests] == list(range(TOOL_CALLS + 1))
     assert [result["content"] for result in requests[-1].results] == [str(2 * (TOOL_CALLS - 1))]
-    firsts, lasts = requests[:: TOOL_CALLS + 1], requests[TOOL_CALLS :: TOOL_CALLS + 1]
-    seconds = [last.at - first.at for first, last in zip(firsts, lasts, strict=True)][WARM_UP_RUNS:]
-    return statistics.median(seconds) / TOOL_CALLS * 1000
+    return (requests[-1].at - requests[0].at) / TOOL_CALLS * 1000
 
 
 def _handoff_ms(bench: Bench, product: Product) -> float:
     """From the producer's last reply to the consumer's first request."""
+    bench.outside.requests.clear()
     for number in range(1, 21):
         product.start("bench", "producer")
         _wait_for(bench, "consumer", number)
