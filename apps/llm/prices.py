@@ -63,8 +63,7 @@ class BatchPrices:
 
 def cost_of(model: str, usage: Usage) -> Decimal | None:
     """Dollars, or None when the model has no known price."""
-    price = own_price(model)
-    return price.of(usage) if price else list_cost(model, usage)
+    return BatchPrices().cost_of(model, usage)
 
 
 def has_price(model: str) -> bool:
