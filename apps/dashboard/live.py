@@ -44,6 +44,10 @@ def version_of(request: HttpRequest, region_id: str, html: str) -> str:
     return f"{version}_{stamp(region_id)}" if stamp else version
 
 
+def browser_has(request: HttpRequest, version: str) -> bool:
+    return version.partition("_")[0] == _polled_version(request).partition("_")[0]
+
+
 def store(request: HttpRequest, region_id: str, region: Region) -> None:
     if region_id == polled_region(request):
         vars(request)["live_region"] = region
@@ -55,7 +59,7 @@ def poll_response(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=204, headers={"HX-Refresh": "true"})
     if region.stopped:
         return HttpResponse(region.html, status=HTMX_STOP_POLLING)
-    if region.version.partition("_")[0] == _polled_version(request).partition("_")[0]:
+    if browser_has(request, region.version):
         return HttpResponse(status=204, headers={"X-Live-Version": region.version})  # its stamp may be new
     return HttpResponse(region.html)
 

@@ -27,6 +27,14 @@ def test_an_owner_goes_from_the_empty_briefing_to_the_fix_and_sees_it_work(bad_w
 
     expect(page.get_by_role("heading", name="no fault was found on the way")).to_be_visible(timeout=10_000)
 
+    bad_week.week([], down=(1,))
+    page.evaluate("htmx.trigger('#change-notice', 'refresh')")  # instead of waiting for its next poll
+    expect(page.get_by_role("alert")).to_contain_text("This page is out of date")
+    expect(page.get_by_role("heading", name="no fault was found on the way")).to_be_visible()
+    assert_accessible(page)
+    page.get_by_role("link", name="Show how it stands now").click()
+    expect(page.get_by_role("heading", name="the scan could not reach 1 of 4 sites")).to_be_visible()
+
 
 def test_both_pages_fit_a_phone(bad_week, open_page, administrator):
     page = open_page(administrator, width=390)

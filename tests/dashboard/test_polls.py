@@ -17,26 +17,30 @@ from apps.engine import controls, presence
 from apps.engine.execution import execute
 from apps.engine.models import Process
 from apps.fleets import definitions
+from apps.followup import reviews
 from apps.traces.writer import write_spans
 from tests.support.crew import TESTER, claim_next
 from tests.support.pages import VIEWER, sign_in_as_viewer
 from tests.traces.spans import agent
 
 UNCHANGED = (204, 4)  # the session, its user, the rules for signing in, and the fleet's state
+STOP = 286
+SETTLED_PAGES = ["outcomes/briefing/", "why/?outcome=briefing"]
 
 
 class Tab:
     """Does what static/js/live.js does."""
 
-    def __init__(self, client, url):
+    def __init__(self, client, url, region=r"\w+"):
         self.client, self.url, self.text = client, url, client.get(url).text
-        self.region, self.version = re.search(r'class="live" id="(\w+)" data-version="(\w+)"', self.text).groups()
+        found = re.search(rf'class="live" id="({region})" data-version="(\w+)"', self.text)
+        self.region, self.version = found.groups()
 
     def poll(self):
         headers = {"HX-Request": "true", "X-Live-Region": self.region, "X-Live-Version": self.version}
         with CaptureQueriesContext(connection) as captured:
             response = self.client.get(self.url, headers=headers)
-        if response.status_code == 200:
+        if response.status_code in (200, STOP):
             self.text, self.version = response.text, re.search(r'data-version="(\w+)"', response.text)[1]
         self.version = response.get("X-Live-Version", self.version)
         return response.status_code, len(captured)
@@ -119,3 +123,44 @@ def test_a_version_that_is_none_of_ours_gets_the_region(newsroom, client, versio
     tab = Tab(client, newsroom.url)
     tab.version = version
     assert tab.poll()[0] == 200
+
+
+def is_out_of_date(tab):
+    return (tab.poll()[0], "This page is out of date" in tab.text) == (STOP, True)
+
+
+@pytest.mark.parametrize("page", SETTLED_PAGES)
+def test_a_settled_answer_says_when_it_is_out_of_date(newsroom, crew, client, page):
+    changes = {
+        "the first chain": newsroom.good_week,
+        "another good one": newsroom.good_week,
+        "a rating": lambda: reviews.rate(crew.runs("writer")[-1], newsroom.owner, False),
+        "an empty one": newsroom.bad_week,
+        "one that has only begun": lambda: crew.start("scout"),
+    }
+    for name, change in changes.items():
+        tab = Tab(client, newsroom.url + page, "change-notice")
+        assert tab.poll() == UNCHANGED
+        change()
+        assert is_out_of_date(tab), name
+    assert "change-notice" not in client.get(newsroom.url + page).text  # while under way, the page itself is live
+
+
+@pytest.mark.parametrize("page", SETTLED_PAGES)
+def test_other_work_and_time_leave_a_settled_answer_alone(newsroom, crew, client, page):
+    newsroom.good_week()
+    tab = Tab(client, newsroom.url + page, "change-notice")
+    crew.run("checker")
+    with clock.travel(timedelta(minutes=50)):
+        assert tab.poll()[0] == 204
+
+
+def test_a_page_about_one_chain_is_out_of_date_only_if_that_chain_changes(newsroom, crew, client):
+    newsroom.good_week()
+    scout, writer = crew.runs("scout")[0], crew.runs("writer")[0]
+    urls = [f"{newsroom.url}outcomes/briefing/?chain={scout.id}", f"/runs/{writer.id}/why/"]
+    tabs = [Tab(client, url, "change-notice") for url in urls]
+    newsroom.good_week()
+    assert [tab.poll()[0] for tab in tabs] == [204, 204]
+    reviews.rate(writer, newsroom.owner, False)
+    assert all(map(is_out_of_date, tabs))

@@ -6,6 +6,7 @@ from typing import Any
 
 from django import template
 from django.forms import BoundField
+from django.http import HttpRequest
 from django.template import Context
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -25,6 +26,7 @@ from apps.web import diffs
 PAYLOAD_CHARACTERS = 20_000
 MARKDOWN_CHARACTERS = 100_000
 DIFF_LINES = 1000
+CHANGE_NOTICE = "change-notice"
 _BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 register = template.Library()
@@ -201,7 +203,25 @@ def live_region(
     In a list that people work through, keep a finished row in place, so that the next button does not move.
     """
     request = context["request"]
-    version = live.version_of(request, id, content)
+    return _region(request, id, content, live.version_of(request, id, content), every=every, stop=stop, url=url)
+
+
+@register.simple_tag(takes_context=True)
+def change_notice(context: Context, findings: object, *, stopped: object) -> str:
+    """Inside a live region that stops, so that nothing moves under its reader: says so when `findings` change later."""
+    request = context["request"]
+    is_polled = live.polled_region(request) == CHANGE_NOTICE
+    if not (stopped or is_polled):
+        return ""
+    version = live.version_of(request, CHANGE_NOTICE, repr(findings))
+    has_changed = is_polled and not live.browser_has(request, version)
+    content = _component("change_notice", url=request.get_full_path()) if has_changed else ""
+    return _region(request, CHANGE_NOTICE, content, version, every=10, stop=has_changed)
+
+
+def _region(
+    request: HttpRequest, id: str, content: str, version: str, *, every: int, stop: object, url: str = ""
+) -> SafeString:
     address = url or request.get_full_path()
     html = _component("live", content=content, id=id, every=every, stop=stop, url=address, version=version)
     live.store(request, id, live.Region(html, version, bool(stop)))

@@ -16,6 +16,7 @@ from apps.dashboard import access, filtering, statuses
 from apps.dashboard.responses import back_with, download
 from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.diagnosis import outcomes
+from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.expectations import Expectation
 from apps.diagnosis.tallies import Tallies
 from apps.evals import ratings
@@ -57,6 +58,7 @@ def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "longest_note": ratings.MAX_NOTE_LENGTH,
         "held": held,
         "settled": not (shown.lineage.is_under_way or (held and held.is_waiting)),
+        "findings": _findings(shown),
     }
     return render(request, "dashboard/outcome/page.html", context)
 
@@ -71,6 +73,12 @@ def rate(request: HttpRequest, run_id: UUID) -> HttpResponse:
         raise Invalid(_("A rating is either good or bad."))
     reviews.rate(run, user_of(request), opinion == "good", request.POST.get("note", ""))
     return back_with(request, _("Your rating is saved."))
+
+
+def _findings(shown: Assessment) -> tuple[object, ...]:
+    """What a reader must not take from a page that has been open for long. The archive and the times may lag."""
+    answer = shown.run and (shown.run.id, shown.run.output)
+    return shown.start and shown.start.id, answer, shown.state, [cause.code for cause in shown.causes]
 
 
 def _before(request: HttpRequest) -> datetime | None:

@@ -14,6 +14,7 @@ from apps.core.text import storable
 from apps.dashboard import access, filtering, statuses
 from apps.dashboard.fixes import Button, Buttons
 from apps.dashboard.responses import back_with
+from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.diagnosis import explain, questions
 from apps.diagnosis.causes import Link
 from apps.diagnosis.explain import Diagnosis
@@ -24,6 +25,7 @@ from apps.fleets.permissions import Action
 from apps.followup import reviews
 
 
+@skipped_while_unchanged
 def why(request: HttpRequest, slug: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     name, role, question = (storable(request.GET.get(key, "")) for key in ("outcome", "role", "q"))
@@ -40,6 +42,7 @@ def run_why(request: HttpRequest, run_id: UUID) -> HttpResponse:
     return _page(request, run.fleet, explain.explain_run(run), pinned=True)
 
 
+@skipped_while_unchanged
 def trace_why(request: HttpRequest, slug: str, trace_id: str) -> HttpResponse:
     fleet, trace_id = access.fleet_for(request, slug), storable(trace_id).lower()
     return _page(request, fleet, explain_trace(fleet, trace_id), trace_id=trace_id)
@@ -85,9 +88,16 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
         "settled": not (
             diagnosis.under_way or being_fixed or (diagnosis.held_answer and diagnosis.held_answer.is_waiting)
         ),
+        "findings": _findings(diagnosis),
         "longest_question": questions.MAX_QUESTION_CHARACTERS,
     }
     return render(request, "dashboard/why/page.html", context)
+
+
+def _findings(diagnosis: Diagnosis) -> tuple[object, ...]:
+    """What a reader must not take from a page that has been open for long. The times may lag."""
+    runs = [run and run.id for run in (diagnosis.start, diagnosis.run, diagnosis.rerun and diagnosis.rerun.run)]
+    return runs, diagnosis.state, diagnosis.verdict, [cause.code for cause in diagnosis.causes]
 
 
 def _roles_to_dismiss_for(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> set[str]:
