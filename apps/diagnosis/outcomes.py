@@ -47,11 +47,11 @@ def newest(fleet: Fleet, expectation: Expectation, records: Records | None = Non
     return Assessment(Lineage(records, expectation, skips=skips), overdue_at=due_at)
 
 
-def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID) -> Assessment:
+def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID, records: Records | None = None) -> Assessment:
     if not _starts(fleet, expectation).filter(id=start_id).exists():
         message = _("No chain that leads to {role} began with run {id}.")
         raise NotFound(message.format(role=expectation.role, id=start_id))
-    records = Records(fleet)
+    records = records or Records(fleet)
     return beginning_with(records, expectation, records.run(start_id))
 
 
@@ -92,10 +92,10 @@ def of_trace(fleet: Fleet, any_run_id: UUID, records: Records | None = None) -> 
 
 
 def archive(
-    fleet: Fleet, expectation: Expectation, *, before: datetime | None, limit: int
+    fleet: Fleet, expectation: Expectation, *, before: datetime | None, limit: int, records: Records | None = None
 ) -> tuple[list[Assessment], datetime | None]:
     """Chains and skipped starts, newest first, and the `before` of the next page if there is one."""
-    records, roles = Records(fleet), expectation.starting_roles(fleet)
+    records, roles = records or Records(fleet), expectation.starting_roles(fleet)
     before = before or clock.now()
     starts = _starts(fleet, expectation).filter(created_at__lt=before).values_list("created_at", "id")[: limit + 1]
     skipped = skipped_starts.recorded(fleet, roles, before=before, limit=limit + 1)

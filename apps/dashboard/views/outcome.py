@@ -18,6 +18,7 @@ from apps.dashboard.unchanged import skipped_while_unchanged
 from apps.diagnosis import outcomes
 from apps.diagnosis.assessment import Assessment
 from apps.diagnosis.expectations import Expectation
+from apps.diagnosis.records import Records
 from apps.diagnosis.tallies import Tallies
 from apps.evals import ratings
 from apps.fleets import permissions
@@ -32,11 +33,15 @@ ARCHIVE_PAGE_SIZE = 12
 def outcome(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     fleet = access.fleet_for(request, slug)
     expectation, chain, before = Expectation.of_outcome(fleet, name), filtering.chain(request), _before(request)
-    shown = outcomes.of_chain(fleet, expectation, chain) if chain else outcomes.newest(fleet, expectation)
+    records = Records(fleet)  # the archive reads its chains at once, and the one that is shown is usually among them
+    archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE, records=records)
+    if chain:
+        shown = outcomes.of_chain(fleet, expectation, chain, records)
+    else:
+        shown = outcomes.newest(fleet, expectation, records)
     if "download" in request.GET and shown.run:
         confidential.require_readable(shown.run)
         return download(shown.run.output, f"{name}-{shown.run.short_id}")
-    archive, older = outcomes.archive(fleet, expectation, before=before, limit=ARCHIVE_PAGE_SIZE)
     look = statuses.of_outcome(shown)
     held = shown.held_answer
     query = {"outcome": name, "chain": str(chain)} if chain else {"outcome": name}
