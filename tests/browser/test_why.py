@@ -27,9 +27,13 @@ def test_an_owner_goes_from_the_empty_briefing_to_the_fix_and_sees_it_work(bad_w
 
     expect(page.get_by_role("heading", name="no fault was found on the way")).to_be_visible(timeout=10_000)
 
+    page.evaluate("scrollTo(0, 9999)")
+    before = page.locator(".answer").bounding_box()
     bad_week.week([], down=(1,))
     page.evaluate("htmx.trigger('#change-notice', 'refresh')")  # instead of waiting for its next poll
-    expect(page.get_by_role("alert")).to_contain_text("This page is out of date")
+    notice = page.get_by_role("status").get_by_text("the scan could not reach 1 of 4 sites")
+    expect(notice).to_be_in_viewport()
+    assert page.locator(".answer").bounding_box() == before
     expect(page.get_by_role("heading", name="no fault was found on the way")).to_be_visible()
     assert_accessible(page)
     page.get_by_role("link", name="Show how it stands now").click()

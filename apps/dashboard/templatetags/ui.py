@@ -207,7 +207,7 @@ def live_region(
 
 
 @register.simple_tag(takes_context=True)
-def change_notice(context: Context, findings: object, *, stopped: object) -> str:
+def change_notice(context: Context, findings: object, headline: str, *, stopped: object) -> str:
     """Inside a live region that stops, so that nothing moves under its reader: says so when `findings` change later."""
     request = context["request"]
     is_polled = live.polled_region(request) == CHANGE_NOTICE
@@ -215,7 +215,7 @@ def change_notice(context: Context, findings: object, *, stopped: object) -> str
         return ""
     version = live.version_of(request, CHANGE_NOTICE, repr(findings))
     has_changed = is_polled and not live.browser_has(request, version)
-    content = _component("change_notice", url=request.get_full_path()) if has_changed else ""
+    content = _component("change_notice", headline=headline, url=request.get_full_path()) if has_changed else ""
     return _region(request, CHANGE_NOTICE, content, version, every=10, stop=has_changed)
 
 
