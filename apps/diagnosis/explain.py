@@ -18,7 +18,7 @@ from apps.diagnosis.questions import Choice
 from apps.diagnosis.steps import Step
 from apps.diagnosis.tallies import Tallies, failed_evals
 from apps.diagnosis.topology import starters
-from apps.diagnosis.wording import sentence
+from apps.diagnosis.wording import sentence, when
 from apps.fleets.models import Fleet
 from apps.privacy import confidential
 from apps.provenance.figures import find
@@ -233,6 +233,9 @@ def _withheld(assessment: Assessment) -> Diagnosis:
 
 def _rerun(assessment: Assessment) -> Rerun | None:
     later = reruns.latest(assessment)
+    if (sound := reruns.first_sound(assessment, later)) and sound.start and sound.at:
+        text = _("This had been fixed {when}, when no fault was found.")
+        return Rerun(sound.run or sound.start, text.format(when=when(sound.at, sound.lineage.fleet)), True, False)
     if later is None or (run := later.run or later.start) is None:
         return None
     fixed, under_way = reruns.is_fixed(later), later.lineage.is_under_way

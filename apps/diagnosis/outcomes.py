@@ -1,5 +1,6 @@
 """Finds an outcome's chains: the newest, the ones before, and the one that should exist and does not."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
@@ -53,6 +54,14 @@ def of_chain(fleet: Fleet, expectation: Expectation, start_id: UUID, records: Re
         raise NotFound(message.format(role=expectation.role, id=start_id))
     records = records or Records(fleet)
     return beginning_with(records, expectation, records.run(start_id))
+
+
+def repeating(start: Run, expectation: Expectation, records: Records, *, limit: int) -> Iterator[Assessment]:
+    """The next chains that began with the same role and input, oldest first."""
+    later = _starts(records.fleet, expectation).filter(role=start.role_id, created_at__gt=start.created_at)
+    for run in later.only("input").reverse()[:limit]:
+        if run.input == start.input:
+            yield beginning_with(records, expectation, records.run(run.id))
 
 
 def of_run(run: Run, records: Records | None = None) -> Assessment:

@@ -5,6 +5,8 @@ from apps.diagnosis.assessment import Assessment, Verdict
 from apps.privacy import confidential
 from apps.runs.models import Run
 
+_CHAINS_LOOKED_AT = 5
+
 
 @confidential.unrestricted()
 def latest(assessment: Assessment) -> Assessment | None:
@@ -31,6 +33,19 @@ def latest(assessment: Assessment) -> Assessment | None:
     if again and again.created_at > start.created_at and (again.role, again.input) == (start.role, start.input):
         return newest
     return None
+
+
+@confidential.unrestricted()
+def first_sound(assessment: Assessment, rerun: Assessment | None) -> Assessment | None:
+    """The chain that fixed it, where the latest did not. Another fault does not undo a fix, but the same one does."""
+    start, lineage = assessment.start, assessment.lineage
+    if start is None or assessment.of_one_run or is_fixed(assessment) or lineage.is_under_way:
+        return None
+    causes = {cause.code for cause in assessment.causes[:1]}
+    if rerun and (is_fixed(rerun) or causes & {cause.code for cause in rerun.causes}):
+        return None
+    later = outcomes.repeating(start, lineage.expectation, lineage.records, limit=_CHAINS_LOOKED_AT)
+    return next(filter(is_fixed, later), None)
 
 
 def is_fixed(rerun: Assessment) -> bool:

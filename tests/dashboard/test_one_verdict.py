@@ -156,6 +156,24 @@ def test_the_page_of_an_alert_says_when_running_again_has_fixed_it(owner, watchl
     assert answer.css_first("h2").text().startswith("This has been fixed since. The briefing is there")
 
 
+def test_another_fault_does_not_undo_a_fix_and_the_same_one_does(owner, watchlist, crew):
+    watchlist.week([], down=(1, 3))
+    link = Incident.objects.get().link
+    watchlist.week(writer=[says("-")])
+    assert read(owner, link).css(".answer form")  # no run has been sound yet
+    watchlist.week()
+    sound = crew.runs("writer")[-1]
+    watchlist.week(scan=[api_error(400, "invalid_request_error")])
+
+    answer = read(owner, link).css_first(".answer")
+    assert (answer.attributes["class"], answer.css("form")) == ("answer good", [])
+    assert answer.css_first("h2").text().startswith("This had been fixed on ")
+    assert answer.css_first("p a").attributes["href"] == f"/runs/{sound.id}/why/"
+
+    watchlist.week([], down=(1,))
+    assert "It has been tried again since. The briefing is empty" in read(owner, link).text()
+
+
 def test_a_retry_that_fails_too_fixes_nothing(owner, watchlist, crew):
     watchlist.week(scan=[api_error(400, "invalid_request_error")])
     link = Incident.objects.get().link

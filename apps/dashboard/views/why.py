@@ -96,8 +96,9 @@ def _page(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis, **context: A
 
 def _findings(diagnosis: Diagnosis) -> tuple[object, ...]:
     """What a reader must not take from a page that has been open for long. The times may lag."""
-    runs = [run and run.id for run in (diagnosis.start, diagnosis.run, diagnosis.rerun and diagnosis.rerun.run)]
-    return runs, diagnosis.state, diagnosis.verdict, [cause.code for cause in diagnosis.causes]
+    runs = [run and run.id for run in (diagnosis.start, diagnosis.run)]
+    since = diagnosis.rerun and (diagnosis.rerun.fixed or diagnosis.rerun.run.id)
+    return runs, since, diagnosis.state, diagnosis.verdict, [cause.code for cause in diagnosis.causes]
 
 
 def _roles_to_dismiss_for(request: HttpRequest, fleet: Fleet, diagnosis: Diagnosis) -> set[str]:
