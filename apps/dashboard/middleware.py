@@ -17,7 +17,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from apps.core.errors import Forbidden, NotFound, Refused
-from apps.dashboard import live, responses
+from apps.dashboard import counts, live, responses
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -60,6 +60,7 @@ class PageMiddleware:
         elif live.polled_region(request) and response.status_code == 200:
             cookies, response = response.cookies, live.poll_response(request)
             response.cookies = cookies
+            counts.send_with(request, response)
         add_never_cache_headers(response)  # or the Back button could show a fragment in the page's place
         return response
 

@@ -43,6 +43,13 @@ document.addEventListener("htmx:afterOnLoad", ({ detail }) => {
   if (version) detail.elt.dataset.version = version;
 });
 
+document.addEventListener("fleetdash:counts", ({ detail }) => {
+  for (const badge of document.querySelectorAll("[data-count]")) {
+    const count = detail[badge.dataset.count];
+    if (count !== undefined) Object.assign(badge, { textContent: count || "", hidden: !count });
+  }
+});
+
 for (const failure of ["htmx:sendError", "htmx:timeout"]) {
   document.addEventListener(failure, ({ detail }) => {
     if (isLive(detail.elt)) showConnection(false);

@@ -42,6 +42,8 @@ def test_rows_keep_their_state_while_others_come_and_go(page, crew, outside):
     for run in runs[:3]:
         controls.cancel(run, actor=TESTER)
     page.goto("/fleets/crew/approvals/")
+    in_sidebar = page.get_by_role("navigation", name="Main").get_by_title("Approvals")
+    expect(in_sidebar).to_have_text("Approvals3")
     page.locator(f"{opened} summary").click()
     scrolled = page.locator(f"{opened} pre, {typed_in} pre")
     scrolled.evaluate_all("all => all.forEach(text => text.scrollTop = 40)")
@@ -51,6 +53,7 @@ def test_rows_keep_their_state_while_others_come_and_go(page, crew, outside):
     controls.cancel(runs[3], actor=TESTER)
     expect(page.locator(f"#pending {leaving} .verdict")).to_be_visible(timeout=15_000)
 
+    expect(in_sidebar).to_have_text("Approvals2")
     expect(page.locator(typed_in).get_by_label("Note to the agent")).to_have_value("Half a thought")
     expect(page.locator(focused).get_by_role("button", name="Approve")).to_be_focused()
     expect(page.locator("#history details[open]")).to_have_id(opened[1:])

@@ -1,5 +1,6 @@
 """A poll of a fleet in which nothing has happened skips the view, and any other does not."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -10,6 +11,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from apps.accounts.models import User
+from apps.alerts.models import Incident
 from apps.backoffice import members
 from apps.core import clock
 from apps.dashboard.unchanged import REDRAWN_AFTER
@@ -42,6 +44,7 @@ class Tab:
             response = self.client.get(self.url, headers=headers)
         if response.status_code in (200, STOP):
             self.text, self.version = response.text, re.search(r'data-version="(\w+)"', response.text)[1]
+        self.counts = json.loads(response.get("HX-Trigger", "{}")).get("fleetdash:counts")
         self.version = response.get("X-Live-Version", self.version)
         return response.status_code, len(captured)
 
@@ -76,6 +79,17 @@ def test_each_change_shows_at_the_next_poll(newsroom, crew, client):
         assert (tab.poll(), words in tab.text) == (UNCHANGED, False)
         change()
         assert (tab.poll()[0], words in tab.text) == (200, True), words
+
+
+def test_a_poll_brings_the_sidebars_counts_even_if_its_region_is_the_same(newsroom, crew, client):
+    memory, home = Tab(client, newsroom.url + "memory/"), Tab(client, "/")
+    newsroom.bad_week()
+    crew.run("desk")
+    alerts = Incident.objects.count()
+    assert alerts > 0
+    memory.poll()
+    home.poll()
+    assert (memory.counts, home.counts) == ({"alerts": alerts, "approvals": 1}, {"alerts": alerts})
 
 
 def test_a_fleet_at_work_is_drawn_at_every_poll(newsroom, crew, client):

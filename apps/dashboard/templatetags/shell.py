@@ -9,8 +9,7 @@ from django.template import Context
 
 from apps.accounts.models import User
 from apps.alerts import incidents
-from apps.approvals.models import Approval
-from apps.dashboard import live
+from apps.dashboard import counts, live
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
 from apps.llm.client import missing_credentials
@@ -18,6 +17,7 @@ from apps.llm.client import missing_credentials
 SWITCHER_FLEETS = 50
 
 register = template.Library()
+register.simple_tag(counts.pending_approvals)
 
 
 @register.filter
@@ -38,14 +38,9 @@ def installation() -> dict[str, Any]:
 @register.simple_tag
 def fleets_and_alerts(user: User) -> dict[str, Any]:
     """In one tag, so that a page works out only once which fleets the user may see."""
-    fleets = list(permissions.visible_fleets(user).filter(archived_at=None).order_by("slug").only("slug", "title"))
+    fleets = counts.listed_fleets(user)
     names = [(fleet.slug, fleet.title) for fleet in fleets[:SWITCHER_FLEETS]]
     return {"fleets": names, "unread": incidents.unread(user, fleets).count()}
-
-
-@register.simple_tag
-def pending_approvals(fleet: Fleet) -> int:
-    return fleet.approvals.filter(status=Approval.Status.PENDING).count()
 
 
 @register.simple_tag
@@ -55,7 +50,7 @@ def may_manage(user: User, fleet: Fleet, can: dict[str, bool] | str) -> bool:
 
 @register.inclusion_tag("components/nav_link.html", takes_context=True)
 def nav_link(
-    context: Context, url: str, label: str, icon: str, *, exact: bool = False, also: str = "", count: int = 0
+    context: Context, url: str, label: str, icon: str, *, exact: bool = False, also: str = "", count: int | None = None
 ) -> dict[str, Any]:
     """Current on its own address and those below it, and on the pages whose URL names are in `also`."""
     request = context["request"]
