@@ -20,9 +20,9 @@ from benchmarks.speed import (
 from benchmarks.speed.bench import Bench
 
 MEASURES = {
+    "reading": reading.measure,  # first, since it reports the largest child that this process has had
     "ingest": ingest.measure,
     "pricing": pricing.measure,
-    "reading": reading.measure,
     "sources": sources.measure,
     "turns": runs.measure_turns,
     "shortcuts": shortcuts.measure,
