@@ -17,7 +17,7 @@ from tests.support.outside import Outside
 from tests.support.pages import OWNER, sign_in
 from tests.support.slack import BOT_TOKEN, SIGNING_SECRET, Slack
 
-pytest_plugins = ["tests.support.deep_stack", "tests.support.mail"]
+pytest_plugins = ["tests.support.mail"]
 
 # The workers take files in this order. With the long ones first, none is left to finish alone.
 FIRST = [
