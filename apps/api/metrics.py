@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, gen
 
 from apps.api.access import token_of
 from apps.api.app import with_token
-from apps.approvals.models import Approval
+from apps.approvals import inbox
 from apps.budgets import caps
 from apps.budgets.ledger import TOKENS
 from apps.budgets.models import Spend
@@ -77,7 +77,7 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
         yield "cost_usd_last_day", (role,), cost
     for cap in caps.of_fleet(fleet):
         yield "budget_used_ratio", (str(cap),), cap.used / cap.limit if cap.limit else 1
-    yield "approvals_pending", (), fleet.approvals.filter(status=Approval.Status.PENDING).count()
+    yield "approvals_pending", (), inbox.count_pending(fleet)
     yield "outbox_pending", (), fleet.messages.filter(status=Message.Status.PENDING).count()
     for outcome in verdicts.of_fleet(fleet):
         yield "outcome_state", (outcome.name, outcome.state.value), 1

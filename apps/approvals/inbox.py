@@ -1,4 +1,4 @@
-"""Opens and closes approvals. What follows from a decision is the engine's."""
+"""Opens, counts and closes approvals. What follows from a decision is the engine's."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -8,6 +8,7 @@ from apps.accounts.audit import Actor
 from apps.approvals.models import Approval
 from apps.core import clock
 from apps.core.text import digest, storable
+from apps.fleets.models import Fleet
 from apps.runs import spans
 from apps.runs.locking import assert_locked
 from apps.runs.models import Run, ToolCall
@@ -77,6 +78,10 @@ def find_field(word: str, inputs: list[Any]) -> Any:
     """The first value whose name has this word in it."""
     fields = (field for fields in inputs if isinstance(fields, dict) for field in fields.items())
     return next((value for name, value in fields if word in name.lower()), None)
+
+
+def count_pending(fleet: Fleet) -> int:
+    return fleet.approvals.filter(status=Approval.Status.PENDING).count()
 
 
 def withdraw_all(run: Run) -> None:

@@ -5,7 +5,7 @@ from django_htmx.http import trigger_client_event
 
 from apps.accounts.models import User
 from apps.alerts import incidents
-from apps.approvals.models import Approval
+from apps.approvals import inbox
 from apps.dashboard import access
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
@@ -15,14 +15,10 @@ def listed_fleets(user: User) -> list[Fleet]:
     return list(permissions.visible_fleets(user).filter(archived_at=None).order_by("slug").only("slug", "title"))
 
 
-def pending_approvals(fleet: Fleet) -> int:
-    return fleet.approvals.filter(status=Approval.Status.PENDING).count()
-
-
 def send_with(request: HttpRequest, response: HttpResponse) -> None:
     if not isinstance(user := request.user, User):
         return
     counts = {"alerts": incidents.unread(user, listed_fleets(user)).count()}
     if fleet := access.context(request).get("fleet"):
-        counts["approvals"] = pending_approvals(fleet)
+        counts["approvals"] = inbox.count_pending(fleet)
     trigger_client_event(response, "fleetdash:counts", counts)

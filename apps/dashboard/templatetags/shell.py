@@ -9,6 +9,7 @@ from django.template import Context
 
 from apps.accounts.models import User
 from apps.alerts import incidents
+from apps.approvals import inbox
 from apps.dashboard import counts, live
 from apps.fleets import permissions
 from apps.fleets.models import Fleet
@@ -17,7 +18,7 @@ from apps.llm.client import missing_credentials
 SWITCHER_FLEETS = 50
 
 register = template.Library()
-register.simple_tag(counts.pending_approvals)
+register.simple_tag(inbox.count_pending, name="pending_approvals")
 
 
 @register.filter

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from apps.approvals.models import Approval
+from apps.approvals import inbox
 from apps.budgets import periods, usage
 from apps.budgets.caps import period_start
 from apps.core import clock
@@ -37,7 +37,7 @@ def overview(request: HttpRequest, slug: str) -> HttpResponse:
         "timeline": timeline.Timeline(fleet, filtering.choice(request, "window", timeline.WINDOWS)),
         "windows": timeline.WINDOWS.items(),
         "activity": activity.recent(fleet),
-        "waiting": fleet.approvals.filter(status=Approval.Status.PENDING).count(),
+        "waiting": inbox.count_pending(fleet),
         "last_trace_ago": lambda: _last_trace_ago(fleet),
         "startable": _startable_roles(request, fleet),
     }
